@@ -1,0 +1,1 @@
+//! Compares objects with the cluster, and writes the difference.

@@ -1,0 +1,1 @@
+//! Files and images as one OCI artifact.

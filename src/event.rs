@@ -1,0 +1,108 @@
+//! What happens during a run, for observers. The library itself prints nothing.
+
+use std::sync::Arc;
+
+use crate::report::{Change, HookRun, ObjectId};
+
+/// Something that just happened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// Something deserves attention, but the run goes on.
+    Warning(String),
+    /// An object has been dealt with.
+    Object(Change),
+    /// A hook is about to run.
+    Hook(HookRun),
+    /// An object is being waited for. Sent again whenever the reason changes.
+    #[non_exhaustive]
+    Waiting {
+        /// The object.
+        object: ObjectId,
+        /// Why it is not ready, or not gone.
+        reason: String,
+    },
+    /// An object that was waited for is ready.
+    Ready(ObjectId),
+    /// An object that was waited for is gone.
+    Gone(ObjectId),
+    /// The run is held up, by a request that will be tried again or by another run's lock.
+    Delayed(String),
+    /// A download or upload has moved on.
+    #[non_exhaustive]
+    Transfer {
+        /// What is being transferred.
+        name: String,
+        /// The bytes so far.
+        done: u64,
+        /// The bytes in all, where known. The last event of a transfer has it equal to `done`.
+        total: Option<u64>,
+    },
+    /// A step of a stack has changed state.
+    #[non_exhaustive]
+    Step {
+        /// The step's name.
+        step: String,
+        /// Its new state.
+        state: StepState,
+        /// Why, or what it did.
+        message: String,
+    },
+    /// Something happened within a step of a stack.
+    #[non_exhaustive]
+    InStep {
+        /// The step's name.
+        step: String,
+        /// What happened.
+        event: Box<Event>,
+    },
+}
+
+/// How far a step of a stack has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum StepState {
+    /// It has not started.
+    Pending,
+    /// It is under way.
+    Running,
+    /// It is done.
+    Succeeded,
+    /// It ended with an error.
+    Failed,
+    /// It did not run, because a step that it needs did not succeed.
+    Skipped,
+    /// Its `when` is false.
+    Disabled,
+    /// A preview could not judge it, because its inputs are not known yet.
+    Deferred,
+    /// It left the stack, and is still installed.
+    Orphaned,
+    /// It has been removed.
+    Removed,
+}
+
+/// Where events go. The default drops them.
+#[derive(Clone)]
+pub(crate) struct Observer(Arc<dyn Fn(&Event) + Send + Sync>);
+
+impl Observer {
+    pub fn new(observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(observe))
+    }
+
+    pub fn send(&self, event: Event) {
+        (self.0)(&event);
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.send(Event::Warning(message.into()));
+    }
+}
+
+impl Default for Observer {
+    fn default() -> Self {
+        Self::new(|_| {})
+    }
+}

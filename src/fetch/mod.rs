@@ -1,0 +1,1 @@
+//! Downloads: HTTP, chart repositories, OCI registries and their cache.

@@ -1,0 +1,1 @@
+//! Go's template language, its values and the Sprig functions.

@@ -1,0 +1,37 @@
+//! Makes a Kubernetes cluster match YAML, Helm charts and components.
+
+mod apply;
+#[cfg(feature = "bundle")]
+pub mod bundle;
+mod chart;
+mod cluster;
+mod component;
+mod deployer;
+mod error;
+mod event;
+mod fetch;
+mod gotemplate;
+mod manifest;
+mod patch;
+mod readiness;
+mod release;
+mod report;
+#[cfg(feature = "sandbox")]
+pub mod sandbox;
+mod source;
+pub mod stack;
+mod version;
+mod yaml;
+
+pub use apply::*;
+pub use chart::*;
+pub use component::*;
+pub use deployer::*;
+pub use error::{Error, ErrorCode, ErrorKind, Location, Result};
+pub use event::{Event, StepState};
+pub use fetch::*;
+pub use patch::*;
+pub use readiness::*;
+pub use release::*;
+pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
+pub use source::*;

@@ -1,0 +1,3 @@
+//! The `deployer` command.
+
+fn main() {}

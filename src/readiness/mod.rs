@@ -1,0 +1,1 @@
+//! What ready and gone mean, and watching for them.

@@ -1,0 +1,1 @@
+//! Helm's release records, and the life of a release.

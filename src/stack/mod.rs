@@ -1,0 +1,1 @@
+//! A graph of steps, and its status.

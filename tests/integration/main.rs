@@ -1,0 +1,15 @@
+//! Tests that use the product as its users do, on real servers.
+
+mod bundles;
+mod charts;
+mod components;
+mod ensure;
+mod functions;
+mod language;
+mod patches;
+mod readiness;
+mod releases;
+mod sandbox;
+mod sources;
+mod stacks;
+mod support;
