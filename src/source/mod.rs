@@ -1,1 +1,158 @@
 //! Where a chart comes from.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use crate::fetch::FetchOptions;
+
+/// Where a chart comes from. Nothing is read or downloaded until the chart is used.
+///
+/// | Text | Means |
+/// |---|---|
+/// | `charts/web`, `web-1.2.0.tgz` | a folder or an archive |
+/// | `https://example.com/web-1.2.0.tgz` | an archive to download |
+/// | `web`, with [`repo`](Self::repo) | a chart in that repository |
+/// | `stable/web` | a chart in a repository that `helm repo add` has named, unless that path exists |
+/// | `oci://registry.example/charts/web`, with `:1.2.0` or `@sha256:…` | a chart in an OCI registry |
+///
+/// ```
+/// use deployer::{ChartSource, FetchOptions};
+///
+/// let local = ChartSource::from("charts/web");
+/// let newest = ChartSource::from("web").repo("https://charts.example").version("^1.2");
+/// let kept = ChartSource::from("https://charts.example/web-1.2.0.tgz").save_to("charts/web-1.2.0.tgz");
+/// let private = ChartSource::from("oci://registry.example/charts/web:1.2.0")
+///     .options(FetchOptions::new().credentials("robot", "s3cret"));
+/// ```
+#[derive(Clone, Debug)]
+pub struct ChartSource {
+    origin: Origin,
+    repo: Option<Reference>,
+    version: Option<String>,
+    sha256: Option<String>,
+    save_to: Option<PathBuf>,
+    options: FetchOptions,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Path(PathBuf),
+    Text(Reference),
+    Archive(Bytes),
+}
+
+/// Text from the user that may be a URL with a password in it.
+#[derive(Clone)]
+struct Reference(String);
+
+impl ChartSource {
+    fn new(origin: Origin) -> Self {
+        Self { origin, repo: None, version: None, sha256: None, save_to: None, options: FetchOptions::new() }
+    }
+
+    /// A packaged chart that is in memory, such as one from `include_bytes!`.
+    pub fn from_bytes(archive: impl Into<Cow<'static, [u8]>>) -> Self {
+        Self::new(Origin::Archive(match archive.into() {
+            Cow::Borrowed(bytes) => Bytes::from_static(bytes),
+            Cow::Owned(bytes) => bytes.into(),
+        }))
+    }
+
+    /// Looks the chart's name up in the repository at `url`.
+    #[must_use]
+    pub fn repo(mut self, url: impl Into<String>) -> Self {
+        self.repo = Some(Reference(url.into()));
+        self
+    }
+
+    /// Takes the newest version that meets `constraint`, such as `1.2.0` or `^1.2`.
+    /// A chart that is named by its path or URL has to meet it.
+    #[must_use]
+    pub fn version(mut self, constraint: impl Into<String>) -> Self {
+        self.version = Some(constraint.into());
+        self
+    }
+
+    /// Refuses an archive with any other SHA-256 digest, given in hexadecimal.
+    #[must_use]
+    pub fn sha256(mut self, digest: impl Into<String>) -> Self {
+        self.sha256 = Some(digest.into());
+        self
+    }
+
+    /// Uses the archive at `path` if there is one, and otherwise downloads the chart to there.
+    #[must_use]
+    pub fn save_to(mut self, path: impl Into<PathBuf>) -> Self {
+        self.save_to = Some(path.into());
+        self
+    }
+
+    /// Sets the credentials, certificates and cache for the chart and its dependencies.
+    #[must_use]
+    pub fn options(mut self, options: FetchOptions) -> Self {
+        self.options = options;
+        self
+    }
+}
+
+impl From<String> for ChartSource {
+    fn from(text: String) -> Self {
+        Self::new(Origin::Text(Reference(text)))
+    }
+}
+
+impl From<&str> for ChartSource {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<&String> for ChartSource {
+    fn from(text: &String) -> Self {
+        text.clone().into()
+    }
+}
+
+impl From<PathBuf> for ChartSource {
+    fn from(path: PathBuf) -> Self {
+        Self::new(Origin::Path(path))
+    }
+}
+
+impl From<&Path> for ChartSource {
+    fn from(path: &Path) -> Self {
+        path.to_owned().into()
+    }
+}
+
+impl From<&PathBuf> for ChartSource {
+    fn from(path: &PathBuf) -> Self {
+        path.clone().into()
+    }
+}
+
+/// The chart as it was named, without any password.
+impl fmt::Display for ChartSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.origin, f)
+    }
+}
+
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => write!(f, "{}", path.display()),
+            Self::Text(text) => text.fmt(f),
+            Self::Archive(_) => f.write_str("embedded chart"),
+        }
+    }
+}
+
+impl fmt::Debug for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::fetch::without_secrets(&self.0))
+    }
+}
