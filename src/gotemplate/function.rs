@@ -1,0 +1,137 @@
+//! How a template function or method is declared, and how it reads its arguments.
+
+use super::{CallError, CallResult, Context, Map, Object, Str, Value};
+
+/// The Go type of a parameter. The evaluator checks and converts arguments by Go's rules before the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Param {
+    /// `interface {}`: anything, nil too.
+    Any,
+    /// `string`
+    Str,
+    /// `bool`
+    Bool,
+    /// `int`: an `int` or a whole constant, but no `int64` and no `float64`.
+    Int,
+    /// `int64`
+    Int64,
+    /// `uint32`: only a constant can be one. Read it with [`Args::int`].
+    Uint32,
+    /// `float64`
+    Float,
+    /// `map[string]interface {}`, or a named type of it. It is nil where Go passes a nil map.
+    Map,
+    /// Any other type, by its Go name, such as `[]interface {}`, `time.Time` or `*semver.Version`. Slices and
+    /// pointers may be nil.
+    Named(&'static str),
+}
+
+type Body = fn(&mut Context<'_>, Args<'_>) -> CallResult;
+
+/// A function or method that templates can call.
+#[derive(Clone, Copy)]
+pub(crate) struct Function {
+    pub(super) params: &'static [Param],
+    pub(super) body: Body,
+    pub(super) is_variadic: bool,
+    is_repeatable: bool,
+}
+
+impl Function {
+    /// For example `Function::new(&[Param::Str], |_, args| Ok(args.str(0).to_uppercase().into()))`.
+    pub(crate) const fn new(params: &'static [Param], body: Body) -> Self {
+        Self { params, body, is_variadic: false, is_repeatable: true }
+    }
+
+    /// The last parameter takes any number of arguments, or none.
+    pub(crate) const fn variadic(params: &'static [Param], body: Body) -> Self {
+        Self { params, body, is_variadic: true, is_repeatable: true }
+    }
+
+    /// Marks a function whose answer depends on more than its arguments: the time, chance or the machine.
+    pub(crate) const fn unrepeatable(mut self) -> Self {
+        self.is_repeatable = false;
+        self
+    }
+
+    /// Whether the same arguments always give the same answer.
+    pub(crate) const fn is_repeatable(&self) -> bool {
+        self.is_repeatable
+    }
+}
+
+/// The arguments of a call, already checked against the parameters. A getter of the wrong type gives a zero value.
+#[derive(Clone, Copy)]
+pub(crate) struct Args<'a> {
+    receiver: Option<&'a Value>,
+    values: &'a [Value],
+}
+
+impl<'a> Args<'a> {
+    pub(crate) fn new(values: &'a [Value]) -> Self {
+        Self { receiver: None, values }
+    }
+
+    pub(super) fn with_receiver(receiver: Option<&'a Value>, values: &'a [Value]) -> Self {
+        Self { receiver, values }
+    }
+
+    pub(crate) fn all(self) -> &'a [Value] {
+        self.values
+    }
+
+    /// The arguments from `index` on.
+    pub(crate) fn rest(self, index: usize) -> &'a [Value] {
+        self.values.get(index..).unwrap_or_default()
+    }
+
+    pub(crate) fn value(self, index: usize) -> &'a Value {
+        self.values.get(index).unwrap_or(&Value::Nil)
+    }
+
+    pub(crate) fn str(self, index: usize) -> &'a str {
+        self.value(index).as_str().unwrap_or_default()
+    }
+
+    /// The string itself, to return or store without a copy.
+    pub(crate) fn string(self, index: usize) -> Str {
+        match self.value(index) {
+            Value::Str(text) => text.clone(),
+            _ => Str::default(),
+        }
+    }
+
+    pub(crate) fn bool(self, index: usize) -> bool {
+        matches!(self.value(index), Value::Bool(true))
+    }
+
+    pub(crate) fn int(self, index: usize) -> i64 {
+        self.value(index).as_int().unwrap_or_default()
+    }
+
+    pub(crate) fn float(self, index: usize) -> f64 {
+        match self.value(index) {
+            Value::Float(number) => *number,
+            _ => 0.0,
+        }
+    }
+
+    /// A [`Param::Map`] argument, sharing its entries with the caller's. See [`Map::is_nil`].
+    pub(crate) fn map(self, index: usize) -> Map {
+        self.value(index).as_map().map_or_else(Map::nil, Map::untyped)
+    }
+
+    pub(crate) fn object<T: Object>(self, index: usize) -> CallResult<&'a T> {
+        self.value(index).as_object().ok_or_else(|| CallError::new("invalid memory address or nil pointer dereference"))
+    }
+
+    /// The value that a method was called on.
+    pub(crate) fn receiver(self) -> &'a Value {
+        self.receiver.unwrap_or(&Value::Nil)
+    }
+
+    /// The object that a method was called on.
+    pub(crate) fn this<T: Object>(self) -> CallResult<&'a T> {
+        self.receiver().as_object().ok_or_else(|| CallError::new("the method was called on a value of another type"))
+    }
+}
