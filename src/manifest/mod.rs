@@ -1,5 +1,11 @@
 //! Objects, and how they are read from files and put in order.
 
+mod files;
 mod object;
+mod order;
+mod text;
 
+pub(crate) use files::{load, read};
 pub(crate) use object::{Object, entry};
+pub(crate) use order::install_rank;
+pub(crate) use text::{from_value, parse, to_yaml};

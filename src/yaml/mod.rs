@@ -1,1 +1,25 @@
-//! Reads and writes YAML as Kubernetes and Helm do.
+//! YAML as Kubernetes and Helm read and write it.
+//!
+//! Both use Go's YAML 1.1 library and pass the result through JSON, so `yes` is a boolean, `0644` is octal and
+//! every key is a string. `docs/yaml.md` has the rules.
+
+mod encoding;
+mod json;
+mod key_order;
+mod outline;
+mod quoting;
+mod read;
+mod scalar;
+mod split;
+mod syntax;
+mod tokens;
+mod typed;
+mod write;
+
+pub(crate) use encoding::decode;
+pub(crate) use json::{describe, to_string, to_string_lossless};
+pub(crate) use outline::Outline;
+pub(crate) use read::{Build, Document, documents, documents_as, first_document};
+pub(crate) use scalar::Scalar;
+pub(crate) use typed::{from_document, typed};
+pub(crate) use write::{Style, View, Writer, write};

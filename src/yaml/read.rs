@@ -1,0 +1,211 @@
+//! Builds values from YAML text.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+
+use super::scalar::{Scalar, spell_float};
+use super::split::{self, Piece};
+use super::syntax;
+use super::tokens::{Expansion, Fault, MAX_DEPTH, Tag, Token, Tokens};
+use crate::error::Result;
+
+/// A tree that YAML can be read into. Every value is built anew, even for an alias.
+pub(crate) trait Build: Sized {
+    fn scalar(scalar: Scalar<'_>) -> Self;
+
+    fn list(items: Vec<Self>) -> Self;
+
+    /// Entries come in the order written. A key can come twice, and then the later one counts.
+    fn map<'a>(entries: impl ExactSizeIterator<Item = (Cow<'a, str>, Self)>) -> Self;
+
+    /// Told the line of the key or list item that holds this value.
+    fn on_line(self, _line: usize) -> Self {
+        self
+    }
+}
+
+/// One document of a text, and the line on which its content starts.
+#[derive(Clone, Debug)]
+pub(crate) struct Document<T = serde_json::Value> {
+    pub value: T,
+    pub line: usize,
+}
+
+/// Every document of `text`, except those that are empty or null.
+pub(crate) fn documents(text: &str, file: &str) -> Result<Vec<Document>> {
+    documents_as(text, file)
+}
+
+/// As [`documents`], into any tree.
+pub(crate) fn documents_as<T: Build>(text: &str, file: &str) -> Result<Vec<Document<T>>> {
+    let text = split::normalize(text);
+    let mut expansion = Expansion::default();
+    let read = |piece| read_piece(piece, file, Rest::Refuse, &mut expansion).transpose();
+    split::pieces(&text).into_iter().filter_map(read).collect()
+}
+
+/// The first value of `text`, or `None` if that is empty or null. Like Go's `yaml.Unmarshal`, it does not look
+/// at what follows.
+pub(crate) fn first_document<T: Build>(text: &str, file: &str) -> Result<Option<T>> {
+    let text = split::normalize(text);
+    let Some(&piece) = split::pieces(&text).first() else { return Ok(None) };
+    Ok(read_piece(piece, file, Rest::Ignore, &mut Expansion::default())?.map(|document| document.value))
+}
+
+/// What to do about text after a document's value.
+#[derive(Clone, Copy, PartialEq)]
+enum Rest {
+    Refuse,
+    Ignore,
+}
+
+fn read_piece<T: Build>(
+    piece: Piece,
+    file: &str,
+    rest: Rest,
+    expansion: &mut Expansion,
+) -> Result<Option<Document<T>>> {
+    syntax::refuse_nul(piece, file)?;
+    let mut reader = Reader { tokens: Tokens::new(piece.text, *expansion), entries: Vec::new(), piece };
+    let document = reader.document(rest).map_err(|fault| syntax::explain(fault, piece, reader.tokens.line, file))?;
+    *expansion = reader.tokens.expansion;
+    Ok(document)
+}
+
+struct Reader<'a, T> {
+    tokens: Tokens<'a>,
+    /// The entries of all the maps that are open, outermost first.
+    entries: Vec<(Cow<'a, str>, T)>,
+    piece: Piece<'a>,
+}
+
+impl<'a, T: Build> Reader<'a, T> {
+    fn line(&self) -> usize {
+        self.piece.lines_before + self.tokens.line
+    }
+
+    fn document(&mut self, rest: Rest) -> Result<Option<Document<T>>, Fault> {
+        let document = match self.tokens.next()? {
+            Token::End => return Ok(None),
+            Token::Scalar(text, Tag::Plain | Tag::Null) if Scalar::of_plain(&text) == Scalar::Null => None,
+            token => {
+                let line = self.line();
+                Some(Document { value: self.value(token, 0)?.on_line(line), line })
+            }
+        };
+        if rest == Rest::Refuse && !matches!(self.tokens.next()?, Token::End) {
+            return Err(Fault::Invalid("a second document starts without `---` before it"));
+        }
+        Ok(document)
+    }
+
+    fn value(&mut self, token: Token<'a>, depth: usize) -> Result<T, Fault> {
+        match token {
+            Token::Scalar(text, Tag::Binary) => Ok(T::scalar(Scalar::String(&binary(&text)?))),
+            Token::Scalar(text, tag) => match resolve(&text, tag)? {
+                Scalar::Float(number) if !number.is_finite() => {
+                    Err(Fault::Invalid("Kubernetes has no infinite numbers and no NaN; put the value in quotes"))
+                }
+                scalar => Ok(T::scalar(scalar)),
+            },
+            Token::List => self.list(depth + 1),
+            Token::Map => {
+                let start = self.entries.len();
+                self.read_entries(depth + 1)?;
+                Ok(T::map(self.entries.drain(start..)))
+            }
+            Token::End => Err(Fault::Invalid("a value is missing")),
+        }
+    }
+
+    /// The next token inside a map or list, or `None` at its end.
+    fn next_inside(&mut self, depth: usize) -> Result<Option<Token<'a>>, Fault> {
+        if depth > MAX_DEPTH {
+            return Err(Fault::too_deep());
+        }
+        Ok(Some(self.tokens.next()?).filter(|token| !matches!(token, Token::End)))
+    }
+
+    fn list(&mut self, depth: usize) -> Result<T, Fault> {
+        let mut items = Vec::new();
+        while let Some(token) = self.next_inside(depth)? {
+            let line = self.line();
+            items.push(self.value(token, depth)?.on_line(line));
+        }
+        Ok(T::list(items))
+    }
+
+    fn read_entries(&mut self, depth: usize) -> Result<(), Fault> {
+        while let Some(token) = self.next_inside(depth)? {
+            let Token::Scalar(text, tag) = token else {
+                return Err(Fault::Invalid("a map or list cannot be a key; is this a `{{ template }}` left unfilled?"));
+            };
+            if text == "<<" && matches!(tag, Tag::Plain | Tag::Merge) {
+                self.merge(depth)?;
+                continue;
+            }
+            let (key, line) = (key(text, tag)?, self.line());
+            let token = self.tokens.next()?;
+            let value = self.value(token, depth)?;
+            self.entries.push((key, value.on_line(line)));
+        }
+        Ok(())
+    }
+
+    /// Adds the entries that a `<<` key names. They override keys before it, unlike in the YAML specification.
+    fn merge(&mut self, depth: usize) -> Result<(), Fault> {
+        const NOT_A_MAP: Fault = Fault::Invalid("`<<` needs a map or a list of maps");
+        match self.tokens.next()? {
+            Token::Map => self.read_entries(depth + 1),
+            Token::List => {
+                let start = self.entries.len();
+                let mut maps = Vec::new();
+                while let Some(token) = self.next_inside(depth)? {
+                    let Token::Map = token else { return Err(NOT_A_MAP) };
+                    self.read_entries(depth + 1)?;
+                    maps.push(self.entries.split_off(start));
+                }
+                // Of several maps, the first wins.
+                self.entries.extend(maps.into_iter().rev().flatten());
+                Ok(())
+            }
+            _ => Err(NOT_A_MAP),
+        }
+    }
+}
+
+fn resolve(text: &str, tag: Tag) -> Result<Scalar<'_>, Fault> {
+    if matches!(tag, Tag::String | Tag::Merge | Tag::Binary) {
+        return Ok(Scalar::String(text));
+    }
+    match (tag, Scalar::of_plain(text)) {
+        (Tag::Float, Scalar::Int(number)) => Ok(Scalar::Float(number as f64)),
+        (Tag::Plain, scalar)
+        | (Tag::Null, scalar @ Scalar::Null)
+        | (Tag::Bool, scalar @ Scalar::Bool(_))
+        | (Tag::Int, scalar @ (Scalar::Int(_) | Scalar::Uint(_)))
+        | (Tag::Float, scalar @ Scalar::Float(_)) => Ok(scalar),
+        _ => Err(Fault::Invalid("the value is not of the type that its `!!` tag names")),
+    }
+}
+
+fn key(text: Cow<'_, str>, tag: Tag) -> Result<Cow<'_, str>, Fault> {
+    Ok(match resolve(&text, tag)? {
+        Scalar::String(_) if tag == Tag::Binary => binary(&text)?.into(),
+        Scalar::String(_) => text,
+        Scalar::Bool(flag) => flag.to_string().into(),
+        Scalar::Int(number) => number.to_string().into(),
+        // Kubernetes rounds such a key to single precision.
+        Scalar::Float(number) => spell_float(number as f32).into(),
+        Scalar::Uint(_) => return Err(Fault::Invalid("the number is too large for a key; put it in quotes")),
+        Scalar::Null => return Err(Fault::Invalid("a key cannot be empty or null; put it in quotes")),
+    })
+}
+
+fn binary(text: &str) -> Result<String, Fault> {
+    let bytes = base64::engine::general_purpose::STANDARD
+        .decode(text.replace(['\r', '\n'], ""))
+        .map_err(|_| Fault::Invalid("the `!!binary` value is not base64"))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
