@@ -14,6 +14,11 @@ use crate::error::Result;
 pub(crate) trait Build: Sized {
     fn scalar(scalar: Scalar<'_>) -> Self;
 
+    /// A scalar with no quotes and no tag, for trees that keep how it was `written`.
+    fn plain(_written: &str, meaning: Scalar<'_>) -> Self {
+        Self::scalar(meaning)
+    }
+
     fn list(items: Vec<Self>) -> Self;
 
     /// Entries come in the order written. A key can come twice, and then the later one counts.
@@ -107,6 +112,7 @@ impl<'a, T: Build> Reader<'a, T> {
                 Scalar::Float(number) if !number.is_finite() => {
                     Err(Fault::Invalid("Kubernetes has no infinite numbers and no NaN; put the value in quotes"))
                 }
+                scalar if tag == Tag::Plain => Ok(T::plain(&text, scalar)),
                 scalar => Ok(T::scalar(scalar)),
             },
             Token::List => self.list(depth + 1),
