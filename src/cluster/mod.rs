@@ -1,1 +1,161 @@
-//! Talks to the API server.
+//! Talks to the API server: connecting, discovery, and requests that are retried until a deadline.
+
+mod config;
+mod discovery;
+mod failure;
+mod fence;
+mod limiter;
+mod resource;
+mod transport;
+mod verbs;
+mod watch;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::Instant;
+
+pub(crate) use config::KubeconfigSource;
+pub(crate) use discovery::Discovery;
+pub(crate) use failure::{ApiError, ApiResult, Backoff};
+pub(crate) use fence::{Fence, Permission};
+pub(crate) use resource::Resource;
+pub(crate) use verbs::{List, PatchKind, Query, WriteOptions};
+pub(crate) use watch::WatchEvent;
+
+use crate::error::{Error, ErrorKind, Result, describe_chain};
+use crate::event::Observer;
+use limiter::RateLimiter;
+
+/// How many requests may be under way at once. Watches do not count.
+pub(crate) const CONCURRENCY: usize = 16;
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+/// A server that never answered is more often a wrong address than a restart, so it gets less time.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(4);
+/// Keeps the sum of an instant and a timeout from overflowing.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// A handle on one cluster. Clones share the client and discovery; each has its own deadline and observer.
+#[derive(Clone)]
+pub(crate) struct Cluster {
+    shared: Arc<Shared>,
+    observer: Observer,
+    limiter: Option<Arc<RateLimiter>>,
+    fence: Option<Fence>,
+    timeout: Duration,
+    deadline: Instant,
+    first_contact_patience: Duration,
+    /// Skips the queue for a turn, so that a lock is renewed on time however busy the run is.
+    urgent: bool,
+}
+
+struct Shared {
+    client: kube::Client,
+    /// For messages; unknown when the caller made the client.
+    address: Option<String>,
+    turns: Semaphore,
+    has_answered: AtomicBool,
+    discovery: Mutex<Option<Arc<Discovery>>>,
+}
+
+impl Cluster {
+    pub fn new(mut config: kube::Config) -> Result<Self> {
+        // Ours know the deadline, and also cover broken connections.
+        config.default_retry = false;
+        let url = &config.cluster_url;
+        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+        let address = format!("{}://{}{port}", url.scheme_str().unwrap_or("https"), url.host().unwrap_or_default());
+        let client = kube::Client::try_from(config).map_err(config::unusable)?;
+        Ok(Self::connected(client, Some(address)))
+    }
+
+    pub fn from_client(client: kube::Client) -> Self {
+        Self::connected(client, None)
+    }
+
+    fn connected(client: kube::Client, address: Option<String>) -> Self {
+        Self {
+            shared: Arc::new(Shared {
+                client,
+                address,
+                turns: Semaphore::new(CONCURRENCY),
+                has_answered: AtomicBool::new(false),
+                discovery: Mutex::new(None),
+            }),
+            observer: Observer::default(),
+            limiter: None,
+            fence: None,
+            timeout: DEFAULT_TIMEOUT,
+            deadline: Instant::now() + DEFAULT_TIMEOUT,
+            first_contact_patience: FIRST_CONTACT_PATIENCE,
+            urgent: false,
+        }
+    }
+
+    /// A handle whose time starts now. Every run begins by making one.
+    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
+        let allowed = timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT);
+        Self {
+            timeout: allowed,
+            deadline: Instant::now() + allowed,
+            first_contact_patience: timeout.unwrap_or(FIRST_CONTACT_PATIENCE),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_observer(&self, observer: Observer) -> Self {
+        Self { observer, ..self.clone() }
+    }
+
+    pub fn with_rate_limit(&self, per_second: f64, burst: u32) -> Self {
+        Self { limiter: RateLimiter::new(per_second, burst).map(Arc::new), ..self.clone() }
+    }
+
+    /// A handle on `other`'s cluster, with this one's observer and rate limit.
+    pub fn redirected_to(&self, other: &Self) -> Self {
+        Self { shared: other.shared.clone(), ..self.clone() }
+    }
+
+    /// A handle that writes only while `fence` is open.
+    pub fn behind(&self, fence: Fence) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    pub fn urgent(&self) -> Self {
+        Self { urgent: true, ..self.clone() }
+    }
+
+    pub fn observer(&self) -> &Observer {
+        &self.observer
+    }
+
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    /// The time that this handle was given.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub fn client(&self) -> &kube::Client {
+        &self.shared.client
+    }
+
+    pub fn default_namespace(&self) -> &str {
+        self.shared.client.default_namespace()
+    }
+
+    /// The error for a deadline that passed while `doing` something, as in "waiting for the lock".
+    pub fn timed_out(&self, doing: &str) -> Error {
+        let allowed = jiff::SignedDuration::try_from(self.timeout).unwrap_or_default();
+        Error::new(ErrorKind::Timeout, format!("timed out after {allowed:#} {doing}"))
+    }
+}
+
+fn malformed(what: &str, cause: &serde_json::Error) -> Error {
+    Error::new(ErrorKind::Unreachable, format!("the server's {what} cannot be read: {}", describe_chain(cause)))
+        .with_hint("check that the kubeconfig names a Kubernetes API server")
+}

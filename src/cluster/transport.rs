@@ -1,0 +1,214 @@
+//! Sends one request, as often as it takes.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, header};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until, timeout_at};
+
+use super::Cluster;
+use super::failure::{ApiError, ApiResult, Backoff, Outlook};
+use super::resource::escape;
+use crate::error::{Error, ErrorKind};
+use crate::event::Event;
+use crate::report::ObjectId;
+
+const USER_AGENT: &str = concat!("deployer/", env!("CARGO_PKG_VERSION"));
+/// The server gives up on a request after 60 s, so one that is silent for longer is on a dead connection.
+const SILENCE: Duration = Duration::from_secs(65);
+const BRIEF_PATIENCE: Duration = Duration::from_secs(5);
+/// Retries that end sooner than this are not worth the user's attention.
+const WORTH_TELLING: Duration = Duration::from_secs(2);
+
+pub(super) struct Request {
+    pub method: Method,
+    pub target: String,
+    pub accept: &'static str,
+    pub content_type: &'static str,
+    pub body: Bytes,
+    /// False for reads and dry runs.
+    pub writes: bool,
+    /// The object to name in the server's warnings.
+    pub subject: Option<ObjectId>,
+}
+
+impl Request {
+    pub fn get(path: String) -> Self {
+        Self {
+            method: Method::GET,
+            target: path,
+            accept: "application/json",
+            content_type: "application/json",
+            body: Bytes::new(),
+            writes: false,
+            subject: None,
+        }
+    }
+
+    /// Adds a query parameter, unless `value` is empty.
+    pub fn with(mut self, key: &str, value: &str) -> Self {
+        if !value.is_empty() {
+            let separator = if self.target.contains('?') { '&' } else { '?' };
+            self.target = format!("{}{separator}{key}={}", self.target, escape(value));
+        }
+        self
+    }
+}
+
+/// One failed try, and how long the server asked us to stay away.
+struct Setback(ApiError, Option<Duration>);
+
+impl<E: Into<ApiError>> From<E> for Setback {
+    fn from(error: E) -> Self {
+        Self(error.into(), None)
+    }
+}
+
+impl Cluster {
+    /// The body of a successful response.
+    pub(super) async fn send(&self, request: &Request) -> ApiResult<Bytes> {
+        self.retry(request, || async { self.read_body(self.exchange(request).await?).await }).await
+    }
+
+    /// The body of a successful response, not yet read.
+    pub(super) async fn open(&self, request: &Request) -> ApiResult<Body> {
+        self.retry(request, || self.exchange(request)).await
+    }
+
+    async fn retry<T, F>(&self, request: &Request, attempt: impl Fn() -> F) -> ApiResult<T>
+    where
+        F: Future<Output = Result<T, Setback>>,
+    {
+        let started = Instant::now();
+        let mut backoff = Backoff::new(40, 1500);
+        let mut last_failure: Option<ApiError> = None;
+        let mut told = false;
+        loop {
+            let Setback(failure, retry_after) = match timeout_at(self.deadline, self.try_once(request, attempt())).await
+            {
+                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Err(setback)) => setback,
+                Err(_) => return Err(self.out_of_time(last_failure)),
+            };
+            let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
+            let patience = match failure.outlook() {
+                Outlook::Permanent => return Err(failure),
+                Outlook::Brief => BRIEF_PATIENCE,
+                Outlook::UntilDeadline if has_answered => Duration::MAX,
+                Outlook::UntilDeadline => self.first_contact_patience,
+            };
+            if started.elapsed() >= patience {
+                return Err(failure);
+            }
+            if !told && started.elapsed() >= WORTH_TELLING && patience > BRIEF_PATIENCE {
+                told = true;
+                self.observer.send(Event::Delayed(format!("trying again: {}", failure.message())));
+            }
+            let resume = Instant::now() + retry_after.unwrap_or_default().max(backoff.next_pause());
+            sleep_until(resume.min(self.deadline)).await;
+            last_failure = Some(failure);
+        }
+    }
+
+    fn out_of_time(&self, last_failure: Option<ApiError>) -> ApiError {
+        let timeout = self.timed_out("waiting for the API server");
+        match last_failure {
+            Some(failure) => Error::from(failure).context(timeout.message()).with_kind(ErrorKind::Timeout).into(),
+            None => timeout.into(),
+        }
+    }
+
+    /// Runs `attempt` when its turn has come, and only for as long as it is allowed to write.
+    async fn try_once<T>(
+        &self,
+        request: &Request,
+        attempt: impl Future<Output = Result<T, Setback>>,
+    ) -> Result<T, Setback> {
+        if Instant::now() >= self.deadline {
+            // The caller's timer is about to fire; no request may leave after the deadline.
+            return std::future::pending().await;
+        }
+        let _turn = if self.urgent {
+            None
+        } else {
+            if let Some(limiter) = &self.limiter {
+                limiter.take_turn().await;
+            }
+            self.shared.turns.acquire().await.ok()
+        };
+        let mut fence = self.fence.clone().filter(|_| request.writes);
+        if let Some(fence) = &mut fence
+            && !fence.opens().await
+        {
+            return Err(Error::new(ErrorKind::Conflict, "another run has taken the release over")
+                .retryable(true)
+                .into());
+        }
+        let fence_closes = async {
+            match &mut fence {
+                Some(fence) => fence.closes().await,
+                None => std::future::pending().await,
+            }
+        };
+        let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
+        let silence = if has_answered { SILENCE } else { self.first_contact_patience.clamp(SILENCE / 2, SILENCE) };
+        let unreachable = |message: String| Err(Error::new(ErrorKind::Unreachable, message).into());
+        tokio::select! {
+            outcome = attempt => outcome,
+            () = fence_closes => unreachable("the release's lock could not be renewed".into()),
+            () = tokio::time::sleep(silence) => {
+                let server = self.shared.address.as_ref().map(|address| format!(" at {address}")).unwrap_or_default();
+                unreachable(format!("the API server{server} does not answer"))
+            }
+        }
+    }
+
+    async fn exchange(&self, request: &Request) -> Result<Body, Setback> {
+        let outgoing = http::Request::builder()
+            .method(request.method.clone())
+            .uri(&request.target)
+            .header(header::USER_AGENT, USER_AGENT)
+            .header(header::ACCEPT, request.accept)
+            .header(header::CONTENT_TYPE, request.content_type)
+            .body(Body::from(request.body.clone()))
+            .map_err(|cause| Error::input(format!("cannot form a request: {cause}")))?;
+        let started = Instant::now();
+        let response = self.shared.client.send(outgoing).await;
+        let outcome = response.as_ref().map_or_else(|_| "no answer".into(), |response| response.status().to_string());
+        tracing::debug!("{} {} {outcome} in {:.1?}", request.method, request.target, started.elapsed());
+        let (head, body) = response.map_err(|cause| self.transport_failure(&cause))?.into_parts();
+        self.shared.has_answered.store(true, Ordering::Relaxed);
+
+        if let Some(subject) = &request.subject {
+            for text in head.headers.get_all(header::WARNING).iter().filter_map(|value| warning_text(value.as_bytes()))
+            {
+                self.observer.warn(format!("{subject}: {text}"));
+            }
+        }
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let status = serde_json::from_slice::<Value>(&self.read_body(body).await?).ok();
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let retry_after = retry_after.map(|seconds: u64| Duration::from_secs(seconds.min(60)));
+        Err(Setback(ApiError::from_status(head.status.as_u16(), status.as_ref()), retry_after))
+    }
+
+    async fn read_body(&self, body: Body) -> Result<Bytes, Setback> {
+        Ok(body.collect().await.map_err(|cause| self.transport_failure(&cause))?.to_bytes())
+    }
+
+    pub(super) fn transport_failure(&self, cause: &kube::Error) -> ApiError {
+        ApiError::from_transport(cause, self.shared.address.as_deref())
+    }
+}
+
+/// The text of a header such as `299 - "policy/v1beta1 is deprecated"`, whose escapes are a subset of JSON's.
+fn warning_text(header: &[u8]) -> Option<String> {
+    let quote = header.iter().position(|byte| *byte == b'"')?;
+    serde_json::Deserializer::from_slice(&header[quote..]).into_iter().next()?.ok()
+}
