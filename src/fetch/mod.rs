@@ -1,20 +1,99 @@
 //! Downloads: HTTP, chart repositories, OCI registries and their cache.
 
+mod address;
+mod cache;
+mod digest;
+mod download;
+mod helm_config;
+mod http;
+mod index;
 mod options;
+pub(crate) mod registry;
+mod retry;
 
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+pub(crate) use address::{is_url, without_secrets};
+pub(crate) use cache::{Cache, Extent};
+pub(crate) use digest::{Digest, Hasher};
+pub(crate) use download::Progress;
+pub(crate) use helm_config::KnownRepositories;
+pub(crate) use index::Wanted;
 pub use options::FetchOptions;
 
-/// A URL as it may be shown: without its user and password, and without its query, which often holds a token.
-/// Works on text, so that a URL that does not parse can be quoted too.
-pub(crate) fn without_secrets(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    // An `@` is taken for the end of a password even past a slash, since people leave passwords unescaped.
-    let ends_login = |(at, _): &(usize, &str)| {
-        let authority = rest.split('/').next().unwrap_or_default();
-        *at < authority.len() || authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err())
-    };
-    let is_digest = |at: usize| rest.get(at..).is_some_and(|tail| tail.starts_with("@sha"));
-    let login_end = rest.rmatch_indices('@').filter(|(at, _)| !is_digest(*at)).find(ends_login);
-    let rest = login_end.and_then(|(at, _)| rest.get(at + 1..)).unwrap_or(rest);
-    format!("{scheme}://{}", rest.split(['?', '#']).next().unwrap_or_default())
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::Observer;
+
+/// The most that a chart's archive, a YAML file or a stack may measure.
+pub(crate) const MAX_FILE_SIZE: u64 = 100 << 20;
+
+/// Downloads with one set of options. The HTTP client and the cache are set up when they are first needed.
+#[derive(Clone)]
+pub(crate) struct Fetcher(Arc<Shared>);
+
+struct Shared {
+    options: FetchOptions,
+    observer: Observer,
+    client: OnceCell<reqwest::Client>,
+    cache: OnceCell<Cache>,
+    /// The time before which a server has asked not to be tried again.
+    pause: Mutex<Option<Instant>>,
+}
+
+impl Fetcher {
+    /// Credentials that name no host are not used: bind them first, with [`FetchOptions::only_for`].
+    pub fn new(options: FetchOptions, observer: &Observer) -> Self {
+        let (client, cache, pause) = Default::default();
+        Self(Arc::new(Shared { options, observer: observer.clone(), client, cache, pause }))
+    }
+
+    /// A fetcher for what the user named by `url`, and that URL without the credentials that were written into it.
+    pub fn for_url(options: &FetchOptions, url: &str, observer: &Observer) -> Result<(Self, url::Url)> {
+        let (parsed, login) = address::parse(url)?;
+        let mut options = options.clone().only_for(Some(url));
+        options.origin_logins.extend(login.map(|login| (parsed.origin(), login)));
+        Ok((Self::new(options, observer), parsed))
+    }
+
+    pub fn options(&self) -> &FetchOptions {
+        &self.0.options
+    }
+
+    pub fn observer(&self) -> &Observer {
+        &self.0.observer
+    }
+
+    pub async fn cache(&self) -> Result<&Cache> {
+        let (chosen, observer) = (self.options().cache_dir.clone(), self.observer().clone());
+        self.0.cache.get_or_try_init(|| blocking(move || Cache::open(chosen, &observer))).await
+    }
+}
+
+impl FetchOptions {
+    /// Downloads a file, such as a manifest or a stack. Offline, gives what was last downloaded from there.
+    pub(crate) async fn download(&self, url: &str, observer: &Observer) -> Result<Vec<u8>> {
+        let (fetcher, url) = Fetcher::for_url(self, url, observer)?;
+        fetcher.latest(&url, MAX_FILE_SIZE).await?.read().await
+    }
+}
+
+/// Runs work on files, or heavy work, off the caller's runtime.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(result) => result,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        Err(_) => Err(Error::new(ErrorKind::Io, "the runtime is shutting down")),
+    }
+}
+
+pub(crate) fn fetch_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Fetch, message)
+}
+
+/// A server's words, cut short and with nothing in them that a terminal would act on.
+fn quote(text: &str) -> String {
+    text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(200).collect()
 }

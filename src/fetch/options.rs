@@ -3,6 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::header::HeaderValue;
+use url::{Origin, Url};
+
 /// How charts, files and images are downloaded: credentials, certificates and the cache.
 ///
 /// Proxies come from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Credentials that are not given here are looked
@@ -14,11 +18,14 @@ use std::path::PathBuf;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct FetchOptions {
-    pub(super) login: Option<Login>,
-    pub(super) host_logins: Vec<(String, Login)>,
+    /// For whichever host the chart, URL or bundle names.
+    login: Option<Login>,
+    host_logins: Vec<(String, Login)>,
+    pub(super) origin_logins: Vec<(Origin, Login)>,
     pub(super) tls: Tls,
     pub(super) plain_http: bool,
-    pub(super) offline: bool,
+    pub(crate) offline: bool,
+    pub(crate) refresh: bool,
     pub(super) cache_dir: Option<PathBuf>,
 }
 
@@ -27,6 +34,18 @@ pub struct FetchOptions {
 pub(super) struct Login {
     pub username: String,
     pub password: String,
+}
+
+impl Login {
+    pub fn header(&self) -> Option<HeaderValue> {
+        secret_header(&format!("Basic {}", BASE64_STANDARD.encode(format!("{}:{}", self.username, self.password))))
+    }
+}
+
+pub(super) fn secret_header(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }
 
 impl fmt::Debug for Login {
@@ -57,6 +76,7 @@ impl FetchOptions {
     }
 
     /// Logs in to `host` (`name` or `name:port`), wherever it is met: as the home of a dependency or of an image, say.
+    /// A name with no port stands for HTTPS, unless [`plain_http`](Self::plain_http) is set.
     #[must_use]
     pub fn credentials_for(
         mut self,
@@ -89,7 +109,7 @@ impl FetchOptions {
         self
     }
 
-    /// Speaks HTTP to OCI registries, in place of HTTPS.
+    /// Speaks HTTP to OCI registries, in place of HTTPS, and follows redirects from HTTPS to HTTP.
     #[must_use]
     pub fn plain_http(mut self) -> Self {
         self.plain_http = true;
@@ -103,10 +123,71 @@ impl FetchOptions {
         self
     }
 
+    /// Asks the server even about an exact version that is cached, in case it has been published anew.
+    #[must_use]
+    pub fn refresh(mut self) -> Self {
+        self.refresh = true;
+        self
+    }
+
     /// Keeps downloads here, in place of `$DEPLOYER_CACHE_DIR` or `deployer` in the user's cache folder.
     #[must_use]
     pub fn cache_dir(mut self, path: impl Into<PathBuf>) -> Self {
         self.cache_dir = Some(path.into());
         self
+    }
+
+    /// Ties the credentials that name no host to the host of `url` (HTTP, HTTPS or OCI), or drops them if there is
+    /// none. Options must pass through here before they are used for anything that the user did not name.
+    pub(crate) fn only_for(mut self, url: Option<&str>) -> Self {
+        let url = url.map(|url| url.replacen("oci://", &format!("{}://", self.registry_scheme()), 1));
+        let origin = url.and_then(|url| Url::parse(&url).ok()).map(|url| url.origin());
+        self.origin_logins.extend(origin.zip(self.login.take()));
+        self
+    }
+
+    pub(super) fn registry_scheme(&self) -> &'static str {
+        if self.plain_http { "http" } else { "https" }
+    }
+
+    pub(super) fn login_for(&self, url: &Url) -> Option<&Login> {
+        let (origin, name, port) = (url.origin(), url.host_str()?, url.port_or_known_default()?);
+        let is_usual_port = url.port().is_none() && (url.scheme() == "https" || self.plain_http);
+        let is_host = |host: &str| {
+            host.eq_ignore_ascii_case(&format!("{name}:{port}")) || (is_usual_port && host.eq_ignore_ascii_case(name))
+        };
+        let by_origin = self.origin_logins.iter().find(|(given, _)| *given == origin).map(|(_, login)| login);
+        by_origin.or_else(|| self.host_logins.iter().find(|(host, _)| is_host(host)).map(|(_, login)| login))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn logs_in(options: &FetchOptions, url: &str) -> bool {
+        options.login_for(&url.parse().unwrap()).is_some()
+    }
+
+    #[test]
+    fn credentials_go_to_one_scheme_host_and_port() {
+        let given = FetchOptions::new().credentials("me", "s3cret");
+        assert!(!logs_in(&given, "https://charts.example/x"));
+        for options in [
+            given.clone().only_for(Some("https://charts.example/stable")),
+            given.clone().only_for(Some("oci://charts.example/web:1")).only_for(Some("https://other.example")),
+            FetchOptions::new().credentials_for("Charts.example", "me", "s3cret"),
+        ] {
+            assert!(logs_in(&options, "https://charts.example:443/other/x.tgz"));
+            for other in [
+                "http://charts.example",
+                "https://charts.example:8443",
+                "https://a.charts.example",
+                "https://other.example",
+            ] {
+                assert!(!logs_in(&options, other), "{other}");
+            }
+        }
+        assert!(!logs_in(&given.only_for(None).only_for(Some("https://charts.example")), "https://charts.example"));
     }
 }

@@ -1,0 +1,172 @@
+//! Finds one chart in an index without building the rest, which may list a hundred thousand versions.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use serde_json::value::RawValue;
+
+use super::{Entry, Listing};
+
+/// Why a text is no index, and the line if one is to blame.
+type Fault = (String, Option<usize>);
+
+const MAX_DEPTH: usize = 100;
+
+pub(super) fn listing(text: &str, chart: &str) -> Result<Listing, Fault> {
+    let mut listing = from_json(text, chart).map_or_else(|| Reader::new(text).listing(chart), Ok)?;
+    listing.entries.retain(|entry| !entry.url.is_empty());
+    Ok(listing)
+}
+
+/// Reads what `helm repo index --json` writes. As YAML, that is one line, of which the parser would hold too much.
+fn from_json(text: &str, chart: &str) -> Option<Listing> {
+    #[derive(serde::Deserialize)]
+    struct Index<'a> {
+        #[serde(borrow)]
+        entries: BTreeMap<String, &'a RawValue>,
+    }
+    let mut entries = serde_json::from_str::<Index>(text).ok()?.entries;
+    let versions: Vec<serde_json::Value> =
+        entries.remove(chart).and_then(|versions| serde_json::from_str(versions.get()).ok()).unwrap_or_default();
+    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+    let entry = |it: &serde_json::Value| Entry {
+        version: text(&it["version"]),
+        digest: text(&it["digest"]),
+        url: text(&it["urls"][0]),
+    };
+    Some(Listing { entries: versions.iter().map(entry).collect(), others: entries.into_keys().collect() })
+}
+
+/// Scalars stay text, so that version `1.10` is not taken for 1.1. Aliases share their node.
+#[derive(Default)]
+enum Node<'a> {
+    #[default]
+    Nothing,
+    Text(Cow<'a, str>),
+    List(Vec<Rc<Node<'a>>>),
+    /// Keys and values in turn.
+    Map(Vec<Rc<Node<'a>>>),
+}
+
+impl<'a> Node<'a> {
+    fn text(&self) -> &str {
+        if let Self::Text(text) = self { text } else { "" }
+    }
+
+    fn items(&self) -> &[Rc<Node<'a>>] {
+        if let Self::List(items) = self { items } else { &[] }
+    }
+
+    fn own(&self, key: &str) -> Option<&Node<'a>> {
+        let Self::Map(pairs) = self else { return None };
+        pairs.as_chunks().0.iter().rev().find(|[name, _]| name.text() == key).map(|[_, value]| &**value)
+    }
+
+    fn get(&self, key: &str) -> Option<&Node<'a>> {
+        self.own(key).or_else(|| self.own("<<")?.own(key))
+    }
+
+    fn to_entry(&self) -> Entry {
+        let text = |node: Option<&Node>| node.map_or("", Node::text).to_owned();
+        let url = self.get("urls").and_then(|urls| urls.items().first()).map(|url| &**url);
+        Entry { version: text(self.get("version")), digest: text(self.get("digest")), url: text(url) }
+    }
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    /// Anchored nodes, and how deep each is.
+    anchors: HashMap<usize, (Rc<Node<'a>>, usize)>,
+    nothing: Rc<Node<'a>>,
+    deepest: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn new(text: &'a str) -> Self {
+        Self { parser: Parser::new_from_str(text), anchors: HashMap::new(), nothing: Rc::default(), deepest: 0 }
+    }
+
+    fn listing(mut self, chart: &str) -> Result<Listing, Fault> {
+        let no_entries = || ("it has no `entries`".to_owned(), None);
+        if !matches!(self.next()?, Some(Event::MappingStart { .. })) {
+            return Err(no_entries());
+        }
+        let mut found = None;
+        while let Some(key) = self.next_node(true, 1)? {
+            match self.next()? {
+                Some(Event::MappingStart { .. }) if key.text() == "entries" => found = Some(self.entries(chart)?),
+                Some(start) => drop(self.node(start, false, 1)?),
+                None => break,
+            }
+        }
+        found.ok_or_else(no_entries)
+    }
+
+    fn entries(&mut self, chart: &str) -> Result<Listing, Fault> {
+        let mut listing = Listing::default();
+        while let Some(name) = self.next_node(true, 2)? {
+            let versions = self.next_node(name.text() == chart, 2)?.unwrap_or_default();
+            if name.text() == chart {
+                listing.entries = versions.items().iter().map(|version| version.to_entry()).collect();
+            } else {
+                listing.others.push(name.text().to_owned());
+            }
+        }
+        Ok(listing)
+    }
+
+    /// The event that starts the next node, or `None` at the end of a collection or of the text.
+    fn next(&mut self) -> Result<Option<Event<'a>>, Fault> {
+        for parsed in self.parser.by_ref() {
+            match parsed.map_err(|error| (error.info().to_string(), Some(error.marker().line())))?.0 {
+                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => break,
+                event if event.is_node() => return Ok(Some(event)),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_node(&mut self, keep: bool, depth: usize) -> Result<Option<Rc<Node<'a>>>, Fault> {
+        self.next()?.map(|start| self.node(start, keep, depth)).transpose()
+    }
+
+    /// Reads the node that `start` begins. It is built only if it is to be kept, or an alias may name it later.
+    fn node(&mut self, start: Event<'a>, keep: bool, depth: usize) -> Result<Rc<Node<'a>>, Fault> {
+        let alias = start.alias_id().and_then(|id| self.anchors.get(&id));
+        let reach = depth + alias.map_or(0, |(_, height)| *height);
+        if reach > MAX_DEPTH {
+            return Err((format!("it is nested more than {MAX_DEPTH} deep"), None));
+        }
+        self.deepest = self.deepest.max(reach);
+        if let Some((node, _)) = alias {
+            return Ok(node.clone());
+        }
+        let anchor = start.anchor_id().filter(|_| !start.is_alias());
+        let keep = keep || anchor.is_some();
+        let deepest_outside = std::mem::replace(&mut self.deepest, depth);
+        let node = match start {
+            Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } if value == "null" || value == "~" => {
+                Node::Nothing
+            }
+            Event::Scalar { value, .. } => Node::Text(value),
+            Event::SequenceStart { .. } => Node::List(self.children(keep, depth + 1)?),
+            Event::MappingStart { .. } => Node::Map(self.children(keep, depth + 1)?),
+            _ => Node::Nothing,
+        };
+        let node = if keep { Rc::new(node) } else { self.nothing.clone() };
+        self.anchors.extend(anchor.map(|id| (id, (node.clone(), self.deepest - depth))));
+        self.deepest = self.deepest.max(deepest_outside);
+        Ok(node)
+    }
+
+    fn children(&mut self, keep: bool, depth: usize) -> Result<Vec<Rc<Node<'a>>>, Fault> {
+        let mut children = Vec::new();
+        while let Some(child) = self.next_node(keep, depth)? {
+            children.extend(keep.then_some(child));
+        }
+        Ok(children)
+    }
+}
