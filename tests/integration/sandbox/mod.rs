@@ -1,1 +1,10 @@
-//! Tests of sandbox.
+//! The sandbox, as a library and as a command, and the helpers that other tests build on it.
+
+mod helpers;
+mod library;
+mod workloads;
+
+/// Whether the port that a sandbox had still takes connections.
+fn is_listening(address: &str) -> bool {
+    std::net::TcpStream::connect(address).is_ok()
+}
