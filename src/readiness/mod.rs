@@ -1,14 +1,34 @@
 //! What "ready" and "gone" mean, and watching for them.
 
+mod claim;
 pub(crate) mod contract;
 mod criteria;
+mod diagnosis;
+mod feed;
 mod fields;
+mod goal;
 mod path;
 mod status;
+mod wait;
+
+use serde_json::Value;
 
 pub(crate) use criteria::Readiness;
 pub use criteria::{OutputField, WaitFor};
 pub(crate) use path::FieldPath;
+pub(crate) use wait::{wait_gone, wait_hook, wait_ready};
+
+use crate::cluster::Resource;
+use crate::report::ObjectId;
+
+/// An object to wait for.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub resource: Resource,
+    pub id: ObjectId,
+    /// The object as it was last read or written, if it was. If that settles the matter, no request is made.
+    pub live: Option<Value>,
+}
 
 /// What one look at an object says.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,5 +44,12 @@ enum Verdict {
 impl Verdict {
     fn pending(reason: impl Into<String>) -> Self {
         Self::Pending(reason.into())
+    }
+
+    fn reason(&self) -> &str {
+        match self {
+            Self::Done => "",
+            Self::Pending(reason) | Self::Failed(reason) => reason,
+        }
     }
 }

@@ -61,12 +61,13 @@ pub(in crate::readiness) fn trouble(pod: &Value) -> Option<Trouble<'_>> {
     (!summary.is_empty()).then_some(Trouble { summary, log: None })
 }
 
-/// The log of the first container that runs and is not ready, or else of the first that runs.
-pub(in crate::readiness) fn running_log(pod: &Value) -> Option<Log<'_>> {
-    containers(pod)
-        .filter(|container| container["state"]["running"].is_object())
-        .min_by_key(|container| container["ready"] == true)
-        .map(|container| Log { container: text(&container["name"]), previous: false })
+/// The log to show of a pod with no known trouble: that of a container that runs and is not ready, or of the first.
+pub(in crate::readiness) fn likely_log(pod: &Value) -> Option<Log<'_>> {
+    let unready =
+        containers(pod).find(|container| container["state"]["running"].is_object() && container["ready"] != true);
+    let has_run = matches!(text(&pod["status"]["phase"]), "Running" | "Failed");
+    let container = unready.or(items(&pod["spec"]["containers"]).first().filter(|_| has_run))?;
+    Some(Log { container: text(&container["name"]), previous: false })
 }
 
 fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
