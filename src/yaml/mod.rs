@@ -6,6 +6,7 @@
 mod encoding;
 mod json;
 mod key_order;
+pub(crate) mod node;
 mod outline;
 mod quoting;
 mod read;
