@@ -1,1 +1,157 @@
-//! Loads and renders Helm charts.
+//! Helm charts: loading them, layering their values, and rendering them as Helm does.
+
+mod cluster_view;
+mod coalesce;
+mod crds;
+mod documents;
+mod functions;
+mod glob;
+mod load;
+mod metadata;
+mod record;
+mod render;
+mod schema;
+mod scope;
+mod tree;
+mod values;
+
+use aws_lc_rs::digest;
+use bytes::Bytes;
+
+pub(crate) use cluster_view::{ClusterView, OfflineCluster};
+pub(crate) use crds::crds;
+pub(crate) use documents::{Document, Listing};
+use metadata::{Lock, Metadata};
+pub(crate) use render::{RenderOptions, Rendered, render};
+pub(crate) use values::UserValues;
+pub use values::Values;
+pub(crate) use values::set::{Step, set_assignments};
+
+/// A chart and its subcharts, in memory. Only `Chart.yaml` and the lock are parsed before a render.
+#[derive(Clone)]
+pub(crate) struct Chart {
+    /// Where it came from, for errors: a path or a URL, and for a subchart the path within that.
+    origin: String,
+    metadata: Metadata,
+    lock: Option<Lock>,
+    /// Every file that is not a subchart's.
+    own_files: Vec<File>,
+    subcharts: Vec<Chart>,
+}
+
+/// A dependency that a chart declares but does not hold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct MissingDependency {
+    pub name: String,
+    /// A constraint, or empty.
+    pub version: String,
+    pub repository: String,
+    /// The version in `Chart.lock` or `requirements.lock`.
+    pub locked: Option<String>,
+}
+
+#[derive(Clone)]
+struct File {
+    /// The path within the chart, with forward slashes.
+    name: String,
+    data: Bytes,
+}
+
+impl File {
+    fn new(name: String, data: Vec<u8>) -> Self {
+        let start = if data.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+        Self { name, data: Bytes::from(data).slice(start..) }
+    }
+}
+
+impl Chart {
+    pub fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    pub fn version(&self) -> &str {
+        &self.metadata.version
+    }
+
+    pub fn app_version(&self) -> &str {
+        &self.metadata.app_version
+    }
+
+    /// Covers all that a render can see. Packaging a chart, which rewrites `Chart.yaml`, does not change it.
+    pub fn digest(&self) -> [u8; 32] {
+        let mut context = digest::Context::new(&digest::SHA256);
+        let mut add = |bytes: &[u8]| {
+            context.update(&(bytes.len() as u64).to_le_bytes());
+            context.update(bytes);
+        };
+        add(&serde_json::to_vec(&self.metadata).unwrap_or_default());
+        let mut files: Vec<_> =
+            self.own_files.iter().filter(|file| !matches!(&*file.name, "Chart.yaml" | "Chart.lock")).collect();
+        files.sort_by_key(|file| &file.name);
+        for file in files {
+            add(file.name.as_bytes());
+            add(&file.data);
+        }
+        let mut subcharts: Vec<_> = self.subcharts.iter().map(Self::digest).collect();
+        subcharts.sort_unstable();
+        add(subcharts.as_flattened());
+        context.finish().as_ref().try_into().unwrap_or_default()
+    }
+
+    /// The dependencies of the top chart that `charts/` has no chart for, each version once.
+    pub fn missing_dependencies(&self) -> Vec<MissingDependency> {
+        let locks = self.lock.iter().flat_map(|lock| &lock.dependencies);
+        let mut missing = Vec::new();
+        for wanted in self.metadata.dependencies.iter().flatten() {
+            let locked = locks.clone().find(|locked| {
+                locked.name == wanted.name && (wanted.version.is_empty() || wanted.accepts(&locked.version))
+            });
+            let dependency = MissingDependency {
+                name: wanted.name.clone(),
+                version: wanted.version.clone(),
+                repository: wanted.repository.clone(),
+                locked: locked.map(|locked| locked.version.clone()),
+            };
+            if !self.subcharts.iter().any(|held| held.name() == wanted.name) && !missing.contains(&dependency) {
+                missing.push(dependency);
+            }
+        }
+        missing
+    }
+
+    /// Adds a subchart, as if it were in `charts/`.
+    pub fn add_dependency(&mut self, subchart: Chart) {
+        self.subcharts.push(subchart);
+    }
+
+    fn file(&self, name: &str) -> Option<&File> {
+        self.own_files.iter().rfind(|file| file.name == name)
+    }
+
+    fn place_of(&self, file: &str) -> String {
+        format!("{}/{file}", self.origin)
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &File> {
+        self.own_files.iter().filter(|file| file.name.starts_with("templates/"))
+    }
+
+    /// What templates see as `.Files`.
+    fn plain_files(&self) -> impl Iterator<Item = &File> {
+        self.own_files.iter().filter(|file| match &*file.name {
+            "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json" => false,
+            "requirements.yaml" | "requirements.lock" => self.metadata.api_version == "v1",
+            name => !name.starts_with("templates/"),
+        })
+    }
+}
+
+impl std::fmt::Debug for Chart {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Chart({} {})", self.name(), self.version())
+    }
+}
+
+fn base_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

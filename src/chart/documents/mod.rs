@@ -1,0 +1,115 @@
+//! Cuts what templates print into documents, and sorts them into manifests and hooks.
+
+mod excerpt;
+mod head;
+mod listing;
+
+pub(super) use excerpt::excerpt;
+use head::Head;
+pub(crate) use listing::Listing;
+
+use super::Rendered;
+use crate::error::{Error, Location, Result};
+use crate::manifest::install_rank;
+
+const NO_VALUE: &str = "<no value>";
+const HOOK_EVENTS: [&str; 10] = [
+    "pre-install",
+    "post-install",
+    "pre-upgrade",
+    "post-upgrade",
+    "pre-rollback",
+    "post-rollback",
+    "pre-delete",
+    "post-delete",
+    "test",
+    "test-success",
+];
+
+/// One YAML document that a template printed, or one file of `crds/`.
+#[derive(Clone)]
+pub(crate) struct Document {
+    /// The template, such as `parent/charts/child/templates/service.yaml`.
+    pub source: String,
+    pub text: String,
+    kind: String,
+    is_test: bool,
+}
+
+impl Document {
+    pub(super) fn new(source: String, text: String) -> Self {
+        Self { source, text, kind: String::new(), is_test: false }
+    }
+
+    /// Whether it is a hook of `helm test`.
+    pub fn is_test(&self) -> bool {
+        self.is_test
+    }
+}
+
+/// Helm prints a missing value as nothing.
+pub(super) fn without_missing_values(text: String) -> String {
+    if memchr::memmem::find(text.as_bytes(), NO_VALUE.as_bytes()).is_some() { text.replace(NO_VALUE, "") } else { text }
+}
+
+/// Adds the documents of each named output, in the order of installation: by kind, then by template.
+pub(super) fn sort_into(rendered: &mut Rendered, mut outputs: Vec<(&str, String)>) -> Result<()> {
+    outputs.sort_unstable_by_key(|(source, _)| *source);
+    for (source, output) in outputs {
+        for text in split(&output) {
+            let Head { kind, hook } =
+                Head::read(text, source).map_err(|error| explain(&error, source, &output, text))?;
+            let mut document = Document { kind, ..Document::new(source.to_owned(), text.to_owned()) };
+            let Some(hook) = hook else {
+                rendered.manifests.push(document);
+                continue;
+            };
+            let events: Vec<_> = hook.split(',').map(|event| event.trim().to_lowercase()).collect();
+            match events.iter().find(|event| !HOOK_EVENTS.contains(&event.as_str())) {
+                Some(event) => {
+                    rendered.warnings.push(format!("{source}: an object is left out, as {event:?} is not a hook"))
+                }
+                None => {
+                    document.is_test = events.iter().any(|event| event.starts_with("test"));
+                    rendered.hooks.push(document);
+                }
+            }
+        }
+    }
+    for documents in [&mut rendered.manifests, &mut rendered.hooks] {
+        documents.sort_by_cached_key(|document| (install_rank(&document.kind), document.kind.clone()));
+    }
+    Ok(())
+}
+
+/// Cuts at every line that begins with `---`, as Helm does. White space around a cut is dropped, but at the very end
+/// it stays. So does a `---` that follows another at once.
+fn split(text: &str) -> Vec<&str> {
+    let is_blank = |c: char| c.is_ascii_whitespace();
+    let text = text.trim_start();
+    let mut rest = text.strip_prefix("---").map_or(text, |rest| rest.trim_start_matches(is_blank));
+    let mut documents = Vec::new();
+    let separator = memchr::memmem::Finder::new("\n---");
+    while let Some(at) = separator.find(rest.as_bytes()) {
+        documents.push(rest[..at].trim_end_matches(is_blank).trim_start());
+        rest = rest[at + separator.needle().len()..].trim_start_matches(is_blank);
+    }
+    documents.push(rest.trim_start());
+    documents.retain(|document| !document.is_empty());
+    documents
+}
+
+/// Places a fault in `document` within all that the template printed.
+fn explain(error: &Error, source: &str, output: &str, document: &str) -> Error {
+    let start = document.as_ptr().addr() - output.as_ptr().addr();
+    let lines_before = output[..start].matches('\n').count();
+    let line = error.location().and_then(Location::line).unwrap_or(1);
+    let message = format!("line {} of what the template printed: {}", lines_before + line, error.message());
+    // A stray `---` in a Secret's value makes documents of its parts, so the whole output decides.
+    let explained = Error::new(error.kind(), message).at(Location::new(source)).with_detail(excerpt(
+        output,
+        lines_before + line,
+        excerpt::holds_secret(output),
+    ));
+    error.hint().into_iter().fold(explained, Error::with_hint)
+}

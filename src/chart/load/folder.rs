@@ -1,0 +1,91 @@
+//! Reads a chart's files from a folder.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::budget::{Budget, MAX_FILE_BYTES, past_limit};
+use super::ignore::Ignore;
+use crate::chart::File;
+use crate::error::{Error, Location, Result};
+
+const MAX_FOLDER_DEPTH: usize = 100;
+
+/// The files under `root` that `.helmignore` leaves in. Symbolic links are followed, as Helm follows them.
+pub(super) fn read(root: &Path, budget: &mut Budget) -> Result<Vec<File>> {
+    if !root.join("Chart.yaml").exists() {
+        return Err(Error::input("the folder is not a chart: it has no Chart.yaml").at(Location::of_path(root)));
+    }
+    let rules = root.join(".helmignore");
+    let bytes = if rules.is_file() { contents(&rules, 0)? } else { Vec::new() };
+    let name = rules.display().to_string();
+    // Comments in a legacy encoding do no harm.
+    let text = crate::yaml::decode(&bytes, &name).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
+    let mut walk = Walk { ignore: Ignore::parse(&text, &name)?, budget, files: Vec::new(), links: Vec::new() };
+    walk.folder(root, "", 0).map_err(|error| error.at(Location::of_path(root)))?;
+    Ok(walk.files)
+}
+
+struct Walk<'a> {
+    ignore: Ignore,
+    budget: &'a mut Budget,
+    files: Vec<File>,
+    /// The targets of the links that the walk is within.
+    links: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<()> {
+        if depth > MAX_FOLDER_DEPTH {
+            return Err(past_limit(format!("folders are nested deeper than the limit of {MAX_FOLDER_DEPTH}")));
+        }
+        let mut entries = fs::read_dir(folder)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .map_err(|cause| Error::io("read the folder", folder, &cause))?;
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        for entry in entries {
+            let path = entry.path();
+            let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            let metadata = match if is_link { fs::metadata(&path) } else { entry.metadata() } {
+                Ok(metadata) if self.ignore.excludes(&name, metadata.is_dir()) => continue,
+                Ok(metadata) => metadata,
+                Err(_) if self.ignore.excludes(&name, false) => continue,
+                Err(cause) => return Err(Error::io(if is_link { "follow the link" } else { "read" }, &path, &cause)),
+            };
+            if metadata.is_file() {
+                self.budget.admit(&name, metadata.len())?;
+                self.files.push(File::new(name, contents(&path, metadata.len())?));
+            } else if metadata.is_dir() {
+                self.budget.admit(&name, 0)?;
+                let outside = self.links.len();
+                if is_link {
+                    self.enter_link(&path)?;
+                }
+                self.folder(&path, &format!("{name}/"), depth + 1)?;
+                self.links.truncate(outside);
+            } else {
+                return Err(Error::input("a chart can hold only files and folders").at(Location::of_path(&path)));
+            }
+        }
+        Ok(())
+    }
+
+    fn enter_link(&mut self, link: &Path) -> Result<()> {
+        let target = link.canonicalize().map_err(|cause| Error::io("follow the link", link, &cause))?;
+        if self.links.contains(&target) {
+            return Err(Error::input("the link leads back to a folder that holds it").at(Location::of_path(link)));
+        }
+        self.links.push(target);
+        Ok(())
+    }
+}
+
+fn contents(path: &Path, size: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    // Some files, as under /proc, hold more than their stated size.
+    fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
+        .map_err(|cause| Error::io("read the file", path, &cause))?;
+    Ok(bytes)
+}

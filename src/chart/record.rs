@@ -1,0 +1,28 @@
+//! A chart as Helm's release record holds it.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Value, json};
+
+use super::tree::Node;
+use super::{Chart, File, UserValues};
+use crate::error::Result;
+
+impl Chart {
+    /// The record's `chart` field. Its values hold the defaults of the subcharts that `user` leaves enabled.
+    ///
+    /// Without files it is far smaller, and serves every Helm command all the same.
+    pub fn to_record(&self, user: &UserValues, with_files: bool) -> Result<Value> {
+        let root = Node::resolve(self, user, &mut Vec::new())?;
+        let values = crate::gotemplate::Value::from(root.defaults.clone()).to_json()?;
+        let mut record = json!({"metadata": root.metadata(), "lock": self.lock});
+        record["values"] = values;
+        if with_files {
+            let entry = |file: &File| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)});
+            record["templates"] = self.templates().map(entry).collect();
+            record["files"] = self.plain_files().map(entry).collect();
+            record["schema"] = self.file("values.schema.json").map(|file| BASE64_STANDARD.encode(&file.data)).into();
+        }
+        Ok(record)
+    }
+}
