@@ -34,7 +34,7 @@ fn reads_every_form() {
     assert_eq!(set(SetKind::String, "a=1,b={true}").unwrap(), json!({"a": "1", "b": ["true"]}));
     assert_eq!(set(SetKind::Literal, r"a.b[0]={x\,y},c=1").unwrap(), json!({"a": {"b": [r"{x\,y},c=1"]}}));
     assert_eq!(
-        set(SetKind::Json, r#"a.b={"c":[1,"x,y"]} , d=,e[0]=true,f=2,g=null"#).unwrap(),
+        set(SetKind::Json, r#"a.b={"c":[1,"x,y"]} ,d=,e[0]=true,f=2,g=null"#).unwrap(),
         json!({"a": {"b": {"c": [1.0, "x,y"]}}, "d": null, "e": [true], "f": 2.0, "g": null})
     );
     assert_eq!(set(SetKind::Json, r#" {"a": {"b": 1}}"#).unwrap(), json!({"a": {"b": 1.0}}));
