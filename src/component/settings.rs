@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::chart::{Step, set_assignments};
 use crate::error::{Error, Location, Result};
 use crate::yaml::{
     self,
@@ -174,14 +175,4 @@ fn unquote(node: &mut Node) {
         Content::List(items) => items.iter_mut().for_each(unquote),
         Content::Map(_) => {}
     }
-}
-
-// Stands in for the chart module's grammar.
-enum Step {
-    Name(String),
-    Index(usize),
-}
-
-fn set_assignments(_: &str) -> Result<Vec<(Vec<Step>, Value)>> {
-    Err(Error::input("assignments are not available yet"))
 }
