@@ -1,1 +1,26 @@
-//! Patch layers.
+//! Patch layers: changes laid over the objects of any source. `docs/patches.md` is the reference.
+
+mod apply;
+mod builder;
+mod fields;
+mod file;
+mod flags;
+mod guards;
+mod image_ref;
+mod images;
+mod layer;
+mod lists;
+mod merge_keys;
+mod names;
+mod pod;
+mod quantity;
+mod selector;
+mod strategic;
+mod target;
+
+pub(crate) use apply::apply_layers;
+pub use builder::Patch;
+pub(crate) use image_ref::ImageRef;
+pub use images::ImageRule;
+pub(crate) use images::images_of;
+pub use target::Target;

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::read::Build;
 use super::scalar::Scalar;
+use super::tokens::MAX_DEPTH;
 use super::write::{Style, View, Writer};
+use crate::error::{Error, ErrorKind, Result};
 
 /// What Helm's `toYaml` gives, with the final newline.
 pub(crate) fn to_string(value: &Value) -> String {
@@ -28,6 +30,27 @@ pub(crate) fn describe(value: &Value) -> &'static str {
         Value::Array(_) => "a list",
         Value::Object(_) => "a map",
     }
+}
+
+/// Refuses a value that has grown past what the reader would accept.
+pub(crate) fn check_size(value: &Value) -> Result<()> {
+    const MAX_MIB: usize = 16;
+    let mut bytes = 0;
+    let mut pending = vec![(value, 1)];
+    while let Some((value, depth)) = pending.pop() {
+        bytes += size_of::<Value>() + value.as_str().map_or(0, str::len);
+        let before = pending.len();
+        pending.extend(value.as_array().into_iter().flatten().map(|item| (item, depth + 1)));
+        for (key, child) in value.as_object().into_iter().flatten() {
+            bytes += key.len();
+            pending.push((child, depth + 1));
+        }
+        if bytes > MAX_MIB << 20 || (depth > MAX_DEPTH && pending.len() > before) {
+            let message = format!("the value nests more than {MAX_DEPTH} deep or is larger than {MAX_MIB} MiB");
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+    }
+    Ok(())
 }
 
 impl Build for Value {

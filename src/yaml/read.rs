@@ -1,6 +1,7 @@
 //! Builds values from YAML text.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use base64::Engine;
 
@@ -12,6 +13,10 @@ use crate::error::Result;
 
 /// A tree that YAML can be read into. Every value is built anew, even for an alias.
 pub(crate) trait Build: Sized {
+    /// For files of our own design, which owe Go nothing: a key such as `on` or `1.10` stays as written, and a key
+    /// written twice in one map is an error.
+    const OWN_FORMAT: bool = false;
+
     fn scalar(scalar: Scalar<'_>) -> Self;
 
     /// A scalar with no quotes and no tag, for trees that keep how it was `written`.
@@ -143,6 +148,7 @@ impl<'a, T: Build> Reader<'a, T> {
     }
 
     fn read_entries(&mut self, depth: usize) -> Result<(), Fault> {
+        let mut seen = BTreeSet::new();
         while let Some(token) = self.next_inside(depth)? {
             let Token::Scalar(text, tag) = token else {
                 return Err(Fault::Invalid("a map or list cannot be a key; is this a `{{ template }}` left unfilled?"));
@@ -151,7 +157,10 @@ impl<'a, T: Build> Reader<'a, T> {
                 self.merge(depth)?;
                 continue;
             }
-            let (key, line) = (key(text, tag)?, self.line());
+            if T::OWN_FORMAT && !seen.insert(text.clone()) {
+                return Err(Fault::RepeatedKey(text.into_owned()));
+            }
+            let (key, line) = (if T::OWN_FORMAT { text } else { key(text, tag)? }, self.line());
             let token = self.tokens.next()?;
             let value = self.value(token, depth)?;
             self.entries.push((key, value.on_line(line)));

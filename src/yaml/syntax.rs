@@ -19,6 +19,9 @@ pub(super) fn explain(fault: Fault, piece: Piece, line: usize, file: &str) -> Er
     let place = |line| Location::new(file).with_line(piece.lines_before + line);
     match fault {
         Fault::Limit(message) => Error::new(ErrorKind::Limit, message).at(place(line)),
+        Fault::RepeatedKey(key) => Error::input(format!("the key `{key}` is given twice"))
+            .at(place(line))
+            .with_hint("remove one, or add the `- ` or `---` that is missing between them"),
         Fault::Invalid(cause) => Error::input(format!("invalid YAML: {cause}")).at(place(line)),
         Fault::Syntax(error) if *error.kind() == Syntax::RecursionLimitExceeded => {
             explain(Fault::too_deep(), piece, error.marker().line(), file)

@@ -38,6 +38,7 @@ pub(super) enum Tag {
 pub(super) enum Fault {
     Syntax(ScanError),
     Invalid(&'static str),
+    RepeatedKey(String),
     Limit(String),
 }
 

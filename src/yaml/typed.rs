@@ -2,16 +2,17 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
 use super::outline::Outline;
-use super::read::{Document, documents_as};
+use super::read::documents_as;
 use super::split;
 use crate::error::{Error, Location, Result, nearest};
 
 /// Each document of `text` that is not empty. A field of type string takes `1.10` or `no` as written.
 ///
-/// Where a file holds Kubernetes data, in which `0644` must be a number, use [`from_document`].
+/// Where a file holds Kubernetes data, in which `0644` must be a number, use [`from_value`].
 pub(crate) fn typed<T: DeserializeOwned>(text: &str, file: &str) -> Result<Vec<T>> {
     // Our own reader goes first, for its limits and its messages.
     documents_as::<Outline>(text, file)?;
@@ -25,15 +26,18 @@ pub(crate) fn typed<T: DeserializeOwned>(text: &str, file: &str) -> Result<Vec<T
     })
 }
 
-/// One of the documents of `text` as a struct, by Kubernetes' scalar rules.
-pub(crate) fn from_document<T: DeserializeOwned>(document: &Document, text: &str, file: &str) -> Result<T> {
-    serde_path_to_error::deserialize(&document.value).map_err(|error| {
-        let path = error.path().iter().map(|segment| match segment {
+/// A map that has been read already, as a struct. `locate` gives the place of a path in it, for errors.
+pub(crate) fn from_value<T: DeserializeOwned>(
+    fields: &Map<String, Value>,
+    locate: impl Fn(&[String]) -> Option<Location>,
+) -> Result<T> {
+    serde_path_to_error::deserialize(fields).map_err(|error| {
+        let step = |segment: &Segment| match segment {
             Segment::Seq { index } => index.to_string(),
             other => other.to_string(),
-        });
-        let line = Outline::of_document(text, document.line).line_of(path);
-        reword(&error.to_string()).at(Location::new(file).with_line(line))
+        };
+        let place = locate(&error.path().iter().map(step).collect::<Vec<_>>());
+        place.into_iter().fold(reword(&error.to_string()), Error::at)
     })
 }
 
@@ -47,8 +51,25 @@ fn reword(message: &str) -> Error {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => format!("the {noun}s are {}", known.join(", ")),
         };
-        let path = if path.strip_suffix(": ") == Some(name) { "" } else { path };
-        Some(Error::input(format!("{path}unknown {noun} `{name}`")).with_hint(hint))
+        let path = path.trim_end_matches(": ");
+        let path = path.strip_suffix(name).unwrap_or(path).trim_end_matches('.');
+        let error = Error::input(format!("unknown {noun} `{name}`")).with_hint(hint);
+        Some(if path.is_empty() { error } else { error.context(path) })
     });
-    unknown.unwrap_or_else(|| Error::input(message))
+    unknown.or_else(|| mistyped(message)).unwrap_or_else(|| Error::input(message))
+}
+
+/// Says a wrong type in YAML's words, and leaves out the value, which may be secret.
+fn mistyped(message: &str) -> Option<Error> {
+    let (path, rest) = message.split_once("invalid type: ")?;
+    let (found, expected) = rest.rsplit_once(", expected ")?;
+    let found = match found.split(' ').next()? {
+        "boolean" => "a boolean",
+        "integer" | "floating" => "a number",
+        "string" => "a string",
+        "sequence" => "a list",
+        "map" => "a map",
+        _ => "null",
+    };
+    Some(Error::input(format!("{path}expected {}, found {found}", expected.replace("a sequence", "a list"))))
 }
