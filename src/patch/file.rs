@@ -1,6 +1,5 @@
 //! Reads patch files.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::Value;
@@ -8,10 +7,11 @@ use serde_json::Value;
 use super::Patch;
 use super::layer::Layer;
 use crate::error::{Error, Location, Result};
-use crate::yaml::{self, Build, Outline, Scalar};
+use crate::yaml;
+use crate::yaml::node::{Content, Node};
 
 /// Keys that hold only text, where `1.10` and `no` must stay what they look like.
-const TEXT_KEYS: [&str; 9] = [
+const TEXT_KEYS: [&str; 10] = [
     "target",
     "container",
     "labels",
@@ -19,6 +19,7 @@ const TEXT_KEYS: [&str; 9] = [
     "priorityClassName",
     "nodeSelector",
     "imagePullSecrets",
+    "env",
     "extraArgs",
     "images",
 ];
@@ -37,83 +38,43 @@ impl Patch {
         Self::parse(text, "<patch>")
     }
 
-    pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Self>> {
-        let documents = yaml::documents(text, file)?.into_iter().zip(yaml::documents_as::<AsWritten>(text, file)?);
-        documents
-            .map(|(document, written)| {
-                let line_of = |path: &[String]| match path {
-                    [] => document.line,
-                    _ => Outline::of_document(text, document.line).line_of(path),
-                };
-                Self::from_document(document.value, written.value.0, |path| {
-                    Location::new(file).with_line(line_of(path))
-                })
-            })
-            .collect()
+    fn parse(text: &str, file: &str) -> Result<Vec<Self>> {
+        Node::parse(text, file)?.iter().map(Self::from_node).collect()
     }
 
-    /// A layer from two readings of the same YAML: `value` by Kubernetes' scalar rules, and `written` with every
-    /// scalar but null as a string. `locate` gives the place of a path in it.
-    pub(crate) fn from_document(
-        value: Value,
-        mut written: Value,
-        locate: impl Fn(&[String]) -> Location,
-    ) -> Result<Self> {
-        let origin = locate(&[]);
-        let Value::Object(mut keys) = value else {
-            let error = Error::input(format!("a patch layer must be a map, not {}", yaml::describe(&value)));
+    /// A layer that is a document of a patch file, or a part of another file.
+    pub(crate) fn from_node(node: &Node) -> Result<Self> {
+        let refuse = |message: &str, hint| Err(Error::input(message).at(node.at.clone()).with_hint(hint));
+        let Content::Map(entries) = &node.content else {
             let hint = "separate layers with `---`; JSON Patch operations go under the key `jsonPatch`";
-            return Err(error.at(origin).with_hint(hint));
+            return refuse(&format!("a patch layer must be a map, not {}", node.sort()), hint);
         };
-        if keys.contains_key("apiVersion") || keys.contains_key("spec") {
-            let error = Error::input("this is a Kubernetes object or a part of one, not a patch layer");
-            return Err(error.at(origin).with_hint("put it under the key `merge`, and name the object in `target`"));
+        if node.get("apiVersion").or(node.get("spec")).is_some() {
+            let hint = "put it under the key `merge`, and name the object in `target`";
+            return refuse("this is a Kubernetes object or a part of one, not a patch layer", hint);
         }
-        for (key, value) in &mut keys {
-            match written.get_mut(key).map(Value::take) {
-                Some(written) if TEXT_KEYS.contains(&key.as_str()) => *value = written,
-                Some(written) if key == "env" => *value = env_as_written(value, written),
-                _ => {}
-            }
-        }
-        Layer::new(&keys, |path| Some(locate(path)))?;
-        Ok(Self { keys, origin: Some(origin), failure: None })
+        let read = |key: &str, value: &Node| if TEXT_KEYS.contains(&key) { as_written(value) } else { value.to_json() };
+        let keys = entries.iter().map(|(key, value)| (key.clone(), read(key, value))).collect();
+        Layer::new(&keys, |path| Some(locate(node, path)))?;
+        Ok(Self { keys, origin: Some(node.at.clone()), failure: None })
     }
 }
 
-/// Names and values of variables are text, but a `valueFrom` can hold a boolean.
-fn env_as_written(typed: &Value, mut written: Value) -> Value {
-    let restore = |variable: &mut Value, typed: Option<&Value>| {
-        if let (Some(source), Some(typed)) = (variable.get_mut("valueFrom"), typed) {
-            *source = typed["valueFrom"].clone();
-        }
-    };
-    match &mut written {
-        Value::Array(list) => list.iter_mut().enumerate().for_each(|(index, item)| restore(item, typed.get(index))),
-        Value::Object(map) => map.iter_mut().for_each(|(name, item)| restore(item, typed.get(name))),
-        _ => {}
+/// Every scalar but null as a string, except in a variable's `valueFrom`, which can hold a boolean.
+fn as_written(node: &Node) -> Value {
+    let entry = |key: &str, value: &Node| if key == "valueFrom" { value.to_json() } else { as_written(value) };
+    match &node.content {
+        Content::Scalar { .. } => node.text().into(),
+        Content::List(items) => items.iter().map(as_written).collect(),
+        Content::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), entry(key, value))).collect(),
     }
-    written
 }
 
-struct AsWritten(Value);
-
-impl Build for AsWritten {
-    const OWN_FORMAT: bool = true;
-
-    fn scalar(scalar: Scalar<'_>) -> Self {
-        Self(Value::scalar(scalar))
-    }
-
-    fn plain(written: &str, meaning: Scalar<'_>) -> Self {
-        Self(if meaning == Scalar::Null { Value::Null } else { written.into() })
-    }
-
-    fn list(items: Vec<Self>) -> Self {
-        Self(items.into_iter().map(|item| item.0).collect())
-    }
-
-    fn map<'a>(entries: impl ExactSizeIterator<Item = (Cow<'a, str>, Self)>) -> Self {
-        Self(Value::map(entries.map(|(key, value)| (key, value.0))))
-    }
+/// The place of as much of `path` as exists.
+fn locate(node: &Node, path: &[String]) -> Location {
+    let child = path.split_first().and_then(|(step, rest)| match &node.content {
+        Content::List(items) => Some((items.get(step.parse::<usize>().ok()?)?, rest)),
+        _ => Some((node.get(step)?, rest)),
+    });
+    child.map_or_else(|| node.at.clone(), |(child, rest)| locate(child, rest))
 }

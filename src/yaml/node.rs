@@ -199,6 +199,8 @@ pub(crate) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
 }
 
 impl Build for Node {
+    const OWN_FORMAT: bool = true;
+
     fn scalar(scalar: Scalar<'_>) -> Self {
         Self::unplaced(Content::Scalar { value: Value::scalar(scalar), written: None })
     }
