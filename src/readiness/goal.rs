@@ -1,12 +1,19 @@
 //! What a wait is for, and how far each of its objects is from that.
 
+use std::time::Duration;
+
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::feed::Sighting;
 use super::fields::{condition, conditions, is_terminating, items, text, true_condition};
 use super::status::{self, pod};
 use super::{Readiness, Target, Verdict, claim, contract};
 use crate::report::ObjectId;
+
+/// After a rollback, the Deployment controller observes the new generation a moment before it withdraws the
+/// passed deadline of the old one.
+const INHERITED_FAILURE_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy)]
 pub(super) enum Goal<'a> {
@@ -24,6 +31,8 @@ pub(super) struct Tracked {
     /// Whether it is a claim whose volume is only made once a pod uses it.
     pub binds_late: bool,
     pub verdict: Verdict,
+    /// Until then, a failure may be that of the generation before.
+    doubted_until: Option<Instant>,
 }
 
 impl Goal<'_> {
@@ -37,7 +46,14 @@ impl Goal<'_> {
     }
 
     pub fn track(self, target: Target) -> Tracked {
-        let mut tracked = Tracked { target, is_absent: false, binds_late: false, verdict: Verdict::Done };
+        let inherits_failure = target.id.is("apps", "Deployment")
+            && target
+                .live
+                .as_ref()
+                .is_some_and(|live| status::outdated(live).and(status::passed_deadline(live)).is_some());
+        let doubted_until = inherits_failure.then(|| Instant::now() + INHERITED_FAILURE_GRACE);
+        let mut tracked =
+            Tracked { target, is_absent: false, binds_late: false, verdict: Verdict::Done, doubted_until };
         self.judge(&mut tracked);
         tracked
     }
@@ -76,7 +92,12 @@ impl Goal<'_> {
                 } else if tracked.binds_late && claim::lacks_consumer(id, object) {
                     Verdict::Done
                 } else {
-                    status::assess(id, object)
+                    match status::assess(id, object) {
+                        Verdict::Failed(_) if tracked.doubted_until.is_some_and(|end| Instant::now() < end) => {
+                            Verdict::pending("it still shows the failure of the rollout before")
+                        }
+                        verdict => verdict,
+                    }
                 };
                 readiness.assess(id, object, built_in)
             }
@@ -87,6 +108,11 @@ impl Goal<'_> {
 impl Tracked {
     pub fn is_done(&self) -> bool {
         self.verdict == Verdict::Done
+    }
+
+    /// Whether its verdict can change with no news of it.
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubted_until.is_some() && !self.is_done()
     }
 
     /// The object as it is now.

@@ -103,6 +103,7 @@ impl<'a> Wait<'a> {
                 () = sleep_until(self.cluster.deadline()) => return Err(self.timeout(None).await),
                 findings = &mut look, if !look.is_terminated() => {
                     self.take_in(findings);
+                    self.objects.iter_mut().filter(|it| it.is_in_doubt()).for_each(|it| self.goal.judge(it));
                     next_look = Instant::now() + pauses.next_pause();
                 }
                 () = sleep_until(next_look), if look.is_terminated() => {

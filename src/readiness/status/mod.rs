@@ -8,6 +8,8 @@ mod workload;
 
 use serde_json::Value;
 
+pub(super) use workload::passed_deadline;
+
 use super::Verdict;
 use super::fields::{condition, conditions, is_terminating, number, text, true_condition};
 use crate::report::ObjectId;

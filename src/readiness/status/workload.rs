@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::unobserved;
 use crate::readiness::Verdict;
-use crate::readiness::fields::{condition, number, true_condition};
+use crate::readiness::fields::{Condition, condition, number, true_condition};
 
 /// Compares the pod counts of a status with the number wanted.
 struct Counts<'a> {
@@ -45,15 +45,18 @@ fn replica_failure(object: &Value) -> Option<String> {
     true_condition(object, "ReplicaFailure").map(|failure| failure.explain(""))
 }
 
+pub(in crate::readiness) fn passed_deadline(deployment: &Value) -> Option<Condition<'_>> {
+    condition(deployment, "Progressing").filter(|progressing| progressing.reason == "ProgressDeadlineExceeded")
+}
+
 pub(super) fn deployment(object: &Value) -> Verdict {
-    let progressing = condition(object, "Progressing");
-    if let Some(late) = progressing.filter(|progressing| progressing.reason == "ProgressDeadlineExceeded") {
+    if let Some(late) = passed_deadline(object) {
         return Verdict::Failed(late.explain("failed"));
     }
     // Without a deadline, which the largest number also means, the controller reports no progress.
     let reports_progress =
         number(&object["spec"]["progressDeadlineSeconds"]).is_some_and(|seconds| seconds != i64::from(i32::MAX));
-    let rolled_out = progressing.is_some_and(|it| it.is_true() && it.reason == "NewReplicaSetAvailable");
+    let rolled_out = true_condition(object, "Progressing").is_some_and(|it| it.reason == "NewReplicaSetAvailable");
 
     let counts = Counts::of(object);
     let obstacle = counts
