@@ -35,22 +35,30 @@ pub(crate) struct Function {
     pub(super) body: Body,
     pub(super) is_variadic: bool,
     is_repeatable: bool,
+    /// Whether it is charged for reading all of each string and list that it is given.
+    pub(super) scans_arguments: bool,
 }
 
 impl Function {
     /// For example `Function::new(&[Param::Str], |_, args| Ok(args.str(0).to_uppercase().into()))`.
     pub(crate) const fn new(params: &'static [Param], body: Body) -> Self {
-        Self { params, body, is_variadic: false, is_repeatable: true }
+        Self { params, body, is_variadic: false, is_repeatable: true, scans_arguments: true }
     }
 
     /// The last parameter takes any number of arguments, or none.
     pub(crate) const fn variadic(params: &'static [Param], body: Body) -> Self {
-        Self { params, body, is_variadic: true, is_repeatable: true }
+        Self { params, body, is_variadic: true, is_repeatable: true, scans_arguments: true }
     }
 
     /// Marks a function whose answer depends on more than its arguments: the time, chance or the machine.
     pub(crate) const fn unrepeatable(mut self) -> Self {
         self.is_repeatable = false;
+        self
+    }
+
+    /// Marks a function whose time does not grow with its arguments, other than by the values that it makes.
+    pub(crate) const fn cheap(mut self) -> Self {
+        self.scans_arguments = false;
         self
     }
 

@@ -4,25 +4,37 @@ use std::cell::Cell;
 
 use super::CallError;
 
-/// How deeply `include`, `template` and `tpl` calls may nest.
-pub(crate) const MAX_CALL_DEPTH: usize = 2_000;
+/// How often a template may `include` itself, as in Helm.
+pub(crate) const MAX_INCLUDE_DEPTH: usize = 1_000;
+/// How deeply `include`, `template`, `tpl`, blocks and parentheses may nest together while running.
+pub(crate) const MAX_RUN_DEPTH: usize = 20_000;
 /// How deeply blocks and parentheses may nest in a template's source.
-pub(crate) const MAX_SYNTAX_DEPTH: usize = 1_000;
+pub(crate) const MAX_SYNTAX_DEPTH: usize = 10_000;
+/// How many actions, arguments and pieces of text all templates may have together.
+pub(crate) const MAX_SYNTAX_PARTS: usize = 2_000_000;
+/// How many variables may be in scope at one place.
+pub(crate) const MAX_VARIABLES: usize = 2_000;
 /// How deeply a value may nest when it is printed, compared, copied or encoded.
 pub(crate) const MAX_VALUE_DEPTH: usize = 2_000;
 /// How much work a render may do. A step is about 25 ns: an action, a call, a turn of a loop.
-pub(crate) const MAX_STEPS: u64 = 100_000_000;
+pub(crate) const MAX_STEPS: usize = 100_000_000;
 /// The size of any one string, and of all output together.
-pub(crate) const MAX_TEXT_BYTES: usize = 128 << 20;
+pub(crate) const MAX_TEXT_BYTES: usize = 64 << 20;
 /// The memory that a render's values may hold at one time.
 pub(crate) const MAX_MEMORY_BYTES: usize = 384 << 20;
 
-/// Reading or writing this many bytes counts as one step.
-pub(super) const BYTES_PER_STEP: usize = 16;
+pub(super) const BYTES_PER_SYNTAX_PART: usize = 96;
+/// Copying this many bytes counts as one step.
+pub(super) const BYTES_PER_STEP: usize = 64;
+
+const STACK_MARGIN: usize = 256 << 10;
+const STACK_SEGMENT: usize = 4 << 20;
 
 thread_local! {
     static HELD: Cell<usize> = const { Cell::new(0) };
-    static STEPS: Cell<u64> = const { Cell::new(0) };
+    // These two set no bound while no render runs.
+    static MOST_HELD: Cell<usize> = const { Cell::new(usize::MAX) };
+    static STEPS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 // Values count themselves, so no function can forget to. They never leave their thread.
@@ -39,32 +51,43 @@ pub(super) fn release(bytes: usize) {
 
 #[inline]
 pub(super) fn spend(steps: usize) {
-    STEPS.set(STEPS.get().saturating_add(steps as u64));
+    STEPS_LEFT.set(STEPS_LEFT.get().saturating_sub(steps));
 }
 
-/// The readings of this thread's meters when a render began.
-#[derive(Clone, Copy)]
+#[cfg(test)]
+pub(super) fn held() -> usize {
+    HELD.get()
+}
+
+/// Holds this thread to the limits for as long as it lives.
 pub(super) struct Budget {
-    last_step: u64,
-    most_held: usize,
+    outer_steps: usize,
+    outer_memory: usize,
 }
 
 impl Budget {
     pub(super) fn start() -> Self {
-        STEPS.set(0);
-        Self { last_step: MAX_STEPS, most_held: HELD.get().saturating_add(MAX_MEMORY_BYTES) }
+        let most_held = HELD.get().saturating_add(MAX_MEMORY_BYTES);
+        Self { outer_steps: STEPS_LEFT.replace(MAX_STEPS), outer_memory: MOST_HELD.replace(most_held) }
     }
+}
 
-    /// Fails if the budget is used up, or would be after taking `extra` more bytes.
-    #[inline]
-    pub(super) fn check(self, extra: usize) -> Result<(), CallError> {
-        if STEPS.get() > self.last_step {
-            Err(too_many_steps())
-        } else if HELD.get().saturating_add(extra) > self.most_held {
-            Err(too_much_memory())
-        } else {
-            Ok(())
-        }
+impl Drop for Budget {
+    fn drop(&mut self) {
+        STEPS_LEFT.set(self.outer_steps);
+        MOST_HELD.set(self.outer_memory);
+    }
+}
+
+/// Fails if the budget is used up, or would be after taking `extra` more bytes.
+#[inline]
+pub(super) fn check_budget(extra: usize) -> Result<(), CallError> {
+    if STEPS_LEFT.get() == 0 {
+        Err(too_many_steps())
+    } else if HELD.get().saturating_add(extra) > MOST_HELD.get() {
+        Err(too_much_memory())
+    } else {
+        Ok(())
     }
 }
 
@@ -99,9 +122,7 @@ pub(crate) fn descend<T>(depth: usize, walk: impl FnOnce(usize) -> Result<T, Cal
         return Err(too_deep());
     }
     spend(4);
-    if STEPS.get() > MAX_STEPS {
-        return Err(too_many_steps());
-    }
+    check_budget(0)?;
     with_stack(|| walk(depth + 1))
 }
 
@@ -113,5 +134,12 @@ fn too_deep() -> CallError {
 /// Runs `work` with room on the stack, whatever the size of the thread's own.
 #[inline]
 pub(super) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(256 << 10, 4 << 20, work)
+    if stacker::remaining_stack().is_some_and(|room| room >= STACK_MARGIN) { work() } else { with_new_stack(work) }
+}
+
+#[cold]
+#[inline(never)]
+fn with_new_stack<T>(work: impl FnOnce() -> T) -> T {
+    spend(1_000);
+    stacker::grow(STACK_SEGMENT, work)
 }

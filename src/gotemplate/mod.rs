@@ -3,12 +3,15 @@
 //! Parse files into [`Templates`], then run them with a [`Context`]. Values are reference-counted, so a render stays
 //! on one thread.
 
+mod builtins;
 mod context;
 mod error;
+mod eval;
 pub(crate) mod fmt;
 mod function;
 pub(crate) mod limits;
 pub(crate) mod sprig;
+mod syntax;
 mod templates;
 mod value;
 

@@ -1,29 +1,67 @@
 //! Go's `fmt` and `strconv`.
 
-use super::{CallError, CallResult, Value};
+mod float;
+mod printer;
+mod printf;
+mod quote;
+mod scalar;
 
-/// `fmt.Sprintf`
-pub(crate) fn sprintf(_format: &str, _args: &[Value]) -> CallResult<String> {
-    Err(CallError::new("printing is not built yet"))
-}
+pub(crate) use float::format_float;
+pub(crate) use printf::sprintf;
+pub(crate) use quote::{is_printable, write_quoted};
 
-/// `fmt.Sprint`
-pub(crate) fn sprint(args: &[Value]) -> CallResult<String> {
-    sprintf("%v", args)
+use super::{CallResult, Kind, Value};
+use printer::Printer;
+
+/// The flags, width and precision of one verb.
+#[derive(Clone, Copy, Default)]
+struct Spec {
+    plus: bool,
+    minus: bool,
+    sharp: bool,
+    space: bool,
+    zero: bool,
+    /// `%+v`
+    field_names: bool,
+    /// `%#v`
+    go_syntax: bool,
+    width: Option<usize>,
+    precision: Option<usize>,
 }
 
 /// Appends the value as `%v` prints it.
 pub(crate) fn write_value(out: &mut String, value: &Value) -> CallResult<()> {
-    out.push_str(&sprint(std::slice::from_ref(value))?);
-    Ok(())
+    Printer { out, spec: Spec::default() }.argument(value, 'v')
 }
 
-/// Appends the text as `%q` and `strconv.Quote` write it.
-pub(crate) fn write_quoted(out: &mut String, text: &str) {
-    out.push_str(&format!("{text:?}"));
+/// Appends the value as an action prints it: like `%v`, but following a pointer.
+pub(super) fn write_action(out: &mut String, value: &Value) -> CallResult<()> {
+    Printer { out, spec: Spec::default() }.value(value, 'v', 1)
 }
 
-/// `strconv.FormatFloat`, for the formats `e`, `f` and `g`. No precision means the fewest digits that are exact.
-pub(crate) fn format_float(number: f64, _format: char, _precision: Option<usize>) -> String {
-    number.to_string()
+/// `fmt.Sprint`: a space goes between two arguments if neither is a string.
+pub(crate) fn sprint(args: &[Value]) -> CallResult<String> {
+    let mut out = String::with_capacity(64);
+    let mut follows_string = true;
+    for value in args {
+        let is_string = value.kind() == Kind::String;
+        if !is_string && !follows_string {
+            out.push(' ');
+        }
+        write_value(&mut out, value)?;
+        follows_string = is_string;
+    }
+    Ok(out)
+}
+
+/// `fmt.Sprintln`
+pub(super) fn sprintln(args: &[Value]) -> CallResult<String> {
+    let mut out = String::new();
+    for value in args {
+        write_value(&mut out, value)?;
+        out.push(' ');
+    }
+    out.pop();
+    out.push('\n');
+    Ok(out)
 }

@@ -27,11 +27,11 @@ impl MapType {
 /// A handle to a map. Clones see each other's changes.
 #[derive(Clone)]
 pub(crate) struct Map {
-    shared: Rc<Shared>,
+    pub(super) shared: Rc<Shared>,
     map_type: &'static MapType,
 }
 
-struct Shared {
+pub(super) struct Shared {
     entries: RefCell<Entries>,
     is_nil: bool,
 }
@@ -49,7 +49,20 @@ impl Map {
 
     fn build(entries: Entries, is_nil: bool) -> Self {
         limits::hold(MAP_WEIGHT + entries.len() * ENTRY_WEIGHT);
-        Self { shared: Rc::new(Shared { entries: RefCell::new(entries), is_nil }), map_type: &MapType::ANY }
+        Self::from_shared(Rc::new(Shared { entries: RefCell::new(entries), is_nil }))
+    }
+
+    pub(super) fn from_shared(shared: Rc<Shared>) -> Self {
+        Self { shared, map_type: &MapType::ANY }
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        Rc::as_ptr(&self.shared).addr()
+    }
+
+    pub(super) fn clear(&self) {
+        let entries = self.shared.entries.take();
+        limits::release(entries.len() * ENTRY_WEIGHT);
     }
 
     /// The same map, seen as another Go type.

@@ -1,5 +1,6 @@
 //! The values that templates work on, typed as Go sees them.
 
+mod cycles;
 mod dispose;
 mod entries;
 mod json;
@@ -10,6 +11,7 @@ mod text;
 
 use std::rc::Rc;
 
+pub(super) use cycles::Cycles;
 use dispose::dispose;
 pub(crate) use entries::Entries;
 pub(crate) use list::List;
