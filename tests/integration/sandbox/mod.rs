@@ -1,5 +1,7 @@
 //! The sandbox, as a library and as a command, and the helpers that other tests build on it.
 
+mod chart;
+mod command;
 mod helpers;
 mod library;
 mod workloads;
