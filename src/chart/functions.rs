@@ -19,7 +19,7 @@ pub(super) fn for_charts(name: &str) -> Option<Function> {
             value => Ok(value.clone()),
         }),
         "fail" => Function::new(&[Param::Str], |_, args| Err(CallError::from_author(args.str(0)))),
-        _ => return sprig::find(name),
+        _ => return super::convert::find(name).or_else(|| sprig::find(name)),
     })
 }
 

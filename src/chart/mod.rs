@@ -2,6 +2,7 @@
 
 mod cluster_view;
 mod coalesce;
+mod convert;
 mod crds;
 mod documents;
 mod functions;

@@ -55,7 +55,7 @@ impl Files {
     /// YAML for the `data` of a ConfigMap or Secret.
     fn as_data(args: Args<'_>, encode: fn(&[u8]) -> Str) -> CallResult {
         let entries = args.this::<Self>()?.by_name.iter().map(|(name, data)| (base_name(name), encode(data).into()));
-        Ok(super::yaml_of(&entries.collect::<Map>().into())?.into())
+        Ok(crate::chart::convert::to_yaml(&entries.collect::<Map>().into())?.into())
     }
 }
 

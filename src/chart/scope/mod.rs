@@ -72,7 +72,9 @@ fn values_method(name: &str) -> Option<Function> {
         "AsMap" => {
             Function::new(&[], |_, args| Ok(Some(this(args)).filter(|map| !map.is_empty()).unwrap_or_default().into()))
         }
-        "YAML" => Function::new(&[], |_, args| Ok(format!("{}\n", yaml_of(&this(args).into())?).into())),
+        "YAML" => {
+            Function::new(&[], |_, args| Ok(format!("{}\n", super::convert::to_yaml(&this(args).into())?).into()))
+        }
         "Table" => Function::new(&[Param::Str], |_, args| match find(&this(args), args.str(0)) {
             Some(Value::Map(table)) => Ok(table.with_type(&VALUES).into()),
             _ => Err(CallError::new(format!("{:?} is not a table", args.str(0)))),
@@ -83,13 +85,6 @@ fn values_method(name: &str) -> Option<Function> {
         }),
         _ => return None,
     })
-}
-
-/// What `toYaml` makes of a value.
-fn yaml_of(value: &Value) -> Result<String, CallError> {
-    let mut text = crate::yaml::to_string(&value.to_json()?);
-    text.pop();
-    Ok(text)
 }
 
 fn chart(metadata: &Metadata, is_root: bool) -> Value {

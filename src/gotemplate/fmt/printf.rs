@@ -109,7 +109,7 @@ impl Formatter<'_> {
         if digits.is_empty() {
             return None;
         }
-        let number = digits.parse().ok().filter(|number| number / 10 <= MAX_NUMBER);
+        let number = digits.parse().ok().filter(|number: &usize| number / 10 <= MAX_NUMBER);
         self.rest = if number.is_some() { rest } else { "" };
         number
     }
