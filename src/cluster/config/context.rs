@@ -1,0 +1,125 @@
+//! Turns one context into the settings of a client.
+//!
+//! kube can do this too, but refuses or misreads a good many kubeconfigs that kubectl takes.
+
+use std::io::IsTerminal;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, ExecInteractiveMode, Kubeconfig};
+
+use super::{proxy, unusable};
+use crate::error::{Error, ErrorKind, Result, describe_chain};
+
+pub(super) async fn resolve(kubeconfig: &Kubeconfig, context: &Context) -> Result<kube::Config> {
+    let cluster = kubeconfig.clusters.iter().find(|named| named.name == context.cluster);
+    let Some(cluster) = cluster.and_then(|named| named.cluster.as_ref()) else {
+        return Err(invalid(format!("the kubeconfig has no cluster {:?}", context.cluster)));
+    };
+    let user = kubeconfig.auth_infos.iter().find(|named| Some(&named.name) == context.user.as_ref());
+    let user = user.and_then(|named| named.auth_info.clone()).unwrap_or_default();
+
+    let mut config = kube::Config::new(server(cluster, &user)?);
+    if let Some(namespace) = &context.namespace {
+        config.default_namespace.clone_from(namespace);
+    }
+    config.root_cert = authorities(cluster).await?;
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
+    config.tls_server_name.clone_from(&cluster.tls_server_name);
+    config.disable_compression = cluster.disable_compression.unwrap_or(false);
+    config.proxy_url = proxy::choose(cluster.proxy_url.as_deref(), &config.cluster_url, variable)?;
+    config.auth_info = match config.cluster_url.scheme_str() {
+        Some("https") => credentials(user, cluster).await?,
+        _ => without_credentials(user),
+    };
+    Ok(config)
+}
+
+/// The service account of the pod that we run in.
+pub(super) fn in_cluster() -> Result<kube::Config> {
+    let mut config = kube::Config::incluster().map_err(|cause| {
+        invalid(format!("cannot use the pod's service account: {}", describe_chain(&cause)))
+            .with_hint("mount its token in the pod, or set KUBECONFIG")
+    })?;
+    config.default_namespace = variable("POD_NAMESPACE").unwrap_or_else(|| config.default_namespace.trim().to_owned());
+    Ok(config)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+/// A bare `host:port` means HTTPS if any setting is about TLS.
+fn server(cluster: &Cluster, user: &AuthInfo) -> Result<http::Uri> {
+    let server = cluster.server.as_deref().ok_or_else(|| invalid("its cluster names no server"))?.trim();
+    let certificates = [
+        &cluster.certificate_authority,
+        &cluster.certificate_authority_data,
+        &user.client_certificate,
+        &user.client_certificate_data,
+    ];
+    let scheme = match certificates.iter().any(|it| it.is_some()) || cluster.insecure_skip_tls_verify == Some(true) {
+        _ if server.contains("://") => "",
+        true => "https://",
+        false => "http://",
+    };
+    let url = format!("{scheme}{server}").parse::<http::Uri>().ok();
+    // Not quoted, as it may hold a password.
+    url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|it| !it.is_empty()))
+        .ok_or_else(|| invalid("its cluster's server is neither an http(s) URL nor a host and port"))
+}
+
+async fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
+    let (field, text) = match (&cluster.certificate_authority_data, &cluster.certificate_authority) {
+        (Some(data), _) => {
+            let text = BASE64_STANDARD.decode(data).map_err(|_| invalid("certificate-authority-data is not base64"))?;
+            ("certificate-authority-data", text)
+        }
+        (None, Some(path)) => (path.as_str(), read("certificate authority", path).await?),
+        (None, None) => return Ok(None),
+    };
+    let blocks = pem::parse_many(text).unwrap_or_default().into_iter();
+    let certificates: Vec<_> =
+        blocks.filter(|block| block.tag() == "CERTIFICATE").map(pem::Pem::into_contents).collect();
+    if certificates.is_empty() {
+        return Err(invalid(format!("{field} holds no certificate in PEM form")));
+    }
+    Ok(Some(certificates))
+}
+
+async fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> {
+    if let Some(path) = user.token_file.take() {
+        match read("token", &path).await.map(|token| String::from_utf8_lossy(&token).into_owned()) {
+            // kube reads the file again each minute, so a rotated token is picked up, but it sends every byte.
+            Ok(token) if token.trim() == token => (user.token, user.token_file) = (None, Some(path)),
+            Ok(token) => user.token = Some(token.trim().into()),
+            Err(_) if user.token.is_some() => {}
+            Err(error) => return Err(error),
+        }
+    }
+    if let Some(exec) = &mut user.exec {
+        if exec.provide_cluster_info {
+            exec.cluster = Some(ExecAuthCluster::try_from(cluster).map_err(unusable)?);
+        }
+        // kube would tell the plugin that somebody can answer its questions, and hand it our input.
+        let is_attended = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
+        if !is_attended && exec.interactive_mode != Some(ExecInteractiveMode::Always) {
+            exec.interactive_mode = Some(ExecInteractiveMode::Never);
+        }
+    }
+    Ok(user)
+}
+
+/// No secret is sent in the clear.
+fn without_credentials(user: AuthInfo) -> AuthInfo {
+    let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = user;
+    AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }
+}
+
+async fn read(what: &str, path: &str) -> Result<Vec<u8>> {
+    tokio::fs::read(path).await.map_err(|cause| Error::io(&format!("read the {what}"), Path::new(path), &cause))
+}

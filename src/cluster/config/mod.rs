@@ -1,0 +1,86 @@
+//! Finds and reads the kubeconfig, by kubectl's rules.
+
+mod context;
+mod credentials;
+mod file;
+mod proxy;
+
+use std::path::{Path, PathBuf};
+
+use kube::config::Kubeconfig;
+
+pub(super) use self::credentials::{client, unusable_ref};
+use self::file::{parse, read};
+use crate::error::{Error, ErrorKind, Location, Result, nearest};
+
+/// A kubeconfig, with all its contexts.
+#[derive(Clone)]
+pub(crate) enum KubeconfigSource {
+    Loaded(Box<Kubeconfig>),
+    /// The service account of the pod that we run in.
+    InCluster,
+}
+
+impl KubeconfigSource {
+    /// `KUBECONFIG` or else `~/.kube/config`; failing that, the pod's service account.
+    pub fn infer() -> Result<Self> {
+        let paths: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
+            None => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+        };
+        let mut merged = Kubeconfig::default();
+        for path in paths.iter().filter(|path| path.exists()) {
+            merged = merged.merge(read(path)?).map_err(|cause| unusable(cause).at(Location::of_path(path)))?;
+        }
+        if !merged.clusters.is_empty() || !merged.contexts.is_empty() {
+            return Ok(Self::Loaded(Box::new(merged)));
+        }
+        if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+            return Ok(Self::InCluster);
+        }
+        let looked_in = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ");
+        Err(Error::new(ErrorKind::Config, format!("no cluster is configured: there is no kubeconfig in {looked_in}"))
+            .with_hint("set KUBECONFIG, or pass --kubeconfig"))
+    }
+
+    pub fn from_file(path: &Path) -> Result<Self> {
+        Ok(Self::Loaded(Box::new(read(path)?)))
+    }
+
+    pub fn from_text(text: &str) -> Result<Self> {
+        Ok(Self::Loaded(Box::new(parse(text.as_bytes(), "kubeconfig")?)))
+    }
+
+    /// The settings of `context`, or of the current one.
+    pub async fn config(&self, context: Option<&str>) -> Result<kube::Config> {
+        let kubeconfig = match (self, context.filter(|name| !name.is_empty())) {
+            (Self::Loaded(kubeconfig), _) => kubeconfig,
+            (Self::InCluster, None) => return context::in_cluster(),
+            (Self::InCluster, Some(context)) => return Err(no_such_context(context, &[])),
+        };
+        let Some(name) = context.filter(|name| !name.is_empty()).or(kubeconfig.current_context.as_deref()) else {
+            return Err(Error::new(ErrorKind::Config, "the kubeconfig has no current context")
+                .with_hint("choose one with --context"));
+        };
+        let Some(found) = kubeconfig.contexts.iter().find(|context| context.name == name) else {
+            let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+            return Err(no_such_context(name, &names));
+        };
+        context::resolve(kubeconfig, &found.context.clone().unwrap_or_default())
+            .await
+            .map_err(|error| error.with_kind(ErrorKind::Config).context(format!("cannot use the context {name:?}")))
+    }
+}
+
+fn no_such_context(context: &str, names: &[&str]) -> Error {
+    let error = Error::new(ErrorKind::Config, format!("the kubeconfig has no context {context:?}"));
+    match nearest(context, names.iter().copied()) {
+        Some(meant) => error.with_hint(format!("did you mean {meant}?")),
+        None if names.is_empty() => error,
+        None => error.with_hint(format!("its contexts are {}", names.join(", "))),
+    }
+}
+
+pub(super) fn unusable(cause: impl std::error::Error + 'static) -> Error {
+    unusable_ref(&cause)
+}
