@@ -11,6 +11,8 @@ mod options;
 pub(crate) mod registry;
 mod retry;
 
+use std::fs::File;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
@@ -87,6 +89,21 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
         Err(_) => Err(Error::new(ErrorKind::Io, "the runtime is shutting down")),
     }
+}
+
+/// Writes a file so that it appears whole or not at all, making its folder if need be.
+pub(crate) fn write_atomically(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
+    let unwritable = |why: std::io::Error| Error::io("write the file", path, &why);
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder).map_err(unwritable)?;
+    let mut builder = tempfile::Builder::new();
+    // As for any new file, the umask decides who may read it.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    let mut file = builder.prefix(".deployer-").tempfile_in(folder).map_err(unwritable)?;
+    write(file.as_file_mut())?;
+    file.as_file().sync_all().map_err(unwritable)?;
+    file.persist(path).map(drop).map_err(|why| unwritable(why.error))
 }
 
 pub(crate) fn fetch_error(message: impl Into<String>) -> Error {

@@ -1,12 +1,16 @@
 //! Where a chart comes from.
 
+mod dependencies;
+mod load;
+mod remote;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use crate::fetch::FetchOptions;
+use crate::fetch::{Digest, FetchOptions, Wanted};
 
 /// Where a chart comes from. Nothing is read or downloaded until the chart is used.
 ///
@@ -30,6 +34,8 @@ use crate::fetch::FetchOptions;
 #[derive(Clone, Debug)]
 pub struct ChartSource {
     origin: Origin,
+    /// What a path in `origin`'s text is relative to.
+    base: PathBuf,
     repo: Option<Reference>,
     version: Option<String>,
     sha256: Option<String>,
@@ -48,9 +54,16 @@ enum Origin {
 #[derive(Clone)]
 struct Reference(String);
 
+/// What a chart has to be.
+struct Demands {
+    wanted: Wanted,
+    sha256: Option<Digest>,
+}
+
 impl ChartSource {
     fn new(origin: Origin) -> Self {
-        Self { origin, repo: None, version: None, sha256: None, save_to: None, options: FetchOptions::new() }
+        let (base, options) = Default::default();
+        Self { origin, base, repo: None, version: None, sha256: None, save_to: None, options }
     }
 
     /// A packaged chart that is in memory, such as one from `include_bytes!`.
@@ -94,6 +107,12 @@ impl ChartSource {
     #[must_use]
     pub fn options(mut self, options: FetchOptions) -> Self {
         self.options = options;
+        self
+    }
+
+    /// Takes a path that was given as text to be relative to `folder`.
+    pub(crate) fn relative_to(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.base = folder.into();
         self
     }
 }

@@ -85,7 +85,8 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(text: &'a str) -> Self {
-        Self { parser: Parser::new_from_str(text), anchors: HashMap::new(), nothing: Rc::default(), deepest: 0 }
+        let parser = Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false });
+        Self { parser, anchors: HashMap::new(), nothing: Rc::default(), deepest: 0 }
     }
 
     fn listing(mut self, chart: &str) -> Result<Listing, Fault> {

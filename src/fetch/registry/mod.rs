@@ -62,7 +62,7 @@ impl Repository {
     pub async fn manifest(&self, reference: &Reference) -> Result<Extent> {
         match reference.digest {
             Some(digest) => self.manifest_by_digest(digest).await,
-            None => self.manifest_by_tag(reference.tag.as_deref().unwrap_or("latest")).await,
+            None => self.manifest_by_tag(reference.tag_or_latest()).await,
         }
     }
 

@@ -14,10 +14,10 @@ impl Repository {
         Self::new(fetcher, reference, "pull,push")
     }
 
-    /// Whether `name`, a tag or a digest, stands for the manifest with `digest`.
-    pub async fn has_manifest(&self, name: &str, digest: Digest) -> Result<bool> {
+    /// The digest of the manifest that `name`, a tag or a digest, stands for, if the registry has one and tells.
+    pub async fn digest_of(&self, name: &str) -> Result<Option<Digest>> {
         let stated = self.head(&self.manifest_request(Method::HEAD, name)?).await?;
-        Ok(stated.is_some_and(|stated| [name, &stated].contains(&digest.to_string().as_str())))
+        Ok(stated.and_then(|stated| Digest::parse(if name.contains(':') { name } else { &stated }).ok()))
     }
 
     /// `None` if there is no such thing, and otherwise whatever digest the registry states for it.

@@ -40,6 +40,10 @@ impl Reference {
         }
         Ok(Self { host: host.to_ascii_lowercase(), path: path.to_owned(), tag, digest })
     }
+
+    pub fn tag_or_latest(&self) -> &str {
+        self.tag.as_deref().unwrap_or("latest")
+    }
 }
 
 /// Tags cannot hold the `+` of a version, so Helm writes `_` for it.

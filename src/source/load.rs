@@ -1,0 +1,161 @@
+//! Works out what a source names, and loads it.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::remote::Remote;
+use super::{ChartSource, Demands, Origin, dependencies};
+use crate::chart::Chart;
+use crate::error::{Error, ErrorKind, Location, Result, nearest};
+use crate::event::Observer;
+use crate::fetch::registry::Reference;
+use crate::fetch::{self, Digest, KnownRepositories, MAX_FILE_SIZE, Wanted, blocking, fetch_error, without_secrets};
+
+enum Located {
+    Memory(Bytes),
+    Path(PathBuf),
+    Remote(Box<Remote>),
+}
+
+impl ChartSource {
+    /// The chart, with the dependencies that a folder lacks.
+    pub(crate) async fn load(&self, observer: &Observer) -> Result<Chart> {
+        let sha256 = self.sha256.as_deref().map(|digest| Digest::parse(digest.trim())).transpose()?;
+        let demands = Demands { wanted: Wanted::parse(self.version.as_deref())?, sha256 };
+        match (self.locate(observer).await?, &self.save_to) {
+            (Located::Remote(remote), Some(path)) => load_saved(&remote, path, &demands).await,
+            (Located::Remote(remote), None) => Ok(remote.load(&demands).await?.0),
+            (_, Some(_)) => Err(Error::input(format!("only a download can be saved, and {self} is not one"))),
+            (Located::Memory(archive), None) => demands.open(archive, self.to_string()).await,
+            (Located::Path(path), None) if path.is_dir() => {
+                if demands.sha256.is_some() {
+                    let error = Error::input("only an archive has a SHA-256 digest, and this is a folder");
+                    return Err(error.at(Location::of_path(&path)));
+                }
+                dependencies::load_folder(path, &demands, &self.options, observer).await
+            }
+            (Located::Path(path), None) => demands.open(read_archive(&path).await?, path.display().to_string()).await,
+        }
+    }
+
+    async fn locate(&self, observer: &Observer) -> Result<Located> {
+        let remote = match (&self.origin, &self.repo) {
+            (Origin::Text(name), Some(repository)) if !name.0.contains("://") => {
+                let options = KnownRepositories::load().await?.at(&repository.0, &self.options);
+                Remote::in_repository(&repository.0, &name.0, &options, observer)
+            }
+            (_, Some(_)) => return Err(Error::input(format!("with a repository, give the chart's name, not {self}"))),
+            (Origin::Archive(archive), None) => return Ok(Located::Memory(archive.clone())),
+            (Origin::Path(path), None) => return Ok(Located::Path(path.clone())),
+            (Origin::Text(text), None) => match text.0.as_str() {
+                url if url.starts_with(Reference::SCHEME) => Remote::at(url, &self.options, observer),
+                url if fetch::is_url(url) => {
+                    Remote::at(url, &KnownRepositories::load().await?.at(url, &self.options), observer)
+                }
+                text => match self.local_path(text) {
+                    Ok(path) => return Ok(Located::Path(path)),
+                    Err(absent) => self.in_known_repository(text, absent, observer).await,
+                },
+            },
+        };
+        Ok(Located::Remote(Box::new(remote?)))
+    }
+
+    /// The path that `text` names, as an error if nothing is there.
+    fn local_path(&self, text: &str) -> Result<PathBuf, PathBuf> {
+        let path = self.base.join(text.strip_prefix("file://").unwrap_or(text));
+        // A path that cannot be looked at gets its error from being read.
+        if matches!(path.try_exists(), Ok(false)) { Err(path) } else { Ok(path) }
+    }
+
+    async fn in_known_repository(&self, text: &str, absent: PathBuf, observer: &Observer) -> Result<Remote> {
+        if text.contains("://") && !text.starts_with("file://") {
+            let error = Error::input(format!("a chart cannot be fetched from {}", without_secrets(text)));
+            return Err(error.with_hint("the schemes are https://, http:// and oci://"));
+        }
+        let missing = Error::new(ErrorKind::NotFound, "there is no such chart").at(Location::of_path(&absent));
+        let is_name = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".tgz");
+        match text.split('/').collect::<Vec<_>>()[..] {
+            [name] if is_name(name) => Err(missing.with_hint("for a chart in a repository, give its URL with --repo")),
+            [repository, name] if is_name(repository) && is_name(name) => {
+                let known = KnownRepositories::load().await?;
+                if let Some((url, options)) = known.named(repository, &self.options) {
+                    return Remote::in_repository(&url, name, &options, observer);
+                }
+                let other = nearest(repository, known.names()).map(|other| format!("; did you mean {other}/{name}?"));
+                let hint = format!("Helm knows no repository named {repository} either{}", other.unwrap_or_default());
+                Err(missing.with_hint(hint))
+            }
+            _ => Err(missing),
+        }
+    }
+}
+
+async fn load_saved(remote: &Remote, path: &Path, demands: &Demands) -> Result<Chart> {
+    if path.is_dir() {
+        let error = Error::input("the chart is saved as a file, and this is a folder").at(Location::of_path(path));
+        return Err(error.with_hint("add a file name that ends in .tgz"));
+    }
+    if path.exists() {
+        let archive = read_archive(path).await?;
+        let checked = async {
+            let digest = Digest::of(&archive);
+            let chart = demands.open(archive, path.display().to_string()).await?;
+            remote.check_copy(&chart, digest).await.map(|()| chart)
+        };
+        return checked.await.map_err(|error| {
+            let error = error.at(Location::of_path(path));
+            if error.hint().is_some() { error } else { error.with_hint("remove the file to download the chart again") }
+        });
+    }
+    let (chart, archive) = remote.load(demands).await?;
+    let path = path.to_owned();
+    blocking(move || {
+        fetch::write_atomically(&path, |file| {
+            archive.stream(|piece| file.write_all(piece).map_err(|why| Error::io("write the file", &path, &why)))
+        })
+    })
+    .await?;
+    Ok(chart)
+}
+
+pub(super) async fn read_archive(path: &Path) -> Result<Vec<u8>> {
+    let path = path.to_owned();
+    blocking(move || {
+        let mut archive = Vec::new();
+        std::fs::File::open(&path)
+            .and_then(|file| file.take(MAX_FILE_SIZE + 1).read_to_end(&mut archive))
+            .map_err(|why| Error::io("read the chart", &path, &why))?;
+        if archive.len() as u64 > MAX_FILE_SIZE {
+            let message = format!("the chart is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20);
+            return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(&path)));
+        }
+        Ok(archive)
+    })
+    .await
+}
+
+impl Demands {
+    /// Loads an archive, if it is the one asked for.
+    pub(super) async fn open(&self, archive: impl Into<Bytes>, name: String) -> Result<Chart> {
+        let (archive, expected, place) = (archive.into(), self.sha256, Location::new(name.as_str()));
+        let chart = blocking(move || match expected.map(|expected| (expected, Digest::of(&archive))) {
+            Some((expected, found)) if expected != found => {
+                Err(fetch_error("the archive does not have the digest that was asked for")
+                    .with_detail(format!("expected {expected}\nfound    {found}")))
+            }
+            _ => Chart::from_archive(&archive, &name),
+        });
+        chart.await.and_then(|chart| self.check_version(chart)).map_err(|error| error.at(place))
+    }
+
+    pub(super) fn check_version(&self, chart: Chart) -> Result<Chart> {
+        if self.wanted.accepts(chart.version()) {
+            return Ok(chart);
+        }
+        let (name, version, wanted) = (chart.name(), chart.version(), self.wanted.as_str());
+        Err(Error::input(format!("this is {name} {version}, and version {wanted} was asked for")))
+    }
+}
