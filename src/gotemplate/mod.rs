@@ -13,6 +13,8 @@ pub(crate) mod limits;
 pub(crate) mod sprig;
 mod syntax;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub(crate) use context::{Context, Host, MissingKey};
