@@ -58,7 +58,7 @@ impl Context<'_> {
     /// Appends the template's output to the context's.
     pub(super) fn run(&mut self, template: &Template, data: &Value) -> CallResult<()> {
         let slots = template.body.slots as usize;
-        self.charge(4 + slots / 4)?;
+        limits::spend(4 + slots / 4);
         self.check_depth()?;
         let frame = Frame { template, tree: &template.tree, base: self.variables.len() };
         let dot = slot_of(data.clone());
@@ -144,7 +144,8 @@ impl Context<'_> {
         let name = &frame.tree.terms[name as usize];
         let data = self.pipeline(frame, pipeline, dot)?.unwrap_or_default();
         let text = self.operand(frame, name, dot)?.unwrap_or_default();
-        self.run_named(text.as_str().unwrap_or_default(), &data).map_err(|error| frame.locate(error, name.span))
+        let result = self.charge(0).and_then(|()| self.run_named(text.as_str().unwrap_or_default(), &data));
+        result.map_err(|error| frame.locate(error, name.span))
     }
 
     fn branch(

@@ -7,7 +7,8 @@ fn failure(files: &[(&str, &str)]) -> String {
 
 #[test]
 fn a_failure_shows_its_line_and_every_call_that_led_to_it() {
-    let helpers = "{{ define `inner` }}\n\té: {{ .a.x.y }}\r\n{{ end }}{{ define `outer` }}{{ template `inner` . }}{{ end }}";
+    let helpers =
+        "{{ define `inner` }}\n\té: {{ .a.x.y }}\r\n{{ end }}{{ define `outer` }}{{ template `inner` . }}{{ end }}";
     let expected = "\
 _helpers:2:12: nil pointer evaluating interface {}.y
   2 |  é: {{ .a.x.y }}

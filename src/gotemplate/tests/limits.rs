@@ -4,7 +4,8 @@ use crate::gotemplate::limits::{self, MAX_SYNTAX_DEPTH, MAX_SYNTAX_PARTS, MAX_VA
 
 const CYCLE: &str = "{{ $m := dict }}{{ $_ := set $m `m` (list $m) }}";
 /// `$v` is small in memory, and has 2^60 leaves.
-const DOUBLED: &str = "{{ $v := dict }}{{ $w := dict }}{{ range 60 }}{{ $v = list $v $v }}{{ $w = list $w $w }}{{ end }}";
+const DOUBLED: &str =
+    "{{ $v := dict }}{{ $w := dict }}{{ range 60 }}{{ $v = list $v $v }}{{ $w = list $w $w }}{{ end }}";
 
 fn on_a_small_stack(source: &str) -> Result<String> {
     let thread = std::thread::Builder::new().stack_size(64 << 10);
@@ -15,7 +16,10 @@ fn on_a_small_stack(source: &str) -> Result<String> {
 fn assert_limit(result: Result<String>, words: &str) {
     let error = result.map(|text| text.len()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit, "{error}");
-    assert!(error.message().contains(words) && error.location().is_some() && error.to_string().len() < 2_000, "{error}");
+    assert!(
+        error.message().contains(words) && error.location().is_some() && error.to_string().len() < 2_000,
+        "{error}"
+    );
 }
 
 #[test]
@@ -31,7 +35,8 @@ fn endless_recursion_is_refused() {
 fn source_nests_up_to_the_limit() {
     let parentheses = |depth| format!("{{{{ {}1{} }}}}", "(".repeat(depth), ")".repeat(depth));
     let blocks = |depth| format!("{}1{}", "{{ with 1 }}".repeat(depth), "{{ end }}".repeat(depth));
-    let chain = |depth: usize| format!("{{{{ if 0 }}}}{}{{{{ else }}}}1{{{{ end }}}}", "{{ else if 0 }}".repeat(depth - 1));
+    let chain =
+        |depth: usize| format!("{{{{ if 0 }}}}{}{{{{ else }}}}1{{{{ end }}}}", "{{ else if 0 }}".repeat(depth - 1));
     for source in [&parentheses as &dyn Fn(usize) -> String, &blocks, &chain] {
         assert_eq!(on_a_small_stack(&source(MAX_SYNTAX_DEPTH)).unwrap(), "1");
         assert_limit(on_a_small_stack(&source(MAX_SYNTAX_DEPTH + 1)), "levels deep");

@@ -27,7 +27,8 @@ fn soup() -> impl Strategy<Value = String> {
 }
 
 fn format_string() -> impl Strategy<Value = String> {
-    vec(words("% % % % [ ] * . # + - ~ 0 1 2 17 v s d q x X c U f e g b o O t T p w é"), 0..10).prop_map(|all| all.concat())
+    vec(words("% % % % [ ] * . # + - ~ 0 1 2 17 v s d q x X c U f e g b o O t T p w é"), 0..10)
+        .prop_map(|all| all.concat())
 }
 
 fn pipeline() -> impl Strategy<Value = String> {
@@ -60,7 +61,9 @@ fn program() -> impl Strategy<Value = String> {
             format!("{{{{ {opening} {value} }}}}{}{{{{ else }}}}{other}{{{{ end }}}}", body.concat())
         })
     });
-    body.prop_map(|body| format!("{{{{ define `t` }}}}{{{{ . }}}}{{{{ end }}}}{{{{ $x := dict }}}}{{{{ $y := .a }}}}{body}"))
+    body.prop_map(|body| {
+        format!("{{{{ define `t` }}}}{{{{ . }}}}{{{{ end }}}}{{{{ $x := dict }}}}{{{{ $y := .a }}}}{body}")
+    })
 }
 
 /// Whatever the source, the render ends, says where it failed, and leaves nothing behind.
