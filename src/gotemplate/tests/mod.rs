@@ -69,3 +69,12 @@ fn a_missing_key_can_be_an_error() {
 fn carriage_returns_are_trimmed_as_space_and_dropped_from_raw_strings() {
     assert_eq!(render("a\r\n{{- `b\r\nc` -}}\r\n{{\r\n1\r\n}}\r\n").unwrap(), "ab\nc1\r\n");
 }
+
+/// Helm cannot be asked, as Sprig's function of the same name hides this one.
+#[test]
+fn slice_cuts_strings_by_bytes_and_lists_by_items() {
+    assert_eq!(render("{{ slice `aéb` 1 3 }} {{ slice .a.b 2 }} {{ slice .a.b 0 1 2 }}").unwrap(), "é [<nil>] [1]");
+    for source in ["{{ slice .s 5 }}", "{{ slice .s 2 1 }}", "{{ slice .s 0 1 2 }}", "{{ slice .a }}"] {
+        assert!(render(source).unwrap_err().message().starts_with("error calling slice: "));
+    }
+}
