@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -14,6 +15,7 @@ use crate::fetch::registry::Reference;
 use crate::fetch::{self, Digest, KnownRepositories, MAX_FILE_SIZE, Wanted, blocking, fetch_error, without_secrets};
 
 enum Located {
+    Loaded(Arc<Chart>),
     Memory(Bytes),
     Path(PathBuf),
     Remote(Box<Remote>),
@@ -28,6 +30,7 @@ impl ChartSource {
             (Located::Remote(remote), Some(path)) => load_saved(&remote, path, &demands).await,
             (Located::Remote(remote), None) => Ok(remote.load(&demands).await?.0),
             (_, Some(_)) => Err(Error::input(format!("only a download can be saved, and {self} is not one"))),
+            (Located::Loaded(chart), None) => Ok(Chart::clone(&chart)),
             (Located::Memory(archive), None) => demands.open(archive, self.to_string()).await,
             (Located::Path(path), None) if path.is_dir() => {
                 if demands.sha256.is_some() {
@@ -40,6 +43,11 @@ impl ChartSource {
         }
     }
 
+    /// Loads the chart now, and gives a source that holds it.
+    pub(crate) async fn preloaded(self, observer: &Observer) -> Result<Self> {
+        Ok(Self::new(Origin::Loaded(Arc::new(self.load(observer).await?), self.to_string())))
+    }
+
     async fn locate(&self, observer: &Observer) -> Result<Located> {
         let remote = match (&self.origin, &self.repo) {
             (Origin::Text(name), Some(repository)) if !name.0.contains("://") => {
@@ -48,6 +56,7 @@ impl ChartSource {
             }
             (_, Some(_)) => return Err(Error::input(format!("with a repository, give the chart's name, not {self}"))),
             (Origin::Archive(archive), None) => return Ok(Located::Memory(archive.clone())),
+            (Origin::Loaded(chart, _), None) => return Ok(Located::Loaded(chart.clone())),
             (Origin::Path(path), None) => return Ok(Located::Path(path.clone())),
             (Origin::Text(text), None) => match text.0.as_str() {
                 url if url.starts_with(Reference::SCHEME) => Remote::at(url, &self.options, observer),

@@ -7,9 +7,11 @@ mod remote;
 use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::chart::Chart;
 use crate::fetch::{Digest, FetchOptions, Wanted};
 
 /// Where a chart comes from. Nothing is read or downloaded until the chart is used.
@@ -48,6 +50,8 @@ enum Origin {
     Path(PathBuf),
     Text(Reference),
     Archive(Bytes),
+    /// With the name that it was loaded by.
+    Loaded(Arc<Chart>, String),
 }
 
 /// Text from the user that may be a URL with a password in it.
@@ -166,6 +170,7 @@ impl fmt::Debug for Origin {
             Self::Path(path) => write!(f, "{}", path.display()),
             Self::Text(text) => text.fmt(f),
             Self::Archive(_) => f.write_str("embedded chart"),
+            Self::Loaded(_, name) => f.write_str(name),
         }
     }
 }

@@ -1,0 +1,150 @@
+//! Makes a bundle.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use futures::FutureExt;
+
+use super::contents::Catalog;
+use super::format::{Layout, Parts};
+use super::location::Place;
+use super::{Blobs, BundleLocation, BundledFile, Contents, Platform, archive, images, push, several};
+use crate::error::{Error, Location, Result};
+use crate::fetch::{Digest, Extent, Fetcher, blocking};
+
+/// What goes into a bundle. The same files, images and platforms give the same digest, in any order.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct BundleBuilder {
+    name: String,
+    platforms: BTreeSet<Platform>,
+    files: Vec<NewFile>,
+    images: Vec<String>,
+}
+
+/// A file for a bundle.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NewFile {
+    path: String,
+    content: Content,
+    platform: Option<Platform>,
+    executable: bool,
+}
+
+#[derive(Clone)]
+enum Content {
+    Path(PathBuf),
+    Bytes(Vec<u8>),
+}
+
+impl std::fmt::Debug for Content {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Path(path) => path.fmt(f),
+            Self::Bytes(bytes) => write!(f, "{} bytes", bytes.len()),
+        }
+    }
+}
+
+impl NewFile {
+    /// The file at `source`, as `path` in the bundle. It is streamed, so it may be of any size.
+    pub fn from_path(path: impl Into<String>, source: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), content: Content::Path(source.into()), platform: None, executable: false }
+    }
+
+    /// `bytes`, as `path` in the bundle.
+    pub fn from_bytes(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { path: path.into(), content: Content::Bytes(bytes.into()), platform: None, executable: false }
+    }
+
+    /// Makes it content for one platform. Others may have files of their own at the same path.
+    pub fn platform(mut self, platform: Platform) -> Self {
+        self.platform = Some(platform);
+        self
+    }
+
+    /// Marks it as a program.
+    pub fn executable(mut self) -> Self {
+        self.executable = true;
+        self
+    }
+
+    async fn stage(self, fetcher: &Fetcher) -> Result<(BundledFile, Extent)> {
+        let content = match self.content {
+            Content::Path(source) => blocking(move || Extent::of_file(&source)).await?,
+            Content::Bytes(bytes) => fetcher.cache().await?.put(bytes).await?,
+        };
+        let Self { path, platform, executable, .. } = self;
+        Ok((BundledFile { path, platform, digest: content.digest, size: content.size, executable }, content))
+    }
+}
+
+impl BundleBuilder {
+    pub(super) fn new(name: String) -> Self {
+        Self { name, platforms: BTreeSet::new(), files: Vec::new(), images: Vec::new() }
+    }
+
+    /// Adds a platform to take images for. With none, the bundle is for `linux/amd64`.
+    pub fn platform(mut self, platform: Platform) -> Self {
+        self.platforms.insert(platform);
+        self
+    }
+
+    /// Adds a file.
+    pub fn file(mut self, file: NewFile) -> Self {
+        self.files.push(file);
+        self
+    }
+
+    /// Adds an image from a registry, named as in a pod. One that is named by its digest is taken whole, with all
+    /// of its platforms, since anything less would have another digest.
+    pub fn image(mut self, reference: impl Into<String>) -> Self {
+        self.images.push(reference.into());
+        self
+    }
+
+    /// Downloads the images and writes the bundle. A file appears, and a tag moves, only when all is there.
+    pub async fn write(self, to: impl Into<BundleLocation>) -> Result<Contents> {
+        let to = to.into();
+        let (place, fetcher) = (to.place()?, to.fetcher());
+        match &place {
+            Place::Registry(reference) if reference.digest.is_some() => {
+                return Err(Error::input(format!("a bundle is pushed to a tag, and {to} names a digest")));
+            }
+            Place::File(path) if path.is_dir() => {
+                return Err(Error::input("a bundle is a file, and this is a folder").at(Location::of_path(path)));
+            }
+            _ => {}
+        }
+        let layout = self.lay_out(&fetcher).await?;
+        let contents = layout.contents.clone();
+        to.digest.as_deref().map(Digest::parse).transpose()?.map_or(Ok(()), |it| contents.check_digest(it))?;
+        match place {
+            Place::File(path) => {
+                let observer = fetcher.observer().clone();
+                blocking(move || archive::write(&layout, &path, &observer)).await?;
+            }
+            Place::Registry(reference) => push::bundle(&layout, &reference, &fetcher).await?,
+        }
+        Ok(contents)
+    }
+
+    async fn lay_out(self, fetcher: &Fetcher) -> Result<Layout> {
+        let mut platforms: Vec<_> = self.platforms.into_iter().collect();
+        if platforms.is_empty() {
+            platforms.push(Platform::default());
+        }
+        let (mut parts, mut blobs, mut files) = (Parts::new(), Blobs::default(), Vec::new());
+        for (file, content) in several(self.files.into_iter().map(|file| file.stage(fetcher).boxed()).collect()).await?
+        {
+            parts.entry(file.platform.clone()).or_default().insert(content.digest);
+            blobs.add(content);
+            files.push(file);
+        }
+        // A fault in the files is better found before gigabytes are downloaded.
+        Catalog::new(self.name.clone(), platforms.clone(), files.clone(), Vec::new())?;
+        let images = images::pull(&self.images, &platforms, fetcher, &mut parts, &mut blobs).await?;
+        Layout::new(Catalog::new(self.name, platforms, files, images)?, parts, blobs, fetcher.cache().await?).await
+    }
+}

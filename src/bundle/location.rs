@@ -1,0 +1,111 @@
+//! Where a bundle is kept.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::event::{Event, Observer};
+use crate::fetch::registry::Reference;
+use crate::fetch::{FetchOptions, Fetcher, without_secrets};
+
+/// A bundle's file, or its `oci://registry/path[:tag|@digest]`, and how to get there.
+#[derive(Clone)]
+pub struct BundleLocation {
+    name: Name,
+    options: FetchOptions,
+    observer: Observer,
+    pub(super) digest: Option<String>,
+}
+
+#[derive(Clone)]
+enum Name {
+    File(PathBuf),
+    Url(String),
+}
+
+pub(super) enum Place {
+    File(PathBuf),
+    Registry(Reference),
+}
+
+impl BundleLocation {
+    fn new(name: Name) -> Self {
+        Self { name, options: FetchOptions::new(), observer: Observer::default(), digest: None }
+    }
+
+    /// Sets the credentials, certificates and cache, for the bundle and for its images. Credentials that name no
+    /// host are for the bundle's registry, or if it is a file, for the one that its images are pushed to.
+    #[must_use]
+    pub fn options(mut self, options: FetchOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Refuses a bundle with any other digest.
+    #[must_use]
+    pub fn digest(mut self, digest: impl Into<String>) -> Self {
+        self.digest = Some(digest.into());
+        self
+    }
+
+    /// Calls `observe` with progress and warnings.
+    #[must_use]
+    pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.observer = Observer::new(observe);
+        self
+    }
+
+    pub(super) fn place(&self) -> Result<Place> {
+        match &self.name {
+            Name::File(path) => Ok(Place::File(path.clone())),
+            Name::Url(url) => Reference::parse(url).map(Place::Registry),
+        }
+    }
+
+    pub(crate) fn fetcher(&self) -> Fetcher {
+        let options = match &self.name {
+            Name::File(_) => self.options.clone(),
+            Name::Url(url) => self.options.clone().only_for(Some(url)),
+        };
+        Fetcher::new(options, &self.observer)
+    }
+}
+
+impl From<&str> for BundleLocation {
+    fn from(text: &str) -> Self {
+        Self::new(if text.contains("://") { Name::Url(text.to_owned()) } else { Name::File(text.into()) })
+    }
+}
+
+impl From<String> for BundleLocation {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<PathBuf> for BundleLocation {
+    fn from(path: PathBuf) -> Self {
+        Self::new(Name::File(path))
+    }
+}
+
+impl From<&Path> for BundleLocation {
+    fn from(path: &Path) -> Self {
+        path.to_owned().into()
+    }
+}
+
+impl fmt::Display for BundleLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Name::File(path) => write!(f, "{}", path.display()),
+            Name::Url(url) => f.write_str(&without_secrets(url)),
+        }
+    }
+}
+
+impl fmt::Debug for BundleLocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "BundleLocation({self})")
+    }
+}
