@@ -21,7 +21,12 @@ pub(super) fn policy(quiet: &[&str]) -> Value {
     json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
-        "rules": [{"level": "None", "users": quiet}, {"level": "Metadata"}],
+        "rules": [
+            {"level": "None", "users": quiet},
+            // These may ask for a dry run in their body, which holds options and never an object.
+            {"level": "Request", "verbs": ["delete", "deletecollection"]},
+            {"level": "Metadata"},
+        ],
     })
 }
 
@@ -47,7 +52,7 @@ pub struct Request {
     pub namespace: String,
     /// The object's name.
     pub name: String,
-    /// Whether the query asks for a dry run. The log does not show a `delete` that asks for one in its body.
+    /// Whether it asks for a dry run.
     pub dry_run: bool,
     /// The HTTP status of the response, unless there is none yet.
     pub code: Option<u16>,
@@ -85,6 +90,7 @@ struct Event {
     user: UserInfo,
     user_agent: String,
     object_ref: ObjectRef,
+    request_object: Value,
     response_status: ResponseStatus,
 }
 
@@ -117,8 +123,9 @@ impl From<Event> for Request {
         if api_group.is_empty() && resource == "namespaces" {
             namespace.clear();
         }
+        let in_query = event.uri.split(['?', '&']).skip(1).any(|parameter| parameter.starts_with("dryRun="));
         Self {
-            dry_run: event.uri.split(['?', '&']).skip(1).any(|parameter| parameter.starts_with("dryRun=")),
+            dry_run: in_query || event.request_object["dryRun"].get(0).is_some(),
             user: event.user.username,
             user_agent: event.user_agent,
             verb: event.verb,

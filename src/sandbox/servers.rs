@@ -96,7 +96,7 @@ fn can_run(path: &Path) -> bool {
 }
 
 pub(super) struct Servers {
-    /// Indexed by [`Server`]. Declared before the group, so that its watchdog is the last to go.
+    /// Indexed by [`Server`].
     running: Mutex<[Option<Process>; 3]>,
     group: Group,
     programs: Programs,
@@ -239,6 +239,13 @@ impl Servers {
                 None => Error::new(ErrorKind::Timeout, format!("{} {what}", server.program())),
             })
         })
+    }
+}
+
+impl Drop for Servers {
+    /// Clients go before their servers, so that the logs do not end in connection errors.
+    fn drop(&mut self) {
+        self.running().iter_mut().rev().for_each(|process| *process = None);
     }
 }
 

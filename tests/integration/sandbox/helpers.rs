@@ -14,6 +14,7 @@ fn a_space_counts_only_its_own_writes() {
     let writes = space.writes_during(|| {
         space.kubectl("create configmap mine").ok();
         space.kubectl("create configmap rehearsed --dry-run=server").ok();
+        space.kubectl("delete configmap mine --dry-run=server").ok();
         other.kubectl("create configmap theirs").ok();
         space.patch("cm", "mine", json!({"data": {"edited": "by hand"}}));
     });
