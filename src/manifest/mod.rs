@@ -3,6 +3,8 @@
 mod files;
 mod object;
 mod order;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub(crate) use files::{load, read};

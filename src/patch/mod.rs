@@ -17,6 +17,8 @@ mod quantity;
 mod selector;
 mod strategic;
 mod target;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use apply::apply_layers;
 pub use builder::Patch;

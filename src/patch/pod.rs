@@ -71,7 +71,9 @@ pub(super) fn apply(layer: &Layer, spec: &mut Value) -> Result<()> {
 }
 
 fn apply_to_pod(layer: &Layer, spec: &mut Value) {
-    if let Some(class) = &layer.priority_class_name {
+    if let Some(class) = &layer.priority_class_name
+        && spec["priorityClassName"] != json!(class)
+    {
         // The server refuses a `priority` other than that of the class.
         merge_at(spec, &[], &json!({"priorityClassName": class, "priority": null}));
     }

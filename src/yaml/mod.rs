@@ -3,6 +3,7 @@
 //! Both use Go's YAML 1.1 library and pass the result through JSON, so `yes` is a boolean, `0644` is octal and
 //! every key is a string. `docs/yaml.md` has the rules.
 
+mod dialect;
 mod encoding;
 mod json;
 mod key_order;
@@ -13,6 +14,8 @@ mod read;
 mod scalar;
 mod split;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod typed;
 mod write;

@@ -7,9 +7,12 @@ use base64::Engine;
 
 use super::scalar::{Scalar, spell_float};
 use super::split::{self, Piece};
-use super::syntax;
 use super::tokens::{Expansion, Fault, MAX_DEPTH, Tag, Token, Tokens};
+use super::{dialect, syntax};
 use crate::error::Result;
+
+/// How much parsing the respellings of one document may cause.
+const MAX_REREAD_BYTES: usize = 32 << 20;
 
 /// A tree that YAML can be read into. Every value is built anew, even for an alias.
 pub(crate) trait Build: Sized {
@@ -77,10 +80,27 @@ fn read_piece<T: Build>(
     expansion: &mut Expansion,
 ) -> Result<Option<Document<T>>> {
     syntax::refuse_nul(piece, file)?;
-    let mut reader = Reader { tokens: Tokens::new(piece.text, *expansion), entries: Vec::new(), piece };
-    let document = reader.document(rest).map_err(|fault| syntax::explain(fault, piece, reader.tokens.line, file))?;
-    *expansion = reader.tokens.expansion;
-    Ok(document)
+    let mut text = Cow::Borrowed(piece.text);
+    let mut attempts = (MAX_REREAD_BYTES / text.len().max(1)).clamp(8, 10_000);
+    loop {
+        let piece = Piece { text: &text, ..piece };
+        let mut reader = Reader { tokens: Tokens::new(piece.text, *expansion), entries: Vec::new(), piece };
+        let (outcome, line, expanded) = (reader.document(rest), reader.tokens.line, reader.tokens.expansion);
+        drop(reader);
+        // Abandoned attempts count too, or aliases could multiply their cost.
+        *expansion = expanded;
+        attempts -= 1;
+        let respelling = match outcome {
+            Ok(document) => return Ok(document),
+            Err(Fault::Misread(respelling)) if attempts > 0 => respelling,
+            Err(Fault::Syntax(error)) => match dialect::respell(&error, piece.text).filter(|_| attempts > 0) {
+                Some(respelling) => respelling,
+                None => return Err(syntax::explain(Fault::Syntax(error), piece, line, file)),
+            },
+            Err(fault) => return Err(syntax::explain(fault, piece, line, file)),
+        };
+        respelling.apply(text.to_mut());
+    }
 }
 
 struct Reader<'a, T> {

@@ -55,7 +55,7 @@ pub(super) fn pieces(text: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-pub(super) fn is_comment(line: &str) -> bool {
+fn is_comment(line: &str) -> bool {
     matches!(line.trim_ascii_start().as_bytes(), [] | [b'#', ..])
 }
 
@@ -66,13 +66,22 @@ fn markers<'a>(text: &'a str, marker: &'static str) -> impl Iterator<Item = usiz
         .map(|at| at + 1)
 }
 
+/// A document without the comments and the marker before it.
+fn content(text: &str) -> &str {
+    fn skip_comments(text: &str) -> &str {
+        &text[text.split_inclusive('\n').take_while(|line| is_comment(line)).map(str::len).sum()..]
+    }
+    let text = skip_comments(text);
+    text.strip_prefix("---").map_or(text, skip_comments)
+}
+
 /// Splits JSON objects that follow each other with no marker, as `jq` prints them. Other text stays whole.
 fn json_objects(text: &str) -> impl Iterator<Item = &str> {
     let opens_object = |text: &str| text.trim_ascii_start().starts_with('{');
     let mut rest = Some(text);
     std::iter::from_fn(move || {
         let text = rest.take()?;
-        let body = text.strip_prefix("---").unwrap_or(text);
+        let body = content(text);
         let mut values = serde_json::Deserializer::from_str(body).into_iter::<IgnoredAny>();
         if opens_object(body) && matches!(values.next(), Some(Ok(_))) {
             rest = body.get(values.byte_offset()..).filter(|after| opens_object(after));

@@ -19,17 +19,22 @@ pub(super) fn explain(fault: Fault, piece: Piece, line: usize, file: &str) -> Er
     let place = |line| Location::new(file).with_line(piece.lines_before + line);
     match fault {
         Fault::Limit(message) => Error::new(ErrorKind::Limit, message).at(place(line)),
+        Fault::Tab => Error::input("invalid YAML: the line is indented with a tab")
+            .at(place(line))
+            .with_hint("indent with spaces"),
         Fault::RepeatedKey(key) => Error::input(format!("the key `{key}` is given twice"))
             .at(place(line))
             .with_hint("remove one, or add the `- ` or `---` that is missing between them"),
+        Fault::Misread(_) => {
+            let message = "too many values inside [ ] or { } start with `?` or end with `:`; put them in quotes";
+            Error::new(ErrorKind::Limit, message).at(place(line))
+        }
         Fault::Invalid(cause) => Error::input(format!("invalid YAML: {cause}")).at(place(line)),
         Fault::Syntax(error) if *error.kind() == Syntax::RecursionLimitExceeded => {
             explain(Fault::too_deep(), piece, error.marker().line(), file)
         }
         Fault::Syntax(error) => match tab_indented_line(&error, piece.text) {
-            Some(line) => Error::input("invalid YAML: the line is indented with a tab")
-                .at(place(line))
-                .with_hint("indent with spaces"),
+            Some(line) => explain(Fault::Tab, piece, line, file),
             None => Error::input(format!("invalid YAML: {}", cause(error.kind())))
                 .at(place(error.marker().line()).with_column(error.marker().col() + 1)),
         },

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, StructureStyle};
+
+use super::dialect::{self, Respelling};
 
 /// How deep maps and lists may nest. JSON parsers stop at 128, and a value has to fit inside a release record or
 /// a list response. It also keeps every recursion over a value far from the end of a thread's stack.
@@ -37,7 +39,10 @@ pub(super) enum Tag {
 /// Why a document cannot be read.
 pub(super) enum Fault {
     Syntax(ScanError),
+    /// The parser reads this otherwise than Go does.
+    Misread(Respelling),
     Invalid(&'static str),
+    Tab,
     RepeatedKey(String),
     Limit(String),
 }
@@ -85,7 +90,11 @@ struct OpenAnchor {
 /// Anchored nodes are recorded and played again, so that each alias builds a value of its own: templates can
 /// change a map in place, and must not change its twin.
 pub(super) struct Tokens<'a> {
+    text: &'a str,
+    has_tabs: bool,
     parser: Parser<'a, StrInput<'a>>,
+    /// How many `[` and `{` are open.
+    brackets: usize,
     /// The line of the latest token, or of the alias that it came from.
     pub line: usize,
     pub expansion: Expansion,
@@ -98,14 +107,11 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str, expansion: Expansion) -> Self {
-        let options = granit_parser::options! {
-            emit_comments: false,
-            bom_inside_document_as_content: true,
-            block_scalar_eof_without_line_feed: true,
-            block_scalar_indent_at_least_one: true,
-        };
         Self {
-            parser: Parser::new_from_str_with_options(text, options),
+            text,
+            has_tabs: text.contains('\t'),
+            parser: parser(text),
+            brackets: 0,
             line: 1,
             expansion,
             depth: 0,
@@ -128,12 +134,25 @@ impl<'a> Tokens<'a> {
             self.line = span.start.line();
             let (token, anchor) = match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
+                    if self.brackets > 0 && style.is_plain() && !style.is_omitted() {
+                        dialect::check_bracketed(self.text, span.byte_range().unwrap_or_default())?;
+                    }
+                    if self.has_tabs && self.brackets == 0 && !style.is_omitted() && !is_block(style) {
+                        dialect::check_indentation(self.text, span.start.byte_offset().unwrap_or_default())?;
+                    }
                     let value = if style.is_omitted() { Cow::Borrowed("") } else { value };
                     (Token::Scalar(value, tag_of(style, tag.as_deref())), anchor_id)
                 }
-                Event::SequenceStart { anchor_id, .. } => (Token::List, anchor_id),
-                Event::MappingStart { anchor_id, .. } => (Token::Map, anchor_id),
-                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => (Token::End, 0),
+                Event::SequenceStart { style, anchor_id, .. } => (self.opened(Token::List, style), anchor_id),
+                Event::MappingStart { style, anchor_id, .. } => (self.opened(Token::Map, style), anchor_id),
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                    self.brackets = self.brackets.saturating_sub(1);
+                    (Token::End, 0)
+                }
+                Event::Anchor { name, .. } => {
+                    dialect::check_anchor(&name)?;
+                    continue;
+                }
                 Event::Alias { anchor_id, .. } => {
                     self.start_alias(anchor_id)?;
                     continue;
@@ -148,6 +167,11 @@ impl<'a> Tokens<'a> {
             }
             return Ok(token);
         }
+    }
+
+    fn opened(&mut self, token: Token<'a>, style: StructureStyle) -> Token<'a> {
+        self.brackets += usize::from(self.brackets > 0 || style == StructureStyle::Flow);
+        token
     }
 
     fn record(&mut self, token: &Token<'a>) {
@@ -180,6 +204,21 @@ impl<'a> Tokens<'a> {
             }
         }
     }
+}
+
+pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        emit_anchor_events: true,
+        bom_inside_document_as_content: true,
+        block_scalar_eof_without_line_feed: true,
+        block_scalar_indent_at_least_one: true,
+    };
+    Parser::new_from_str_with_options(text, options)
+}
+
+fn is_block(style: ScalarStyle) -> bool {
+    matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. })
 }
 
 fn tag_of(style: ScalarStyle, tag: Option<&granit_parser::Tag>) -> Tag {

@@ -245,10 +245,7 @@ impl Writer {
             Some(rest) if rest.is_empty() || rest.ends_with(is_break) => self.text.push('+'),
             Some(_) => {}
         }
-        // The emitter behind `toYamlPretty` lets a leading line break stand in for this one.
-        if !(self.style == Style::Pretty && text.starts_with(is_break)) {
-            self.line_break('\n');
-        }
+        self.line_break('\n');
     }
 
     /// Writes each line with `write`, and indents those that start a line of the output and are not empty.
