@@ -32,8 +32,4 @@ impl Fence {
             }
         }
     }
-
-    pub fn is_revoked(&self) -> bool {
-        *self.0.borrow() == Permission::Revoked
-    }
 }

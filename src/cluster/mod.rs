@@ -17,12 +17,12 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 
-pub(crate) use config::KubeconfigSource;
+pub(crate) use config::{KubeconfigSource, export_kubeconfig};
 pub(crate) use discovery::Discovery;
 pub(crate) use failure::{ApiError, ApiResult, Backoff};
 pub(crate) use fence::{Fence, Permission};
 pub(crate) use resource::Resource;
-pub(crate) use verbs::{List, PatchKind, Query, WriteOptions};
+pub(crate) use verbs::{PatchKind, Query, WriteOptions};
 pub(crate) use watch::WatchEvent;
 
 use crate::error::{Error, ErrorKind, Result, describe_chain};
@@ -62,12 +62,15 @@ struct Shared {
 
 impl Cluster {
     pub fn new(mut config: kube::Config) -> Result<Self> {
+        if tokio::runtime::Handle::try_current().is_err() {
+            return Err(Error::new(ErrorKind::Config, "a client can be made only within a Tokio runtime"));
+        }
         // Ours know the deadline, and also cover broken connections.
         config.default_retry = false;
         let url = &config.cluster_url;
         let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
         let address = format!("{}://{}{port}", url.scheme_str().unwrap_or("https"), url.host().unwrap_or_default());
-        let client = kube::Client::try_from(config).map_err(config::unusable)?;
+        let client = config::client(config)?;
         Ok(Self::connected(client, Some(address)))
     }
 

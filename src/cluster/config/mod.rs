@@ -2,6 +2,7 @@
 
 mod context;
 mod credentials;
+mod export;
 mod file;
 mod proxy;
 
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use kube::config::Kubeconfig;
 
 pub(super) use self::credentials::{client, unusable_ref};
+pub(crate) use self::export::export_kubeconfig;
 use self::file::{parse, read};
 use crate::error::{Error, ErrorKind, Location, Result, nearest};
 

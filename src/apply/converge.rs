@@ -1,0 +1,224 @@
+//! Brings one object to its desired state, with no write where none is needed.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use super::compare::surely_matches;
+use super::definitions::keep_stored_versions;
+use super::submit::Submitted;
+use super::waves::Redefined;
+use super::{Item, Run, Standing, diff, managed};
+use crate::cluster::{PatchKind, WriteOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::entry;
+use crate::readiness::{self, contract};
+use crate::report::{Action, Change};
+
+impl Run {
+    /// Settles whether `item` has to be written: by its live state if that is enough, else by a dry run.
+    pub(super) async fn judge(&self, item: &mut Item) -> Result<()> {
+        if item.standing == Standing::Unknown {
+            let matches = self.matches_live(item).await?;
+            item.standing = if matches { Standing::Matches } else { Standing::Differs };
+        }
+        Ok(())
+    }
+
+    async fn matches_live(&self, item: &mut Item) -> Result<bool> {
+        let Some(live) = item.live.as_ref().filter(|_| !item.is_terminating()) else { return Ok(false) };
+        let is_due = self.follows_contract(item) && (self.options.reconcile || contract::needs_request(live));
+        if is_due || self.handover(item).is_some() {
+            return Ok(false);
+        }
+        let desired = self.desired(item);
+        if surely_matches(&desired, live, managed::applied_by(live, &self.options.manager), &item.id.group) {
+            return Ok(true);
+        }
+        let outcome = match self.submit(item, desired, true, &Redefined::default()).await {
+            Ok(Submitted::Stored(outcome)) => outcome,
+            Err(failure) if failure.code.is_none() => return Err(item.blame(failure)),
+            // The write itself will say what is wrong, if what comes before it does not cure it.
+            _ => return Ok(false),
+        };
+        if outcome["metadata"]["resourceVersion"] != live["metadata"]["resourceVersion"] {
+            // A controller wrote in between, and its change is not ours.
+            self.read_one(item).await?;
+        }
+        Ok(item.live.as_ref().is_some_and(|live| self.difference(item, live, &outcome) == Difference::None))
+    }
+
+    pub(super) async fn converge(&self, item: &mut Item, redefined: &Redefined) -> Result<Change> {
+        self.judge(item).await?;
+        let change = match &item.standing {
+            Standing::Exempt(change) => return Ok((**change).clone()),
+            Standing::Matches => Change::new(item.id.clone(), Action::Unchanged),
+            Standing::Unknown | Standing::Differs => {
+                self.write(item, redefined).await.map_err(|error| item.blame(error))?
+            }
+        };
+        if item.is_definition() && !self.options.dry_run {
+            self.await_established(item).await.map_err(|error| item.blame(error))?;
+        }
+        Ok(change)
+    }
+
+    /// Writes one object whatever its live state, and leaves it out of the report. For hooks.
+    pub async fn put(&self, item: &mut Item) -> Result<()> {
+        item.standing = Standing::Differs;
+        self.converge(item, &self.redefined()).await.map(drop)
+    }
+
+    async fn write(&self, item: &mut Item, redefined: &Redefined) -> Result<Change> {
+        let mut change = Change::new(item.id.clone(), Action::Created);
+        if item.is_terminating() && !self.options.fields_only {
+            if self.options.dry_run {
+                return Ok(change.because("once its deletion has finished"));
+            }
+            readiness::wait_gone(&self.cluster, vec![item.target()]).await?;
+            item.live = None;
+        }
+        let before = item.live.clone();
+        self.hand_over(item).await?;
+
+        let mut desired = self.desired(item);
+        if self.follows_contract(item) {
+            for (key, value) in contract::reconcile_request(item.live.as_ref()).await {
+                *entry(desired.to_mut(), &["metadata", "annotations", key]) = value.into();
+            }
+        }
+        let submitted = match self.submit(item, Cow::Borrowed(&desired), self.options.dry_run, redefined).await {
+            Err(failure) if before.is_some() && super::submit::is_immutable(&failure) => {
+                change.reason = Some("deleted and created again, as an immutable field changed".into());
+                self.recreate(item, &desired, failure).await?
+            }
+            outcome => outcome?,
+        };
+        let after = match &submitted {
+            Submitted::Stored(after) => after,
+            Submitted::Untried(why) => {
+                change.reason.get_or_insert_with(|| format!("not validated: {why}"));
+                &*desired
+            }
+            Submitted::Valid => &*desired,
+        };
+
+        if let Some(before) = &before {
+            change.action = Action::Configured;
+            match self.difference(item, before, after) {
+                Difference::None => change.action = Action::Unchanged,
+                Difference::Ownership => change.reason = Some("only the ownership of its fields changed".into()),
+                Difference::Content if change.reason.is_some() => {}
+                Difference::Content => {
+                    let contested = item.live.as_ref().unwrap_or(before);
+                    change.taken_from = managed::taken_from(contested, after, &self.options.manager);
+                }
+            }
+        }
+        if self.options.diff {
+            // What the server adds to a new object is noise.
+            let after = if before.is_some() { after } else { &*desired };
+            change.diff = diff::unified(before.as_ref(), Some(after), item.resource.has_status);
+        }
+        if let (Submitted::Stored(after), false) = (submitted, self.options.dry_run) {
+            item.id.name = after["metadata"]["name"].as_str().unwrap_or(&item.id.name).to_owned();
+            item.live = Some(after);
+        }
+        Ok(change)
+    }
+
+    /// The body to apply: the input, with the parts that depend on the live object.
+    fn desired<'a>(&self, item: &'a Item) -> Cow<'a, Value> {
+        let mut desired = Cow::Borrowed(&item.object.body);
+        let Some(live) = &item.live else { return desired };
+        let owned = || managed::owned_part(live, managed::applied_by(live, &self.options.manager));
+        // Leaving out a field that is still ours would remove it, so that one is sent as it is.
+        for ignored in self.options.ignored.iter().filter(|ignored| ignored.applies_to(&item.id)) {
+            ignored.path.copy(&owned(), desired.to_mut());
+        }
+        if self.follows_contract(item) {
+            let owned = owned();
+            for key in [contract::OPERATION, contract::TIMESTAMP] {
+                carry_annotation(desired.to_mut(), key, &owned["metadata"]["annotations"][key]);
+            }
+        }
+        if item.is_definition() && live["spec"]["versions"] != desired["spec"]["versions"] {
+            for version in keep_stored_versions(desired.to_mut(), live) {
+                self.journal.warn(&format!("{}: version {version} stays, as objects may be stored in it", item.id));
+            }
+        }
+        desired
+    }
+
+    fn follows_contract(&self, item: &Item) -> bool {
+        !self.options.fields_only && self.options.readiness.follows_contract(&item.id)
+    }
+
+    fn handover(&self, item: &Item) -> Option<Value> {
+        let live = item.live.as_ref().filter(|_| !self.options.fields_only)?;
+        managed::handover(live, &item.object.body, &self.options.manager)
+    }
+
+    async fn hand_over(&self, item: &mut Item) -> Result<()> {
+        while let Some(entries) = self.handover(item).filter(|_| !self.options.dry_run) {
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": item.live_metadata()["resourceVersion"]},
+                {"op": "add", "path": "/metadata/managedFields", "value": entries},
+            ]);
+            let options = WriteOptions::by(&self.options.manager);
+            match self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, options).await {
+                Ok(live) => {
+                    item.live = Some(live);
+                    break;
+                }
+                Err(failure) if failure.is(409) || failure.is(404) => self.read_one(item).await?,
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn difference(&self, item: &Item, before: &Value, after: &Value) -> Difference {
+        let manager = &self.options.manager;
+        if diff::content(before, item.resource.has_status) != diff::content(after, item.resource.has_status) {
+            Difference::Content
+        } else if managed::applied_by(before, manager) != managed::applied_by(after, manager)
+            || self.options.dry_run && self.handover(item).is_some()
+        {
+            Difference::Ownership
+        } else {
+            Difference::None
+        }
+    }
+
+    /// Fails if an item cannot be written as this run was asked to. Called before the first write.
+    pub fn check_writable(&self, items: &[Item]) -> Result<()> {
+        for item in items {
+            if item.id.name.is_empty() {
+                let error = Error::input("it has only `generateName`, so a second run could not find it again");
+                return Err(item.blame(error.with_hint("give it a `metadata.name`")));
+            }
+            if self.options.fields_only && item.live.is_none() {
+                let error = Error::new(ErrorKind::NotFound, "it does not exist, and only its fields are to be set");
+                return Err(item.blame(error.retryable(true)));
+            }
+        }
+        self.options.readiness.check_targets(&items.iter().map(|item| item.id.clone()).collect::<Vec<_>>())
+    }
+}
+
+#[derive(PartialEq)]
+enum Difference {
+    None,
+    Ownership,
+    Content,
+}
+
+/// A request is sent again as it stands, and one that the controller has taken is not made anew.
+fn carry_annotation(desired: &mut Value, key: &str, ours: &Value) {
+    if ours.is_string() {
+        *entry(desired, &["metadata", "annotations", key]) = ours.clone();
+    } else if let Some(annotations) = desired["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
+        annotations.remove(key);
+    }
+}

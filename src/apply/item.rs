@@ -1,0 +1,205 @@
+//! An object together with what the cluster says about it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::Run;
+use super::normalise::normalise;
+use crate::cluster::{Discovery, Resource};
+use crate::error::{Error, Location, Result};
+use crate::manifest::{Object, entry};
+use crate::readiness::Target;
+use crate::report::{Action, Change, ObjectId};
+
+#[derive(Clone)]
+pub(crate) struct Item {
+    pub id: ObjectId,
+    pub resource: Resource,
+    pub object: Object,
+    /// As last read or written.
+    pub live: Option<Value>,
+    pub standing: Standing,
+}
+
+/// What is known about whether an object has to be written.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Standing {
+    Unknown,
+    Differs,
+    Matches,
+    /// It is not to be touched, and this is its line in the report.
+    Exempt(Box<Change>),
+}
+
+impl Item {
+    pub fn new(resource: Resource, object: Object) -> Self {
+        Self { id: object.id(), resource, object, live: None, standing: Standing::Unknown }
+    }
+
+    /// An object that is known by name only.
+    pub fn named(resource: Resource, namespace: Option<&str>, name: &str) -> Self {
+        let mut body = serde_json::json!({"apiVersion": resource.api_version(), "kind": resource.kind});
+        *entry(&mut body, &["metadata", "name"]) = name.into();
+        place(&mut body, &resource, namespace.unwrap_or_default());
+        Self::new(resource, Object { body, origin: Location::new("") })
+    }
+
+    pub fn target(&self) -> Target {
+        Target { resource: self.resource.clone(), id: self.id.clone(), live: self.live.clone() }
+    }
+
+    /// The live object's `metadata`, or null.
+    pub fn live_metadata(&self) -> &Value {
+        self.live.as_ref().map_or(&Value::Null, |live| &live["metadata"])
+    }
+
+    /// Spares the object from being deleted.
+    pub fn keep(&mut self, reason: impl Into<String>) {
+        self.standing = Standing::Exempt(Box::new(Change::new(self.id.clone(), Action::Kept).because(reason)));
+    }
+
+    /// Spares the object from being written.
+    pub fn leave(&mut self, reason: &str) {
+        self.standing = Standing::Exempt(Box::new(Change::new(self.id.clone(), Action::Unchanged).because(reason)));
+    }
+
+    pub fn is_exempt(&self) -> bool {
+        matches!(self.standing, Standing::Exempt(_))
+    }
+
+    /// Whether it is a Job that deletes itself when done, and is gone or going.
+    pub fn has_expired(&self) -> bool {
+        self.id.is("batch", "Job")
+            && !self.object.body["spec"]["ttlSecondsAfterFinished"].is_null()
+            && (self.live.is_none() || self.is_terminating())
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.live_metadata()["deletionTimestamp"].is_string()
+    }
+
+    pub fn is_definition(&self) -> bool {
+        self.id.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    /// Whether this is the namespace or the definition of the object `id`.
+    pub fn contains(&self, id: &ObjectId, resource: &Resource) -> bool {
+        if self.is_definition() {
+            return self.id.name == format!("{}.{}", resource.plural, resource.group);
+        }
+        self.id.is("", "Namespace") && id.namespace.as_ref() == Some(&self.id.name)
+    }
+
+    pub fn blame(&self, error: impl Into<Error>) -> Error {
+        match self.object.origin.file() {
+            "" => error.into().on(self.id.clone()),
+            _ => self.object.blame(error.into()),
+        }
+    }
+}
+
+impl Run {
+    /// The kinds that `objects` may use: those that the cluster serves, and those that they define.
+    pub async fn kinds_for(&self, objects: &[&Object]) -> Result<Arc<Discovery>> {
+        let with_definitions = |mut discovery: Arc<Discovery>| {
+            for definition in
+                objects.iter().filter(|object| object.is("apiextensions.k8s.io", "CustomResourceDefinition"))
+            {
+                Arc::make_mut(&mut discovery).add_definition(&definition.body);
+            }
+            discovery
+        };
+        let kinds = with_definitions(self.discovery().await?);
+        if objects.iter().all(|object| kinds.find(object.api_version(), object.kind()).is_some()) {
+            return Ok(kinds);
+        }
+        // Somebody may have defined the kind since we asked: an operator that an earlier step installed, say.
+        Ok(with_definitions(self.cluster.discovery(Instant::now()).await?))
+    }
+
+    /// Gives each object its resource and namespace, and the form in which it is sent.
+    pub fn resolve(&self, objects: Vec<Object>, namespace: &str, kinds: &Discovery) -> Result<Vec<Item>> {
+        let mut items: Vec<Item> = Vec::with_capacity(objects.len());
+        let mut positions = HashMap::<ObjectId, usize>::with_capacity(objects.len());
+        for mut object in objects {
+            let Some(resource) = kinds.find(object.api_version(), object.kind()) else {
+                return Err(object.blame(kinds.unknown_kind(object.api_version(), object.kind())));
+            };
+            place(&mut object.body, resource, namespace);
+            check_names(&object)?;
+            for warning in normalise(&mut object.body, resource).map_err(|error| object.blame(error))? {
+                self.journal.warn(&format!("{}: {warning}", object.id()));
+            }
+            self.journal.guard(&object.body);
+            let item = Item::new(resource.clone(), object);
+            match positions.get(&item.id).map(|position| &items[*position].object) {
+                Some(first) if !item.id.name.is_empty() => {
+                    if first.body != item.object.body {
+                        let message = format!("it is also defined, differently, at {}", first.origin);
+                        return Err(item.blame(Error::input(message).with_hint("keep one of the two")));
+                    }
+                }
+                _ => {
+                    positions.insert(item.id.clone(), items.len());
+                    items.push(item);
+                }
+            }
+        }
+        Ok(items)
+    }
+
+    /// As `resolve`, for objects that were written at some time and may have to be deleted. Their API version may be
+    /// one that is no longer served; if the whole kind has gone, so have they.
+    pub fn resolve_former(&self, objects: Vec<Object>, namespace: &str, kinds: &Discovery) -> Vec<Item> {
+        let resolve = |mut object: Object| {
+            let (api_version, kind) = (object.api_version(), object.kind());
+            let resource = kinds.find(api_version, kind).or_else(|| kinds.find_in_group(present_group(&object), kind));
+            let Some(resource) = resource else {
+                if kinds.is_unavailable(api_version) {
+                    self.journal
+                        .warn(&format!("{}: left alone, as the API {api_version} is not available", object.id()));
+                }
+                return None;
+            };
+            object.body["apiVersion"] = resource.api_version().into();
+            place(&mut object.body, resource, namespace);
+            // Whatever is wrong with it was reported when it was new, and is no reason not to delete it.
+            let _ = normalise(&mut object.body, resource);
+            self.journal.guard(&object.body);
+            check_names(&object).ok().filter(|()| !object.name().is_empty())?;
+            Some(Item::new(resource.clone(), object))
+        };
+        objects.into_iter().filter_map(resolve).collect()
+    }
+}
+
+/// The kinds of `extensions/v1beta1` moved to other groups, and their objects with them.
+fn present_group(object: &Object) -> &str {
+    match (object.group(), object.kind()) {
+        ("extensions", "Deployment" | "DaemonSet" | "ReplicaSet") => "apps",
+        ("extensions", "Ingress" | "NetworkPolicy") => "networking.k8s.io",
+        (group, _) => group,
+    }
+}
+
+fn place(body: &mut Value, resource: &Resource, default_namespace: &str) {
+    if !resource.namespaced {
+        body["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"));
+    } else if body["metadata"]["namespace"].as_str().is_none_or(str::is_empty) {
+        *entry(body, &["metadata", "namespace"]) = default_namespace.into();
+    }
+}
+
+/// Refuses what could not be one segment of a URL. The server checks the rest.
+fn check_names(object: &Object) -> Result<()> {
+    match [object.name(), object.namespace().unwrap_or_default()]
+        .into_iter()
+        .find(|name| matches!(*name, "." | "..") || name.contains(['/', '%']))
+    {
+        Some(name) => Err(object.blame(Error::input(format!("{name:?} is not a valid name")))),
+        None => Ok(()),
+    }
+}

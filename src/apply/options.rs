@@ -1,0 +1,62 @@
+//! What a caller may decide about how objects are written.
+
+use crate::error::{Error, Result};
+use crate::readiness::{FieldPath, Readiness};
+use crate::report::ObjectId;
+
+/// What to do about a field that an object's schema does not have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Validation {
+    /// Fail, naming the field.
+    #[default]
+    Strict,
+    /// Leave the field out, with a warning.
+    Warn,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ApplyOptions {
+    pub manager: String,
+    pub dry_run: bool,
+    pub diff: bool,
+    pub wait: bool,
+    pub fields_only: bool,
+    pub recreate: bool,
+    pub reconcile: bool,
+    pub delete_data: bool,
+    pub validation: Validation,
+    pub ignored: Vec<IgnoredField>,
+    pub readiness: Readiness,
+}
+
+/// A field that is left to others once its object exists.
+#[derive(Clone, Debug)]
+pub(crate) struct IgnoredField {
+    text: String,
+    kind: String,
+    name: Option<String>,
+    pub path: FieldPath,
+}
+
+impl IgnoredField {
+    /// Reads `KIND:PATH` or `KIND/NAME:PATH`.
+    pub fn parse(text: &str) -> Result<Self> {
+        let Some((subject, path)) = text.split_once(':').filter(|(subject, _)| !subject.is_empty()) else {
+            return Err(Error::input(format!("the field to ignore {text:?} is not KIND:PATH"))
+                .with_hint("write it as in Deployment:spec.replicas"));
+        };
+        let (kind, name) = subject.split_once('/').map_or((subject, None), |(kind, name)| (kind, Some(name.into())));
+        Ok(Self { text: text.into(), kind: kind.into(), name, path: path.parse()? })
+    }
+
+    pub fn applies_to(&self, id: &ObjectId) -> bool {
+        self.kind.eq_ignore_ascii_case(&id.kind) && self.name.as_ref().is_none_or(|name| *name == id.name)
+    }
+}
+
+impl std::fmt::Display for IgnoredField {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
