@@ -1,1 +1,148 @@
-//! Helm's release records, and the life of a release.
+//! Helm's release records, and the life of a release: whatever has a name is one.
+
+mod answers;
+mod content;
+mod crds;
+mod deploy;
+mod ensure;
+mod history;
+mod hooks;
+mod inspect;
+mod lock;
+mod ownership;
+mod plan;
+mod record;
+mod remove;
+mod rollback;
+mod source;
+mod unfinished;
+mod unnamed;
+
+pub(crate) use content::Content;
+pub use crds::CrdPolicy;
+pub(crate) use inspect::list;
+pub use inspect::{ReleaseDetails, Revision};
+pub use record::ReleaseState;
+pub(crate) use source::{ChartInputs, Source};
+pub(crate) use unfinished::Unfinished;
+pub(crate) use unnamed::{ensure_unnamed, remove_unnamed};
+
+use crate::apply::Run;
+use crate::error::{Error, ErrorKind, Result};
+use crate::report::{ReleaseAction, ReleaseChange, Report};
+
+/// Under any other name, fields that Helm dropped would stay, and Helm 4 would see conflicts.
+pub(crate) const FIELD_MANAGER: &str = "helm";
+const LONGEST_NAME: usize = 53;
+
+/// One run's handle on a release.
+#[derive(Clone)]
+pub(crate) struct Release {
+    pub run: Run,
+    pub name: String,
+    pub namespace: String,
+    pub options: ReleaseOptions,
+    pub unfinished: Unfinished,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ReleaseOptions {
+    pub create_namespace: bool,
+    pub hooks: bool,
+    pub crds: CrdPolicy,
+    /// Zero keeps every revision.
+    pub history_max: usize,
+    pub adopt: bool,
+    pub recover: bool,
+    pub rollback_on_failure: bool,
+    pub mode: Mode,
+}
+
+/// What to do about a release that exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    UpgradeIfChanged,
+    NewRevision,
+    InstallOnly,
+    Reinstall,
+}
+
+impl Default for ReleaseOptions {
+    fn default() -> Self {
+        Self {
+            create_namespace: false,
+            hooks: true,
+            crds: CrdPolicy::default(),
+            history_max: 10,
+            adopt: false,
+            recover: false,
+            rollback_on_failure: false,
+            mode: Mode::UpgradeIfChanged,
+        }
+    }
+}
+
+/// How one pass over a release ended.
+enum Pass {
+    Done,
+    /// Another run got in between, so what was read is out of date.
+    Overtaken,
+}
+
+impl Release {
+    /// Ends the run, once any lock that a failure dropped has been given back.
+    pub async fn finish(&self, outcome: Result<()>) -> Result<Report> {
+        self.unfinished.finished().await;
+        self.run.finish(outcome)
+    }
+
+    fn report(&self, revision: u32, action: ReleaseAction, notes: Option<&str>) {
+        let notes = notes.filter(|notes| !notes.trim().is_empty()).map(|notes| self.run.journal.mask(notes));
+        let change =
+            ReleaseChange { name: self.name.clone(), namespace: self.namespace.clone(), revision, action, notes };
+        self.run.journal.update(|report| report.release = Some(change));
+    }
+
+    fn not_found(&self) -> Error {
+        Error::new(
+            ErrorKind::NotFound,
+            format!("there is no release {} in the namespace {}", self.name, self.namespace),
+        )
+        .with_hint("`deployer list -A` shows all releases")
+    }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    if name.len() <= LONGEST_NAME && name.split('.').all(is_label) {
+        return Ok(());
+    }
+    Err(Error::input(format!("{name:?} is not a valid release name")).with_hint(format!(
+        "use up to {LONGEST_NAME} lowercase letters, digits, dashes and dots, with a letter or digit at each end"
+    )))
+}
+
+pub(crate) fn check_namespace(namespace: &str) -> Result<()> {
+    if namespace.len() <= 63 && is_label(namespace) {
+        return Ok(());
+    }
+    Err(Error::input(format!("{namespace:?} is not a valid namespace"))
+        .with_hint("use up to 63 lowercase letters, digits and dashes, with a letter or digit at each end"))
+}
+
+fn is_label(text: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    !text.is_empty() && text.bytes().all(is_allowed) && !text.starts_with('-') && !text.ends_with('-')
+}
+
+fn digest(parts: &[&[u8]]) -> String {
+    let mut context = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
+    for part in parts {
+        context.update(&(part.len() as u64).to_be_bytes());
+        context.update(part);
+    }
+    hex::encode(context.finish())
+}
+
+fn now() -> String {
+    jiff::Timestamp::now().to_string()
+}

@@ -1,0 +1,174 @@
+//! What a chart asks the cluster. The answers are inputs of the release, as much as its values are.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::ownership::Owner;
+use super::{Release, digest};
+use crate::apply::{Item, contains};
+use crate::chart::ClusterView;
+use crate::cluster::{Discovery, Query};
+use crate::error::{Error, Result};
+use crate::report::ObjectId;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(tag = "ask", rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum Question {
+    Version,
+    Api { api: String },
+    Apis,
+    Lookup { api_version: String, kind: String, namespace: String, name: String },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Answer {
+    #[serde(flatten)]
+    question: Question,
+    digest: String,
+}
+
+impl Answer {
+    pub fn is_lookup(&self) -> bool {
+        matches!(self.question, Question::Lookup { .. })
+    }
+
+    /// Whether it is the lookup of the object `id`.
+    pub fn is_about(&self, id: &ObjectId) -> bool {
+        let Question::Lookup { api_version, kind, namespace, name } = &self.question else { return false };
+        id.is(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+            && id.name == *name
+            && id.namespace.as_ref().is_none_or(|own| own == namespace)
+    }
+}
+
+/// Answers a chart's questions from the cluster, and remembers them.
+pub(super) struct Oracle {
+    release: Release,
+    kinds: Arc<Discovery>,
+    runtime: tokio::runtime::Handle,
+    asked: Mutex<BTreeMap<Question, Value>>,
+}
+
+impl Oracle {
+    pub fn new(release: &Release, kinds: Arc<Discovery>) -> Self {
+        Self { release: release.clone(), kinds, runtime: tokio::runtime::Handle::current(), asked: Mutex::default() }
+    }
+
+    pub fn answers(&self) -> Vec<Answer> {
+        let asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        asked
+            .iter()
+            .map(|(question, value)| Answer { question: question.clone(), digest: self.digest(value) })
+            .collect()
+    }
+
+    /// Whether the cluster would answer as it did. What the release itself made of `own` is no news.
+    pub async fn confirms(&self, answers: &[Answer], own: &[&Item]) -> Result<bool> {
+        let mut checks = Vec::new();
+        for answer in answers {
+            checks.push(self.confirms_one(answer, own.iter().copied().find(|item| answer.is_about(&item.id))));
+        }
+        Ok(futures::future::try_join_all(checks).await?.into_iter().all(|same| same))
+    }
+
+    async fn confirms_one(&self, answer: &Answer, own: Option<&Item>) -> Result<bool> {
+        // One that was deleted is put back as it was, passwords included.
+        if own.is_some_and(|item| item.live.as_ref().is_none_or(|live| contains(live, &item.object.body))) {
+            return Ok(true);
+        }
+        Ok(self.digest(&self.ask(&answer.question).await?) == answer.digest)
+    }
+
+    async fn ask(&self, question: &Question) -> Result<Value> {
+        match question {
+            Question::Version => Ok(self.release.run.cluster.version().await?.into()),
+            Question::Api { api } => Ok(self.kinds.has_api(api).into()),
+            Question::Apis => Ok(self.kinds.apis().into()),
+            Question::Lookup { api_version, kind, namespace, name } => {
+                let found = self.look_up(api_version, kind, namespace, name).await?;
+                Ok(found.unwrap_or_else(|| json!({})))
+            }
+        }
+    }
+
+    async fn look_up(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>> {
+        let Some(resource) = self.kinds.find(api_version, kind) else {
+            let is_down = self.kinds.is_unavailable(api_version);
+            return if is_down { Err(self.kinds.unknown_kind(api_version, kind)) } else { Ok(None) };
+        };
+        let run = &self.release.run;
+        let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+        if [name, namespace.unwrap_or_default()].iter().any(|name| matches!(*name, "." | "..") || name.contains('/')) {
+            return Err(Error::input(format!("{name:?} in {:?} is not a valid name", namespace.unwrap_or_default())));
+        }
+        if !name.is_empty() {
+            let found = run.cluster.get(resource, &resource.id(namespace, name)).await?;
+            return Ok(found.inspect(|found| run.journal.guard(found)));
+        }
+        let items = match run.cluster.list(resource, namespace, &Query::default()).await {
+            Err(failure) if failure.is(404) => Vec::new(),
+            list => list?.items,
+        };
+        Ok(Some(json!({"apiVersion": api_version, "kind": format!("{kind}List"), "metadata": {}, "items": items})))
+    }
+
+    /// Leaves out what changes by itself or through the release: bookkeeping, and our own objects in a list.
+    fn digest(&self, answer: &Value) -> String {
+        let release = &self.release;
+        let is_ours = |metadata: &Value| {
+            let is_record = metadata["labels"]["owner"] == "helm" && metadata["labels"]["name"] == release.name;
+            is_record || release.owner(metadata) == Owner::Us
+        };
+        let without_bookkeeping = |object: &Value| {
+            let mut object = object.clone();
+            if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+                metadata.retain(|key, _| !matches!(key.as_str(), "resourceVersion" | "managedFields"));
+            }
+            // A node reports every few minutes that nothing has changed.
+            for condition in
+                object.pointer_mut("/status/conditions").and_then(Value::as_array_mut).into_iter().flatten()
+            {
+                condition.as_object_mut().map(|condition| condition.remove("lastHeartbeatTime"));
+            }
+            object
+        };
+        let stable = match answer["items"].as_array().filter(|_| answer["metadata"]["name"].is_null()) {
+            Some(items) => items.iter().filter(|item| !is_ours(&item["metadata"])).map(without_bookkeeping).collect(),
+            None => without_bookkeeping(answer),
+        };
+        digest(&[stable.to_string().as_bytes()])
+    }
+
+    /// For the thread that renders, which may block.
+    fn answer(&self, question: Question) -> Result<Value> {
+        let mut asked = self.asked.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = asked.get(&question) {
+            return Ok(known.clone());
+        }
+        let answer = self.runtime.block_on(self.ask(&question))?;
+        asked.insert(question, answer.clone());
+        Ok(answer)
+    }
+}
+
+impl ClusterView for Oracle {
+    fn kube_version(&self) -> Result<String> {
+        Ok(self.answer(Question::Version)?.as_str().unwrap_or_default().to_owned())
+    }
+
+    fn has_api(&self, api: &str) -> Result<bool> {
+        Ok(self.answer(Question::Api { api: api.into() })? == true)
+    }
+
+    fn api_versions(&self) -> Result<Vec<String>> {
+        self.answer(Question::Apis).map(|_| self.kinds.apis())
+    }
+
+    fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Value> {
+        let (api_version, kind, namespace, name) = (api_version.into(), kind.into(), namespace.into(), name.into());
+        self.answer(Question::Lookup { api_version, kind, namespace, name })
+    }
+}

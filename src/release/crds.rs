@@ -1,0 +1,58 @@
+//! Decides which of a release's CustomResourceDefinitions may be written. They are shared, and never go back.
+
+use super::Release;
+use super::ownership::Owner;
+use crate::apply::{Item, contains};
+use crate::version::Version;
+
+/// The release that last wrote a definition, as `namespace/name`.
+pub(super) const WRITTEN_BY: &str = "deployer/release";
+const CHART: &str = "deployer/chart";
+const CHART_VERSION: &str = "deployer/chart-version";
+
+/// What to do with the files in a chart's `crds/` folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CrdPolicy {
+    /// Create those that are missing, as Helm does.
+    Create,
+    /// Create or update them.
+    #[default]
+    Upgrade,
+    /// Leave them all alone.
+    Skip,
+}
+
+impl Release {
+    /// Notes on a definition who writes it, and exempts it if a later version of the chart wrote it before.
+    pub(super) fn note_writer(&self, item: &mut Item, chart: &serde_json::Value) {
+        let [name, version] = ["name", "version"].map(|key| chart[key].as_str().unwrap_or_default());
+        item.object.set_annotation(WRITTEN_BY, &self.qualified_name());
+        item.object.set_annotation(CHART, name);
+        item.object.set_annotation(CHART_VERSION, version);
+
+        let noted = &item.live_metadata()["annotations"];
+        let written = noted[CHART_VERSION].as_str().filter(|_| noted[CHART] == name).unwrap_or_default().to_owned();
+        if let (Ok(theirs), Ok(ours)) = (Version::parse(&written), Version::parse(version))
+            && theirs > ours
+        {
+            self.leave_alone(item, &format!("the newer version {written} of the chart wrote it"));
+        }
+    }
+
+    /// For an object from `crds/`, which any number of releases may bring along.
+    pub(super) fn guard_shared(&self, item: &mut Item) {
+        match self.owner(item.live_metadata()) {
+            _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.leave("it is only ever created"),
+            Owner::Other(owner) => self.leave_alone(item, &format!("the release {owner} wrote it")),
+            Owner::Us | Owner::Nobody => {}
+        }
+    }
+
+    fn leave_alone(&self, item: &mut Item, reason: &str) {
+        let differs = item.live.as_ref().is_some_and(|live| !contains(&live["spec"], &item.object.body["spec"]));
+        let note = if differs { "differs from this chart's, but is left alone" } else { "is left alone" };
+        self.run.journal.warn(&format!("{} {note}: {reason}", item.id));
+        item.leave(reason);
+    }
+}

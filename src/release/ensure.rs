@@ -1,0 +1,162 @@
+//! Decides what a release needs: an install, an upgrade, a repair or nothing.
+
+use super::content::Draft;
+use super::history::History;
+use super::plan::{Operation, Plan};
+use super::record::{Record, ReleaseState};
+use super::remove::Sparing;
+use super::source::{Inputs, Loaded, Source};
+use super::{Mode, Pass, Release};
+use crate::apply::{Item, Standing};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fetch::blocking;
+use crate::report::{Action, Change, ReleaseAction};
+
+impl Release {
+    /// `source` is awaited only if it is needed.
+    pub async fn ensure(&self, source: impl Future<Output = Result<Source>>) -> Result<()> {
+        if self.options.mode == Mode::InstallOnly && self.is_installed(&self.history().await?)? {
+            return Ok(());
+        }
+        // The files are read while the first answers are on their way. What is wrong with them is told first.
+        let loading = self.run.in_time("reading the input", async { self.load(source.await?).await });
+        let reading = async { Ok(tokio::try_join!(self.await_turn(), self.run.discovery())) };
+        let (loaded, read) = tokio::try_join!(loading, reading)?;
+        let mut history = read?.0;
+
+        let mut mode = self.options.mode;
+        loop {
+            let mut attempted = None;
+            match self.ensure_once(&loaded, &history, &mut mode, &mut attempted).await {
+                Ok(Pass::Done) => return Ok(()),
+                Ok(Pass::Overtaken) => history = self.await_turn().await?,
+                Err(error) => {
+                    return Err(match attempted.filter(|_| self.options.rollback_on_failure) {
+                        Some(revision) => self.undo(revision, error).await,
+                        None => error,
+                    });
+                }
+            }
+        }
+    }
+
+    async fn ensure_once(
+        &self,
+        loaded: &Loaded,
+        history: &History,
+        mode: &mut Mode,
+        attempted: &mut Option<u32>,
+    ) -> Result<Pass> {
+        if *mode == Mode::InstallOnly && self.is_installed(history)? {
+            return Ok(Pass::Done);
+        }
+        self.refuse_if_helm_is_pending(history)?;
+        let inputs = self.inputs(loaded, history).await?;
+        let is_current = |record: &&Record| record.state() == ReleaseState::Deployed && inputs.made(record);
+        if *mode == Mode::UpgradeIfChanged
+            && let Some(record) = history.newest().filter(is_current)
+            && let Some(plan) = self.plan_repair(record, &inputs, history).await?
+        {
+            return self.repair(plan, history).await;
+        }
+
+        let reinstalls = *mode == Mode::Reinstall && !history.heads.is_empty();
+        let is_install = reinstalls || history.baseline().is_none();
+        let draft = match inputs {
+            Inputs::Content(draft) => *draft,
+            Inputs::Chart(run) => self.render(&run, history.next_revision(), is_install).await?,
+        };
+        if draft.objects.is_empty() && matches!(loaded, Loaded::Content(_)) {
+            return Err(Error::input("it renders no objects").with_hint("`deployer remove` removes a whole release"));
+        }
+        let mut plan =
+            self.plan(if is_install { Operation::Install } else { Operation::Upgrade }, draft, history).await?;
+        if reinstalls {
+            if let Pass::Overtaken = self.uninstall(history, Sparing::Secrets).await? {
+                return Ok(Pass::Overtaken);
+            }
+            if !self.run.options.dry_run {
+                // What was planned rested on objects that are gone now.
+                *mode = Mode::UpgradeIfChanged;
+                return Ok(Pass::Overtaken);
+            }
+            self.assume_uninstalled(&mut plan);
+            return self.deploy(plan, &History::default(), attempted).await;
+        }
+        self.deploy(plan, history, attempted).await
+    }
+
+    /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives.
+    async fn plan_repair(&self, record: &Record, inputs: &Inputs, history: &History) -> Result<Option<Plan>> {
+        let copy = record.clone();
+        let mut draft = match inputs {
+            Inputs::Chart(_) => blocking(move || Draft::of_record(copy)).await?,
+            Inputs::Content(same) => Draft {
+                record: copy,
+                provenance: same.provenance.clone(),
+                objects: same.objects.clone(),
+                crds: Vec::new(),
+            },
+        };
+        let Inputs::Chart(run) = inputs else { return self.plan(Operation::Repair, draft, history).await.map(Some) };
+        draft.crds.clone_from(&run.crds);
+        let plan = match self.plan(Operation::Repair, draft, history).await {
+            // The cluster has moved on, and a new render may know how to go with it.
+            Err(error) if error.kind() == ErrorKind::UnknownKind => return Ok(None),
+            plan => plan?,
+        };
+
+        let answers = &plan.provenance.answers;
+        let mut hooks = self.hooks_asked_about(&plan).await?;
+        self.run.read_live(hooks.iter_mut().collect()).await?;
+        let own: Vec<&Item> = plan.items.iter().chain(&plan.crds).chain(&hooks).collect();
+        if self.oracle(&run.crds).await?.confirms(answers, &own).await? {
+            return Ok(Some(plan));
+        }
+        let (revision, is_install) = plan.provenance.rendered_as;
+        Ok(self.render(run, revision, is_install).await?.repeats(record).then_some(plan))
+    }
+
+    /// The release's own hooks, as far as the chart looked them up.
+    async fn hooks_asked_about(&self, plan: &Plan) -> Result<Vec<Item>> {
+        let answers = &plan.provenance.answers;
+        if !answers.iter().any(super::answers::Answer::is_lookup) {
+            return Ok(Vec::new());
+        }
+        let kinds = self.run.discovery().await?;
+        let mut own = Vec::new();
+        for hook in &plan.record.hooks {
+            own.extend(self.run.resolve_former(hook.objects()?, &self.namespace, &kinds));
+        }
+        own.retain(|item| answers.iter().any(|answer| answer.is_about(&item.id)));
+        Ok(own)
+    }
+
+    /// For `--install-only`: whether there is nothing to do.
+    fn is_installed(&self, history: &History) -> Result<bool> {
+        match history.newest().map(|record| (record, record.state())) {
+            None | Some((_, ReleaseState::Uninstalled)) => Ok(false),
+            Some((record, state)) if state.was_deployed() => {
+                self.report(record.revision, ReleaseAction::Unchanged, None);
+                Ok(true)
+            }
+            Some((record, state)) => {
+                let description = record.info("description").unwrap_or("no description");
+                Err(Error::new(ErrorKind::Conflict, format!("{} is {state}: {description}", record.title()))
+                    .retryable(state.is_pending())
+                    .with_hint("run without --install-only to bring it up to date"))
+            }
+        }
+    }
+
+    /// A dry run has deleted nothing, so the server cannot be asked what creating those objects would do.
+    fn assume_uninstalled(&self, plan: &mut Plan) {
+        let report = self.run.journal.report();
+        let is_deleted =
+            |item: &&mut Item| report.objects.iter().any(|it| it.object == item.id && it.action == Action::Deleted);
+        for item in plan.items.iter_mut().chain(&mut plan.crds).filter(is_deleted) {
+            item.standing = Standing::Exempt(Box::new(Change::new(item.id.clone(), Action::Created)));
+        }
+        plan.dropped.clear();
+    }
+}

@@ -1,0 +1,182 @@
+//! Reads a release's revisions, and waits until no other run is adding to them.
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::Release;
+use super::lock::{self, Claim};
+use super::record::{Record, ReleaseState, secret_id};
+use crate::cluster::{Backoff, Query, Resource};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::Event;
+use crate::fetch::blocking;
+
+/// What a record's Secret says without its data.
+#[derive(Clone)]
+pub(super) struct Head {
+    pub revision: u32,
+    pub state: ReleaseState,
+    pub claim: Option<Claim>,
+    pub metadata: Value,
+}
+
+impl Head {
+    pub fn of(secret: &Value) -> Option<Self> {
+        let metadata = &secret["metadata"];
+        Some(Self {
+            revision: metadata["labels"]["version"].as_str()?.parse().ok()?,
+            state: ReleaseState::read(&metadata["labels"]["status"]),
+            claim: Claim::of(metadata),
+            metadata: metadata.clone(),
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    /// Every revision, the newest first.
+    pub heads: Vec<Head>,
+    /// The revisions whose objects may be in the cluster, the newest first: those that did not finish, and the one
+    /// before them.
+    pub recent: Vec<Record>,
+}
+
+impl History {
+    pub fn newest(&self) -> Option<&Record> {
+        self.recent.first()
+    }
+
+    /// The last revision that succeeded, unless the release has been removed since.
+    pub fn baseline(&self) -> Option<&Record> {
+        self.recent.last().filter(|record| record.state().was_deployed())
+    }
+
+    pub fn next_revision(&self) -> u32 {
+        self.heads.first().map_or(1, |head| head.revision.saturating_add(1))
+    }
+
+    pub fn is_claimed(&self) -> bool {
+        self.claim().is_some()
+    }
+
+    fn claim(&self) -> Option<&Claim> {
+        self.heads.first()?.claim.as_ref()
+    }
+}
+
+impl Release {
+    pub(super) async fn history(&self) -> Result<History> {
+        loop {
+            // The records that matter are nearly always these, so one round trip is enough.
+            let likely = Query::labels(format!("{},status!=superseded", self.selector()));
+            let (heads, mut secrets) = tokio::try_join!(self.heads(), self.list_records(&likely))?;
+            let is_unfinished = |head: &&Head| {
+                !head.state.was_deployed()
+                    && !matches!(head.state, ReleaseState::Uninstalled | ReleaseState::Uninstalling)
+            };
+            let wanted = heads.iter().take(heads.iter().take_while(is_unfinished).count() + 1);
+            let mut found = Vec::new();
+            for head in wanted {
+                let is_it = |secret: &Value| secret["metadata"]["uid"] == head.metadata["uid"];
+                let secret = match secrets.iter().position(is_it) {
+                    Some(position) => Some(secrets.swap_remove(position)),
+                    None => self.record_secret(head.revision).await?,
+                };
+                found.push(secret.filter(|secret| Head::of(secret).is_some_and(|read| read.state == head.state)));
+            }
+            // Otherwise another run changed a record between the two reads.
+            if let Some(found) = found.into_iter().collect::<Option<Vec<Value>>>() {
+                let recent = blocking(move || found.iter().map(Record::from_secret).collect()).await?;
+                return Ok(History { heads, recent });
+            }
+        }
+    }
+
+    /// The history, once its lock is free or has been abandoned.
+    pub(super) async fn await_turn(&self) -> Result<History> {
+        let mut abandoned = None;
+        loop {
+            let history = self.history().await?;
+            match history.claim() {
+                Some(_) if self.run.options.dry_run => {
+                    self.run.journal.warn(&format!("another run is working on {}, or was interrupted", self.name));
+                    return Ok(history);
+                }
+                Some(claim) if abandoned.as_ref() != Some(claim) => abandoned = self.watch_claim(claim.clone()).await?,
+                _ => return Ok(history),
+            }
+        }
+    }
+
+    /// Returns when there is no claim, or with one that has not been renewed in time.
+    async fn watch_claim(&self, mut claim: Claim) -> Result<Option<Claim>> {
+        let cluster = &self.run.cluster;
+        let waiting = format!("waiting for another run to finish with {}", self.name);
+        cluster.observer().send(Event::Delayed(waiting.clone()));
+        let mut backoff = Backoff::new(30, 400);
+        // Our own clock decides, since the holder's may be set differently.
+        let mut seen_at = Instant::now();
+        loop {
+            backoff.pause().await;
+            let asked_at = Instant::now();
+            let heads = match self.heads().await {
+                Err(error) if error.kind() == ErrorKind::Timeout => return Err(cluster.timed_out(&waiting)),
+                heads => heads?,
+            };
+            match heads.into_iter().next().and_then(|head| head.claim) {
+                Some(current) if current != claim => (claim, seen_at) = (current, Instant::now()),
+                Some(_) if asked_at < seen_at + lock::ABANDONED_AFTER => {}
+                free_or_abandoned => return Ok(free_or_abandoned),
+            }
+        }
+    }
+
+    /// Helm takes no lock that expires, so only the user can know whether it is still running.
+    pub(super) fn refuse_if_helm_is_pending(&self, history: &History) -> Result<()> {
+        let left_by_helm = |record: &&Record| record.state().is_pending() && record.provenance.is_none();
+        match history.newest().filter(left_by_helm) {
+            Some(record) if !history.is_claimed() && !self.options.recover => Err(Error::new(
+                ErrorKind::Conflict,
+                format!("Helm left {} in the state {}, or is still working on it", record.title(), record.state()),
+            )
+            .retryable(true)
+            .with_hint("if no helm command is running, pass --recover to take the release over")),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn record(&self, revision: u32) -> Result<Option<Record>> {
+        let Some(secret) = self.record_secret(revision).await? else { return Ok(None) };
+        blocking(move || Record::from_secret(&secret).map(Some)).await
+    }
+
+    async fn record_secret(&self, revision: u32) -> Result<Option<Value>> {
+        Ok(self.run.cluster.get(&Resource::secrets(), &secret_id(&self.name, &self.namespace, revision)).await?)
+    }
+
+    async fn heads(&self) -> Result<Vec<Head>> {
+        let query = Query { metadata_only: true, ..Query::labels(self.selector()) };
+        let mut heads: Vec<Head> = self.list_records(&query).await?.iter().filter_map(Head::of).collect();
+        heads.sort_by_key(|head| std::cmp::Reverse(head.revision));
+        Ok(heads)
+    }
+
+    pub(super) async fn list_records(&self, query: &Query) -> Result<Vec<Value>> {
+        match self.run.cluster.list(&Resource::secrets(), Some(&self.namespace), query).await {
+            Ok(list) => Ok(list.items),
+            Err(failure) if failure.is(403) => {
+                Err(Error::from(failure).context(format!("cannot read the release {}", self.name)))
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    pub(super) fn selector(&self) -> String {
+        format!("owner=helm,name={}", self.name)
+    }
+
+    pub(super) async fn delete_record(&self, head: &Head) -> Result<()> {
+        let id = secret_id(&self.name, &self.namespace, head.revision);
+        Ok(self.run.cluster.delete(&Resource::secrets(), &id, head.metadata["uid"].as_str(), false).await?)
+    }
+}

@@ -1,0 +1,306 @@
+//! Makes runs on one release take turns, and writes its records.
+//!
+//! The lock is an annotation on the newest record, so it needs no object and no permission of its own. It is taken
+//! only if the record is as it was read, which also proves that a plan made from that read still holds.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::sync::{oneshot, watch};
+use tokio::time::Instant;
+
+use super::history::Head;
+use super::record::{Record, ReleaseState, secret_id};
+use super::{FIELD_MANAGER, Release, now};
+use crate::cluster::{ApiResult, Cluster, Fence, PatchKind, Permission, Resource, WriteOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fetch::blocking;
+use crate::report::ObjectId;
+
+pub(super) const ABANDONED_AFTER: Duration = Duration::from_secs(15);
+/// Shorter, so that the holder has stopped writing well before another may start.
+const TRUSTED_FOR: Duration = Duration::from_secs(10);
+const RENEWED_EVERY: Duration = Duration::from_secs(3);
+/// For giving the lock back when the run's own time is up.
+const CLOSING_TIME: Duration = Duration::from_secs(10);
+
+const HOLDER: &str = "deployer/lock-holder";
+const RENEWED: &str = "deployer/lock-renewed";
+const HOLDER_PATH: &str = "/metadata/annotations/deployer~1lock-holder";
+const RENEWED_PATH: &str = "/metadata/annotations/deployer~1lock-renewed";
+/// The labels that are not the user's own, which go on to the next revision.
+const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
+
+/// Somebody's hold on the lock. It differs after each renewal.
+#[derive(Clone, PartialEq)]
+pub(super) struct Claim {
+    holder: String,
+    renewed: Value,
+}
+
+impl Claim {
+    pub fn of(metadata: &Value) -> Option<Self> {
+        let annotations = &metadata["annotations"];
+        Some(Self { holder: annotations[HOLDER].as_str()?.into(), renewed: annotations[RENEWED].clone() })
+    }
+}
+
+/// Dropping it gives the lock back in the background, and marks a revision that was begun as interrupted.
+pub(super) struct Lock {
+    state: Arc<State>,
+    _stop: oneshot::Sender<()>,
+}
+
+struct State {
+    cluster: Cluster,
+    holder: String,
+    permission: watch::Sender<Permission>,
+    held: Mutex<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    /// The Secret that has our claim.
+    secret: Option<ObjectId>,
+    /// The revision under way. It is noted before it is stored, since the run may be dropped in between.
+    begun: Option<Record>,
+}
+
+impl Release {
+    /// Takes the lock, unless the newest record is no longer `newest`. With no record, `Lock::begin` decides.
+    /// Returns it with a handle on the release that writes only while the lock is held.
+    pub(super) async fn lock(&self, newest: Option<&Head>) -> Result<Option<(Lock, Self)>> {
+        let (permission, fence) = watch::channel(Permission::WriteUntil(Instant::now()));
+        let holder = format!("{:032x}", fastrand::u128(..));
+        let secret = newest.map(|head| secret_id(&self.name, &self.namespace, head.revision));
+        let held = Mutex::new(Held { secret: secret.clone(), begun: None });
+        let state = Arc::new(State { cluster: self.run.cluster.urgent(), holder, permission, held });
+        let (stop, stopped) = oneshot::channel();
+        let (start, started) = oneshot::channel();
+        let (keeper, unfinished) = (state.clone(), self.unfinished.token());
+        tokio::spawn(async move {
+            if started.await.is_ok() {
+                tokio::select! { _ = stopped => {}, () = keeper.keep_renewing() => {} }
+            }
+            keeper.give_back().await;
+            drop(unfinished);
+        });
+        let lock = Lock { state, _stop: stop };
+
+        if let (Some(head), Some(secret)) = (newest, secret) {
+            let metadata =
+                json!({"resourceVersion": head.metadata["resourceVersion"], "annotations": lock.state.claim()});
+            let sent_at = Instant::now();
+            let outcome =
+                lock.state.patch(&lock.state.cluster, &secret, PatchKind::Merge, json!({"metadata": metadata})).await;
+            if !lock.state.won(&secret, outcome, sent_at).await? {
+                *lock.state.held() = Held::default();
+                return Ok(None);
+            }
+        }
+        let _ = start.send(());
+        let mut fenced = self.clone();
+        fenced.run.cluster = self.run.cluster.behind(Fence(fence));
+        Ok(Some((lock, fenced)))
+    }
+}
+
+impl Lock {
+    /// Stores `record` as the newest, and moves the lock to it. False if another run stored that revision first.
+    pub async fn begin(&self, record: &Record, payload: String, previous: Option<&Head>) -> Result<bool> {
+        let state = &self.state;
+        let mut labels = previous.and_then(|head| head.metadata["labels"].as_object().cloned()).unwrap_or_default();
+        labels.retain(|key, _| !SYSTEM_LABELS.contains(&key.as_str()));
+        labels.extend([
+            ("name".into(), record.name.as_str().into()),
+            ("owner".into(), "helm".into()),
+            ("status".into(), json!(record.state())),
+            ("version".into(), record.revision.to_string().into()),
+            ("createdAt".into(), unix_time()),
+        ]);
+        let id = record.secret_id();
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "helm.sh/release.v1",
+            "metadata": {"name": id.name, "labels": labels, "annotations": state.claim()},
+            "data": {"release": payload},
+        });
+        let cluster = if previous.is_some() { state.fenced() } else { state.cluster.clone() };
+        state.held().begun = Some(record.clone());
+        let sent_at = Instant::now();
+        let outcome = cluster.create(&Resource::secrets(), &id, &secret, WriteOptions::by(FIELD_MANAGER)).await;
+        let won = state.won(&id, outcome, sent_at).await?;
+        if won {
+            state.held().secret = Some(id);
+        }
+        Ok(won)
+    }
+
+    /// Rewrites a record, and takes any claim off it. For all but the one that holds the lock.
+    pub async fn rewrite(&self, record: &Record) -> Result<()> {
+        let patch = json!({
+            "metadata": {
+                "labels": {"status": record.state(), "modifiedAt": unix_time()},
+                "annotations": {HOLDER: null, RENEWED: null},
+            },
+            "data": {"release": payload(record).await?},
+        });
+        match self.state.patch(&self.state.fenced(), &record.secret_id(), PatchKind::Merge, patch).await {
+            Err(failure) if !failure.is(404) => Err(failure.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Rewrites the record that holds the lock, and goes on holding it.
+    pub async fn update(&self, record: &Record) -> Result<()> {
+        let held = self.state.write(&self.state.cluster, &record.secret_id(), record_operations(record).await?).await?;
+        if held { Ok(()) } else { Err(lost()) }
+    }
+
+    /// Gives the lock back, with the last word on the record that holds it.
+    pub async fn release(self, record: Option<&Record>) -> Result<()> {
+        let Some(secret) = self.state.held().secret.clone() else { return Ok(()) };
+        let released = self.state.unlock(&secret, record).await?;
+        self.forget();
+        if released || record.is_none() { Ok(()) } else { Err(lost()) }
+    }
+
+    /// For when the records are gone, and the lock with them.
+    pub fn forget(self) {
+        *self.state.held() = Held::default();
+    }
+
+    pub fn is_lost(&self) -> bool {
+        *self.state.permission.borrow() == Permission::Revoked
+    }
+}
+
+impl State {
+    fn claim(&self) -> Value {
+        json!({HOLDER: self.holder, RENEWED: now()})
+    }
+
+    fn fenced(&self) -> Cluster {
+        self.cluster.behind(Fence(self.permission.subscribe()))
+    }
+
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether a write that puts our claim on `secret` took effect, though its answer may have been lost.
+    async fn won(&self, secret: &ObjectId, outcome: ApiResult<Value>, sent_at: Instant) -> Result<bool> {
+        let won = match outcome {
+            Ok(_) => true,
+            Err(failure) if failure.is(409) => {
+                let stored = self.cluster.get(&Resource::secrets(), secret).await?;
+                stored
+                    .and_then(|stored| Claim::of(&stored["metadata"]))
+                    .is_some_and(|claim| claim.holder == self.holder)
+            }
+            Err(failure) if failure.is(404) && failure.message().starts_with("secrets") => false,
+            Err(failure) => return Err(Error::from(failure).context("cannot write the release's record")),
+        };
+        if won {
+            self.permission.send_replace(Permission::WriteUntil(sent_at + TRUSTED_FOR));
+        }
+        Ok(won)
+    }
+
+    async fn keep_renewing(&self) {
+        let mut pause = RENEWED_EVERY;
+        loop {
+            tokio::time::sleep(std::mem::replace(&mut pause, RENEWED_EVERY)).await;
+            let Some(secret) = self.held().secret.clone() else { continue };
+            let sent_at = Instant::now();
+            let renewal = vec![json!({"op": "add", "path": RENEWED_PATH, "value": now()})];
+            let outcome = self.write(&self.cluster.with_timeout(Some(TRUSTED_FOR)), &secret, renewal).await;
+            match outcome {
+                // The lock has moved to a newer record in the meantime.
+                _ if self.held().secret.as_ref() != Some(&secret) => {}
+                Ok(true) => {
+                    self.permission.send_replace(Permission::WriteUntil(sent_at + TRUSTED_FOR));
+                    pause = RENEWED_EVERY.saturating_sub(sent_at.elapsed());
+                }
+                Ok(false) => {
+                    self.permission.send_replace(Permission::Revoked);
+                    return;
+                }
+                Err(_) => pause = RENEWED_EVERY / 10,
+            }
+        }
+    }
+
+    /// If this fails, the next run takes the lock over once it counts as abandoned.
+    async fn give_back(&self) {
+        let (secret, begun) = {
+            let mut held = self.held();
+            (held.secret.clone(), held.begun.take())
+        };
+        if let Some(mut record) = begun {
+            record.set_state(ReleaseState::Failed, Some("Interrupted"));
+            if self.unlock(&record.secret_id(), Some(&record)).await.unwrap_or(true) {
+                return;
+            }
+        }
+        if let Some(secret) = secret {
+            let _ = self.unlock(&secret, None).await;
+        }
+    }
+
+    /// False if the claim on `secret` was not ours.
+    async fn unlock(&self, secret: &ObjectId, record: Option<&Record>) -> Result<bool> {
+        let time_left = self.cluster.deadline().saturating_duration_since(Instant::now());
+        let cluster = self.cluster.with_timeout(Some(time_left.max(CLOSING_TIME)));
+        let mut operations = match record {
+            Some(record) => record_operations(record).await?,
+            None => Vec::new(),
+        };
+        let payload = operations.first().map(|operation| operation["value"].clone());
+        operations.extend([HOLDER_PATH, RENEWED_PATH].map(|path| json!({"op": "remove", "path": path})));
+        if self.write(&cluster, secret, operations).await? {
+            return Ok(true);
+        }
+        // An earlier try may have done it, and lost its answer. The next run may even have superseded it since.
+        let Some(payload) = payload else { return Ok(false) };
+        let stored = cluster.get(&Resource::secrets(), secret).await?.unwrap_or_default();
+        Ok(stored["data"]["release"] == payload || stored["metadata"]["labels"]["status"] == "superseded")
+    }
+
+    /// Applies `operations` if the claim on `secret` is ours, and says whether it was.
+    async fn write(&self, cluster: &Cluster, secret: &ObjectId, mut operations: Vec<Value>) -> Result<bool> {
+        operations.insert(0, json!({"op": "test", "path": HOLDER_PATH, "value": self.holder}));
+        match self.patch(cluster, secret, PatchKind::Json, operations.into()).await {
+            Ok(_) => Ok(true),
+            Err(failure) if failure.is(422) || failure.is(404) => Ok(false),
+            Err(failure) => Err(Error::from(failure).context("cannot write the release's record")),
+        }
+    }
+
+    async fn patch(&self, cluster: &Cluster, secret: &ObjectId, kind: PatchKind, body: Value) -> ApiResult<Value> {
+        cluster.patch(&Resource::secrets(), secret, kind, &body, WriteOptions::by(FIELD_MANAGER)).await
+    }
+}
+
+async fn record_operations(record: &Record) -> Result<Vec<Value>> {
+    Ok(vec![
+        json!({"op": "add", "path": "/data/release", "value": payload(record).await?}),
+        json!({"op": "add", "path": "/metadata/labels/status", "value": record.state()}),
+        json!({"op": "add", "path": "/metadata/labels/modifiedAt", "value": unix_time()}),
+    ])
+}
+
+async fn payload(record: &Record) -> Result<String> {
+    let record = record.clone();
+    blocking(move || record.payload()).await
+}
+
+fn unix_time() -> Value {
+    jiff::Timestamp::now().as_second().to_string().into()
+}
+
+fn lost() -> Error {
+    Error::new(ErrorKind::Conflict, "another run has taken the release over").retryable(true)
+}

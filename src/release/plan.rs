@@ -1,0 +1,223 @@
+//! Everything that is read and checked before a revision's first write.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::Release;
+use super::content::Draft;
+use super::history::History;
+use super::hooks::{Batch, objects_for};
+use super::record::{Provenance, Record, ReleaseState};
+use crate::apply::{Item, Standing};
+use crate::cluster::Discovery;
+use crate::error::Result;
+use crate::fetch::blocking;
+use crate::manifest::Object;
+use crate::report::ObjectId;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Operation {
+    Install,
+    Upgrade,
+    Rollback(u32),
+    /// Puts the deployed revision's objects back, with no new revision and no hooks.
+    Repair,
+}
+
+pub(super) struct Plan {
+    pub operation: Operation,
+    pub record: Record,
+    pub provenance: Provenance,
+    /// The release's namespace, if it has to be created before anything else can be.
+    pub namespace: Option<Item>,
+    /// From `crds/`.
+    pub crds: Vec<Item>,
+    pub before: Batch,
+    pub items: Vec<Item>,
+    pub dropped: Vec<Item>,
+    pub after: Batch,
+    /// The objects of hooks that an unfinished revision did not get to delete.
+    pub stray_hooks: Vec<Item>,
+}
+
+impl Release {
+    pub(super) async fn plan(&self, operation: Operation, draft: Draft, history: &History) -> Result<Plan> {
+        let Draft { record, mut provenance, objects, crds } = draft;
+        let (first, last) = match operation {
+            Operation::Install => ("pre-install", "post-install"),
+            Operation::Upgrade => ("pre-upgrade", "post-upgrade"),
+            Operation::Rollback(_) => ("pre-rollback", "post-rollback"),
+            Operation::Repair => ("", ""),
+        };
+        let hooks = if self.options.hooks { record.hooks.as_slice() } else { &[] };
+        let (before, after) = (objects_for(hooks, first)?, objects_for(hooks, last)?);
+        let hook_objects = before.iter().chain(&after).map(|(_, object)| object);
+        let kinds = self.run.kinds_for(&crds.iter().chain(&objects).chain(hook_objects).collect::<Vec<_>>()).await?;
+
+        let mut items = self.run.resolve(objects, &self.namespace, &kinds)?;
+        let mut crds = self.resolve_crds(crds, &items, &kinds)?;
+        let (before, after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
+        let former = match operation {
+            Operation::Repair => Former::default(),
+            _ => self.former(history, &kinds).await?,
+        };
+
+        let hook_items: Vec<&Item> = before.steps.iter().chain(&after.steps).map(|(_, item)| item).collect();
+        let mut wanted: HashSet<ObjectId> =
+            items.iter().chain(&crds).chain(hook_items.iter().copied()).map(|it| it.id.clone()).collect();
+        if let Operation::Rollback(_) = operation {
+            // Definitions never go back, so those of the revisions in between stay with the release.
+            provenance.crds = former.crds.iter().map(|item| item.id.name.clone()).collect();
+            wanted.extend(former.all().filter(|item| item.is_definition()).map(|item| item.id.clone()));
+        } else if self.options.crds == super::CrdPolicy::Skip {
+            wanted.extend(former.crds.iter().map(|item| item.id.clone()));
+            provenance.crds = former.crds.iter().map(|item| item.id.name.clone()).collect();
+        } else {
+            provenance.crds =
+                crds.iter().filter(|item| item.is_definition()).map(|item| item.id.name.clone()).collect();
+        }
+        let mut dropped: Vec<Item> = former.all().filter(|item| wanted.insert(item.id.clone())).cloned().collect();
+        let mut stray_hooks: Vec<Item> =
+            former.hooks.iter().filter(|it| wanted.insert(it.id.clone())).cloned().collect();
+        self.run
+            .read_live(items.iter_mut().chain(&mut crds).chain(&mut dropped).chain(&mut stray_hooks).collect())
+            .await?;
+        self.run.check_writable(&items)?;
+
+        provenance.adopted = self.assess(&mut items, operation, &former)?;
+        let chart =
+            if items.iter().chain(&crds).any(Item::is_definition) { record.chart_metadata() } else { Value::Null };
+        for item in items.iter_mut().chain(&mut crds).filter(|item| item.is_definition()) {
+            self.note_writer(item, &chart);
+        }
+        crds.iter_mut().for_each(|item| self.guard_shared(item));
+        self.protect(&mut dropped, &items);
+        let doomed = dropped.iter().filter(|item| item.live.is_some() && !item.is_exempt());
+        provenance.leftovers = doomed.map(|item| item.id.clone()).collect();
+        provenance.ignored_fields = self.run.options.ignored.iter().map(ToString::to_string).collect();
+        provenance.contract_kinds = self.run.options.readiness.contract_kinds.clone();
+
+        let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items.iter().copied()).collect();
+        let is_new = history.heads.is_empty();
+        let may_create = is_new && self.options.create_namespace;
+        let mut namespace = self.run.check_namespaces(&everything, &self.namespace, may_create, is_new).await?;
+        let is_missing = |item: &Item| item.live.is_none() || item.is_terminating();
+        if let Some(own) = items.iter().position(|item| self.is_own_namespace(item) && is_missing(item)) {
+            namespace = Some(items.remove(own));
+        } else if is_new && let Some(own) = hook_items.into_iter().find(|item| self.is_own_namespace(item)) {
+            let mut own = own.clone();
+            self.run.read_one(&mut own).await?;
+            namespace = Some(own).filter(is_missing);
+        }
+        // That this run made the namespace is no change of inputs for the next.
+        provenance.answers.retain(|answer| namespace.as_ref().is_none_or(|created| !answer.is_about(&created.id)));
+        Ok(Plan { operation, record, provenance, namespace, crds, before, items, dropped, after, stray_hooks })
+    }
+
+    /// Subcharts often bring the same definition. As under Helm, the first wins.
+    fn resolve_crds(&self, crds: Vec<Object>, templated: &[Item], kinds: &Discovery) -> Result<Vec<Item>> {
+        let mut seen: HashSet<ObjectId> = templated.iter().map(|item| item.id.clone()).collect();
+        let mut items = Vec::new();
+        for object in crds {
+            let resolved = self.run.resolve(vec![object], &self.namespace, kinds)?;
+            items.extend(resolved.into_iter().filter(|item| seen.insert(item.id.clone())));
+        }
+        Ok(items)
+    }
+
+    /// Checks that each item is ours to write, notes what the history says about it, and marks it.
+    /// Returns those that were there before the release was.
+    fn assess(&self, items: &mut [Item], operation: Operation, former: &Former) -> Result<Vec<ObjectId>> {
+        let mut bodies = HashMap::<&ObjectId, Vec<&Value>>::new();
+        for item in &former.listed {
+            bodies.entry(&item.id).or_default().push(&item.object.body);
+        }
+        let mut adopted = former.adopted.clone();
+        for item in items {
+            let earlier = bodies.get(&item.id);
+            let is_listed = operation == Operation::Repair || earlier.is_some();
+            self.check_ownership(item, is_listed)?;
+            if item.live.is_some() && !is_listed && !former.leftovers.iter().any(|left| left.id == item.id) {
+                adopted.push(item.id.clone());
+            }
+
+            let is_edited = earlier.is_some_and(|bodies| bodies.iter().any(|body| **body != item.object.body));
+            let was_deployed = operation == Operation::Repair || former.deployed.contains(&item.id) && !is_edited;
+            if was_deployed && item.has_expired() {
+                item.live = None;
+                item.leave("it has run, and was removed by its TTL");
+            } else if matches!(operation, Operation::Rollback(_)) && item.is_definition() && item.live.is_some() {
+                item.leave("definitions are never rolled back");
+            } else if is_edited && !self.run.options.ignored.iter().any(|field| field.applies_to(&item.id)) {
+                item.standing = Standing::Differs;
+            }
+            self.mark(item);
+        }
+        Ok(adopted)
+    }
+
+    /// Spares those of `dropped` that are another's now, or that the release still needs.
+    fn protect(&self, dropped: &mut [Item], items: &[Item]) {
+        for item in dropped {
+            self.keep_if_foreign(item);
+            if self.is_own_namespace(item) {
+                item.keep("it holds the release's records");
+            } else if let Some(inside) = items.iter().find(|inner| item.contains(&inner.id, &inner.resource)) {
+                item.keep(format!("deleting it would delete {}", inside.id));
+            }
+        }
+    }
+
+    /// What earlier revisions may have left in the cluster.
+    pub(super) async fn former(&self, history: &History, kinds: &Discovery) -> Result<Former> {
+        let mut former = Former::default();
+        for record in history.recent.iter().filter(|record| record.state() != ReleaseState::Uninstalled) {
+            let copy = record.clone();
+            let items = self.run.resolve_former(blocking(move || copy.objects()).await?, &self.namespace, kinds);
+            let provenance = record.provenance.clone().unwrap_or_default();
+            let by_id = |id: &ObjectId| {
+                let resource = kinds.find_in_group(&id.group, &id.kind)?;
+                Some(Item::named(resource.clone(), id.namespace.as_deref(), &id.name))
+            };
+            let definition =
+                |name: &String| ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", None, name);
+            former.crds.extend(provenance.crds.iter().map(definition).filter_map(|id| by_id(&id)));
+            if record.state().was_deployed() {
+                former.deployed = items.iter().map(|item| item.id.clone()).collect();
+            } else {
+                former.leftovers.extend(provenance.leftovers.iter().filter_map(by_id));
+                former.adopted.extend(provenance.adopted);
+                let is_stray = |hook: &&super::hooks::Hook| hook.is_transient() && !hook.runs_on("test");
+                for hook in record.hooks.iter().filter(is_stray) {
+                    former.hooks.extend(self.run.resolve_former(hook.objects()?, &self.namespace, kinds));
+                }
+            }
+            former.listed.extend(items);
+        }
+        former.crds.sort_by(|left, right| left.id.cmp(&right.id));
+        former.crds.dedup_by(|left, right| left.id == right.id);
+        former.adopted.sort();
+        former.adopted.dedup();
+        Ok(former)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Former {
+    /// The objects of each recent revision; one object may be there several times.
+    listed: Vec<Item>,
+    /// Those of the last revision that succeeded.
+    deployed: HashSet<ObjectId>,
+    leftovers: Vec<Item>,
+    crds: Vec<Item>,
+    pub hooks: Vec<Item>,
+    /// By the revisions that did not finish.
+    pub adopted: Vec<ObjectId>,
+}
+
+impl Former {
+    pub fn all(&self) -> impl Iterator<Item = &Item> {
+        self.listed.iter().chain(&self.leftovers).chain(&self.crds)
+    }
+}

@@ -1,0 +1,321 @@
+//! One revision of a release, in the form that Helm stores and reads.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::io::{Read, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+use super::answers::Answer;
+use super::hooks::Hook;
+use super::now;
+use crate::error::{Error, ErrorKind, Location, Result};
+use crate::manifest::{self, Object};
+use crate::report::ObjectId;
+
+/// The version of [`Provenance`].
+const FORMAT: u32 = 1;
+/// What a Secret holds, less room for the status to grow a description.
+const LARGEST_PAYLOAD: usize = (1 << 20) - 4096;
+const LARGEST_UNPACKED: u64 = 256 << 20;
+const LONGEST_DESCRIPTION: usize = 1000;
+
+/// The state of one revision, as Helm names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ReleaseState {
+    /// It is the one in force.
+    Deployed,
+    /// It was deployed, and a later one has taken its place.
+    Superseded,
+    /// It did not succeed.
+    Failed,
+    /// It is being installed.
+    PendingInstall,
+    /// It is being upgraded to.
+    PendingUpgrade,
+    /// It is being rolled back to.
+    PendingRollback,
+    /// It is being removed.
+    Uninstalling,
+    /// It was removed by Helm, which kept the history.
+    Uninstalled,
+    /// The record says something else.
+    #[serde(other)]
+    Unknown,
+}
+
+impl ReleaseState {
+    pub(super) fn read(value: &Value) -> Self {
+        Self::deserialize(value).unwrap_or(Self::Unknown)
+    }
+
+    pub(super) fn is_pending(self) -> bool {
+        matches!(self, Self::PendingInstall | Self::PendingUpgrade | Self::PendingRollback | Self::Uninstalling)
+    }
+
+    pub(super) fn was_deployed(self) -> bool {
+        matches!(self, Self::Deployed | Self::Superseded)
+    }
+}
+
+impl fmt::Display for ReleaseState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(json!(self).as_str().unwrap_or_default())
+    }
+}
+
+/// What we add to a record. Helm drops it from any record that it writes, which is how we notice Helm.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Provenance {
+    pub format: u32,
+    /// A digest of the inputs other than values.
+    pub inputs: String,
+    /// A digest of the values, with their types.
+    pub values: String,
+    /// What the chart asked the cluster.
+    pub answers: Vec<Answer>,
+    /// The `.Release.Revision` and `.Release.IsInstall` that it was rendered with.
+    pub rendered_as: (u32, bool),
+    /// The names of the definitions in `crds/`.
+    pub crds: Vec<String>,
+    /// Objects that existed before the release took them.
+    pub adopted: Vec<ObjectId>,
+    /// Objects of earlier revisions that this one has to prune; their own records may be gone before it does.
+    pub leftovers: Vec<ObjectId>,
+    pub ignored_fields: Vec<String>,
+    pub contract_kinds: Vec<String>,
+}
+
+impl Provenance {
+    /// For a record of Helm's that we change: it matches no inputs, but shows that Helm is not at work on it.
+    pub fn empty() -> Self {
+        Self { format: FORMAT, ..Self::default() }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Record {
+    pub name: String,
+    pub namespace: String,
+    pub revision: u32,
+    pub info: serde_json::Map<String, Value>,
+    pub manifest: String,
+    pub hooks: Vec<Hook>,
+    /// Absent if Helm wrote the record.
+    pub provenance: Option<Provenance>,
+    /// The chart, the values and whatever we do not know, unparsed: they are large and seldom needed.
+    rest: BTreeMap<String, Box<RawValue>>,
+}
+
+impl Record {
+    pub fn new(name: &str, namespace: &str, chart: &Value, config: &Value) -> Self {
+        let mut record = Self {
+            name: name.into(),
+            namespace: namespace.into(),
+            revision: 0,
+            info: serde_json::Map::new(),
+            manifest: String::new(),
+            hooks: Vec::new(),
+            provenance: None,
+            rest: BTreeMap::new(),
+        };
+        record.set("chart", chart);
+        record.set("config", config);
+        record
+    }
+
+    /// Makes this the record of a revision that starts now.
+    pub fn start(&mut self, revision: u32, first_deployed: Option<&str>, provenance: Provenance) {
+        let now = now();
+        self.revision = revision;
+        self.info.retain(|key, _| key == "notes");
+        self.info.insert("first_deployed".into(), first_deployed.unwrap_or(&now).into());
+        self.info.insert("last_deployed".into(), now.into());
+        self.provenance = Some(Provenance { format: FORMAT, ..provenance });
+        self.set("apply_method", &"ssa".into());
+    }
+
+    pub fn state(&self) -> ReleaseState {
+        self.info.get("status").map_or(ReleaseState::Unknown, ReleaseState::read)
+    }
+
+    pub fn set_state(&mut self, state: ReleaseState, description: Option<&str>) {
+        self.info.insert("status".into(), json!(state));
+        if let Some(description) = description {
+            let description = &description[..description.floor_char_boundary(LONGEST_DESCRIPTION)];
+            self.info.insert("description".into(), description.into());
+        }
+    }
+
+    pub fn info(&self, key: &str) -> Option<&str> {
+        self.info.get(key)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    /// The user's values.
+    pub fn config(&self) -> Value {
+        self.get::<Value>("config").filter(Value::is_object).unwrap_or_else(|| json!({}))
+    }
+
+    pub fn chart_metadata(&self) -> Value {
+        #[derive(Deserialize)]
+        struct Chart {
+            metadata: Value,
+        }
+        self.get::<Chart>("chart").map(|chart| chart.metadata).unwrap_or_default()
+    }
+
+    /// The objects of the manifest. Their lines in it would mean nothing to the user.
+    pub fn objects(&self) -> Result<Vec<Object>> {
+        let origin = Location::new(self.title());
+        let objects = manifest::parse(&self.manifest, origin.file())?;
+        Ok(objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect())
+    }
+
+    pub fn title(&self) -> String {
+        format!("revision {} of {}", self.revision, self.name)
+    }
+
+    pub fn secret_id(&self) -> ObjectId {
+        secret_id(&self.name, &self.namespace, self.revision)
+    }
+
+    /// Leaves out what no Helm command needs, as far as that is needed for the record to fit into a Secret.
+    /// Returns its payload.
+    pub fn shrink_to_fit(&mut self) -> Result<String> {
+        for needless in [&[][..], &["files", "templates"], &["schema", "values"]] {
+            if !needless.is_empty() {
+                let mut chart: BTreeMap<String, Box<RawValue>> = self.get("chart").unwrap_or_default();
+                chart.retain(|key, _| !needless.contains(&key.as_str()));
+                self.rest.extend(to_raw_value(&chart).ok().map(|chart| ("chart".into(), chart)));
+            }
+            let payload = self.payload()?;
+            if payload.len() / 4 * 3 <= LARGEST_PAYLOAD {
+                return Ok(payload);
+            }
+        }
+        Err(Error::new(
+            ErrorKind::Limit,
+            "the release's objects do not fit into its record, which holds 1 MiB compressed",
+        )
+        .with_hint("split it into several releases"))
+    }
+
+    /// The Secret's `data.release`: base64 for the API, over Helm's own base64, over gzip.
+    pub fn payload(&self) -> Result<String> {
+        #[derive(Serialize)]
+        struct Stored<'a> {
+            name: &'a str,
+            namespace: &'a str,
+            version: u32,
+            info: &'a serde_json::Map<String, Value>,
+            manifest: &'a str,
+            hooks: &'a [Hook],
+            #[serde(skip_serializing_if = "Option::is_none")]
+            deployer: Option<&'a Provenance>,
+            #[serde(flatten)]
+            rest: &'a BTreeMap<String, Box<RawValue>>,
+        }
+
+        let Self { name, namespace, revision, info, manifest, hooks, provenance, rest } = self;
+        let stored =
+            Stored { name, namespace, version: *revision, info, manifest, hooks, deployer: provenance.as_ref(), rest };
+        let pack = || {
+            let mut packer = GzEncoder::new(Vec::new(), Compression::new(4));
+            packer.write_all(&serde_json::to_vec(&stored)?)?;
+            packer.finish()
+        };
+        let packed = pack().map_err(|cause| Error::input(format!("cannot write {}: {cause}", self.title())))?;
+        Ok(BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed)))
+    }
+
+    pub fn from_secret(secret: &Value) -> Result<Self> {
+        Self::decode(secret["data"]["release"].as_str().unwrap_or_default()).ok_or_else(|| {
+            let metadata = &secret["metadata"];
+            let name = metadata["name"].as_str().unwrap_or_default();
+            Error::input("this release record is damaged")
+                .on(ObjectId::new("", "Secret", metadata["namespace"].as_str(), name))
+                .with_hint("delete the Secret to go on from the revision before it")
+        })
+    }
+
+    fn decode(payload: &str) -> Option<Self> {
+        let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(payload).ok()?).ok()?;
+        let mut text = Vec::new();
+        if packed.starts_with(&[0x1f, 0x8b]) {
+            MultiGzDecoder::new(&packed[..]).take(LARGEST_UNPACKED).read_to_end(&mut text).ok()?;
+        } else {
+            text = packed;
+        }
+        let mut rest: BTreeMap<String, Box<RawValue>> = serde_json::from_slice(&text).ok()?;
+        fn take<T: DeserializeOwned + Default>(rest: &mut BTreeMap<String, Box<RawValue>>, key: &str) -> Option<T> {
+            let Some(raw) = rest.remove(key) else { return Some(T::default()) };
+            serde_json::from_str::<Option<T>>(raw.get()).ok().map(Option::unwrap_or_default)
+        }
+        // What a later version wrote stays as it is, and we treat the record as we would Helm's.
+        let provenance = rest.get("deployer").and_then(|raw| serde_json::from_str::<Provenance>(raw.get()).ok());
+        let provenance = provenance.filter(|provenance| provenance.format == FORMAT);
+        if provenance.is_some() {
+            rest.remove("deployer");
+        }
+        Some(Self {
+            name: take(&mut rest, "name")?,
+            namespace: take(&mut rest, "namespace")?,
+            revision: take(&mut rest, "version")?,
+            info: take(&mut rest, "info")?,
+            manifest: take(&mut rest, "manifest")?,
+            hooks: take(&mut rest, "hooks")?,
+            provenance,
+            rest,
+        })
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.rest.get(key)?.get()).ok()
+    }
+
+    fn set(&mut self, key: &str, value: &Value) {
+        self.rest.remove("deployer");
+        self.rest.extend(to_raw_value(value).ok().map(|raw| (key.into(), raw)));
+    }
+}
+
+pub(super) fn secret_id(name: &str, namespace: &str, revision: u32) -> ObjectId {
+    ObjectId::new("", "Secret", Some(namespace), &format!("sh.helm.release.v1.{name}.v{revision}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secret_of(text: &str) -> Value {
+        json!({"data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(text))}})
+    }
+
+    /// The text is what format 1 stores. It must open in every later version.
+    #[test]
+    fn format_1_opens_whole() {
+        let text = include_str!("../../testdata/formats/release-1.json");
+        let record = Record::from_secret(&secret_of(text)).unwrap();
+        assert_eq!((record.revision, record.state()), (2, ReleaseState::Deployed));
+        assert_eq!(record.provenance.as_ref().unwrap().answers.len(), 4);
+
+        let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(record.payload().unwrap()).unwrap()).unwrap();
+        let written: Value = serde_json::from_reader(MultiGzDecoder::new(&packed[..])).unwrap();
+        assert_eq!(written, serde_json::from_str::<Value>(text).unwrap());
+    }
+
+    #[test]
+    fn a_later_format_is_kept_but_not_trusted() {
+        let record = Record::from_secret(&secret_of(r#"{"version": 1, "deployer": {"format": 2}}"#)).unwrap();
+        assert!(record.provenance.is_none());
+        assert_eq!(record.get::<Value>("deployer"), Some(json!({"format": 2})));
+    }
+}

@@ -1,0 +1,91 @@
+//! Going back to an earlier revision, on request or after a failure.
+
+use super::content::Draft;
+use super::history::History;
+use super::plan::Operation;
+use super::record::Record;
+use super::remove::Sparing;
+use super::{Pass, Release};
+use crate::apply::IgnoredField;
+use crate::error::{Error, ErrorKind, Result};
+use crate::fetch::blocking;
+
+impl Release {
+    /// Without a revision, goes to the last one before the newest that was deployed.
+    pub async fn rollback(&self, revision: Option<u32>) -> Result<()> {
+        loop {
+            let history = self.await_turn().await?;
+            self.refuse_if_helm_is_pending(&history)?;
+            let target = self.rollback_target(&history, revision).await?;
+            if let Pass::Done = self.as_recorded(&history).roll_back_to(target, &history, false).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Takes back the revision that failed with `error`, and returns the error with what came of that.
+    pub(super) async fn undo(&self, failed: u32, error: Error) -> Error {
+        // The failure may well have been that the time ran out.
+        let mut release = self.clone();
+        release.run.cluster = self.run.cluster.with_timeout(Some(self.run.cluster.timeout()));
+        release.run.options.readiness.wait_for.clear();
+        release.run.options.readiness.outputs.clear();
+        error.with_detail(match release.try_undo(failed).await {
+            Ok(outcome) => outcome,
+            Err(second) => format!("rolling back failed too: {}", self.summary(&second)),
+        })
+    }
+
+    async fn try_undo(&self, failed: u32) -> Result<String> {
+        let history = self.history().await?;
+        let is_as_we_left_it =
+            history.heads.first().is_some_and(|head| head.revision == failed) && !history.is_claimed();
+        let (pass, outcome) = match history.baseline() {
+            _ if !is_as_we_left_it => (Pass::Overtaken, String::new()),
+            Some(baseline) => (
+                self.roll_back_to(baseline.clone(), &history, true).await?,
+                format!("the release was rolled back to revision {}", baseline.revision),
+            ),
+            None => (self.uninstall(&history, Sparing::Adopted).await?, "the release was removed again".into()),
+        };
+        Ok(if let Pass::Done = pass {
+            outcome
+        } else {
+            "it was not rolled back, as another run has the release".into()
+        })
+    }
+
+    async fn rollback_target(&self, history: &History, revision: Option<u32>) -> Result<Record> {
+        if history.heads.is_empty() {
+            return Err(self.not_found());
+        }
+        let previous = history.heads.iter().skip(1).find(|head| head.state.was_deployed());
+        let missing = |what: String| {
+            Error::new(ErrorKind::NotFound, format!("the release {} has no {what}", self.name))
+                .with_hint("`deployer history` shows its revisions")
+        };
+        let revision = revision.or(previous.map(|head| head.revision));
+        let revision = revision.ok_or_else(|| missing("earlier revision that was deployed".into()))?;
+        self.record(revision).await?.ok_or_else(|| missing(format!("revision {revision}")))
+    }
+
+    async fn roll_back_to(&self, target: Record, history: &History, spare_adopted: bool) -> Result<Pass> {
+        let operation = Operation::Rollback(target.revision);
+        let draft = blocking(move || Draft::of_record(target)).await?;
+        let mut plan = self.plan(operation, draft, history).await?;
+        let adopted = |item: &&mut crate::apply::Item| spare_adopted && plan.provenance.adopted.contains(&item.id);
+        plan.dropped.iter_mut().filter(adopted).for_each(|item| item.keep("it was there before the release took it"));
+        self.deploy(plan, history, &mut None).await
+    }
+
+    /// This handle, with the options of the newest revision that say how its objects are to be treated.
+    pub(super) fn as_recorded(&self, history: &History) -> Self {
+        let mut release = self.clone();
+        let options = &mut release.run.options;
+        if let Some(provenance) = history.newest().and_then(|record| record.provenance.as_ref()) {
+            options.ignored.extend(provenance.ignored_fields.iter().filter_map(|text| IgnoredField::parse(text).ok()));
+            options.readiness.contract_kinds.extend(provenance.contract_kinds.iter().cloned());
+        }
+        release
+    }
+}

@@ -1,0 +1,173 @@
+//! Turns a release's inputs into a draft, or finds that the recorded revision is still what they give.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::answers::Oracle;
+use super::content::{Content, Draft, objects_of};
+use super::crds::CrdPolicy;
+use super::history::History;
+use super::record::{Provenance, Record, ReleaseState};
+use super::{Release, digest};
+use crate::chart::{self, Chart, RenderOptions, UserValues, Values};
+use crate::error::{Error, Result};
+use crate::fetch::blocking;
+use crate::manifest::Object;
+use crate::patch::{Patch, apply_layers};
+use crate::source::ChartSource;
+
+pub(crate) enum Source {
+    Chart(Box<ChartInputs>, Vec<Patch>),
+    Content(Content),
+}
+
+#[derive(Clone)]
+pub(crate) struct ChartInputs {
+    pub source: ChartSource,
+    pub values: Values,
+    pub reuse_values: bool,
+    pub reset_values: bool,
+    pub skip_schema_validation: bool,
+}
+
+/// A source whose files have been read.
+#[derive(Clone)]
+pub(super) enum Loaded {
+    Chart(Arc<LoadedChart>),
+    Content(Arc<Content>),
+}
+
+pub(super) struct LoadedChart {
+    chart: Chart,
+    inputs: ChartInputs,
+    patches: Vec<Patch>,
+}
+
+/// The inputs of one pass.
+pub(super) enum Inputs {
+    Chart(Arc<ChartRun>),
+    Content(Box<Draft>),
+}
+
+pub(super) struct ChartRun {
+    loaded: Arc<LoadedChart>,
+    values: UserValues,
+    provenance: Provenance,
+    /// Patched, as far as the layers reach them.
+    pub crds: Vec<Object>,
+}
+
+impl Release {
+    pub(super) async fn load(&self, source: Source) -> Result<Loaded> {
+        Ok(match source {
+            Source::Content(content) => Loaded::Content(Arc::new(content)),
+            Source::Chart(inputs, patches) => {
+                let chart = inputs.source.load(self.run.cluster.observer()).await?;
+                Loaded::Chart(Arc::new(LoadedChart { chart, inputs: *inputs, patches }))
+            }
+        })
+    }
+
+    pub(super) async fn inputs(&self, loaded: &Loaded, history: &History) -> Result<Inputs> {
+        let release = self.clone();
+        match loaded.clone() {
+            Loaded::Content(content) => {
+                blocking(move || Ok(Inputs::Content(Box::new(Draft::of_content((*content).clone(), &release))))).await
+            }
+            Loaded::Chart(loaded) => {
+                let base = carried_values(&loaded.inputs, history)?;
+                blocking(move || ChartRun::new(loaded, base, &release).map(Arc::new).map(Inputs::Chart)).await
+            }
+        }
+    }
+
+    /// An oracle that sees `crds` as served already, as a chart does under Helm.
+    pub(super) async fn oracle(&self, crds: &[Object]) -> Result<Arc<Oracle>> {
+        let kinds = self.run.kinds_for(&crds.iter().collect::<Vec<_>>()).await?;
+        Ok(Arc::new(Oracle::new(self, kinds)))
+    }
+
+    pub(super) async fn render(&self, run: &Arc<ChartRun>, revision: u32, is_install: bool) -> Result<Draft> {
+        let oracle = self.oracle(&run.crds).await?;
+        let options = RenderOptions {
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            revision,
+            is_install,
+            skip_schema_validation: run.loaded.inputs.skip_schema_validation,
+        };
+        let (run, release) = (run.clone(), self.clone());
+        blocking(move || {
+            let rendered = chart::render(&run.loaded.chart, &run.values, &options, &*oracle)?;
+            rendered.warnings.iter().for_each(|warning| release.run.journal.warn(warning));
+            let chart = run.loaded.chart.to_record(&run.values, true)?;
+            let record = Record::new(&options.name, &options.namespace, &chart, &run.values.to_json());
+            let mut draft = Draft::of_rendered(record, rendered, &run.loaded.patches)?;
+            draft.provenance =
+                Provenance { answers: oracle.answers(), rendered_as: (revision, is_install), ..run.provenance.clone() };
+            if release.options.crds == CrdPolicy::Skip {
+                draft.crds.clear();
+            }
+            Ok(draft)
+        })
+        .await
+    }
+}
+
+impl ChartRun {
+    fn new(loaded: Arc<LoadedChart>, base: Option<Value>, release: &Release) -> Result<Self> {
+        let LoadedChart { chart, inputs, patches: layers } = &*loaded;
+        let values = inputs.values.resolve(base)?;
+        let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
+        let provenance = Provenance {
+            inputs: digest(&[&chart.digest(), &patches]),
+            values: digest(&[values.to_typed_json().to_string().as_bytes()]),
+            ..Provenance::default()
+        };
+        let mut crds = Vec::new();
+        if release.options.crds != CrdPolicy::Skip {
+            for document in chart::crds(chart, &values)? {
+                crds.extend(objects_of(&document)?);
+            }
+            // Whether each layer matches something is checked when the whole chart is rendered.
+            let lenient: Vec<Patch> = layers.iter().cloned().map(Patch::optional).collect();
+            apply_layers(&lenient, &mut crds, &release.namespace)?;
+        }
+        Ok(Self { loaded, values, provenance, crds })
+    }
+}
+
+impl Inputs {
+    /// Whether `record` was made from the same chart, values and patches.
+    pub fn made(&self, record: &Record) -> bool {
+        let Some(recorded) = &record.provenance else { return false };
+        let (ours, same_config) = match self {
+            Self::Content(draft) => (&draft.provenance, false),
+            // Values that went through a record have lost the difference between `1` and `1.0`.
+            Self::Chart(run) => {
+                (&run.provenance, run.loaded.inputs.reuse_values && run.values.to_json() == record.config())
+            }
+        };
+        ours.inputs == recorded.inputs && (ours.values == recorded.values || same_config)
+    }
+}
+
+/// The values to start from. Helm keeps the old values when it is given none; we must not drop them unasked.
+fn carried_values(inputs: &ChartInputs, history: &History) -> Result<Option<Value>> {
+    let Some(newest) = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled) else {
+        return Ok(None);
+    };
+    if inputs.reset_values {
+        return Ok(None);
+    }
+    if inputs.reuse_values {
+        return Ok(Some(history.baseline().unwrap_or(newest).config()));
+    }
+    let has_values = || newest.config().as_object().is_some_and(|values| !values.is_empty());
+    if newest.provenance.is_none() && inputs.values.is_empty() && has_values() {
+        return Err(Error::input(format!("Helm wrote {} with values, and none are given now", newest.title()))
+            .with_hint("give the values, or pass --reuse-values to keep them or --reset-values to drop them"));
+    }
+    Ok(None)
+}
