@@ -306,6 +306,24 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+/// Everything but the report, which is serialized apart.
+impl Serialize for Error {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serde_json::json!({
+            "kind": self.kind(),
+            "message": self.message(),
+            "location": self.location().map(ToString::to_string),
+            "object": self.object(),
+            "detail": self.detail(),
+            "hint": self.hint(),
+            "codes": self.codes(),
+            "retryable": self.is_retryable(),
+        });
+        fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        fields.serialize(serializer)
+    }
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub(crate) fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();

@@ -3,11 +3,17 @@
 mod bundle;
 mod components;
 mod connection;
+mod ensure;
+mod ensure_args;
 mod images;
+mod inspect;
 mod output;
 mod patch_args;
 mod progress;
+mod release;
+mod report;
 mod sandbox;
+mod signals;
 mod source_args;
 mod stack;
 mod template;
@@ -15,7 +21,7 @@ mod values_args;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use connection::ConnectionArgs;
 
@@ -32,11 +38,44 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 enum Command {
+    /// Create or update objects from YAML files
+    #[command(after_help = "Example:\n  deployer ensure-yaml -f manifests/ -n shop --create-namespace --wait")]
+    EnsureYaml(Box<ensure::YamlArgs>),
+    /// Install or upgrade a Helm chart, or put back what has drifted
+    #[command(
+        after_help = "Example:\n  deployer ensure-chart dns ./charts/coredns -n kube-system --set replicaCount=2"
+    )]
+    EnsureChart(Box<ensure::ChartArgs>),
+    /// Install or upgrade a component: templates filled from typed settings
+    #[command(after_help = "Example:\n  deployer ensure-component web service --set image=registry.example/web:1")]
+    EnsureComponent(Box<ensure::ComponentArgs>),
     /// Make the cluster match a stack: many steps from one file
     EnsureStack(Box<stack::EnsureArgs>),
+    /// List releases, Helm's included
+    #[command(visible_alias = "ls", after_help = "Example:\n  deployer list -A")]
+    List(inspect::ListArgs),
+    /// Show a release, and how the cluster has drifted from it
+    #[command(after_help = "Example:\n  deployer status dns -n kube-system --values")]
+    Status(inspect::StatusArgs),
+    /// List a release's revisions
+    #[command(after_help = "Example:\n  deployer history dns -n kube-system")]
+    History(release::NamedArgs),
+    /// Go back to an earlier revision of a release
+    #[command(after_help = "Example:\n  deployer rollback dns 3 -n kube-system --wait")]
+    Rollback(release::RollbackArgs),
+    /// Run a release's test hooks
+    #[command(after_help = "Example:\n  deployer test dns -n kube-system")]
+    Test(release::NamedArgs),
+    /// Remove a release, or the objects of YAML files; what holds data is kept
+    #[command(
+        after_help = "Examples:\n  deployer remove dns -n kube-system --wait\n  deployer remove -f manifests/ --dry-run"
+    )]
+    Remove(Box<release::RemoveArgs>),
     /// Print what a chart renders, as `helm template` does
+    #[command(after_help = "Example:\n  deployer template dns ./charts/coredns -f values.yaml --kube-version 1.34")]
     Template(Box<template::Args>),
     /// List the built-in components, or one component's settings
+    #[command(after_help = "Example:\n  deployer components service")]
     Components(components::Args),
     /// Inspect or remove a stack
     Stack(Box<stack::Args>),
@@ -46,30 +85,53 @@ enum Command {
     Bundle(Box<bundle::Args>),
     /// Run a throwaway control plane on loopback
     Sandbox(sandbox::Args),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(deployer completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.connection.start_logging();
-    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(
-        |runtime| {
+    let outcome =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
             let outcome = runtime.block_on(run(cli));
             // An interrupted render, or a read of standard input, must not hold up the exit.
             runtime.shutdown_background();
             outcome
-        },
-    );
+        });
     outcome.unwrap_or_else(|error| output::fail(&error))
 }
 
 async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
     match command {
+        Command::EnsureYaml(args) => ensure::yaml(*args, &connection).await,
+        Command::EnsureChart(args) => ensure::chart(*args, &connection).await,
+        Command::EnsureComponent(args) => ensure::component(*args, &connection).await,
         Command::EnsureStack(args) => stack::ensure(*args, &connection).await,
+        Command::List(args) => inspect::list(args, &connection).await,
+        Command::Status(args) => inspect::status(args, &connection).await,
+        Command::History(args) => inspect::history(args, &connection).await,
+        Command::Rollback(args) => release::rollback(args, &connection).await,
+        Command::Test(args) => release::test(args, &connection).await,
+        Command::Remove(args) => release::remove(*args, &connection).await,
         Command::Template(args) => template::run(*args).await,
         Command::Components(args) => components::run(args),
         Command::Stack(args) => stack::run(*args, &connection).await,
         Command::Images(args) => images::run(*args).await,
         Command::Bundle(args) => bundle::run(*args).await,
         Command::Sandbox(args) => sandbox::run(args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "deployer", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
+        }
     }
+}
+
+/// A flag, and the method of a builder that it stands for.
+type Switch<T> = (bool, fn(T) -> T);
+
+fn switch_on<T>(builder: T, switches: &[Switch<T>]) -> T {
+    switches.iter().filter(|(is_on, _)| *is_on).fold(builder, |builder, (_, switch)| switch(builder))
 }

@@ -5,7 +5,11 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 
+use super::signals::{Interrupted, killed_by};
+
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub const HEADING: Style = Style::new().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default();
 
 /// The value of `-o`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -37,8 +41,30 @@ fn write_all(mut out: impl Write, text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Writes a line for people to standard error. With that gone, the exit code is all that is left to say anything.
+pub fn note(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn warn(message: &str) {
+    note(&format!("{WARNING}warning:{WARNING:#} {message}"));
+}
+
 pub fn fail(error: &anyhow::Error) -> ExitCode {
-    // With standard error gone, the exit code is all that is left to say it.
-    let _ = writeln!(anstream::stderr(), "{ERROR}error:{ERROR:#} {error:#}");
-    ExitCode::FAILURE
+    note(&format!("{ERROR}error:{ERROR:#} {error:#}"));
+    error.downcast_ref().map_or(ExitCode::FAILURE, |Interrupted(signal)| killed_by(signal.as_raw()))
+}
+
+/// Lines up `rows` under `headings`.
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let headings = headings.iter().map(ToString::to_string).collect();
+    let rows: Vec<Vec<String>> = std::iter::once(headings).chain(rows).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |(number, row): (usize, &Vec<String>)| {
+        let cells: String = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+        let style = if number == 0 { HEADING } else { Style::new() };
+        format!("{style}{}{style:#}\n", cells.replace('\n', " ").trim_end())
+    };
+    rows.iter().enumerate().map(line).collect()
 }

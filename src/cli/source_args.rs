@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use anyhow::Context;
 use deployer::{ChartSource, FetchOptions};
 
+use super::{Switch, switch_on};
+
 /// For a command that takes a chart.
 #[derive(clap::Args)]
 pub struct SourceArgs {
@@ -81,13 +83,13 @@ impl FetchArgs {
         if let (Some(certificate), Some(key)) = (&self.cert_file, &self.key_file) {
             options = options.client_certificate(certificate, key);
         }
-        let switches: [(bool, fn(_) -> _); 4] = [
+        let switches: [Switch<_>; 4] = [
             (self.insecure_skip_tls_verify, FetchOptions::insecure_skip_tls_verify),
             (self.plain_http, FetchOptions::plain_http),
             (self.offline, FetchOptions::offline),
             (self.refresh, FetchOptions::refresh),
         ];
-        Ok(switches.into_iter().filter(|(on, _)| *on).fold(options, |options, (_, set)| set(options)))
+        Ok(switch_on(options, &switches))
     }
 }
 

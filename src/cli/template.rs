@@ -2,9 +2,83 @@
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use deployer::{ChartApp, Event, TemplateOptions};
 
-pub async fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use super::patch_args::PatchArgs;
+use super::source_args::SourceArgs;
+use super::values_args::ValuesArgs;
+use super::{Switch, output, switch_on};
+
+#[derive(clap::Args)]
+#[command(allow_missing_positional = true)]
+pub struct Args {
+    /// The release's name
+    #[arg(default_value = "release-name")]
+    name: String,
+    /// A folder, a .tgz, a URL, an oci:// reference, or a name in --repo
+    chart: String,
+    /// The release's namespace
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    /// The Kubernetes version that the chart sees [default: 1.36.0]
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<String>,
+    /// More APIs that the chart sees, as GROUP/VERSION or GROUP/VERSION/KIND
+    #[arg(short, long, value_name = "API", value_delimiter = ',')]
+    api_versions: Vec<String>,
+    /// Print only what these templates make, as in templates/rbac/*.yaml
+    #[arg(short, long, value_name = "PATTERN")]
+    show_only: Vec<String>,
+    /// Print the files of crds/ too
+    #[arg(long)]
+    include_crds: bool,
+    /// Leave out all hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// Leave out the hooks that are tests
+    #[arg(long)]
+    skip_tests: bool,
+    /// Render as for an upgrade
+    #[arg(long)]
+    is_upgrade: bool,
+    /// Do not check the values against values.schema.json
+    #[arg(long)]
+    skip_schema_validation: bool,
+    #[command(flatten)]
+    values: ValuesArgs,
+    #[command(flatten)]
+    patches: PatchArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+impl Args {
+    fn app(&self) -> anyhow::Result<ChartApp> {
+        let app = ChartApp::new(&self.name, self.source.source(&self.chart)?).namespace(&self.namespace);
+        let app = self.patches.layers()?.into_iter().fold(app.with_values(self.values.values()?), ChartApp::patch);
+        Ok(if self.skip_schema_validation { app.skip_schema_validation() } else { app })
+    }
+
+    fn options(&self) -> TemplateOptions {
+        let mut options = self.kube_version.iter().fold(TemplateOptions::new(), TemplateOptions::kube_version);
+        options = self.api_versions.iter().fold(options, TemplateOptions::api_version);
+        options = self.show_only.iter().fold(options, TemplateOptions::show_only);
+        let switches: [Switch<_>; 4] = [
+            (self.include_crds, TemplateOptions::include_crds),
+            (self.no_hooks, TemplateOptions::no_hooks),
+            (self.skip_tests, TemplateOptions::skip_tests),
+            (self.is_upgrade, TemplateOptions::upgrade),
+        ];
+        switch_on(options, &switches)
+    }
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let options = args.options().on_event(|event| {
+        if let Event::Warning(message) = event {
+            output::warn(message);
+        }
+    });
+    output::print(&args.app()?.template(options).await?)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,1 +1,202 @@
 //! The entry points that installers call.
+
+mod app;
+mod chart;
+mod component;
+mod releases;
+mod template;
+mod yaml;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+pub use app::App;
+pub use chart::ChartApp;
+pub use component::ComponentApp;
+pub use releases::ReleaseRef;
+pub use template::TemplateOptions;
+pub use yaml::Yaml;
+
+use crate::apply::{ApplyOptions, Run};
+use crate::cluster::{Cluster, KubeconfigSource, export_kubeconfig};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Event, Observer};
+use crate::fetch::blocking;
+use crate::release::{self, Release, ReleaseOptions, Unfinished};
+
+/// A connection to one cluster. Clones share it, and may be used at the same time.
+///
+/// Dropping one of its futures stops that run; see [`settle`](Self::settle).
+#[derive(Clone)]
+pub struct Deployer {
+    cluster: Cluster,
+    /// Absent if the caller made the client.
+    config: Option<Arc<kube::Config>>,
+    /// Where other contexts are looked up.
+    kubeconfig: Option<Arc<KubeconfigSource>>,
+    /// The start of the larger run that this one's runs are part of.
+    part_of: Option<Instant>,
+    unfinished: Unfinished,
+}
+
+impl Deployer {
+    /// Finds the cluster as kubectl does: by `KUBECONFIG`, `~/.kube/config`, or the service account of its pod.
+    /// With none of them it fails, and never guesses an address.
+    pub async fn infer() -> Result<Self> {
+        Self::locate(None, None).await
+    }
+
+    /// As [`infer`](Self::infer), with what `--kubeconfig` and `--context` would choose.
+    pub async fn locate(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let path = kubeconfig.map(Path::to_owned);
+        let read = move || path.map_or_else(KubeconfigSource::infer, |path| KubeconfigSource::from_file(&path));
+        Self::connect(Arc::new(blocking(read).await?), context).await
+    }
+
+    /// Uses the current context of a kubeconfig that is given as text.
+    pub async fn from_kubeconfig(text: &str) -> Result<Self> {
+        Self::connect(Arc::new(KubeconfigSource::from_text(text)?), None).await
+    }
+
+    /// Uses `config`. It must be called within a Tokio runtime, and blocks while a credential plugin runs.
+    pub fn new(config: kube::Config) -> Result<Self> {
+        Ok(Self::on(Cluster::new(config.clone())?, Some(Arc::new(config))))
+    }
+
+    /// Uses a client that the caller has made.
+    pub fn from_client(client: kube::Client) -> Self {
+        Self::on(Cluster::from_client(client), None)
+    }
+
+    async fn connect(kubeconfig: Arc<KubeconfigSource>, context: Option<&str>) -> Result<Self> {
+        let config = kubeconfig.config(context).await?;
+        Ok(Self { kubeconfig: Some(kubeconfig), ..blocking(move || Self::new(config)).await? })
+    }
+
+    fn on(cluster: Cluster, config: Option<Arc<kube::Config>>) -> Self {
+        Self { cluster, config, kubeconfig: None, part_of: None, unfinished: Unfinished::default() }
+    }
+
+    /// A deployer like this one, for another context of the same kubeconfig.
+    pub async fn in_context(&self, context: &str) -> Result<Self> {
+        let Some(kubeconfig) = self.kubeconfig.clone() else {
+            let message = format!("there is no context {context:?}, as this deployer was not made from a kubeconfig");
+            return Err(Error::new(ErrorKind::Config, message));
+        };
+        let other = Self::connect(kubeconfig, Some(context)).await?;
+        Ok(Self { cluster: self.cluster.redirected_to(&other.cluster), config: other.config, ..self.clone() })
+    }
+
+    /// Has `observe` called with all that happens during a run. It must not block.
+    #[must_use]
+    pub fn on_event(self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.with_observer(Observer::new(observe))
+    }
+
+    /// Sends at most `per_second` requests on average, and `burst` at once. By default only their concurrency is bounded.
+    #[must_use]
+    pub fn rate_limit(self, per_second: f64, burst: u32) -> Self {
+        Self { cluster: self.cluster.with_rate_limit(per_second, burst), ..self }
+    }
+
+    /// The client, for requests of your own.
+    pub fn client(&self) -> &kube::Client {
+        self.cluster.client()
+    }
+
+    /// The namespace of whatever names none: the context's, or `default`.
+    pub fn default_namespace(&self) -> &str {
+        self.cluster.default_namespace()
+    }
+
+    /// Waits until the runs that were dropped have given back their locks and recorded that they were interrupted.
+    ///
+    /// Call it before the program exits. If you do not, nothing is lost, but the next run waits 15 seconds.
+    pub async fn settle(&self) {
+        self.unfinished.finished().await;
+    }
+
+    pub(crate) fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub(crate) fn with_observer(&self, observer: Observer) -> Self {
+        Self { cluster: self.cluster.with_observer(observer), ..self.clone() }
+    }
+
+    /// A deployer whose runs share one discovery, made no earlier than now.
+    pub(crate) fn sharing_discovery(&self) -> Self {
+        Self { part_of: Some(Instant::now()), ..self.clone() }
+    }
+
+    /// A kubeconfig for this cluster alone, credentials included.
+    pub(crate) fn kubeconfig_text(&self, namespace: Option<&str>) -> Result<String> {
+        let config = self.config.as_ref().ok_or_else(|| {
+            Error::new(ErrorKind::Config, "a command needs a kubeconfig, and this deployer was made from a client")
+        })?;
+        export_kubeconfig(config, namespace)
+    }
+
+    fn namespace_or_default(&self, namespace: Option<&str>) -> Result<String> {
+        let namespace = namespace.filter(|name| !name.is_empty()).unwrap_or(self.default_namespace());
+        release::check_namespace(namespace).map(|()| namespace.to_owned())
+    }
+
+    fn start(&self, options: ApplyOptions, timeout: Option<Duration>) -> Run {
+        Run::new(&self.cluster, options, timeout, self.part_of.unwrap_or_else(Instant::now))
+    }
+
+    fn open(&self, name: &str, options: &Options) -> Result<Release> {
+        release::check_name(name)?;
+        let apply = ApplyOptions { manager: release::FIELD_MANAGER.into(), ..options.apply.clone() };
+        Ok(Release {
+            name: name.into(),
+            namespace: self.namespace_or_default(options.namespace.as_deref())?,
+            run: self.start(apply, options.timeout),
+            options: options.release.clone(),
+            unfinished: self.unfinished.part(),
+        })
+    }
+}
+
+impl fmt::Debug for Deployer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deployer").field("namespace", &self.default_namespace()).finish_non_exhaustive()
+    }
+}
+
+/// What every kind of run can be told.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub namespace: Option<String>,
+    pub timeout: Option<Duration>,
+    pub apply: ApplyOptions,
+    pub release: ReleaseOptions,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_no_runtime_there_is_an_error_and_no_panic() {
+        let error = Deployer::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap())).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config);
+    }
+
+    /// Compiles only if every call can be spawned.
+    const _: fn(Deployer, Yaml, ChartApp, ComponentApp) = |deployer, yaml, chart, component| {
+        tokio::spawn(async move {
+            let _ = (yaml.render().await, chart.render().await, component.render().await);
+            let _ = (deployer.remove_yaml(yaml.clone()).await, deployer.ensure_yaml(yaml).await);
+            let _ = (deployer.ensure_chart(chart).await, deployer.ensure_component(component).await);
+            let _ = (deployer.list_all().await, deployer.status("a").await, deployer.history("a").await);
+            let _ = (deployer.rollback("a", None).await, deployer.test("a").await, deployer.remove("a").await);
+            let _ = (Deployer::infer().await, Deployer::from_kubeconfig("").await, deployer.in_context("a").await);
+        });
+    };
+}

@@ -8,9 +8,9 @@ use std::process::{ExitCode, Stdio};
 
 use anyhow::Context;
 use deployer::sandbox::{self, Builder, Sandbox};
-use tokio::signal::unix::{self, SignalKind};
 
-use super::output;
+use super::output::{self, note};
+use super::signals::Signals;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,35 +138,4 @@ async fn down(dir: &Path) -> anyhow::Result<ExitCode> {
         false => format!("No sandbox is up in {}.", dir.display()),
     });
     Ok(ExitCode::SUCCESS)
-}
-
-fn note(text: &str) {
-    // A closed standard error is no reason to fail.
-    let _ = writeln!(std::io::stderr(), "{text}");
-}
-
-/// The signals that ask a program to end.
-struct Signals {
-    interrupt: unix::Signal,
-    terminate: unix::Signal,
-    hangup: unix::Signal,
-}
-
-impl Signals {
-    fn listen() -> anyhow::Result<Self> {
-        let listen = |kind| unix::signal(kind).context("cannot listen for signals");
-        Ok(Self {
-            interrupt: listen(SignalKind::interrupt())?,
-            terminate: listen(SignalKind::terminate())?,
-            hangup: listen(SignalKind::hangup())?,
-        })
-    }
-
-    async fn next(&mut self) -> rustix::process::Signal {
-        tokio::select! {
-            _ = self.interrupt.recv() => rustix::process::Signal::INT,
-            _ = self.terminate.recv() => rustix::process::Signal::TERM,
-            _ = self.hangup.recv() => rustix::process::Signal::HUP,
-        }
-    }
 }

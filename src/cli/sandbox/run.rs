@@ -11,8 +11,9 @@ use deployer::sandbox::Sandbox;
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 
-use super::{Options, Signals};
+use super::Options;
 use crate::cli::output;
+use crate::cli::signals::{Signals, killed_by};
 
 /// How long the command may take to clean up after it was asked to end.
 const GRACE: Duration = Duration::from_secs(10);
@@ -94,10 +95,6 @@ async fn end(child: &mut Child, signal: Signal, signals: &mut Signals) -> anyhow
 fn is_in_foreground() -> bool {
     let terminal = std::fs::File::open("/dev/tty");
     terminal.is_ok_and(|terminal| rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp()))
-}
-
-fn killed_by(signal: i32) -> ExitCode {
-    u8::try_from(128 + signal).map_or(ExitCode::FAILURE, ExitCode::from)
 }
 
 /// What the command leaves running in the background. A process group would miss daemons, and would take the

@@ -1,0 +1,154 @@
+//! `deployer ensure-yaml`, `ensure-chart` and `ensure-component`.
+
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use deployer::{ChartApp, ComponentApp, CrdPolicy, Deployer, Report, Yaml};
+
+use super::components::SettingsArgs;
+use super::connection::ConnectionArgs;
+use super::ensure_args::EnsureArgs;
+use super::report::Shown;
+use super::source_args::{FetchArgs, SourceArgs};
+use super::values_args::ValuesArgs;
+use super::{output, switch_on};
+
+#[derive(clap::Args)]
+pub struct YamlArgs {
+    /// A file, a folder, a URL, or - for standard input (repeatable)
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Record the objects as this release, so that what leaves the input is deleted
+    #[arg(long)]
+    name: Option<String>,
+    /// The field manager to write as [default: deployer]
+    #[arg(long, value_name = "NAME", conflicts_with = "name")]
+    field_manager: Option<String>,
+    /// Set just the given fields, on objects that exist and are somebody else's
+    #[arg(long, conflicts_with_all = ["name", "create_namespace", "recreate", "adopt"])]
+    fields_only: bool,
+    #[command(flatten)]
+    shared: EnsureArgs,
+    #[command(flatten)]
+    fetch: FetchArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ChartArgs {
+    /// The release's name
+    name: String,
+    /// A folder, a .tgz, a URL, an oci:// reference, REPO/NAME, or a name in --repo
+    chart: String,
+    #[command(flatten)]
+    values: ValuesArgs,
+    /// Start from the values of the last revision
+    #[arg(long, help_heading = "Values", conflicts_with_all = ["reset_values", "render"])]
+    reuse_values: bool,
+    /// Allow giving no values to a release that Helm installed with some
+    #[arg(long, help_heading = "Values")]
+    reset_values: bool,
+    /// Do not check the values against values.schema.json
+    #[arg(long, help_heading = "Values")]
+    skip_schema_validation: bool,
+    /// What to do with the chart's crds/ folder
+    #[arg(long, value_enum, default_value_t = Crds::Upgrade, value_name = "WHAT")]
+    crds: Crds,
+    #[command(flatten)]
+    shared: EnsureArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Crds {
+    Create,
+    Upgrade,
+    Skip,
+}
+
+#[derive(clap::Args)]
+pub struct ComponentArgs {
+    /// The release's name
+    name: String,
+    /// A built-in's name, a folder or a .tgz
+    component: String,
+    #[command(flatten)]
+    shared: EnsureArgs,
+    #[command(flatten)]
+    settings: SettingsArgs,
+}
+
+pub async fn yaml(args: YamlArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let mut yaml = args.shared.configure(read_yaml(&args.files, &args.fetch)?)?;
+    yaml = args.name.iter().fold(yaml, Yaml::name);
+    yaml = args.field_manager.iter().fold(yaml, Yaml::field_manager);
+    yaml = switch_on(yaml, &[(args.fields_only, Yaml::fields_only)]);
+    if args.shared.render {
+        return print(&yaml.render().await?);
+    }
+    ensure(&args.shared, connection, async |deployer| deployer.ensure_yaml(yaml).await).await
+}
+
+pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let app = ChartApp::new(args.name, args.source.source(&args.chart)?).with_values(args.values.values()?);
+    let app = app.crds(match args.crds {
+        Crds::Create => CrdPolicy::Create,
+        Crds::Upgrade => CrdPolicy::Upgrade,
+        Crds::Skip => CrdPolicy::Skip,
+    });
+    let app = switch_on(
+        args.shared.configure(app)?,
+        &[
+            (args.reuse_values, ChartApp::reuse_values),
+            (args.reset_values, ChartApp::reset_values),
+            (args.skip_schema_validation, ChartApp::skip_schema_validation),
+        ],
+    );
+    if args.shared.render {
+        return print(&app.render().await?);
+    }
+    ensure(&args.shared, connection, async |deployer| deployer.ensure_chart(app).await).await
+}
+
+pub async fn component(args: ComponentArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let app = ComponentApp::new(args.name, args.component).with_settings(args.settings.settings()?);
+    let app = args.shared.configure(app)?;
+    if args.shared.render {
+        return print(&app.render().await?);
+    }
+    ensure(&args.shared, connection, async |deployer| deployer.ensure_component(app).await).await
+}
+
+async fn ensure(
+    args: &EnsureArgs,
+    connection: &ConnectionArgs,
+    work: impl AsyncFnOnce(&Deployer) -> deployer::Result<Report>,
+) -> anyhow::Result<ExitCode> {
+    let shown = Shown::connect(connection, args.run.output).await?;
+    Ok(args.exit_code(&shown.run(work(&shown.deployer), args.outputs()).await?))
+}
+
+fn print(yaml: &str) -> anyhow::Result<ExitCode> {
+    output::print(yaml).map(|()| ExitCode::SUCCESS)
+}
+
+/// The objects that `-f` names. Only standard input is read here.
+pub fn read_yaml(files: &[PathBuf], fetch: &FetchArgs) -> anyhow::Result<Yaml> {
+    let readers = files.iter().filter(|file| file.as_os_str() == "-").count() + usize::from(fetch.password_stdin);
+    anyhow::ensure!(readers <= 1, "standard input can be read only once");
+    let mut yaml = Yaml::new("").fetch_options(fetch.options()?);
+    for file in files {
+        yaml = yaml.and(match file.to_str() {
+            Some("-") => {
+                let mut bytes = Vec::new();
+                std::io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+                Yaml::from_bytes("standard input", bytes)
+            }
+            Some(url) if url.starts_with("http://") || url.starts_with("https://") => Yaml::from_url(url),
+            _ => Yaml::from_path(file),
+        });
+    }
+    Ok(yaml)
+}

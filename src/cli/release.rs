@@ -1,0 +1,154 @@
+//! `deployer rollback`, `test` and `remove`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use deployer::{ReleaseRef, Yaml};
+
+use super::connection::ConnectionArgs;
+use super::ensure::read_yaml;
+use super::ensure_args::{PreviewArgs, RunArgs};
+use super::output::{self, Format};
+use super::report::Shown;
+use super::source_args::FetchArgs;
+use super::switch_on;
+
+#[derive(clap::Args)]
+pub struct NamedArgs {
+    /// The release's name
+    name: String,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+impl NamedArgs {
+    pub fn release(&self) -> ReleaseRef {
+        release(&self.name, &self.run)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct RollbackArgs {
+    #[command(flatten)]
+    release: NamedArgs,
+    /// The revision to go back to [default: the last earlier one that was deployed]
+    revision: Option<u32>,
+    /// Delete and create an object whose immutable field changes
+    #[arg(long)]
+    recreate: bool,
+    /// Take over a release that Helm left pending
+    #[arg(long)]
+    recover: bool,
+    /// How many revisions to keep; 0 keeps all [default: 10]
+    #[arg(long, value_name = "NUMBER")]
+    history_max: Option<usize>,
+    #[command(flatten)]
+    change: ChangeArgs,
+}
+
+#[derive(clap::Args)]
+pub struct RemoveArgs {
+    /// The release's name
+    #[arg(required_unless_present = "files", conflicts_with_all = ["files", "contract_kind"])]
+    name: Option<String>,
+    /// Delete the objects of a file, a folder, a URL, or - for standard input (repeatable)
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// With -f, treat KIND or KIND.GROUP as Gardener's extension resources are treated
+    #[arg(long, value_name = "KIND")]
+    contract_kind: Vec<String>,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    change: ChangeArgs,
+    #[command(flatten)]
+    fetch: FetchArgs,
+}
+
+#[derive(clap::Args)]
+struct ChangeArgs {
+    /// Return only when the objects are ready, or gone
+    #[arg(long)]
+    wait: bool,
+    /// Run no hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// Also delete CRDs, Namespaces, volumes, claims and infrastructure
+    #[arg(long)]
+    delete_data: bool,
+    #[command(flatten)]
+    preview: PreviewArgs,
+}
+
+impl ChangeArgs {
+    fn configure(&self, release: ReleaseRef) -> ReleaseRef {
+        switch_on(
+            release,
+            &[
+                (self.wait, ReleaseRef::wait),
+                (self.no_hooks, ReleaseRef::no_hooks),
+                (self.delete_data, ReleaseRef::delete_data),
+                (self.preview.is_dry_run(), ReleaseRef::dry_run),
+                (self.preview.diff, ReleaseRef::diff),
+            ],
+        )
+    }
+}
+
+impl RemoveArgs {
+    fn yaml(&self) -> anyhow::Result<Yaml> {
+        let mut yaml = self.run.namespace.iter().fold(read_yaml(&self.files, &self.fetch)?, Yaml::namespace);
+        yaml = self.run.timeout.into_iter().fold(yaml, Yaml::timeout);
+        yaml = self.contract_kind.iter().fold(yaml, Yaml::contract_kind);
+        Ok(switch_on(
+            yaml,
+            &[
+                (self.change.wait, Yaml::wait_until_ready),
+                (self.change.delete_data, Yaml::delete_data),
+                (self.change.preview.is_dry_run(), Yaml::dry_run),
+                (self.change.preview.diff, Yaml::diff),
+            ],
+        ))
+    }
+}
+
+pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let release =
+        args.history_max.into_iter().fold(args.change.configure(args.release.release()), ReleaseRef::history_max);
+    let release = switch_on(release, &[(args.recreate, ReleaseRef::recreate), (args.recover, ReleaseRef::recover)]);
+    let shown = Shown::connect(connection, args.release.run.output).await?;
+    // To Helm, revision 0 is the one before.
+    let report =
+        shown.run(shown.deployer.rollback(release, args.revision.filter(|revision| *revision > 0)), &[]).await?;
+    Ok(args.change.preview.exit_code(report.changed()))
+}
+
+pub async fn test(args: NamedArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let shown = Shown::connect(connection, args.run.output).await?;
+    let report = shown.outcome(shown.deployer.test(args.release()), &[]).await?;
+    if args.run.output == Format::Text {
+        let passed: String = report.hooks.iter().map(|hook| format!("{:10} {}\n", "passed", hook.object)).collect();
+        output::print(&match report.hooks.len() {
+            0 => "the release has no tests\n".into(),
+            count => format!("{passed}{count} passed\n"),
+        })?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn remove(args: RemoveArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let shown = Shown::connect(connection, args.run.output).await?;
+    let report = match &args.name {
+        Some(name) => shown.run(shown.deployer.remove(args.change.configure(release(name, &args.run))), &[]).await?,
+        None => {
+            let yaml = args.yaml()?;
+            shown.run(shown.deployer.remove_yaml(yaml), &[]).await?
+        }
+    };
+    Ok(args.change.preview.exit_code(report.changed()))
+}
+
+fn release(name: &str, run: &RunArgs) -> ReleaseRef {
+    let release = run.namespace.iter().fold(ReleaseRef::new(name), ReleaseRef::namespace);
+    run.timeout.into_iter().fold(release, ReleaseRef::timeout)
+}

@@ -1,0 +1,78 @@
+//! Components.
+
+use serde::Serialize;
+
+use super::{App, Deployer};
+use crate::component::{self, Component, RenderedComponent, Settings};
+use crate::error::Result;
+use crate::fetch::blocking;
+use crate::manifest::{self, Object};
+use crate::patch::apply_layers;
+use crate::release::{self, Content, Source};
+use crate::report::Report;
+
+/// A component and its settings, as the release of a name. Hand it to [`Deployer::ensure_component`].
+///
+/// ```
+/// # #[tokio::main] async fn main() -> deployer::Result<()> {
+/// let app = deployer::ComponentApp::new("web", "service").settings(serde_json::json!({"image": "web:1"}));
+/// assert!(app.render().await?.contains("kind: Deployment"));
+/// # Ok(()) }
+/// ```
+pub type ComponentApp = App<FromComponent>;
+
+/// What a [`ComponentApp`] is made from.
+#[derive(Clone)]
+pub struct FromComponent {
+    pub(crate) component: Component,
+    pub(crate) settings: Settings,
+}
+
+impl ComponentApp {
+    /// The release `name` of `component`: a built-in's name, a folder, or any other [`Component`].
+    pub fn new(name: impl Into<String>, component: impl Into<Component>) -> Self {
+        Self::of(Some(name.into()), FromComponent { component: component.into(), settings: Settings::new() })
+    }
+
+    /// Adds a struct or map of settings, over those added before.
+    pub fn settings(self, settings: impl Serialize) -> Self {
+        self.with_settings(Settings::new().object(settings))
+    }
+
+    /// Adds settings of any form: files, text, or assignments as for `--set`.
+    pub fn with_settings(mut self, settings: Settings) -> Self {
+        self.source.settings = self.source.settings.and(settings);
+        self
+    }
+
+    /// The final YAML, Secrets included. It needs no cluster.
+    pub async fn render(&self) -> Result<String> {
+        Ok(manifest::to_yaml(&self.objects().await?))
+    }
+
+    pub(crate) async fn objects(&self) -> Result<Vec<Object>> {
+        self.check()?;
+        release::check_name(self.release_name())?;
+        Ok(self.content(self.offline_namespace()).await?.objects)
+    }
+
+    async fn content(&self, namespace: &str) -> Result<Content> {
+        let (app, namespace) = (self.clone(), namespace.to_owned());
+        blocking(move || {
+            let RenderedComponent { name, version, description, settings, mut objects } =
+                component::render(&app.source.component, &app.source.settings, app.release_name(), &namespace)?;
+            apply_layers(&app.patches, &mut objects, &namespace)?;
+            Ok(Content { name, version, description, settings, objects })
+        })
+        .await
+    }
+}
+
+impl Deployer {
+    /// Installs the component, upgrades it if it renders differently now, or else puts back what has drifted.
+    pub async fn ensure_component(&self, app: ComponentApp) -> Result<Report> {
+        let release = app.open(self)?;
+        let source = async { app.content(&release.namespace).await.map(Source::Content) };
+        release.finish(Box::pin(release.ensure(source)).await).await
+    }
+}

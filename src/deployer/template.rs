@@ -1,0 +1,170 @@
+//! Renders a chart with no cluster.
+
+use super::ChartApp;
+use crate::chart::{self, Chart, Document, Listing, OfflineCluster, RenderOptions, Rendered};
+use crate::error::Result;
+use crate::event::{Event, Observer};
+use crate::fetch::blocking;
+use crate::manifest::{self, Object};
+use crate::patch::{self, Patch};
+use crate::release::{CrdPolicy, check_name};
+
+/// What [`ChartApp::template`] assumes about the cluster, and which documents it gives.
+#[derive(Clone, Default)]
+pub struct TemplateOptions {
+    kube_version: Option<String>,
+    api_versions: Vec<String>,
+    show_only: Vec<String>,
+    include_crds: bool,
+    no_hooks: bool,
+    skip_tests: bool,
+    is_upgrade: bool,
+    observer: Observer,
+}
+
+impl TemplateOptions {
+    /// As `helm template` with no flags: manifests and hooks, but not `crds/`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The version in `.Capabilities.KubeVersion`, such as `1.34` or `v1.34.1`. The default is Helm's, 1.36.
+    #[must_use]
+    pub fn kube_version(mut self, version: impl Into<String>) -> Self {
+        self.kube_version = Some(version.into());
+        self
+    }
+
+    /// Adds a `group/version` or `group/version/Kind` to `.Capabilities.APIVersions`.
+    #[must_use]
+    pub fn api_version(mut self, api: impl Into<String>) -> Self {
+        self.api_versions.push(api.into());
+        self
+    }
+
+    /// Gives only the documents of the templates named so, such as `templates/rbac/*.yaml`. Can be repeated.
+    #[must_use]
+    pub fn show_only(mut self, pattern: impl Into<String>) -> Self {
+        self.show_only.push(pattern.into());
+        self
+    }
+
+    /// Puts the files of `crds/` first.
+    #[must_use]
+    pub fn include_crds(mut self) -> Self {
+        self.include_crds = true;
+        self
+    }
+
+    /// Leaves out all hooks.
+    #[must_use]
+    pub fn no_hooks(mut self) -> Self {
+        self.no_hooks = true;
+        self
+    }
+
+    /// Leaves out the hooks that are tests.
+    #[must_use]
+    pub fn skip_tests(mut self) -> Self {
+        self.skip_tests = true;
+        self
+    }
+
+    /// Sets `.Release.IsUpgrade` in place of `.Release.IsInstall`.
+    #[must_use]
+    pub fn upgrade(mut self) -> Self {
+        self.is_upgrade = true;
+        self
+    }
+
+    /// Receives warnings, and the progress of any download.
+    #[must_use]
+    pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.observer = Observer::new(observe);
+        self
+    }
+}
+
+impl ChartApp {
+    /// What `helm template` 4.2 prints for this chart and these values, Secrets included. It needs no cluster.
+    ///
+    /// Patch layers are applied to manifests, hooks and CRDs. A document that they change is written anew, with its
+    /// keys sorted and no comments.
+    ///
+    /// ```no_run
+    /// # async fn example() -> deployer::Result<()> {
+    /// use deployer::{ChartApp, TemplateOptions};
+    ///
+    /// let app = ChartApp::new("dns", "./charts/coredns").namespace("kube-system");
+    /// print!("{}", app.template(TemplateOptions::new().kube_version("1.34").include_crds()).await?);
+    /// # Ok(()) }
+    /// ```
+    pub async fn template(&self, options: TemplateOptions) -> Result<String> {
+        self.check()?;
+        check_name(self.release_name())?;
+        let chart = self.source.0.source.load(&options.observer).await?;
+        let app = self.clone();
+        blocking(move || app.print(&chart, &options)).await
+    }
+
+    /// The final YAML of an install, with CRDs, hooks and Secrets. It needs no cluster, so `lookup` finds nothing.
+    pub async fn render(&self) -> Result<String> {
+        self.template(self.install_options()).await
+    }
+
+    /// The objects of [`render`](Self::render).
+    pub(crate) async fn objects(&self, observer: &Observer) -> Result<Vec<Object>> {
+        let text = self.template(TemplateOptions { observer: observer.clone(), ..self.install_options() }).await?;
+        let label = format!("the release {}", self.release_name());
+        blocking(move || manifest::parse(&text, &label)).await
+    }
+
+    fn install_options(&self) -> TemplateOptions {
+        let release = &self.options.release;
+        TemplateOptions {
+            include_crds: release.crds != CrdPolicy::Skip,
+            no_hooks: !release.hooks,
+            ..TemplateOptions::new()
+        }
+    }
+
+    fn print(&self, chart: &Chart, options: &TemplateOptions) -> Result<String> {
+        let cluster = OfflineCluster::new(options.kube_version.as_deref(), &options.api_versions)?;
+        let release = RenderOptions {
+            name: self.release_name().into(),
+            namespace: self.offline_namespace().into(),
+            revision: 1,
+            is_install: !options.is_upgrade,
+            skip_schema_validation: self.source.0.skip_schema_validation,
+        };
+        let mut rendered = chart::render(chart, &self.source.0.values.resolve(None)?, &release, &cluster)?;
+        rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
+        if !self.patches.is_empty() {
+            patch_documents(&mut rendered, &self.patches, &release.namespace)?;
+        }
+        rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
+        let crds = if options.include_crds { &rendered.crds[..] } else { &[] };
+        Listing::new(crds, &rendered.manifests, &rendered.hooks).show(&options.show_only)
+    }
+}
+
+/// The layers see every object, shown or not, as they do in an install.
+fn patch_documents(rendered: &mut Rendered, layers: &[Patch], namespace: &str) -> Result<()> {
+    let mut documents: Vec<&mut Document> =
+        [&mut rendered.crds, &mut rendered.manifests, &mut rendered.hooks].into_iter().flatten().collect();
+    let parse = |document: &&mut Document| manifest::parse(&document.text, &document.source);
+    let originals: Vec<Vec<Object>> = documents.iter().map(parse).collect::<Result<_>>()?;
+    let mut objects = originals.concat();
+    patch::apply_layers(layers, &mut objects, namespace)?;
+
+    let mut rest = &objects[..];
+    for (document, before) in documents.iter_mut().zip(&originals) {
+        let after;
+        (after, rest) = rest.split_at(before.len());
+        if before.iter().zip(after).any(|(before, after)| before.body != after.body) {
+            let text = manifest::to_yaml(after);
+            document.text = text.trim_start_matches("---\n").strip_suffix('\n').unwrap_or_default().to_owned();
+        }
+    }
+    Ok(())
+}

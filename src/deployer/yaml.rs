@@ -1,0 +1,219 @@
+//! Plain objects.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{App, Deployer, ReleaseRef};
+use crate::apply::{ApplyOptions, Run};
+use crate::error::{Error, Location, Result};
+use crate::event::Observer;
+use crate::fetch::{FetchOptions, blocking, without_secrets};
+use crate::manifest::{self, Object};
+use crate::patch::apply_layers;
+use crate::release::{self, Content, Mode, Source};
+use crate::report::Report;
+
+const FIELD_MANAGER: &str = "deployer";
+/// Apart from the other, so that setting some fields does not drop the rest of what that one applied.
+const FIELDS_ONLY_MANAGER: &str = "deployer-fields";
+
+/// Objects from text, files, URLs or Rust values. Hand it to [`Deployer::ensure_yaml`].
+///
+/// ```
+/// use deployer::Yaml;
+///
+/// let yaml = Yaml::new("{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
+///     .and(Yaml::from_path("manifests"))
+///     .namespace("shop");
+/// ```
+pub type Yaml = App<FromYaml>;
+
+/// What a [`Yaml`] is made from.
+#[derive(Clone)]
+pub struct FromYaml {
+    inputs: Vec<Input>,
+    fetch_options: FetchOptions,
+}
+
+#[derive(Clone)]
+enum Input {
+    Bytes { label: String, bytes: Vec<u8> },
+    Path(PathBuf),
+    Url(String),
+    Objects(Result<Vec<Object>>),
+}
+
+impl Yaml {
+    /// YAML or JSON text, with any number of documents.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self::from_bytes("YAML", text.into())
+    }
+
+    /// The content of a file, in any Unicode encoding. Errors call it `label`.
+    pub fn from_bytes(label: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        Self::from_input(Input::Bytes { label: label.into(), bytes: bytes.into() })
+    }
+
+    /// A file, or the `.yaml`, `.yml` and `.json` files in and below a folder.
+    pub fn from_path(path: impl Into<PathBuf>) -> Self {
+        Self::from_input(Input::Path(path.into()))
+    }
+
+    /// A file to download.
+    pub fn from_url(url: impl Into<String>) -> Self {
+        Self::from_input(Input::Url(url.into()))
+    }
+
+    /// Values that serialize as objects, such as those of `k8s_openapi`.
+    pub fn from_objects(objects: impl IntoIterator<Item = impl Serialize>) -> Self {
+        let read = |(position, object)| {
+            let origin = Location::new(format!("object {}", position + 1));
+            let unfit = |cause| Error::input(format!("it cannot be serialized: {cause}")).at(origin.clone());
+            manifest::from_value(serde_json::to_value(object).map_err(unfit)?, &origin)
+        };
+        let objects: Result<Vec<_>> = objects.into_iter().enumerate().map(read).collect();
+        Self::from_input(Input::Objects(objects.map(|lists| lists.into_iter().flatten().collect())))
+    }
+
+    pub(crate) fn from_parsed(objects: Vec<Object>) -> Self {
+        Self::from_input(Input::Objects(Ok(objects)))
+    }
+
+    fn from_input(input: Input) -> Self {
+        Self::of(None, FromYaml { inputs: vec![input], fetch_options: FetchOptions::new() })
+    }
+
+    /// Adds the objects of `more`. Its options are not looked at.
+    pub fn and(mut self, more: Self) -> Self {
+        self.source.inputs.extend(more.source.inputs);
+        self
+    }
+
+    /// Records the objects as the release `name`, so that what leaves the input is deleted.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Writes as this field manager, in place of `deployer`. A release cannot: it always writes as `helm`.
+    pub fn field_manager(self, manager: impl Into<String>) -> Self {
+        match manager.into() {
+            manager if manager.is_empty() => self.mistaken(Error::input("the field manager's name is empty")),
+            manager => self.with(|options| options.apply.manager = manager),
+        }
+    }
+
+    /// Sets just the given fields, as the manager `deployer-fields`, on objects that exist and are somebody else's.
+    pub fn fields_only(self) -> Self {
+        self.with(|options| options.apply.fields_only = true)
+    }
+
+    /// Says how URLs are downloaded. Credentials go to the host of the first URL only.
+    pub fn fetch_options(mut self, options: FetchOptions) -> Self {
+        self.source.fetch_options = options;
+        self
+    }
+
+    /// The final YAML, Secrets included. It needs no cluster.
+    pub async fn render(&self) -> Result<String> {
+        Ok(manifest::to_yaml(&self.objects(&Observer::default()).await?))
+    }
+
+    pub(crate) async fn objects(&self, observer: &Observer) -> Result<Vec<Object>> {
+        self.check()?;
+        self.clone().into_objects(self.offline_namespace(), observer).await
+    }
+
+    async fn into_objects(self, namespace: &str, observer: &Observer) -> Result<Vec<Object>> {
+        let first_url = self.source.inputs.iter().find_map(|input| match input {
+            Input::Url(url) => Some(url.as_str()),
+            _ => None,
+        });
+        let fetch_options = self.source.fetch_options.only_for(first_url);
+        let mut objects = Vec::new();
+        for input in self.source.inputs {
+            objects.extend(match input {
+                Input::Bytes { label, bytes } => blocking(move || manifest::read(&bytes, &label)).await?,
+                Input::Path(path) => blocking(move || manifest::load(&path)).await?,
+                Input::Objects(objects) => objects?,
+                Input::Url(url) => {
+                    let bytes = fetch_options.download(&url, observer).await?;
+                    blocking(move || manifest::read(&bytes, &without_secrets(&url))).await?
+                }
+            });
+        }
+        if objects.is_empty() {
+            let error = Error::input("the input has no objects");
+            return Err(self.name.iter().fold(error, |error, name| {
+                error.with_hint(format!("`deployer remove {name}` removes the whole release"))
+            }));
+        }
+        let namespace = namespace.to_owned();
+        blocking(move || apply_layers(&self.patches, &mut objects, &namespace).map(|()| objects)).await
+    }
+
+    fn check_naming(&self) -> Result<()> {
+        let (apply, release) = (&self.options.apply, &self.options.release);
+        let problem = match self.name {
+            Some(_) if apply.fields_only => "a release owns whole objects, so it cannot set only some fields",
+            Some(_) if !apply.manager.is_empty() => "a release always writes as the field manager `helm`",
+            None if release.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
+            None if release.mode != Mode::UpgradeIfChanged => {
+                "only a release has revisions, and these objects have no name"
+            }
+            None if apply.fields_only && release.create_namespace => {
+                "setting only fields creates nothing, not even a namespace"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::input(problem))
+    }
+}
+
+impl Deployer {
+    /// Creates or updates the objects. It deletes nothing, unless they have a [name](Yaml::name).
+    pub async fn ensure_yaml(&self, yaml: Yaml) -> Result<Report> {
+        yaml.check_naming()?;
+        if yaml.name.is_some() {
+            let release = yaml.open(self)?;
+            let source = async {
+                let objects = yaml.into_objects(&release.namespace, release.run.cluster.observer()).await?;
+                let (name, version, description) = ("yaml".into(), "0.0.0".into(), "Plain objects".into());
+                Ok(Source::Content(Content { name, version, description, settings: json!({}), objects }))
+            };
+            return release.finish(Box::pin(release.ensure(source)).await).await;
+        }
+        let may_create_namespace = yaml.options.release.create_namespace;
+        let (run, namespace, objects) = self.read_unnamed(yaml).await?;
+        run.finish(Box::pin(release::ensure_unnamed(&run, objects, &namespace, may_create_namespace)).await)
+    }
+
+    /// Deletes the objects, but keeps those that hold data or belong to a release. Absent ones are no failure.
+    /// If they have a [name](Yaml::name), it removes that release.
+    pub async fn remove_yaml(&self, yaml: Yaml) -> Result<Report> {
+        if yaml.options.apply.fields_only {
+            return Err(Error::input("objects that we only set fields on are not ours to delete"));
+        }
+        if let Some(name) = yaml.name {
+            return self.remove(ReleaseRef { name, options: yaml.options }).await;
+        }
+        let (run, namespace, objects) = self.read_unnamed(yaml).await?;
+        run.finish(Box::pin(release::remove_unnamed(&run, objects, &namespace)).await)
+    }
+
+    async fn read_unnamed(&self, yaml: Yaml) -> Result<(Run, String, Vec<Object>)> {
+        yaml.check()?;
+        let namespace = self.namespace_or_default(yaml.options.namespace.as_deref())?;
+        let mut options: ApplyOptions = yaml.options.apply.clone();
+        if options.manager.is_empty() {
+            options.manager = if options.fields_only { FIELDS_ONLY_MANAGER } else { FIELD_MANAGER }.into();
+        }
+        let run = self.start(options, yaml.options.timeout);
+        // The files are read while discovery is under way. What is wrong with them is told first.
+        let reading = run.in_time("reading the input", yaml.into_objects(&namespace, run.cluster.observer()));
+        let (objects, discovery) = tokio::try_join!(reading, async { Ok(run.discovery().await) })?;
+        discovery.map(|_| (run, namespace, objects))
+    }
+}
