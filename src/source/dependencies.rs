@@ -35,7 +35,7 @@ struct Resolver<'a> {
     options: FetchOptions,
     observer: &'a Observer,
     known: OnceCell<KnownRepositories>,
-    folders: std::sync::atomic::AtomicUsize,
+    folders: AtomicUsize,
 }
 
 impl Resolver<'_> {
@@ -60,9 +60,7 @@ impl Resolver<'_> {
             if above.contains(&real) {
                 return Err(Error::input("the chart depends on itself").at(place));
             }
-            if self.folders.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= MAX_FOLDERS
-                || above.len() >= MAX_DEPTH
-            {
+            if self.folders.fetch_add(1, Ordering::Relaxed) >= MAX_FOLDERS || above.len() >= MAX_DEPTH {
                 let message = format!("dependencies go past the limit of {MAX_FOLDERS} folders, or {MAX_DEPTH} levels");
                 return Err(Error::new(ErrorKind::Limit, message).at(place));
             }
