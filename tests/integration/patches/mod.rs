@@ -1,1 +1,4 @@
-//! Tests of patches.
+//! Patch layers, through the commands and beside kubectl.
+
+mod command;
+mod like_kubectl;
