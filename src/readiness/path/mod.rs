@@ -56,11 +56,6 @@ impl FieldPath {
         }
     }
 
-    /// Removes every value that the path leads to.
-    pub fn remove(&self, root: &mut Value) {
-        copy(&self.steps, &Value::Null, root);
-    }
-
     /// Makes `target` agree with `source` at the path: values are copied, and removed where `source` has none.
     /// Maps on the way are made as needed, but no list grows. Items with a `name` are paired by it.
     pub fn copy(&self, source: &Value, target: &mut Value) {

@@ -55,10 +55,10 @@ fn says_what_is_wrong_with_a_path() {
 }
 
 #[test]
-fn removes_values() {
+fn removes_what_the_source_lacks() {
     let mut value = sample();
     for text in ["items[*].tls", "items[port=80]", "labels.*", "missing.deeper", "items[7]"] {
-        path(text).remove(&mut value);
+        path(text).copy(&Value::Null, &mut value);
     }
     assert_eq!(value, json!({"labels": {}, "items": [{"name": "a]b", "port": 443}]}));
 }
