@@ -2,11 +2,10 @@
 //!
 //! kube can do this too, but refuses or misreads a good many kubeconfigs that kubectl takes.
 
-use std::io::IsTerminal;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, ExecInteractiveMode, Kubeconfig};
+use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig};
 
 use super::{proxy, unusable};
 use crate::error::{Error, ErrorKind, Result, describe_chain};
@@ -101,15 +100,8 @@ async fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> 
             Err(error) => return Err(error),
         }
     }
-    if let Some(exec) = &mut user.exec {
-        if exec.provide_cluster_info {
-            exec.cluster = Some(ExecAuthCluster::try_from(cluster).map_err(unusable)?);
-        }
-        // kube would tell the plugin that somebody can answer its questions, and hand it our input.
-        let is_attended = std::io::stdin().is_terminal() || std::io::stderr().is_terminal();
-        if !is_attended && exec.interactive_mode != Some(ExecInteractiveMode::Always) {
-            exec.interactive_mode = Some(ExecInteractiveMode::Never);
-        }
+    if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
+        exec.cluster = Some(ExecAuthCluster::try_from(cluster).map_err(unusable)?);
     }
     Ok(user)
 }

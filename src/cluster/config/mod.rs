@@ -4,6 +4,8 @@ mod context;
 mod credentials;
 mod export;
 mod file;
+mod old_certificate;
+mod plugin;
 mod proxy;
 
 use std::path::{Path, PathBuf};

@@ -1,1 +1,3 @@
 //! Tests of ensure.
+
+mod kubeconfig;
