@@ -84,6 +84,7 @@ enum Command {
     /// Pack a stack and its images for a site with no network
     Bundle(Box<bundle::Args>),
     /// Run a throwaway control plane on loopback
+    #[command(after_help = "Example:\n  deployer sandbox run --simulate-workloads -- deployer ensure-yaml -f app.yaml")]
     Sandbox(sandbox::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(deployer completions bash)")]

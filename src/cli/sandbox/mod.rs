@@ -29,6 +29,7 @@ enum Command {
         options: Options,
     },
     /// Stop the sandbox that `up` started, and delete its data
+    #[command(after_help = "Example:\n  deployer sandbox down")]
     Down(Place),
     /// Run a command with KUBECONFIG set to a new sandbox, which ends with the command
     Run(run::Args),
