@@ -41,6 +41,7 @@ pub use contents::{BundledFile, BundledImage, Contents};
 pub use location::BundleLocation;
 pub use platform::Platform;
 pub use push::PushedImage;
+pub(crate) use push::registry_root;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::{Digest, Extent, Fetcher, blocking, fetch_error};

@@ -1,10 +1,133 @@
 //! `deployer images`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use deployer::stack::{Stack, Step};
+use deployer::{App, ChartApp, ComponentApp};
 
-pub async fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use super::components::SettingsArgs;
+use super::ensure::read_yaml;
+use super::output::{self, Format};
+use super::patch_args::PatchArgs;
+use super::progress::Progress;
+use super::source_args::{FetchArgs, SourceArgs};
+use super::stack_args::{VarArgs, observed, read_stack};
+use super::values_args::ValuesArgs;
+
+const EXAMPLES: &str = "Examples:
+  deployer images chart ./charts/coredns -f values.yaml --patch mirror.yaml
+  deployer images component service --set image=web:1
+  deployer images yaml -f manifests/
+  deployer images stack -f stack.yaml --var monitoring=true";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    input: Input,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t, global = true)]
+    output: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Input {
+    /// The images of a chart, its hooks included
+    #[command(after_help = "Example:\n  deployer images chart coredns --repo https://charts.example -f values.yaml")]
+    Chart {
+        /// A folder, a .tgz, a URL, an oci:// reference, REPO/NAME, or a name in --repo
+        chart: String,
+        #[command(flatten)]
+        shared: SharedArgs,
+        #[command(flatten)]
+        values: ValuesArgs,
+        #[command(flatten)]
+        source: Box<SourceArgs>,
+    },
+    /// The images of a component
+    #[command(after_help = "Example:\n  deployer images component service --set image=web:1")]
+    Component {
+        /// A built-in's name, a folder or a .tgz
+        component: String,
+        #[command(flatten)]
+        shared: SharedArgs,
+        #[command(flatten)]
+        settings: SettingsArgs,
+    },
+    /// The images of YAML files
+    #[command(after_help = "Example:\n  deployer images yaml -f manifests/")]
+    Yaml {
+        /// A file, a folder, a URL, or - for standard input (repeatable)
+        #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        shared: SharedArgs,
+        #[command(flatten)]
+        fetch: FetchArgs,
+    },
+    /// The images of a stack's steps, and those that it lists
+    #[command(after_help = "Example:\n  deployer images stack -f stack.yaml --var monitoring=true")]
+    Stack {
+        /// The stack: a file, a URL, or - for standard input
+        #[arg(short = 'f', long = "filename", value_name = "FILE")]
+        file: String,
+        #[command(flatten)]
+        shared: SharedArgs,
+        #[command(flatten)]
+        vars: VarArgs,
+        #[command(flatten)]
+        fetch: FetchArgs,
+    },
+}
+
+#[derive(clap::Args)]
+struct SharedArgs {
+    /// The namespace to render for
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// The Kubernetes version that charts see
+    #[arg(long, value_name = "VERSION")]
+    kube_version: Option<String>,
+    #[command(flatten)]
+    patches: PatchArgs,
+}
+
+/// What `template` calls a release that is given no name.
+const RELEASE: &str = "release-name";
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let progress = Progress::new();
+    let alone = |step| observed(Stack::new(RELEASE).step(step), &progress);
+    let (stack, shared) = match args.input {
+        Input::Chart { chart, shared, values, source } => {
+            let app = ChartApp::new(RELEASE, source.source(&chart)?).with_values(values.values()?);
+            (alone(Step::chart(shared.patched(app)?)), shared)
+        }
+        Input::Component { component, shared, settings } => {
+            let app = ComponentApp::new(RELEASE, component).with_settings(settings.settings()?);
+            (alone(Step::component(shared.patched(app)?)), shared)
+        }
+        Input::Yaml { files, shared, fetch } => {
+            (alone(Step::yaml(RELEASE, shared.patched(read_yaml(&files, &fetch)?)?)), shared)
+        }
+        Input::Stack { file, shared, vars, fetch } => {
+            let stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);
+            (shared.patches.layers()?.into_iter().fold(stack, Stack::patch), shared)
+        }
+    };
+    let stack = shared.namespace.iter().fold(stack, Stack::namespace);
+    let images = shared.kube_version.iter().fold(stack, Stack::kube_version).images().await?;
+    progress.finish();
+    match args.output {
+        Format::Json => output::print_json(&images)?,
+        Format::Text => output::print(&images.iter().flat_map(|image| [image, "\n"]).collect::<String>())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl SharedArgs {
+    fn patched<S>(&self, app: App<S>) -> anyhow::Result<App<S>> {
+        Ok(self.patches.layers()?.into_iter().fold(app, App::patch))
+    }
 }

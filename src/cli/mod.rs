@@ -16,6 +16,8 @@ mod sandbox;
 mod signals;
 mod source_args;
 mod stack;
+mod stack_args;
+mod stack_report;
 mod template;
 mod values_args;
 

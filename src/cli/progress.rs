@@ -10,6 +10,7 @@ use std::time::Duration;
 use deployer::Event;
 
 use board::Board;
+pub use board::bytes;
 use screen::Screen;
 
 /// Also how long something must be pending before it is drawn, which keeps quick runs from flickering.

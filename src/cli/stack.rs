@@ -1,17 +1,212 @@
-//! `deployer stack`.
+//! `deployer ensure-stack` and `deployer stack`.
 
 use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+use deployer::stack::{Stack, StackRemoval};
+use deployer::{FetchOptions, StepState};
+
+use super::connection::ConnectionArgs;
+use super::ensure_args::{PreviewArgs, duration};
+use super::output::{self, Format};
+use super::patch_args::PatchArgs;
+use super::progress::Progress;
+use super::source_args::FetchArgs;
+use super::stack_args::{BundleArgs, VarArgs, observed, read_stack};
+use super::stack_report::{ShownStack, state_name, status_text};
+use super::{Switch, switch_on};
+
+const ENSURE_EXAMPLES: &str = "Examples:
+  deployer ensure-stack -f stack.yaml --var domain=shop.example
+  deployer ensure-stack -f stack.yaml --only dns --diff
+  deployer ensure-stack --bundle platform.tar --registry registry.site:5000";
 
 #[derive(clap::Args)]
-pub struct Args {}
-
-pub async fn run(_: Args, _: &super::ConnectionArgs) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+#[command(after_help = ENSURE_EXAMPLES)]
+pub struct EnsureArgs {
+    /// The stack: a file, a URL, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "bundle")]
+    file: Option<String>,
+    #[command(flatten)]
+    bundle: BundleArgs,
+    /// Push the bundle's images to this registry, and run them from there
+    #[arg(long, value_name = "HOST[/PATH]", requires = "bundle", help_heading = "Bundle")]
+    registry: Option<String>,
+    /// Run this step and leave the others as they are (repeatable)
+    #[arg(long, value_name = "STEP", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Remove the steps that have left the file or are switched off
+    #[arg(long, conflicts_with = "only")]
+    prune: bool,
+    /// Let pruning delete CRDs, Namespaces, volumes, claims and infrastructure
+    #[arg(long)]
+    delete_data: bool,
+    /// Let a stack from a URL or a bundle run commands on this machine
+    #[arg(long)]
+    allow_run: bool,
+    #[command(flatten)]
+    run: RunArgs,
+    /// Print the final YAML, Secrets included, with no cluster
+    #[arg(long, help_heading = "Preview", conflicts_with_all = ["dry_run", "diff", "check", "output", "prune"])]
+    render: bool,
+    /// With --render, the Kubernetes version that charts see
+    #[arg(long, value_name = "VERSION", requires = "render", help_heading = "Preview")]
+    kube_version: Option<String>,
+    #[command(flatten)]
+    preview: PreviewArgs,
+    #[command(flatten)]
+    vars: VarArgs,
+    #[command(flatten)]
+    patches: PatchArgs,
+    #[command(flatten)]
+    fetch: FetchArgs,
 }
 
 #[derive(clap::Args)]
-pub struct EnsureArgs {}
+struct RunArgs {
+    /// The namespace of the stack's status, and of steps that name none
+    #[arg(short, long)]
+    namespace: Option<String>,
+    /// The time allowed for each step that sets none, as in 90s or 10m [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+}
 
-pub async fn ensure(_: EnsureArgs, _: &super::ConnectionArgs) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show how far a stack has come, also while it runs
+    #[command(after_help = "Example:\n  deployer stack status platform -o json")]
+    Status {
+        /// The stack's name
+        name: String,
+        /// The namespace of its status [default: the context's, then any]
+        #[arg(short, long)]
+        namespace: Option<String>,
+        /// The form of the output
+        #[arg(short, long, value_enum, default_value_t)]
+        output: Format,
+    },
+    /// Remove a stack's steps in reverse order; what holds data is kept
+    #[command(after_help = "Example:\n  deployer stack remove platform --dry-run")]
+    Remove(RemoveArgs),
+    /// Print the steps and what they need, as a Mermaid flowchart
+    #[command(after_help = "Example:\n  deployer stack graph -f stack.yaml")]
+    Graph {
+        /// The stack: a file, a URL, or - for standard input
+        #[arg(short = 'f', long = "filename", value_name = "FILE", default_value = "stack.yaml")]
+        file: String,
+    },
+    /// Print the JSON Schema of a stack file, for editors
+    #[command(after_help = "Example:\n  deployer stack schema > stack.schema.json")]
+    Schema,
+}
+
+#[derive(clap::Args)]
+struct RemoveArgs {
+    /// The stack's name
+    name: String,
+    /// Also delete CRDs, Namespaces, volumes, claims and infrastructure
+    #[arg(long)]
+    delete_data: bool,
+    /// Run no hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// Report what would be removed, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    let progress = Progress::new();
+    if args.render {
+        let steps = args.stack(&progress).await?.render().await?;
+        progress.finish();
+        for step in steps {
+            output::print(&match step.state {
+                StepState::Succeeded => format!("# Step: {}\n{}", step.name, step.yaml),
+                state => format!("# Step: {} is {}: {}\n", step.name, state_name(state), step.message),
+            })?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let stack = args.stack(&progress).await?;
+    let shown = ShownStack::new(connection.connect().await?, progress, args.run.output);
+    let report = shown.run(shown.deployer.ensure_stack(stack)).await?;
+    Ok(args.preview.exit_code(report.changed()))
+}
+
+impl EnsureArgs {
+    async fn stack(&self, progress: &Progress) -> anyhow::Result<Stack> {
+        let reads_input_twice = self.fetch.password_stdin && self.file.as_deref() == Some("-");
+        anyhow::ensure!(!reads_input_twice, "standard input can be read only once");
+        let (options, layers) = (self.fetch.options()?, self.patches.layers()?);
+        let mut stack = match &self.file {
+            Some(file) => {
+                let stack = read_stack(file, options.clone(), progress).await?;
+                self.bundle.open(options, progress).await?.into_iter().fold(stack, Stack::bundle)
+            }
+            None => {
+                let bundle = self.bundle.open(options, progress).await?.context("name a stack with -f or --bundle")?;
+                observed(Stack::from_bundle(bundle).await?, progress)
+            }
+        };
+        stack = layers.into_iter().fold(self.vars.give_to(stack), Stack::patch);
+        stack = self.only.iter().fold(stack, Stack::only);
+        stack = self.registry.iter().fold(stack, Stack::registry);
+        stack = self.kube_version.iter().fold(stack, Stack::kube_version);
+        stack = self.run.namespace.iter().fold(stack, Stack::namespace);
+        stack = self.run.timeout.into_iter().fold(stack, Stack::timeout);
+        let switches: [Switch<_>; 5] = [
+            (self.prune, Stack::prune),
+            (self.delete_data, Stack::delete_data),
+            (self.allow_run, Stack::allow_run),
+            (self.preview.is_dry_run(), Stack::dry_run),
+            (self.preview.diff, Stack::diff),
+        ];
+        Ok(switch_on(stack, &switches))
+    }
+}
+
+pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+    match args.command {
+        Command::Status { name, namespace, output } => {
+            let status = connection.connect().await?.stack_status(&name, namespace.as_deref()).await?;
+            let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
+            let status = status.with_context(|| format!("there is no stack `{name}`{place}"))?;
+            match output {
+                Format::Json => output::print_json(&status)?,
+                Format::Text => output::print_styled(&status_text(&status))?,
+            }
+        }
+        Command::Remove(args) => remove(args, connection).await?,
+        Command::Graph { file } => {
+            output::print(&read_stack(&file, FetchOptions::new(), &Progress::new()).await?.to_mermaid()?)?;
+        }
+        Command::Schema => output::print_json(&Stack::schema())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn remove(args: RemoveArgs, connection: &ConnectionArgs) -> anyhow::Result<()> {
+    let removal = args.run.namespace.iter().fold(StackRemoval::new(args.name), StackRemoval::namespace);
+    let switches: [Switch<_>; 3] = [
+        (args.delete_data, StackRemoval::delete_data),
+        (args.no_hooks, StackRemoval::no_hooks),
+        (args.dry_run, StackRemoval::dry_run),
+    ];
+    let removal = args.run.timeout.into_iter().fold(switch_on(removal, &switches), StackRemoval::timeout);
+    let shown = ShownStack::new(connection.connect().await?, Progress::new(), args.run.output);
+    shown.run(shown.deployer.remove_stack(removal)).await.map(drop)
 }

@@ -154,7 +154,7 @@ impl Yaml {
         blocking(move || apply_layers(&self.patches, &mut objects, &namespace).map(|()| objects)).await
     }
 
-    fn check_naming(&self) -> Result<()> {
+    pub(crate) fn check_naming(&self) -> Result<()> {
         let (apply, release) = (&self.options.apply, &self.options.release);
         let problem = match self.name {
             Some(_) if apply.fields_only => "a release owns whole objects, so it cannot set only some fields",

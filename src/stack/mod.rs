@@ -1,1 +1,261 @@
-//! A graph of steps, and its status.
+//! A whole platform as a graph of steps, which run concurrently, resume after a failure and report their status.
+//!
+//! ```no_run
+//! use deployer::stack::{Stack, Step};
+//! use deployer::{ChartApp, Deployer, OutputField, Patch, Yaml};
+//! use serde_json::json;
+//!
+//! # async fn install() -> Result<(), deployer::Error> {
+//! let cidr = OutputField::new("cidr", "Infrastructure/main:.status.nodesCIDR")?;
+//! let dns = Step::chart_with("dns", |outputs| {
+//!     Ok(ChartApp::new("dns", "charts/coredns").values(json!({"nodeCIDR": outputs.get("infra", "cidr")?})))
+//! });
+//! let stack = Stack::new("platform")
+//!     .patch(Patch::new().label("team", "platform"))
+//!     .step(Step::yaml("infra", Yaml::from_path("infra.yaml").output_field(cidr)))
+//!     .step(dns.needs("infra"));
+//! Deployer::infer().await?.ensure_stack(stack).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+#[cfg(feature = "bundle")]
+mod bundle;
+mod command;
+mod content;
+mod ensure;
+mod expression;
+mod file;
+mod graph;
+mod plan;
+mod remove;
+mod render;
+mod report;
+mod secrets;
+mod status;
+mod step;
+mod vars;
+mod work;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+pub use remove::StackRemoval;
+pub use report::{RenderedStep, StackError, StackReport, StepReport};
+pub use status::{ClusterStatus, NodeStatus, StackStatus, StepRelease, StepStatus};
+pub use step::{BoxError, Outputs, RunContext, Step, StepKind};
+
+use crate::error::{Error, Result};
+use crate::event::{Event, Observer};
+use crate::fetch::{FetchOptions, without_secrets};
+use crate::patch::Patch;
+use crate::yaml::node::Node;
+use content::Home;
+use graph::Graph;
+use vars::{Given, Vars};
+
+/// Steps, and how to run them. Hand it to [`Deployer::ensure_stack`](crate::Deployer::ensure_stack).
+#[derive(Clone)]
+#[must_use]
+pub struct Stack {
+    name: String,
+    steps: Vec<Step>,
+    /// The root of its file, and that file as it was read.
+    file: Option<Node>,
+    #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
+    bytes: Arc<[u8]>,
+    #[cfg(feature = "bundle")]
+    bundle: Option<crate::bundle::Bundle>,
+    home: Home,
+    vars: Vars,
+    namespace: Option<String>,
+    patches: Vec<Patch>,
+    fetch_options: FetchOptions,
+    options: RunOptions,
+    observer: Observer,
+}
+
+#[derive(Clone, Default)]
+struct RunOptions {
+    only: Vec<String>,
+    prune: bool,
+    delete_data: bool,
+    dry_run: bool,
+    diff: bool,
+    allow_run: bool,
+    timeout: Option<Duration>,
+    registry: Option<String>,
+    kube_version: Option<String>,
+}
+
+impl Stack {
+    /// A stack with no steps yet.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            steps: Vec::new(),
+            file: None,
+            bytes: Arc::default(),
+            #[cfg(feature = "bundle")]
+            bundle: None,
+            home: Home::Folder(PathBuf::new()),
+            vars: Vars::default(),
+            namespace: None,
+            patches: Vec::new(),
+            fetch_options: FetchOptions::new(),
+            options: RunOptions::default(),
+            observer: Observer::default(),
+        }
+    }
+
+    /// Reads a stack file. Its paths are relative to its folder.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|error| Error::io("read the stack", path, &error))?;
+        file::read(&bytes, &path.display().to_string(), Home::Folder(path.parent().unwrap_or(path).to_owned()))
+    }
+
+    /// Reads the text of a stack file. Its paths are relative to the current folder.
+    pub fn from_yaml(text: impl AsRef<[u8]>) -> Result<Self> {
+        file::read(text.as_ref(), "<stack>", Home::Folder(PathBuf::new()))
+    }
+
+    /// Downloads a stack file. Its paths are relative to `url`, and its commands need [`allow_run`](Self::allow_run).
+    pub async fn from_url(url: &str, options: FetchOptions) -> Result<Self> {
+        let bytes = options.download(url, &Observer::default()).await?;
+        let home = url.parse().map_err(|cause| Error::input(format!("the stack's URL is not valid: {cause}")))?;
+        Ok(file::read(&bytes, &without_secrets(url), Home::Url(home))?.fetch_options(options))
+    }
+
+    /// The JSON Schema of a stack file.
+    pub fn schema() -> serde_json::Value {
+        file::schema()
+    }
+
+    /// The stack's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The steps and what they need, as a Mermaid flowchart.
+    pub fn to_mermaid(&self) -> Result<String> {
+        Ok(Graph::of(&self.steps)?.to_mermaid(&self.steps))
+    }
+
+    /// Adds a step.
+    pub fn step(mut self, step: Step) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    /// The namespace of the stack's status, and of steps that name none. It wins over the file's, and the default is
+    /// the kubeconfig's.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Adds a last layer to every step that installs objects. It need not match anything in each of them.
+    pub fn patch(mut self, layer: Patch) -> Self {
+        self.patches.push(layer);
+        self
+    }
+
+    /// Gives a variable that the file declares another value.
+    pub fn var(mut self, name: impl Into<String>, value: impl Serialize) -> Self {
+        let name = name.into();
+        let value = serde_json::to_value(value)
+            .map_err(|cause| Error::input(format!("the variable `{name}` cannot be serialized: {cause}")));
+        self.vars.given.push(Given::Value(name, value));
+        self
+    }
+
+    /// As [`var`](Self::var), with `text` read as the type of the variable's default, as `--var` does.
+    pub fn var_text(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.vars.given.push(Given::Text(name.into(), text.into()));
+        self
+    }
+
+    /// Takes values for variables from a YAML or JSON file.
+    pub fn var_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.vars.given.push(Given::File(path.into()));
+        self
+    }
+
+    /// Sets the credentials, certificates and cache for what the file names.
+    pub fn fetch_options(mut self, options: FetchOptions) -> Self {
+        self.fetch_options = options;
+        self
+    }
+
+    /// Runs this step, and no others but those also named so. The outputs that it uses are read from the cluster.
+    pub fn only(mut self, step: impl Into<String>) -> Self {
+        self.options.only.push(step.into());
+        self
+    }
+
+    /// Once every step has succeeded, removes those that have left the stack or are switched off.
+    pub fn prune(mut self) -> Self {
+        self.options.prune = true;
+        self
+    }
+
+    /// Lets [`prune`](Self::prune) and the steps' upgrades delete CRDs, Namespaces, volumes and claims.
+    pub fn delete_data(mut self) -> Self {
+        self.options.delete_data = true;
+        self
+    }
+
+    /// Writes nothing and runs no command, and reports what would happen.
+    pub fn dry_run(mut self) -> Self {
+        self.options.dry_run = true;
+        self
+    }
+
+    /// A [dry run](Self::dry_run) that also gives a diff for each object that would change.
+    pub fn diff(mut self) -> Self {
+        self.options.diff = true;
+        self.dry_run()
+    }
+
+    /// Lets a stack from a URL or a bundle run commands on this machine.
+    pub fn allow_run(mut self) -> Self {
+        self.options.allow_run = true;
+        self
+    }
+
+    /// Runs every image from `registry`, which is `host[:port][/prefix]`. If the stack has a bundle, the images that
+    /// the registry lacks are pushed there before the first step.
+    pub fn registry(mut self, registry: impl AsRef<str>) -> Self {
+        self.options.registry = Some(registry.as_ref().trim_start_matches("oci://").trim_end_matches('/').to_owned());
+        self
+    }
+
+    /// The Kubernetes version that charts see where there is no cluster to ask, as in [`render`](Self::render).
+    pub fn kube_version(mut self, version: impl Into<String>) -> Self {
+        self.options.kube_version = Some(version.into());
+        self
+    }
+
+    /// Receives the warnings and downloads of what needs no cluster. Those of a run go to its deployer.
+    pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.observer = Observer::new(observe);
+        self
+    }
+
+    /// The time allowed for each step that sets none itself. The default is five minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = Some(timeout);
+        self
+    }
+}
+
+impl fmt::Debug for Stack {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stack").field("name", &self.name).field("steps", &self.steps).finish_non_exhaustive()
+    }
+}

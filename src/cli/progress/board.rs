@@ -221,7 +221,7 @@ fn span(duration: Duration) -> String {
     }
 }
 
-fn bytes(count: u64) -> String {
+pub fn bytes(count: u64) -> String {
     let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
     match units.into_iter().find(|(bits, _)| count >> bits > 0) {
         Some((bits, unit)) => format!("{:.1} {unit}", count as f64 / f64::from(1 << bits)),

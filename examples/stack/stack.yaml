@@ -1,0 +1,52 @@
+# A small platform: plain YAML, a chart and two components. docs/stacks.md walks through it.
+apiVersion: deployer/v1
+kind: Stack
+name: shop
+namespace: shop
+
+vars:
+  site: High Street
+  replicas: 2
+  agent: true
+
+patches:
+  - labels: {app.kubernetes.io/part-of: shop}
+    priorityClassName: shop-critical
+
+# `proxy` reads an output, so its image cannot be found by rendering it ahead.
+images:
+  - nginxinc/nginx-unprivileged:1.28-alpine
+
+steps:
+  - name: priority
+    yaml: ../installer/priority.yaml
+
+  - name: guestbook
+    chart: ../../charts/guestbook
+    values:
+      greeting: Welcome to ${{ vars.site }}
+      replicaCount: ${{ vars.replicas }}
+    outputs:
+      address: "Service/guestbook-web:.spec.clusterIP"
+    needs: [priority]
+
+  # Its objects are of a kind that the chart brings.
+  - name: visitors
+    yaml: ../../charts/visitors.yaml
+    needs: [guestbook]
+
+  - name: proxy
+    component: service
+    settings:
+      image: nginxinc/nginx-unprivileged:1.28-alpine
+      env:
+        UPSTREAM: http://${{ steps.guestbook.outputs.address }}
+
+  - name: agent
+    when: ${{ vars.agent }}
+    namespace: shop-agent
+    component: ../installer/agent
+    settings:
+      image: registry.example/shop/agent:1.0
+      site: ${{ vars.site }}
+    needs: [priority]

@@ -1,0 +1,73 @@
+//! The flags that name a stack and give it its variables.
+
+use std::path::PathBuf;
+
+use deployer::FetchOptions;
+use deployer::bundle::{Bundle, BundleLocation};
+use deployer::stack::Stack;
+
+use super::progress::Progress;
+
+#[derive(clap::Args)]
+pub struct VarArgs {
+    /// Give a variable another value, read as the type of its default (repeatable)
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Variables")]
+    vars: Vec<(String, String)>,
+    /// A YAML or JSON file of variables (repeatable; later files win, and --var over all)
+    #[arg(long = "var-file", value_name = "FILE", help_heading = "Variables")]
+    files: Vec<PathBuf>,
+}
+
+impl VarArgs {
+    pub fn give_to(&self, stack: Stack) -> Stack {
+        let stack = self.files.iter().fold(stack, Stack::var_file);
+        self.vars.iter().fold(stack, |stack, (name, text)| stack.var_text(name, text))
+    }
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+}
+
+#[derive(clap::Args)]
+pub struct BundleArgs {
+    /// Install the stack in this bundle; with -f, take from it what that stack names
+    #[arg(long, value_name = "FILE|oci://…", help_heading = "Bundle")]
+    bundle: Option<String>,
+    /// Refuse a bundle with any other digest
+    #[arg(long, value_name = "sha256:HEX", requires = "bundle", help_heading = "Bundle")]
+    bundle_digest: Option<String>,
+}
+
+impl BundleArgs {
+    /// The bundle, pulled and verified, if one is named.
+    pub async fn open(&self, options: FetchOptions, progress: &Progress) -> anyhow::Result<Option<Bundle>> {
+        let Some(name) = &self.bundle else { return Ok(None) };
+        let location = self.bundle_digest.iter().fold(bundle_location(name, options, progress), BundleLocation::digest);
+        Ok(Some(Bundle::open(location).await?))
+    }
+}
+
+/// Reads the stack in a file, at a URL, or for `-` on standard input.
+pub async fn read_stack(file: &str, options: FetchOptions, progress: &Progress) -> anyhow::Result<Stack> {
+    let stack = match file {
+        "-" => {
+            let mut bytes = Vec::new();
+            std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)?;
+            Stack::from_yaml(bytes)?.fetch_options(options)
+        }
+        url if url.starts_with("http://") || url.starts_with("https://") => Stack::from_url(url, options).await?,
+        path => Stack::from_file(path)?.fetch_options(options),
+    };
+    Ok(observed(stack, progress))
+}
+
+pub fn observed(stack: Stack, progress: &Progress) -> Stack {
+    let progress = progress.clone();
+    stack.on_event(move |event| progress.observe(event))
+}
+
+pub fn bundle_location(name: &str, options: FetchOptions, progress: &Progress) -> BundleLocation {
+    let progress = progress.clone();
+    BundleLocation::from(name).options(options).on_event(move |event| progress.observe(event))
+}

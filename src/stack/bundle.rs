@@ -1,0 +1,248 @@
+//! A stack in a bundle.
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `stack/format` | the version of this layout |
+//! | `stack/stack.yaml` | the stack's file, byte for byte |
+//! | `stack/{charts,components,files,manifests}/KEY/…` | what a reference in it stood for |
+//! | `stack/run/…` | the files of its commands |
+//!
+//! KEY comes from a digest of the reference, which may be a URL with a password in it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component as Part, Path};
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::content::{Content, Home, Reference};
+use super::file::{self, Fields};
+use super::plan::Plan;
+use super::{Stack, StepKind};
+use crate::bundle::{Bundle, BundleBuilder, BundledFile, NewFile, PushedImage};
+use crate::component::Component;
+use crate::error::{Error, ErrorKind, Location, Result};
+use crate::event::Observer;
+use crate::fetch::{Digest, blocking};
+use crate::manifest;
+use crate::patch::ImageRef;
+use crate::source::ChartSource;
+
+const FORMAT: &str = "1";
+const FORMAT_FILE: &str = "stack/format";
+const STACK_FILE: &str = "stack/stack.yaml";
+const RUN_FOLDER: &str = "stack/run/";
+const KEY_DIGITS: usize = 16;
+const MAX_FOLDER_DEPTH: usize = 32;
+
+impl Stack {
+    /// Starts a bundle of this stack's file, of all that its enabled steps name, and of their [images](Self::images).
+    ///
+    /// Variables choose what is packed, but are not packed themselves.
+    pub async fn to_bundle(self) -> Result<BundleBuilder> {
+        if self.steps.iter().any(|step| step.declaration().is_none()) || !self.patches.is_empty() {
+            return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
+        }
+        let observer = self.observer.clone();
+        let plan = Plan::of(self.dry_run(), &observer).await?;
+        let mut files =
+            vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*plan.stack.bytes)];
+        for (reference, content) in &plan.contents {
+            let packed = pack(reference, content.clone(), &observer).await?;
+            files.extend(
+                packed.into_iter().map(|(name, bytes)| NewFile::from_bytes(folder_of(reference) + &name, bytes)),
+            );
+        }
+        files.extend(plan.files_of_commands()?);
+        let bundle = files.into_iter().fold(Bundle::builder(&plan.stack.name), BundleBuilder::file);
+        Ok(plan.images(&observer).await?.into_iter().fold(bundle, BundleBuilder::image))
+    }
+
+    /// The stack in `bundle`. It needs nothing else, and its commands need [`allow_run`](Self::allow_run).
+    pub async fn from_bundle(bundle: Bundle) -> Result<Self> {
+        check_format(&bundle).await?;
+        let home = Home::Bundle(unpack_commands(&bundle).await?.map(Arc::new));
+        Ok(file::read(&bundle.read(STACK_FILE).await?, "stack.yaml", home)?.bundle(bundle))
+    }
+
+    /// Takes charts from `bundle`, and whatever else the stack names and does not find beside its file.
+    pub fn bundle(mut self, bundle: Bundle) -> Self {
+        self.bundle = Some(bundle);
+        self
+    }
+
+    /// What `reference` stood for when the stack's bundle was made, if that is where it has to come from.
+    pub(super) async fn unpack(&self, reference: &Reference) -> Result<Option<Content>> {
+        let Some(bundle) = &self.bundle else { return Ok(None) };
+        check_format(bundle).await?;
+        let is_beside_file = |name: &str| self.home.is_local() && self.home.folder().join(name).exists();
+        if !matches!(reference, Reference::Chart(_)) && is_beside_file(reference.name()) {
+            return Ok(None);
+        }
+        let mut files = Vec::new();
+        for (name, file) in files_in(bundle, &folder_of(reference)) {
+            files.push((name, bundle.read(file.path()).await?));
+        }
+        let label = self.home.label(reference.name());
+        Ok(match reference {
+            _ if files.is_empty() => None,
+            Reference::Component(_) => Some(Content::Component(Component::from_files(files))),
+            Reference::File(_) => Some(Content::File(files.remove(0).1)),
+            Reference::Chart(_) => Some(Content::Chart(ChartSource::from_bytes(files.remove(0).1))),
+            Reference::Manifests(_) => {
+                let bytes = files.remove(0).1;
+                Some(Content::Manifests(blocking(move || manifest::read(&bytes, &label)).await?))
+            }
+        })
+    }
+}
+
+impl Plan {
+    /// Gives the stack's registry the images of its bundle, or in a dry run says which it lacks.
+    pub(super) async fn push_images(&self, observer: &Observer) -> Result<Vec<PushedImage>> {
+        let (Some(bundle), Some(registry)) = (&self.stack.bundle, &self.stack.options.registry) else {
+            return Ok(Vec::new());
+        };
+        if !self.stack.vars.given.is_empty() || self.stack.home.is_local() || !self.stack.patches.is_empty() {
+            self.warn_of_images_not_in(bundle, registry, observer).await;
+        }
+        match self.stack.options.dry_run {
+            true => bundle.check_images(registry).await,
+            false => bundle.push_images(registry).await,
+        }
+    }
+
+    /// The site may have such an image from elsewhere, and a step may render only with a cluster, so neither fails.
+    async fn warn_of_images_not_in(&self, bundle: &Bundle, registry: &str, observer: &Observer) {
+        let moved = |image: &str| {
+            let mut image = ImageRef::parse(image).ok()?.moved_to(registry);
+            image.tag = image.tag.or(image.digest.is_none().then(|| "latest".into()));
+            Some(image.to_string())
+        };
+        let held: BTreeSet<_> = bundle.contents().images().iter().filter_map(|it| moved(it.reference())).collect();
+        let wanted = self.images(&Observer::default()).await.unwrap_or_default();
+        for image in wanted.iter().filter_map(|image| moved(image)).filter(|image| !held.contains(image)) {
+            observer.warn(format!("the bundle has no image for {image}"));
+        }
+    }
+
+    /// Each command's `files`, and its programs that lie beside the stack's file.
+    fn files_of_commands(&self) -> Result<Vec<NewFile>> {
+        let mut packed = Vec::new();
+        for step in self.stack.steps.iter().filter(|step| step.kind == StepKind::Run) {
+            let Some(node) = step.declaration() else { continue };
+            if self.is_enabled(step, &self.scope)? == Some(false) {
+                continue;
+            }
+            let fields = Fields::of_step(node, &self.scope)?;
+            let programs = ["run", "unless"].into_iter().filter_map(|key| fields.texts(key).next());
+            let programs = programs.filter(|(program, _)| program.contains('/') && !program.starts_with('/'));
+            for (path, at) in programs.chain(fields.texts("files")) {
+                let gathered = inner_path(path).and_then(|path| match &self.stack.home {
+                    Home::Folder(_) => gather(self.stack.home.folder(), &path, &mut packed),
+                    _ => Err(Error::input("the files of a command can be packed only from a local stack")),
+                });
+                gathered.map_err(|error| super::plan::named_at(error, at))?;
+            }
+        }
+        Ok(packed)
+    }
+}
+
+fn folder_of(reference: &Reference) -> String {
+    let (folder, parts) = match reference {
+        Reference::File(name) => ("files", vec![Some(name)]),
+        Reference::Manifests(name) => ("manifests", vec![Some(name)]),
+        Reference::Component(name) => ("components", vec![Some(name)]),
+        Reference::Chart(it) => {
+            ("charts", vec![Some(&it.chart), it.repo.as_ref(), it.version.as_ref(), it.sha256.as_ref()])
+        }
+    };
+    let digest = Digest::of(serde_json::json!(parts).to_string().as_bytes()).to_string();
+    format!("stack/{folder}/{}/", &digest.trim_start_matches("sha256:")[..KEY_DIGITS])
+}
+
+/// The files that hold `content`, named for those who inspect the bundle.
+async fn pack(reference: &Reference, content: Content, observer: &Observer) -> Result<Vec<(String, Vec<u8>)>> {
+    let path = reference.name().split(['?', '#']).next().unwrap_or_default();
+    let name = path.rsplit(['/', '@']).find(|part| !part.trim_matches('.').is_empty()).unwrap_or("content");
+    let name = name.replace(|c: char| c == '\\' || c.is_control(), "_");
+    match content {
+        Content::File(bytes) => Ok(vec![(name, bytes)]),
+        Content::Manifests(objects) => {
+            let documents: Vec<_> = objects.iter().map(|object| object.body.to_string() + "\n").collect();
+            Ok(vec![(name, documents.join("---\n").into())])
+        }
+        Content::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await,
+        Content::Chart(source) => {
+            let chart = source.load(observer).await?;
+            blocking(move || Ok(vec![(format!("{}-{}.tgz", chart.name(), chart.version()), chart.to_archive()?)])).await
+        }
+    }
+}
+
+/// `path` with no `.` in it, unless it leads out of the stack's folder.
+fn inner_path(path: &str) -> Result<String> {
+    let parts = Path::new(path).components().filter(|part| *part != Part::CurDir).map(|part| match part {
+        Part::Normal(name) => Ok(name.to_string_lossy()),
+        _ => Err(Error::input(format!("a command's file must lie in the stack's folder, and {path} does not"))),
+    });
+    Ok(parts.collect::<Result<Vec<_>>>()?.join("/"))
+}
+
+fn gather(root: &Path, inner: &str, packed: &mut Vec<NewFile>) -> Result<()> {
+    let path = root.join(inner);
+    let unreadable = |why| Error::io("read it", &path, &why);
+    let found = fs::metadata(&path).map_err(unreadable)?;
+    if found.is_file() {
+        let file = NewFile::from_path(format!("{RUN_FOLDER}{inner}"), &path);
+        packed.push(if found.permissions().mode() & 0o100 == 0 { file } else { file.executable() });
+    } else if inner.is_empty() {
+        return Err(Error::input("name the files or folders in the stack's folder, and not all of it"));
+    } else if inner.matches('/').count() >= MAX_FOLDER_DEPTH {
+        let message = format!("folders are nested more than {MAX_FOLDER_DEPTH} deep");
+        return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(&path)));
+    } else {
+        for child in fs::read_dir(&path).map_err(unreadable)? {
+            gather(root, &format!("{inner}/{}", child.map_err(unreadable)?.file_name().to_string_lossy()), packed)?;
+        }
+    }
+    Ok(())
+}
+
+async fn unpack_commands(bundle: &Bundle) -> Result<Option<TempDir>> {
+    let files = files_in(bundle, RUN_FOLDER);
+    if files.is_empty() {
+        return Ok(None);
+    }
+    let folder =
+        tempfile::Builder::new().prefix("deployer-stack-").permissions(PermissionsExt::from_mode(0o700)).tempdir();
+    let folder = folder.map_err(|why| Error::io("make a temporary folder", &std::env::temp_dir(), &why))?;
+    for (name, file) in files {
+        let (path, bytes) = (folder.path().join(name), bundle.read(file.path()).await?);
+        let mode = if file.is_executable() { 0o755 } else { 0o644 };
+        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
+        let written = written.and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(mode)));
+        written.map_err(|why| Error::io("write the file", &path, &why))?;
+    }
+    Ok(Some(folder))
+}
+
+/// The files below `folder`, each with its path from there.
+fn files_in<'a>(bundle: &'a Bundle, folder: &str) -> Vec<(&'a str, &'a BundledFile)> {
+    bundle.contents().files().iter().filter_map(|file| Some((file.path().strip_prefix(folder)?, file))).collect()
+}
+
+async fn check_format(bundle: &Bundle) -> Result<()> {
+    match bundle.read(FORMAT_FILE).await {
+        Ok(format) if format == FORMAT.as_bytes() => Ok(()),
+        Ok(_) => Err(Error::input(format!("the bundle's stack is in a later format than {FORMAT}"))
+            .with_hint("use a newer deployer")),
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            Err(Error::input(format!("the bundle `{}` holds no stack", bundle.contents().name())))
+        }
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,122 @@
+//! `run` steps: a local command, or an installer's closure.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::step::{BoxError, RunContext, from_closure};
+use crate::error::{Error, ErrorKind, Result};
+
+/// How much of a failed command's output is shown.
+const TAIL_BYTES: u64 = 8 << 10;
+const TAIL_LINES: usize = 20;
+
+pub(super) type Closure<T> = Arc<dyn Fn(RunContext) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) enum Action<T> {
+    Command(Command),
+    Closure(Closure<T>),
+}
+
+#[derive(Clone)]
+pub(super) struct Run {
+    pub action: Action<()>,
+    pub unless: Option<Action<bool>>,
+    pub namespace: Option<String>,
+    pub timeout: Option<Duration>,
+}
+
+impl Run {
+    pub async fn is_needed(&self, context: &RunContext) -> Result<bool> {
+        match &self.unless {
+            None => Ok(true),
+            Some(Action::Closure(is_done)) => Ok(!is_done(context.clone()).await.map_err(from_closure)?),
+            Some(Action::Command(command)) => match command.run(context, self.namespace.as_deref()).await? {
+                // A check that was killed has not said no.
+                (status, output) if status.code().is_none() => Err(command.failure(status, output)),
+                (status, _) => Ok(!status.success()),
+            },
+        }
+    }
+
+    pub async fn perform(&self, context: &RunContext) -> Result<()> {
+        match &self.action {
+            Action::Closure(run) => run(context.clone()).await.map_err(from_closure),
+            Action::Command(command) => match command.run(context, self.namespace.as_deref()).await? {
+                (status, _) if status.success() => Ok(()),
+                (status, output) => Err(command.failure(status, output)),
+            },
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Command {
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub folder: PathBuf,
+}
+
+impl Command {
+    /// Returns how it ended, and the file that holds its output.
+    async fn run(&self, context: &RunContext, namespace: Option<&str>) -> Result<(ExitStatus, File)> {
+        let unwritable = |error| Error::io("write a temporary file", &std::env::temp_dir(), &error);
+        let mut kubeconfig = tempfile::Builder::new().prefix("deployer-kubeconfig-").tempfile().map_err(unwritable)?;
+        kubeconfig.write_all(context.deployer().kubeconfig_text(namespace)?.as_bytes()).map_err(unwritable)?;
+        // A file, as a daemon that the command starts would hold a pipe open.
+        let output = tempfile::tempfile().map_err(unwritable)?;
+
+        let cannot_run =
+            |error| Error::io("run the program", Path::new(&self.program), &error).with_kind(ErrorKind::Program);
+        let program = match self.program.contains('/') {
+            true => std::path::absolute(self.folder.join(&self.program)).map_err(cannot_run)?,
+            false => self.program.as_str().into(),
+        };
+        let mut child = tokio::process::Command::new(program)
+            .args(&self.arguments)
+            .current_dir(&self.folder)
+            .env("KUBECONFIG", kubeconfig.path())
+            .envs(&self.env)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone().map_err(unwritable)?)
+            .stderr(output.try_clone().map_err(unwritable)?)
+            .process_group(0)
+            .spawn()
+            .map_err(cannot_run)?;
+        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let status = child.wait().await.map_err(cannot_run)?;
+        group.0 = None;
+        Ok((status, output))
+    }
+
+    /// Arguments may be secret, so only the program is named.
+    fn failure(&self, status: ExitStatus, mut output: File) -> Error {
+        let mut tail = Vec::new();
+        let start = output.metadata().map_or(0, |found| found.len().saturating_sub(TAIL_BYTES));
+        let _ = output.seek(SeekFrom::Start(start)).and_then(|_| output.take(TAIL_BYTES).read_to_end(&mut tail));
+        let tail = String::from_utf8_lossy(&tail);
+        let lines: Vec<_> = tail.lines().collect();
+        Error::new(ErrorKind::Program, format!("`{}` ended with {status}", self.program))
+            .with_detail(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
+    }
+}
+
+/// Ends a command, and all that it started, when the run is cancelled or times out.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,319 @@
+//! Runs the steps of a stack.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::command::Run;
+use super::expression::Scope;
+use super::plan::{Plan, Role};
+use super::remove::{Clusters, Remover, StackRemoval};
+use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
+use super::secrets::Secrets;
+use super::status::{Recorder, StepRelease, StepStatus, Store};
+use super::step::{Outputs, RunContext};
+use super::work::{Install, Work};
+use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
+use crate::deployer::Deployer;
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Event, Observer, StepState};
+use crate::report::ReleaseAction;
+
+impl Deployer {
+    /// Makes the cluster match `stack`. All of it is checked before the first write.
+    ///
+    /// Each step starts as soon as those that it needs are ready. When one fails, those that need it are skipped and
+    /// the others finish; the error then has a report of them all.
+    pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
+        let plan = Plan::of(stack, self.cluster().observer()).await?;
+        let run = StackRun::prepare(self, plan).await?;
+        let mut report = StackReport::new(&run.plan.stack.name, run.plan.stack.options.dry_run);
+        #[cfg(feature = "bundle")]
+        report.images.extend(run.plan.push_images(&run.observer).await?);
+        run.recorder.flush().await?;
+        run.announce();
+        let mut outcomes: Vec<_> = run.plan.graph.run(|place, needs| run.step(place, Before::of(&needs))).await;
+
+        let Plan { graph, roles, .. } = &*run.plan;
+        let is_told = |place: usize, step: &StepReport| roles[place] == Role::Selected || step.error.is_some();
+        let reports = graph
+            .order()
+            .into_iter()
+            .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
+        report.steps = reports.collect();
+        run.deal_with_leftovers(&mut report.steps).await;
+
+        let recorded = run.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
+        report.into_result(recorded.err())
+    }
+}
+
+struct StackRun {
+    plan: Arc<Plan>,
+    clusters: Clusters,
+    recorder: Recorder,
+    observer: Observer,
+    /// Outputs that were read from Secrets.
+    secrets: Arc<Mutex<Secrets>>,
+}
+
+/// How a step ended, for those that need it.
+#[derive(Default)]
+struct Outcome {
+    report: Option<StepReport>,
+    /// The step's name and outputs, if they are known.
+    outputs: Option<(String, BTreeMap<String, Value>)>,
+    /// The step whose failure stands in the way: this one, or one before it.
+    failed: Option<String>,
+    /// In a preview, a step that has yet to make its changes: this one, or one before it.
+    unapplied: Option<String>,
+}
+
+/// What a step inherits from those that it needs.
+struct Before {
+    outputs: BTreeMap<String, BTreeMap<String, Value>>,
+    failed: Option<String>,
+    unapplied: Option<String>,
+}
+
+impl Before {
+    fn of(needs: &[&Outcome]) -> Self {
+        Self {
+            outputs: needs.iter().filter_map(|need| need.outputs.clone()).collect(),
+            failed: needs.iter().find_map(|need| need.failed.clone()),
+            unapplied: needs.iter().find_map(|need| need.unapplied.clone()),
+        }
+    }
+}
+
+impl StackRun {
+    async fn prepare(deployer: &Deployer, plan: Arc<Plan>) -> Result<Self> {
+        let stack = &plan.stack;
+        let mut clusters = Clusters::new(deployer);
+        for (step, role) in stack.steps.iter().zip(&plan.roles) {
+            if *role != Role::Untouched && plan.is_enabled(step, &plan.scope)? != Some(false) {
+                clusters.connect(plan.context(step)?.as_deref()).await.map_err(|error| step.place(error))?;
+            }
+        }
+        let cluster = deployer.cluster();
+        let namespace = plan.namespace.as_deref().unwrap_or(cluster.default_namespace());
+        let steps = stack.steps.iter().enumerate().map(|(place, step)| {
+            (StepStatus::pending(&step.name, step.kind, plan.needs(place)), plan.roles[place] == Role::Selected)
+        });
+        let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
+        let recorder = Recorder::for_ensure(store, steps.collect(), stack.options.dry_run).await?;
+        Ok(Self { clusters, recorder, observer: cluster.observer().clone(), secrets: Arc::default(), plan })
+    }
+
+    fn announce(&self) {
+        for place in self.plan.graph.order().into_iter().filter(|&place| self.plan.roles[place] == Role::Selected) {
+            let needs = self.plan.needs(place);
+            let message = if needs.is_empty() { String::new() } else { format!("after {}", needs.join(", ")) };
+            self.tell(&self.plan.stack.steps[place].name, StepState::Pending, &message);
+        }
+    }
+
+    fn tell(&self, step: &str, state: StepState, message: &str) {
+        self.observer.send(Event::Step { step: step.to_owned(), state, message: message.to_owned() });
+    }
+
+    async fn step(&self, place: usize, before: Before) -> Outcome {
+        let (step, role) = (&self.plan.stack.steps[place], self.plan.roles[place]);
+        let Before { outputs, failed, unapplied } = before;
+        if role == Role::Untouched {
+            let outputs = (step.kind == StepKind::Run).then(|| (step.name.clone(), BTreeMap::new()));
+            return Outcome { report: None, outputs, failed, unapplied };
+        }
+        let scope = Scope { vars: self.plan.scope.vars.clone(), outputs };
+        let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).await)
+            .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
+        report.mask(&lock(&self.secrets));
+        if role == Role::Selected {
+            self.record(&report).await;
+            self.tell(&step.name, report.state, &report.message);
+        }
+
+        let is_unapplied = self.plan.stack.options.dry_run && role == Role::Selected && report.changed;
+        let has_outputs = match report.state {
+            StepState::Succeeded => !is_unapplied,
+            StepState::Deferred => step.kind == StepKind::Run,
+            state => state == StepState::Disabled,
+        };
+        let outputs = report.report().map(|report| report.outputs.clone()).unwrap_or_default();
+        Outcome {
+            outputs: has_outputs.then(|| (step.name.clone(), outputs)),
+            failed: failed.or(report.error.as_ref().map(|_| step.name.clone())),
+            unapplied: is_unapplied.then(|| step.name.clone()).or(unapplied),
+            report: Some(report),
+        }
+    }
+
+    async fn attempt(
+        &self,
+        step: &Step,
+        role: Role,
+        scope: &Scope,
+        failed: Option<&str>,
+        unapplied: Option<&str>,
+    ) -> Result<StepReport> {
+        let ended = |state, message: &str| StepReport::new(&step.name, step.kind, state, message);
+        let deferred = |message: &str, is_sure_to_change: bool| StepReport {
+            changed: is_sure_to_change || !self.recorder.has_succeeded_before(&step.name),
+            ..ended(StepState::Deferred, message)
+        };
+        if self.plan.is_enabled(step, scope)? == Some(false) {
+            return Ok(ended(StepState::Disabled, DISABLED));
+        }
+        if let Some(failed) = failed {
+            return Ok(ended(StepState::Skipped, &format!("{failed} failed")));
+        }
+        let unknown = step.unknown_inputs(scope);
+        if !unknown.is_empty() {
+            return Ok(deferred(&awaiting_outputs(&unknown), false));
+        }
+
+        let dry_run = self.plan.stack.options.dry_run;
+        let context = self.plan.context(step)?;
+        let deployer = self.clusters.get(context.as_deref())?;
+        let work = self.plan.work(step, scope)?.0;
+        match (&work, role) {
+            (Work::Run(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
+            (Work::Install(install), Role::Consulted) => return self.consult(step, install, deployer).await,
+            _ => {}
+        }
+
+        self.tell(&step.name, StepState::Running, "");
+        let namespace = work.release_namespace(deployer.cluster().default_namespace());
+        let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
+        self.recorder.begin(&step.name, release).await?;
+        let outcome = self.watching_for_changes(step, deployer, |deployer| async move {
+            match work {
+                Work::Run(run) => {
+                    self.run(step, &run, RunContext { deployer, outputs: Outputs(scope.outputs.clone()) }).await
+                }
+                Work::Install(install) => self.install(step, *install, &deployer).await,
+            }
+        });
+        match (outcome.await, unapplied) {
+            // The earlier step may well bring the kind or the object that is missing.
+            (Err(error), Some(earlier)) if matches!(error.kind(), ErrorKind::UnknownKind | ErrorKind::NotFound) => {
+                Ok(deferred(&format!("it cannot be judged before {earlier} has run: {}", error.message()), true))
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    /// Gives `work` a deployer whose events count as the step's, and has the status written at its first change.
+    async fn watching_for_changes<T, F: Future<Output = T>>(
+        &self,
+        step: &Step,
+        deployer: &Deployer,
+        work: impl FnOnce(Deployer) -> F,
+    ) -> T {
+        // True once something has changed, false once the work has ended with no change.
+        let (sender, mut changed) = watch::channel(None);
+        let (name, outer, secrets, seen) =
+            (step.name.clone(), self.observer.clone(), self.secrets.clone(), sender.clone());
+        let observer = Observer::new(move |event| {
+            if matches!(event, Event::Hook(_)) || matches!(event, Event::Object(change) if change.action.is_change()) {
+                seen.send_replace(Some(true));
+            }
+            let event = Box::new(lock(&secrets).mask_event(event));
+            outer.send(Event::InStep { step: name.clone(), event });
+        });
+        let work = async {
+            let outcome = work(deployer.with_observer(observer)).await;
+            sender.send_modify(|changed| *changed = changed.or(Some(false)));
+            outcome
+        };
+        let record = async {
+            if changed.wait_for(Option::is_some).await.is_ok_and(|changed| *changed == Some(true)) {
+                self.recorder.note_change().await;
+            }
+        };
+        futures::join!(work, record).0
+    }
+
+    async fn install(&self, step: &Step, mut install: Install, deployer: &Deployer) -> Result<StepReport> {
+        let secret_outputs = install.secret_outputs();
+        let origin = install.load(deployer.cluster().observer()).await?;
+        let report = Box::pin(install.ensure(deployer)).await?;
+        let secret = report.outputs.iter().filter(|(name, _)| secret_outputs.contains(*name));
+        secret.for_each(|(_, value)| lock(&self.secrets).add(value));
+        let mut report = StepReport::done(&step.name, step.kind, StepState::Succeeded, report);
+        (report.details.secret_outputs, report.details.origin) = (secret_outputs, origin);
+        Ok(report)
+    }
+
+    /// Reads a step's outputs from the cluster, and leaves it as it is.
+    async fn consult(&self, step: &Step, install: &Install, deployer: &Deployer) -> Result<StepReport> {
+        let quiet = deployer.with_observer(Observer::default());
+        let report = self.install(step, install.clone().only_reading(), &quiet).await?;
+        let release = report.report().and_then(|report| report.release.as_ref());
+        if release.is_some_and(|release| release.action == ReleaseAction::Installed) {
+            return Err(Error::new(ErrorKind::NotFound, "its outputs are needed, and it is not installed")
+                .with_hint(format!("run it too, with --only {}", step.name)));
+        }
+        Ok(report)
+    }
+
+    async fn run(&self, step: &Step, run: &Run, context: RunContext) -> Result<StepReport> {
+        let clock = context.deployer().cluster().with_timeout(run.timeout);
+        let has_run = tokio::time::timeout_at(clock.deadline(), async {
+            let is_needed = run.is_needed(&context).await?;
+            if is_needed {
+                self.recorder.note_change().await;
+                run.perform(&context).await?;
+            }
+            Ok::<_, Error>(is_needed)
+        });
+        let changed = has_run.await.map_err(|_| clock.timed_out("waiting for it to end"))??;
+        let message = if changed { "ran" } else { "had no need to run" };
+        Ok(StepReport { changed, ..StepReport::new(&step.name, step.kind, StepState::Succeeded, message) })
+    }
+
+    async fn record(&self, report: &StepReport) {
+        if self.plan.stack.options.dry_run {
+            return;
+        }
+        // Far more people may read the status than this run's output.
+        let mut given = Secrets::default();
+        self.plan.stack.vars.given_values(&self.plan.scope.vars).iter().for_each(|value| given.add(value));
+        let message = if report.error.is_some() { given.mask(&report.message) } else { report.message.clone() };
+        self.recorder.end(report, message).await;
+    }
+
+    /// Reports, or prunes, the releases of steps that have left the stack or are switched off.
+    async fn deal_with_leftovers(&self, steps: &mut Vec<StepReport>) {
+        let options = &self.plan.stack.options;
+        let is_off = |name: &str| steps.iter().any(|step| step.name == name && step.state == StepState::Disabled);
+        let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
+        let leftovers: Vec<_> =
+            self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
+        let has_failed = steps.iter().any(|step| step.error.is_some());
+        let advice = if options.prune { "nothing is pruned after a failure" } else { "--prune removes it" };
+
+        if options.prune && !has_failed {
+            let removal = StackRemoval::for_pruning(&self.plan.stack);
+            let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
+            let removed = remover.remove(&leftovers, self.clusters.clone()).await;
+            steps.retain(|step| step.state != StepState::Disabled || removed.iter().all(|gone| gone.name != step.name));
+            return steps.extend(removed);
+        }
+        for entry in leftovers {
+            if entry.state == StepState::Orphaned {
+                let message = format!("{}; {advice}", entry.message);
+                self.tell(&entry.name, entry.state, &message);
+                steps.push(StepReport::new(&entry.name, entry.kind, entry.state, message));
+            } else if let Some(step) = steps.iter_mut().find(|step| step.name == entry.name) {
+                step.message = format!("{}, but it is still installed; {advice}", step.message);
+            }
+        }
+    }
+}
+
+fn lock(secrets: &Mutex<Secrets>) -> MutexGuard<'_, Secrets> {
+    secrets.lock().unwrap_or_else(PoisonError::into_inner)
+}

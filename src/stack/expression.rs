@@ -1,0 +1,268 @@
+//! `${{ … }}` in a stack file. Expressions are filled into the parsed tree, so their values stay data.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use crate::component::jinja;
+use crate::error::{Error, ErrorKind, Location, Result};
+use crate::yaml::node::{Content, Node, suggest};
+
+const OPEN: &str = "${{";
+
+/// What expressions can see.
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    pub vars: BTreeMap<String, Value>,
+    /// The outputs of each step whose outputs are known.
+    pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
+}
+
+/// Something that an expression reads.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Use {
+    Var(String),
+    /// With no name, all the outputs of the step.
+    Output {
+        step: String,
+        name: Option<String>,
+    },
+}
+
+pub(super) fn has_expression(node: &Node) -> bool {
+    let mut found = false;
+    for_each_text(node, &mut |text, _| found |= text.contains(OPEN));
+    found
+}
+
+/// Checks the expressions in and below `node`, and lists what they read.
+pub(super) fn uses(node: &Node) -> Result<Vec<(Use, Location)>> {
+    let mut texts = Vec::new();
+    for_each_text(node, &mut |text, at| texts.extend(text.contains(OPEN).then_some((text, at))));
+    let mut found = Vec::new();
+    for (text, at) in texts {
+        for part in split(text).map_err(|error| error.at(at.clone()))? {
+            if let Part::Expression(source) = part {
+                let expression = Expression::parse(source).and_then(Expression::checked);
+                let uses = expression.map_err(|error| blame(error, source, at))?.uses;
+                found.extend(uses.into_iter().map(|used| (used, at.clone())));
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn for_each_text<'a>(node: &'a Node, visit: &mut impl FnMut(&'a str, &'a Location)) {
+    match &node.content {
+        Content::Scalar { value, .. } => value.as_str().into_iter().for_each(|text| visit(text, &node.at)),
+        Content::List(items) => items.iter().for_each(|item| for_each_text(item, visit)),
+        Content::Map(entries) => entries.iter().for_each(|(key, value)| {
+            visit(key, &value.at);
+            for_each_text(value, visit);
+        }),
+    }
+}
+
+impl Scope {
+    /// Whether every output that `node` reads is known.
+    pub fn knows(&self, node: &Node) -> Result<bool> {
+        let is_known = |used: &Use| !matches!(used, Use::Output { step, .. } if !self.outputs.contains_key(step));
+        Ok(uses(node)?.iter().all(|(used, _)| is_known(used)))
+    }
+
+    /// `node` with its expressions filled in. What is filled in is never searched for expressions.
+    pub fn fill(&self, node: &Node) -> Result<Node> {
+        let content = match &node.content {
+            Content::Scalar { value: Value::String(text), .. } if text.contains(OPEN) => {
+                let value = match split(text)?.as_slice() {
+                    [Part::Expression(source)] => self.evaluate(source).map_err(|e| blame(e, source, &node.at))?,
+                    _ => self.fill_text(text, &node.at)?.into(),
+                };
+                let mut filled = Node::from_json(value, &node.at);
+                unquote(&mut filled);
+                return Ok(filled);
+            }
+            Content::Scalar { .. } => node.content.clone(),
+            Content::List(items) => Content::List(items.iter().map(|item| self.fill(item)).collect::<Result<_>>()?),
+            Content::Map(entries) => {
+                let mut filled: Vec<(String, Node)> = Vec::new();
+                for (written, value) in entries {
+                    let key = self.fill_text(written, &value.at)?;
+                    let is_taken = || filled.iter().chain(entries).any(|(other, _)| *other == key);
+                    if key != *written && is_taken() {
+                        return Err(Error::input(format!("the key `{key}` is made twice")).at(value.at.clone()));
+                    }
+                    filled.push((key, self.fill(value)?));
+                }
+                Content::Map(filled)
+            }
+        };
+        Ok(Node { at: node.at.clone(), content })
+    }
+
+    fn fill_text(&self, text: &str, at: &Location) -> Result<String> {
+        let fill = |part| match part {
+            Part::Text(text) => Ok(text.to_owned()),
+            Part::Expression(source) => (self.evaluate(source))
+                .and_then(|value| jinja::as_text(&value).map_err(|why| Error::new(ErrorKind::Template, why)))
+                .map_err(|error| blame(error, source, at)),
+        };
+        split(text)?.into_iter().map(fill).collect()
+    }
+
+    fn evaluate(&self, source: &str) -> Result<Value> {
+        let expression = Expression::parse(source)?;
+        let steps: Value = self.outputs.iter().map(|(step, all)| (step.clone(), json!({"outputs": all}))).collect();
+        let context = jinja::from_json(&json!({"vars": self.vars, "steps": steps}));
+        let value = jinja::with_room(|| {
+            let env = jinja::environment();
+            let value = env.compile_expression(&expression.jinja).and_then(|compiled| compiled.eval(context));
+            value.and_then(|value| jinja::to_json(&env.empty_state(), &value))
+        });
+        value.map_err(|error| match self.absent_output(&expression) {
+            Some(absent) if error.kind() == minijinja::ErrorKind::UndefinedError => absent,
+            _ => jinja::describe(&error),
+        })
+    }
+
+    fn absent_output(&self, expression: &Expression) -> Option<Error> {
+        expression.uses.iter().find_map(|used| match used {
+            Use::Output { step, name: Some(name) } if !self.outputs.get(step)?.contains_key(name) => Some(
+                Error::input(format!("the step `{step}` gave no output `{name}`"))
+                    .with_hint("if it is optional or the step may be switched off, add `| default(…)`"),
+            ),
+            _ => None,
+        })
+    }
+}
+
+/// Lets a filled value take the type that its place wants, as an unquoted one does: the port 80 can be a label.
+fn unquote(node: &mut Node) {
+    match &mut node.content {
+        Content::Scalar { value, written } => *written = jinja::as_text(value).ok(),
+        Content::List(items) => items.iter_mut().for_each(unquote),
+        Content::Map(entries) => entries.iter_mut().for_each(|(_, value)| unquote(value)),
+    }
+}
+
+fn blame(error: Error, source: &str, at: &Location) -> Error {
+    error.at(at.clone()).with_detail(format!("{OPEN}{source}}}}}"))
+}
+
+enum Part<'a> {
+    Text(&'a str),
+    Expression(&'a str),
+}
+
+fn split(mut text: &str) -> Result<Vec<Part<'_>>> {
+    let mut parts = Vec::new();
+    while let Some((before, rest)) = text.split_once(OPEN) {
+        parts.extend((!before.is_empty()).then_some(Part::Text(before)));
+        let (mut end, mut depth) = (0, 0_usize);
+        while depth > 0 || !rest[end..].starts_with("}}") {
+            let token = next_token(&rest[end..]);
+            match token {
+                "" => {
+                    return Err(
+                        Error::input("`${{` is not closed").with_hint("for the text itself, write ${{ '${{' }}")
+                    );
+                }
+                "{" => depth += 1,
+                "}" => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            end += token.len();
+        }
+        parts.push(Part::Expression(&rest[..end]));
+        text = &rest[end + 2..];
+    }
+    parts.extend((!text.is_empty()).then_some(Part::Text(text)));
+    Ok(parts)
+}
+
+/// The string literal, word or single character that `source` starts with.
+fn next_token(source: &str) -> &str {
+    let mut is_escaped = false;
+    let length = match source.chars().next() {
+        None => Some(0),
+        Some(quote @ ('"' | '\'')) => {
+            let closes = |c: char| {
+                !std::mem::replace(&mut is_escaped, false) && {
+                    is_escaped = c == '\\';
+                    c == quote
+                }
+            };
+            source[1..].find(closes).map(|inside| inside + 2)
+        }
+        Some(c) if is_word(c) => source.find(|c| !is_word(c)),
+        Some(c) => Some(c.len_utf8()),
+    };
+    &source[..length.unwrap_or(source.len())]
+}
+
+fn is_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+struct Expression {
+    /// With `steps.cert-manager` as `steps["cert-manager"]`, which Jinja would otherwise read as a subtraction.
+    jinja: String,
+    uses: Vec<Use>,
+}
+
+impl Expression {
+    fn parse(mut source: &str) -> Result<Self> {
+        let (mut jinja, mut uses) = (String::new(), Vec::new());
+        while !source.is_empty() {
+            let token = next_token(source);
+            source = &source[token.len()..];
+            let is_attribute = jinja.trim_end().ends_with('.');
+            jinja += token;
+            let depth = match token {
+                "vars" if !is_attribute => 1,
+                "steps" if !is_attribute => 3,
+                _ => continue,
+            };
+            let path: Vec<_> = std::iter::from_fn(|| take_name(&mut source)).take(depth).collect();
+            jinja.extend(path.iter().map(|name| format!("[\"{name}\"]")));
+            match (token, path.as_slice()) {
+                ("vars", names) => uses.extend(names.first().map(|name| Use::Var((*name).into()))),
+                (_, [step, "outputs", name @ ..]) => {
+                    uses.push(Use::Output { step: (*step).into(), name: name.first().map(|name| (*name).into()) });
+                }
+                _ => return Err(Error::input("an output is written as steps.STEP.outputs.NAME")),
+            }
+        }
+        Ok(Self { jinja, uses })
+    }
+
+    fn checked(self) -> Result<Self> {
+        let env = jinja::environment();
+        let compiled = env.compile_expression(&self.jinja).map_err(|error| jinja::describe(&error))?;
+        let is_known = |name: &str| ["vars", "steps"].contains(&name) || env.globals().any(|(known, _)| known == name);
+        if let Some(unknown) = compiled.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min() {
+            let error = Error::input(format!("unknown name `{unknown}`"));
+            return Err(error.with_hint(suggest(&unknown, ["vars", "steps"])));
+        }
+        drop(compiled);
+        drop(env);
+        Ok(self)
+    }
+}
+
+/// Takes `.name` or `["name"]` from the start of `source`.
+fn take_name<'a>(source: &mut &'a str) -> Option<&'a str> {
+    let (name, rest) = if let Some(rest) = source.strip_prefix('.') {
+        let run = rest.split(|c| !is_word(c) && c != '-').next()?;
+        rest.split_at(run.trim_end_matches('-').len())
+    } else {
+        let rest = source.strip_prefix('[')?.trim_start();
+        let literal = next_token(rest);
+        let name = literal.strip_prefix(['"', '\''])?.strip_suffix(['"', '\''])?;
+        (name, rest[literal.len()..].trim_start().strip_prefix(']')?)
+    };
+    (!name.is_empty() && !name.contains(['"', '\\'])).then(|| {
+        *source = rest;
+        name
+    })
+}

@@ -1,0 +1,110 @@
+//! The order of steps: checking it, drawing it, and running things in it.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+
+use super::Step;
+use crate::error::{Error, Result};
+use crate::yaml::node::suggest;
+
+/// For each step, the places of the steps that it needs.
+pub(super) struct Graph(pub Vec<BTreeSet<usize>>);
+
+impl Graph {
+    /// Checks that names are unique, that each need names a step, and that there is no cycle.
+    pub fn of(steps: &[Step]) -> Result<Self> {
+        let mut graph = Vec::new();
+        for (place, step) in steps.iter().enumerate() {
+            if steps[..place].iter().any(|earlier| earlier.name == step.name) {
+                return Err(step.place(Error::input(format!("two steps are named `{}`", step.name))));
+            }
+            let needs = step.needs.iter().map(|need| {
+                steps.iter().position(|other| other.name == need.step).ok_or_else(|| {
+                    let error =
+                        Error::input(format!("the step `{}` needs `{}`, which is no step", step.name, need.step));
+                    need.place(error).with_hint(suggest(&need.step, steps.iter().map(|step| step.name.as_str())))
+                })
+            });
+            graph.push(needs.collect::<Result<_>>()?);
+        }
+        let graph = Self(graph);
+        let Some(cycle) = graph.cycle() else { return Ok(graph) };
+        let names: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|&place| steps[place].name.as_str()).collect();
+        let error = Error::input(format!("steps need each other in a cycle: {}", names.join(" → ")));
+        let need = steps[cycle[0]].needs.iter().find(|need| need.step == names[1]);
+        Err(need.into_iter().fold(error, |error, need| need.place(error)))
+    }
+
+    /// Each step after those that it needs, and otherwise as declared. Steps in or behind a cycle are left out.
+    pub fn order(&self) -> Vec<usize> {
+        let (mut order, mut is_placed) = (Vec::new(), vec![false; self.0.len()]);
+        while let Some(next) = (0..self.0.len()).find(|&n| !is_placed[n] && self.0[n].iter().all(|&m| is_placed[m])) {
+            is_placed[next] = true;
+            order.push(next);
+        }
+        order
+    }
+
+    fn cycle(&self) -> Option<Vec<usize>> {
+        let placed = self.order();
+        let is_stuck = |step: &usize| !placed.contains(step);
+        // Each stuck step needs another, so following them must come round.
+        let mut path = vec![(0..self.0.len()).find(is_stuck)?];
+        loop {
+            let next = self.0[*path.last()?].iter().copied().find(is_stuck)?;
+            if let Some(start) = path.iter().position(|&step| step == next) {
+                return Some(path.split_off(start));
+            }
+            path.push(next);
+        }
+    }
+
+    /// The graph for undoing: each step needs those that needed it.
+    pub fn reversed(&self) -> Self {
+        let steps = 0..self.0.len();
+        Self(steps.clone().map(|step| steps.clone().filter(|&other| self.0[other].contains(&step)).collect()).collect())
+    }
+
+    /// Starts each step as soon as all that it needs have ended, and gives it their results. Returns every result.
+    pub async fn run<T, F: Future<Output = T>>(&self, start: impl Fn(usize, Vec<&T>) -> F) -> Vec<T> {
+        let mut results: Vec<Option<T>> = self.0.iter().map(|_| None).collect();
+        let mut waiting: Vec<usize> = (0..self.0.len()).collect();
+        let mut running = FuturesUnordered::new();
+        loop {
+            let mut ready: Vec<_> =
+                waiting.extract_if(.., |step| self.0[*step].iter().all(|&need| results[need].is_some())).collect();
+            // Only a stored graph, pieced together from several versions of a stack, can have a cycle.
+            if ready.is_empty() && running.is_empty() {
+                ready.extend(waiting.pop());
+            }
+            for step in ready {
+                let work = start(step, self.0[step].iter().filter_map(|&need| results[need].as_ref()).collect());
+                running.push(async move { (step, work.await) });
+            }
+            let Some((step, result)) = running.next().await else { return results.into_iter().flatten().collect() };
+            results[step] = Some(result);
+        }
+    }
+
+    /// A Mermaid flowchart, with each arrow labelled by the outputs that pass along it.
+    pub fn to_mermaid(&self, steps: &[Step]) -> String {
+        let mut lines = vec!["flowchart TD".to_owned()];
+        // Nodes are numbered, since a name such as `end` is a keyword.
+        lines.extend(steps.iter().enumerate().map(|(n, step)| format!("s{n}[\"{} ({})\"]", step.name, step.kind)));
+        for (n, step) in steps.iter().enumerate() {
+            for &m in &self.0[n] {
+                let needs = step.needs.iter().filter(|need| need.step == steps[m].name);
+                let outputs: BTreeSet<_> = needs.filter_map(|need| need.output.as_deref()).collect();
+                let label = Vec::from_iter(outputs).join(", ");
+                lines.push(if label.is_empty() {
+                    format!("s{m} --> s{n}")
+                } else {
+                    format!("s{m} -->|\"{label}\"| s{n}")
+                });
+            }
+        }
+        lines.join("\n    ") + "\n"
+    }
+}

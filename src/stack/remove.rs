@@ -1,0 +1,213 @@
+//! Reads a stack's status, and removes what that says is installed.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::graph::Graph;
+use super::status::{Recorder, StepStatus, Store, namespaces_with_stack};
+use super::step::check_name;
+use super::{Stack, StackError, StackReport, StackStatus, StepReport};
+use crate::deployer::{Deployer, ReleaseRef};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Event, Observer, StepState};
+use crate::report::Report;
+
+/// A stack to remove, and how. Hand it to [`Deployer::remove_stack`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct StackRemoval {
+    name: String,
+    namespace: Option<String>,
+    delete_data: bool,
+    no_hooks: bool,
+    dry_run: bool,
+    timeout: Option<Duration>,
+}
+
+impl StackRemoval {
+    /// The stack of this name. Its file is not needed.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), namespace: None, delete_data: false, no_hooks: false, dry_run: false, timeout: None }
+    }
+
+    /// The namespace of the stack's status. The default is the kubeconfig's.
+    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.namespace = Some(namespace.into());
+        self
+    }
+
+    /// Also deletes the CRDs, Namespaces, volumes and claims among the steps' objects.
+    pub fn delete_data(mut self) -> Self {
+        self.delete_data = true;
+        self
+    }
+
+    /// Runs no hooks.
+    pub fn no_hooks(mut self) -> Self {
+        self.no_hooks = true;
+        self
+    }
+
+    /// Writes nothing, and reports what would happen.
+    pub fn dry_run(mut self) -> Self {
+        self.dry_run = true;
+        self
+    }
+
+    /// The time allowed for each step. The default is five minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    pub(super) fn for_pruning(stack: &Stack) -> Self {
+        let (delete_data, dry_run, timeout) = (stack.options.delete_data, stack.options.dry_run, stack.options.timeout);
+        Self { delete_data, dry_run, timeout, ..Self::new(&stack.name) }
+    }
+}
+
+impl Deployer {
+    /// The status of the stack `name`, or `None` if there is no such stack.
+    ///
+    /// With no `namespace` it looks in the kubeconfig's, and then for the only stack of that name in the cluster.
+    pub async fn stack_status(&self, name: &str, namespace: Option<&str>) -> Result<Option<StackStatus>> {
+        check_name("stack", name)?;
+        let cluster = &self.cluster().with_timeout(None);
+        let read = |namespace: &str| {
+            let mut store = Store::new(cluster, name, namespace, None);
+            async move { store.read().await }
+        };
+        let status = read(namespace.unwrap_or(cluster.default_namespace())).await?;
+        if status.is_some() || namespace.is_some() {
+            return Ok(status);
+        }
+        match namespaces_with_stack(cluster, name).await?.as_slice() {
+            [] => Ok(None),
+            [only] => read(only).await,
+            several => Err(Error::input(format!("there is a stack `{name}` in each of {}", several.join(", ")))
+                .with_hint("choose one with --namespace")),
+        }
+    }
+
+    /// Removes each step's release once those that needed it are gone, and then the status.
+    /// A stack that does not exist is no failure.
+    pub async fn remove_stack(&self, removal: StackRemoval) -> Result<StackReport, StackError> {
+        let StackRemoval { name, namespace, dry_run, timeout, .. } = &removal;
+        check_name("stack", name)?;
+        let cluster = &self.cluster().with_timeout(*timeout);
+        let mut report = StackReport::new(name, *dry_run);
+        let mut store =
+            Store::new(cluster, name, namespace.as_deref().unwrap_or(cluster.default_namespace()), *timeout);
+        let Some(status) = store.read().await? else {
+            // A stack elsewhere may be somebody else's, so it is only pointed out.
+            if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
+                cluster
+                    .observer()
+                    .warn(format!("there is a stack `{name}` in {other}; to remove that, pass -n {other}"));
+            }
+            return Ok(report);
+        };
+
+        let (entries, mut clusters) = (status.steps.clone(), Clusters::new(self));
+        for release in entries.iter().filter_map(|entry| entry.release.as_ref()) {
+            clusters.connect(release.context.as_deref()).await?;
+        }
+        let recorder = Recorder::for_removal(store, status, *dry_run);
+        let remover = Remover { removal: &removal, recorder: &recorder, observer: cluster.observer() };
+        report.steps = remover.remove(&entries, clusters).await;
+        let recorded = recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
+        report.into_result(recorded.err())
+    }
+}
+
+/// A deployer for each kubeconfig context that steps name.
+#[derive(Clone)]
+pub(super) struct Clusters {
+    own: Deployer,
+    others: BTreeMap<String, Result<Deployer>>,
+}
+
+impl Clusters {
+    pub fn new(own: &Deployer) -> Self {
+        Self { own: own.sharing_discovery(), others: BTreeMap::new() }
+    }
+
+    pub async fn connect(&mut self, context: Option<&str>) -> Result<()> {
+        if let Some(context) = context.filter(|context| !self.others.contains_key(*context)) {
+            self.others.insert(context.to_owned(), self.own.in_context(context).await);
+        }
+        self.get(context).map(drop)
+    }
+
+    pub fn get(&self, context: Option<&str>) -> Result<&Deployer> {
+        let Some(context) = context else { return Ok(&self.own) };
+        let unknown = || Error::new(ErrorKind::Config, format!("the context {context:?} is not connected"));
+        self.others.get(context).ok_or_else(unknown)?.as_ref().map_err(Clone::clone)
+    }
+}
+
+pub(super) struct Remover<'a> {
+    pub removal: &'a StackRemoval,
+    pub recorder: &'a Recorder,
+    pub observer: &'a Observer,
+}
+
+/// How the removal of a step ended.
+struct Outcome {
+    /// Absent for a step that had installed nothing.
+    report: Option<StepReport>,
+    /// The step whose failure stands in the way: this one, or one that needs it.
+    failed: Option<String>,
+}
+
+impl Remover<'_> {
+    /// Removes the releases of `entries`, each after those that needed it. What a failed one needs is kept.
+    pub async fn remove(&self, entries: &[StepStatus], mut clusters: Clusters) -> Vec<StepReport> {
+        for release in entries.iter().filter_map(|entry| entry.release.as_ref()) {
+            // A context that cannot be used fails only the steps in it.
+            let _ = clusters.connect(release.context.as_deref()).await;
+        }
+        let places =
+            |entry: &StepStatus| (0..entries.len()).filter(|&n| entry.needs.contains(&entries[n].name)).collect();
+        let graph = Graph(entries.iter().map(places).collect()).reversed();
+        let start = |place: usize, earlier: Vec<&Outcome>| {
+            self.step(&entries[place], &clusters, earlier.iter().find_map(|outcome| outcome.failed.clone()))
+        };
+        let mut outcomes = graph.run(start).await;
+        let order = graph.order().into_iter().chain(0..entries.len());
+        order.filter_map(|place| outcomes[place].report.take()).collect()
+    }
+
+    async fn step(&self, entry: &StepStatus, clusters: &Clusters, failed: Option<String>) -> Outcome {
+        let Some(release) = &entry.release else { return Outcome { report: None, failed } };
+        let (name, kind) = (&entry.name, entry.kind);
+        let report = if let Some(failed) = &failed {
+            StepReport::new(name, kind, StepState::Skipped, format!("{failed} needs it, and could not be removed"))
+        } else {
+            self.tell(entry, StepState::Running, "removing").await;
+            match self.uninstall(name, &release.namespace, clusters.get(release.context.as_deref())).await {
+                Ok(report) => StepReport::done(name, kind, StepState::Removed, report),
+                Err(error) => StepReport::failed(name, kind, error),
+            }
+        };
+        self.tell(entry, report.state, &report.message).await;
+        Outcome { failed: failed.or(report.error.as_ref().map(|_| name.clone())), report: Some(report) }
+    }
+
+    async fn tell(&self, entry: &StepStatus, state: StepState, message: &str) {
+        self.observer.send(Event::Step { step: entry.name.clone(), state, message: message.to_owned() });
+        self.recorder.removal(entry, state, message.to_owned()).await;
+    }
+
+    /// Waits until the objects are gone, since their finalizers may need a controller that is removed next.
+    async fn uninstall(&self, name: &str, namespace: &str, deployer: Result<&Deployer>) -> Result<Report> {
+        let (step, outer) = (name.to_owned(), self.observer.clone());
+        let observer =
+            Observer::new(move |event| outer.send(Event::InStep { step: step.clone(), event: event.clone().into() }));
+        let mut removal = ReleaseRef::new(name).namespace(namespace).wait();
+        let options = &mut removal.options;
+        (options.apply.delete_data, options.apply.dry_run) = (self.removal.delete_data, self.removal.dry_run);
+        (options.release.hooks, options.timeout) = (!self.removal.no_hooks, self.removal.timeout);
+        deployer?.with_observer(observer).remove(removal).await
+    }
+}

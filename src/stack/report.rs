@@ -1,0 +1,218 @@
+//! What a run of a stack did.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::StepKind;
+use super::secrets::{MASK, Secrets};
+use super::work::Origin;
+use crate::error::Error;
+use crate::event::StepState;
+use crate::report::Report;
+
+/// The outcome of ensuring or removing a stack.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StackReport {
+    /// The stack's name.
+    pub name: String,
+    /// Whether nothing was written, and this is what would have happened.
+    pub dry_run: bool,
+    /// The steps, each after those that it had to wait for.
+    pub steps: Vec<StepReport>,
+    /// The images of the stack's bundle, if they went to a registry.
+    #[cfg(feature = "bundle")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<crate::bundle::PushedImage>,
+}
+
+impl StackReport {
+    pub(super) fn new(name: &str, dry_run: bool) -> Self {
+        Self { name: name.to_owned(), dry_run, ..Self::default() }
+    }
+
+    /// Whether the run changed anything, or in a dry run would.
+    pub fn changed(&self) -> bool {
+        #[cfg(feature = "bundle")]
+        if self.images.iter().any(|image| image.missing) {
+            return true;
+        }
+        self.steps.iter().any(|step| step.changed)
+    }
+
+    /// The step of that name.
+    pub fn step(&self, name: &str) -> Option<&StepReport> {
+        self.steps.iter().find(|step| step.name == name)
+    }
+
+    /// The report itself if no step failed, and otherwise an error that tells of every failure.
+    pub(super) fn into_result(self, other_failure: Option<Error>) -> Result<Self, StackError> {
+        let mut failures = self.steps.iter().filter_map(|step| step.error.clone()).chain(other_failure);
+        let Some(first) = failures.next() else { return Ok(self) };
+        let others = failures.collect();
+        Err(StackError(Box::new(Failure { first, others, report: self })))
+    }
+}
+
+/// One step's part of a [`StackReport`].
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StepReport {
+    /// The step's name.
+    pub name: String,
+    /// What it installs from.
+    pub kind: StepKind,
+    /// How it ended.
+    pub state: StepState,
+    /// Why, or what it did.
+    pub message: String,
+    /// Whether it changed anything, or in a dry run would.
+    pub changed: bool,
+    /// Its objects and outputs, as far as it got.
+    #[serde(flatten)]
+    pub(super) details: Details,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Details {
+    pub report: Option<Report>,
+    pub secret_outputs: BTreeSet<String>,
+    pub origin: Option<Origin>,
+}
+
+impl Details {
+    fn masked(&self) -> Option<Report> {
+        let mut report = self.report.clone()?;
+        let secret = report.outputs.iter_mut().filter(|(name, _)| self.secret_outputs.contains(*name));
+        secret.for_each(|(_, value)| *value = MASK.into());
+        Some(report)
+    }
+}
+
+impl Serialize for Details {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.masked().map(|report| ("report", report)))
+    }
+}
+
+impl StepReport {
+    pub(super) fn new(name: &str, kind: StepKind, state: StepState, message: impl Into<String>) -> Self {
+        let (name, message) = (name.to_owned(), message.into());
+        Self { name, kind, state, message, changed: false, details: Details::default(), error: None }
+    }
+
+    pub(super) fn done(name: &str, kind: StepKind, state: StepState, report: Report) -> Self {
+        let mut step = Self::new(name, kind, state, summary(&report));
+        step.changed = report.changed();
+        step.details.report = Some(report);
+        step
+    }
+
+    pub(super) fn failed(name: &str, kind: StepKind, error: Error) -> Self {
+        let object = error.object().map(|object| format!("{object}: ")).unwrap_or_default();
+        let message = format!("{object}{}", error.message().lines().next().unwrap_or_default());
+        let mut step = Self::new(name, kind, StepState::Failed, message);
+        step.details.report = error.report().cloned();
+        step.changed = error.report().is_some_and(Report::changed);
+        step.error = Some(error.context(format_args!("step `{name}`")));
+        step
+    }
+
+    pub(super) fn mask(&mut self, secrets: &Secrets) {
+        self.message = secrets.mask(&self.message);
+        self.error = self.error.take().map(|error| error.redact(|text| secrets.mask(text)));
+        if let Some(report) = &mut self.details.report {
+            report.objects.iter_mut().for_each(|change| secrets.mask_change(change));
+            report.warnings.iter_mut().for_each(|warning| *warning = secrets.mask(warning));
+        }
+    }
+
+    /// Its objects, hooks and outputs, as far as it got. Outputs that were read from a Secret are masked when the
+    /// step is serialized or debug-printed, but not here.
+    pub fn report(&self) -> Option<&Report> {
+        self.details.report.as_ref()
+    }
+}
+
+impl fmt::Debug for StepReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "StepReport({} {:?}: {})", self.name, self.state, self.message)
+    }
+}
+
+fn summary(report: &Report) -> String {
+    let actions: BTreeSet<_> = report.objects.iter().map(|change| change.action).collect();
+    let counts: Vec<_> = actions.into_iter().map(|action| format!("{} {action}", report.count(action))).collect();
+    if counts.is_empty() { "no objects".to_owned() } else { counts.join(", ") }
+}
+
+/// A stack that was refused, or in which steps failed. It converts to the first [`Error`].
+#[derive(Clone)]
+pub struct StackError(Box<Failure>);
+
+#[derive(Clone)]
+struct Failure {
+    first: Error,
+    others: Vec<Error>,
+    report: StackReport,
+}
+
+impl StackError {
+    /// The first failure, in the order of the steps.
+    pub fn error(&self) -> &Error {
+        &self.0.first
+    }
+
+    /// What each step did. It has no steps if the stack was refused before any began.
+    pub fn report(&self) -> &StackReport {
+        &self.0.report
+    }
+}
+
+impl From<Error> for StackError {
+    fn from(first: Error) -> Self {
+        Self(Box::new(Failure { first, others: Vec::new(), report: StackReport::default() }))
+    }
+}
+
+impl From<StackError> for Error {
+    fn from(error: StackError) -> Self {
+        error.0.first
+    }
+}
+
+impl fmt::Display for StackError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0.first)?;
+        self.0.others.iter().try_for_each(|error| write!(f, "\nalso: {error}"))
+    }
+}
+
+impl fmt::Debug for StackError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for StackError {}
+
+/// One step as [`Stack::render`](super::Stack::render) gives it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct RenderedStep {
+    /// The step's name.
+    pub name: String,
+    /// `Succeeded`, `Deferred` or `Disabled`.
+    pub state: StepState,
+    /// Why it was not rendered.
+    pub message: String,
+    /// Its objects, Secrets included.
+    pub yaml: String,
+}

@@ -1,0 +1,146 @@
+//! How far a stack has come, kept in a ConfigMap so that any machine can see it.
+
+mod nodes;
+mod recorder;
+mod store;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use recorder::Recorder;
+pub(super) use store::{Store, namespaces_with_stack};
+
+use super::StepKind;
+use crate::event::StepState;
+
+/// What the last run that changed anything wrote about a stack. It holds no values, variables or outputs.
+///
+/// Times are in RFC 3339, in UTC.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StackStatus {
+    /// The stack's name.
+    pub name: String,
+    /// The namespace that holds this status.
+    pub namespace: String,
+    /// `Running`, `Failed`, `Succeeded`, or `Pending` if some steps have never been run.
+    /// A run that was killed leaves `Running`.
+    pub state: StepState,
+    /// When the run began.
+    pub started: String,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
+    /// The steps, and after them what has left the stack but is still installed.
+    pub steps: Vec<StepStatus>,
+    /// The cluster, as it was when a run last ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterStatus>,
+}
+
+/// The condition of one step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StepStatus {
+    /// The step's name.
+    pub name: String,
+    /// What it installs from.
+    pub kind: StepKind,
+    /// How far it has come.
+    pub state: StepState,
+    /// Why, or what it did.
+    #[serde(default)]
+    pub message: String,
+    /// When it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started: Option<String>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended: Option<String>,
+    /// The steps that it needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<String>,
+    /// The release that it has installed, or begun to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<StepRelease>,
+}
+
+/// The release of a step. It has the step's name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StepRelease {
+    /// The namespace of its records.
+    pub namespace: String,
+    /// The kubeconfig context of its cluster, if the step names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<String>,
+    /// Its revision when the step last succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
+    /// The name of its chart or component.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The version of its chart or component.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+impl StepRelease {
+    pub(super) fn new(namespace: &str, context: Option<&str>) -> Self {
+        let (namespace, context) = (namespace.to_owned(), context.map(String::from));
+        Self { namespace, context, revision: None, source: None, version: None }
+    }
+
+    fn is_in_place_of(&self, other: &Self) -> bool {
+        self.namespace == other.namespace && self.context == other.context
+    }
+}
+
+impl StepStatus {
+    pub(super) fn pending(name: &str, kind: StepKind, needs: Vec<String>) -> Self {
+        let (message, started, ended, release) = Default::default();
+        Self { name: name.to_owned(), kind, state: StepState::Pending, message, started, ended, needs, release }
+    }
+
+    /// Whether both stand for one and the same release.
+    pub(super) fn shares_release_with(&self, other: &Self) -> bool {
+        let releases = self.release.as_ref().zip(other.release.as_ref());
+        self.name == other.name && releases.is_some_and(|(ours, theirs)| ours.is_in_place_of(theirs))
+    }
+
+    fn orphaned(self) -> Self {
+        Self { state: StepState::Orphaned, message: "no longer in the stack, but still installed".into(), ..self }
+    }
+}
+
+/// A cluster's version and nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterStatus {
+    /// Such as `v1.34.1`.
+    pub kubernetes_version: String,
+    /// How many nodes have each role. A node may have several.
+    #[serde(default)]
+    pub node_counts: BTreeMap<String, usize>,
+    /// Absent if the user may not list nodes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<Vec<NodeStatus>>,
+}
+
+/// One node of a cluster.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeStatus {
+    /// Its name.
+    pub name: String,
+    /// Its internal address, or else its first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    /// The roles that its labels give it, or else `worker`.
+    pub roles: Vec<String>,
+}

@@ -1,0 +1,126 @@
+//! Reads and writes the ConfigMap that holds a stack's status.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::StackStatus;
+use crate::cluster::{ApiResult, Cluster, PatchKind, Query, Resource, WriteOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::report::ObjectId;
+
+const FORMAT: &str = "1";
+const LABEL: &str = "deployer/stack";
+const MANAGER: &str = "deployer";
+
+fn config_maps() -> Resource {
+    Resource::built_in("v1", "ConfigMap", "configmaps", true)
+}
+
+pub(in crate::stack) struct Store {
+    cluster: Cluster,
+    pub(super) stack: String,
+    id: ObjectId,
+    timeout: Option<Duration>,
+    /// Of the ConfigMap as last seen. A write fails if another run has written since.
+    resource_version: Option<String>,
+}
+
+impl Store {
+    pub fn new(cluster: &Cluster, stack: &str, namespace: &str, timeout: Option<Duration>) -> Self {
+        let id = config_maps().id(Some(namespace), &format!("deployer.stack.{stack}"));
+        Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version: None }
+    }
+
+    pub(super) fn namespace(&self) -> &str {
+        self.id.namespace.as_deref().unwrap_or_default()
+    }
+
+    /// A stack may run for hours, so each request gets its own time.
+    pub(super) fn cluster(&self) -> Cluster {
+        self.cluster.with_timeout(self.timeout)
+    }
+
+    pub async fn read(&mut self) -> Result<Option<StackStatus>> {
+        let stored = self.cluster().get(&config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
+        self.resource_version = stored.as_ref().and_then(resource_version);
+        stored.map(|stored| decode(&stored).map_err(|error| self.blame(error))).transpose()
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.resource_version.is_some()
+    }
+
+    /// Returns false if the ConfigMap is not as it was last seen, and then writes nothing.
+    pub(super) async fn write(&mut self, status: &StackStatus) -> Result<bool> {
+        let mut body = json!({
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": self.id.name, "labels": {LABEL: self.stack, "app.kubernetes.io/managed-by": MANAGER}},
+            "data": {"format": FORMAT, "status": json!(status).to_string()},
+        });
+        let written = match &self.resource_version {
+            Some(version) => {
+                body["metadata"]["resourceVersion"] = version.as_str().into();
+                let options = WriteOptions::by(MANAGER);
+                self.cluster().patch(&config_maps(), &self.id, PatchKind::Merge, &body, options).await
+            }
+            None => self.create(&body).await,
+        };
+        match written {
+            Ok(stored) => self.resource_version = resource_version(&stored),
+            Err(error) if error.is(409) || (error.is(404) && self.exists()) => return Ok(false),
+            Err(error) => return Err(self.blame(error.into())),
+        }
+        Ok(true)
+    }
+
+    async fn create(&self, body: &Value) -> ApiResult<Value> {
+        let (cluster, options, resource) = (self.cluster(), WriteOptions::by(MANAGER), config_maps());
+        match cluster.create(&resource, &self.id, body, options).await {
+            Err(error) if error.is(404) => {
+                let id = Resource::namespaces().id(None, self.namespace());
+                let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}});
+                cluster.create(&Resource::namespaces(), &id, &namespace, options).await?;
+                cluster.create(&resource, &self.id, body, options).await
+            }
+            created => created,
+        }
+    }
+
+    pub(super) async fn delete(&self) -> Result<()> {
+        self.cluster().delete(&config_maps(), &self.id, None, false).await.map_err(|error| self.blame(error.into()))
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.context("the stack's status").on(self.id.clone())
+    }
+}
+
+fn resource_version(stored: &Value) -> Option<String> {
+    stored["metadata"]["resourceVersion"].as_str().map(String::from)
+}
+
+fn decode(stored: &Value) -> Result<StackStatus> {
+    let damaged = |why: String| {
+        Error::new(ErrorKind::Conflict, format!("it cannot be read: {why}"))
+            .with_hint("delete the ConfigMap and ensure the stack again; steps that had left it are then forgotten")
+    };
+    match stored["data"]["format"].as_str() {
+        Some(FORMAT) => serde_json::from_str(stored["data"]["status"].as_str().unwrap_or_default())
+            .map_err(|cause| damaged(cause.to_string())),
+        Some(other) => Err(Error::new(ErrorKind::Conflict, format!("it has format {other}, and we read {FORMAT}"))
+            .with_hint("use a newer version of deployer")),
+        None => Err(damaged("it names no format".into())),
+    }
+}
+
+/// The namespaces that hold a stack of this name, as far as the user may look.
+pub(in crate::stack) async fn namespaces_with_stack(cluster: &Cluster, name: &str) -> Result<Vec<String>> {
+    let query = Query { metadata_only: true, ..Query::labels(format!("{LABEL}={name}")) };
+    let items = match cluster.list(&config_maps(), None, &query).await {
+        Err(error) if error.is(403) => Vec::new(),
+        list => list?.items,
+    };
+    Ok(items.iter().filter_map(|item| item["metadata"]["namespace"].as_str()).map(String::from).collect())
+}

@@ -1,0 +1,264 @@
+//! One step of a stack.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::command::{Action, Closure, Run};
+use super::expression::Scope;
+use super::work::{Install, Work};
+use crate::deployer::{ChartApp, ComponentApp, Deployer, Yaml};
+use crate::error::{Error, ErrorKind, Location, Result, describe_chain};
+use crate::release;
+use crate::yaml::node::{Node, suggest};
+
+/// What the closures of a step may fail with. `?` converts any error to it.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a step installs from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum StepKind {
+    /// Plain objects.
+    Yaml,
+    /// A Helm chart.
+    Chart,
+    /// A component.
+    Component,
+    /// A command or a closure.
+    Run,
+}
+
+impl StepKind {
+    pub(super) const ALL: [Self; 4] = [Self::Yaml, Self::Chart, Self::Component, Self::Run];
+
+    /// The key that makes a step of this kind in a file.
+    pub(super) fn key(self) -> &'static str {
+        match self {
+            Self::Yaml => "yaml",
+            Self::Chart => "chart",
+            Self::Component => "component",
+            Self::Run => "run",
+        }
+    }
+}
+
+impl fmt::Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.key())
+    }
+}
+
+/// One thing to install or run. Its name is also its release's. Its namespace is created, and it waits until ready.
+#[derive(Clone)]
+#[must_use]
+pub struct Step {
+    pub(super) name: String,
+    pub(super) kind: StepKind,
+    pub(super) body: Body,
+    pub(super) needs: Vec<Need>,
+    pub(super) context: Option<String>,
+    pub(super) is_enabled: bool,
+    pub(super) waits: bool,
+    pub(super) unless: Option<Closure<bool>>,
+}
+
+type Maker = Arc<dyn Fn(&Outputs) -> Result<Install, BoxError> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) enum Body {
+    /// A map in a stack file.
+    Declared(Node),
+    Given(Work),
+    FromOutputs(Maker),
+}
+
+#[derive(Clone)]
+pub(super) struct Need {
+    pub step: String,
+    pub at: Option<Location>,
+    /// Whether it is more than a matter of order.
+    pub reads_outputs: bool,
+    /// The output, where it is known which.
+    pub output: Option<String>,
+}
+
+impl Need {
+    pub fn place(&self, error: Error) -> Error {
+        self.at.iter().cloned().fold(error, Error::at)
+    }
+}
+
+impl Step {
+    pub(super) fn new(name: impl Into<String>, kind: StepKind, body: Body) -> Self {
+        let name = name.into();
+        Self { name, kind, body, needs: Vec::new(), context: None, is_enabled: true, waits: true, unless: None }
+    }
+
+    /// Ensures `yaml` as the release `name`, unless it only sets fields.
+    pub fn yaml(name: impl Into<String>, yaml: Yaml) -> Self {
+        Self::new(name, StepKind::Yaml, Body::Given(Install::Yaml(yaml).into()))
+    }
+
+    /// Ensures a chart. The step takes the release's name.
+    pub fn chart(app: ChartApp) -> Self {
+        Self::new(app.release_name().to_owned(), StepKind::Chart, Body::Given(Install::Chart(app).into()))
+    }
+
+    /// Ensures a component. The step takes the release's name.
+    pub fn component(app: ComponentApp) -> Self {
+        Self::new(app.release_name().to_owned(), StepKind::Component, Body::Given(Install::Component(app).into()))
+    }
+
+    /// As [`yaml`](Self::yaml), made from the outputs of the steps that it [needs](Self::needs).
+    pub fn yaml_with(
+        name: impl Into<String>,
+        make: impl Fn(&Outputs) -> Result<Yaml, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name, StepKind::Yaml, Body::FromOutputs(Arc::new(move |outputs| make(outputs).map(Install::Yaml))))
+    }
+
+    /// As [`chart`](Self::chart), made from the outputs of the steps that it [needs](Self::needs).
+    pub fn chart_with(
+        name: impl Into<String>,
+        make: impl Fn(&Outputs) -> Result<ChartApp, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name, StepKind::Chart, Body::FromOutputs(Arc::new(move |outputs| make(outputs).map(Install::Chart))))
+    }
+
+    /// As [`component`](Self::component), made from the outputs of the steps that it [needs](Self::needs).
+    pub fn component_with(
+        name: impl Into<String>,
+        make: impl Fn(&Outputs) -> Result<ComponentApp, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let make = move |outputs: &Outputs| make(outputs).map(Install::Component);
+        Self::new(name, StepKind::Component, Body::FromOutputs(Arc::new(make)))
+    }
+
+    /// Calls `action` on every run but a dry one, unless [`unless`](Self::unless) says that there is no need.
+    pub fn run<F>(name: impl Into<String>, action: impl Fn(RunContext) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), BoxError>> + Send + 'static,
+    {
+        let action = Action::Closure(Arc::new(move |context| action(context).boxed()));
+        let run = Run { action, unless: None, namespace: None, timeout: None };
+        Self::new(name, StepKind::Run, Body::Given(Work::Run(run)))
+    }
+
+    /// For a [`run`](Self::run) step: a check that returns true if its work is done already.
+    pub fn unless<F>(mut self, is_done: impl Fn(RunContext) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<bool, BoxError>> + Send + 'static,
+    {
+        self.unless = Some(Arc::new(move |context| is_done(context).boxed()));
+        self
+    }
+
+    /// Starts only when `step` is ready, and is skipped if that fails.
+    pub fn needs(mut self, step: impl Into<String>) -> Self {
+        let reads_outputs = self.kind == StepKind::Run || matches!(self.body, Body::FromOutputs(_));
+        self.needs.push(Need { step: step.into(), at: None, reads_outputs, output: None });
+        self
+    }
+
+    /// False switches the step off. What it has installed stays, until the stack is [pruned](super::Stack::prune).
+    pub fn when(mut self, is_enabled: bool) -> Self {
+        self.is_enabled = is_enabled;
+        self
+    }
+
+    /// Works on the cluster of another context of the deployer's kubeconfig.
+    pub fn context(mut self, context: impl Into<String>) -> Self {
+        self.context = Some(context.into());
+        self
+    }
+
+    /// Ends the step once its objects are applied.
+    pub fn no_wait(mut self) -> Self {
+        self.waits = false;
+        self
+    }
+
+    pub(super) fn declaration(&self) -> Option<&Node> {
+        match &self.body {
+            Body::Declared(node) => Some(node),
+            _ => None,
+        }
+    }
+
+    /// The steps whose outputs this one reads, and `scope` does not have.
+    pub(super) fn unknown_inputs(&self, scope: &Scope) -> Vec<String> {
+        let unknown = self.needs.iter().filter(|need| need.reads_outputs && !scope.outputs.contains_key(&need.step));
+        Vec::from_iter(unknown.map(|need| need.step.clone()).collect::<BTreeSet<_>>())
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        self.place(error).context(format_args!("step `{}`", self.name))
+    }
+
+    /// Gives `error` the step's place in its file, unless it has a place already.
+    pub(super) fn place(&self, error: Error) -> Error {
+        self.declaration().into_iter().fold(error, |error, node| error.at(node.at.clone()))
+    }
+}
+
+impl fmt::Debug for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Step({} {})", self.kind, self.name)
+    }
+}
+
+/// A step's name is its release's, and a stack's is a part of an object's name and a label.
+pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
+    release::check_name(name).map_err(|error| {
+        Error::input(format!("`{name}` cannot be the name of a {what}")).with_hint(error.hint().unwrap_or_default())
+    })
+}
+
+/// The outputs of the steps that a step needs.
+#[derive(Clone, Default)]
+pub struct Outputs(pub(super) BTreeMap<String, BTreeMap<String, Value>>);
+
+impl Outputs {
+    /// The output `name` of `step`. It is an error if that gave none, or is not among those needed.
+    pub fn get(&self, step: &str, name: &str) -> Result<&Value> {
+        let outputs = self.0.get(step).ok_or_else(|| {
+            Error::input(format!("the outputs of `{step}` are not at hand")).with_hint("name it with `needs`")
+        })?;
+        outputs.get(name).ok_or_else(|| {
+            Error::input(format!("the step `{step}` gave no output `{name}`"))
+                .with_hint(suggest(name, outputs.keys().map(String::as_str)))
+        })
+    }
+}
+
+/// What the closures of a [`run`](Step::run) step are given.
+#[derive(Clone)]
+pub struct RunContext {
+    pub(super) deployer: Deployer,
+    pub(super) outputs: Outputs,
+}
+
+impl RunContext {
+    /// A deployer for the step's cluster, whose events count as the step's.
+    pub fn deployer(&self) -> &Deployer {
+        &self.deployer
+    }
+
+    /// The outputs of the steps that this one needs.
+    pub fn outputs(&self) -> &Outputs {
+        &self.outputs
+    }
+}
+
+pub(super) fn from_closure(error: BoxError) -> Error {
+    match error.downcast::<Error>() {
+        Ok(ours) => *ours,
+        Err(other) => Error::new(ErrorKind::Failed, describe_chain(&*other)),
+    }
+}

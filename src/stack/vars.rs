@@ -1,0 +1,119 @@
+//! A stack's variables: declared with defaults in the file, and given other values from outside.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::expression::has_expression;
+use crate::error::{Error, Location, Result};
+use crate::yaml::node::{Content, Node, suggest};
+use crate::yaml::{self, describe};
+
+#[derive(Clone, Default)]
+pub(super) struct Vars {
+    defaults: BTreeMap<String, Value>,
+    pub given: Vec<Given>,
+}
+
+#[derive(Clone)]
+pub(super) enum Given {
+    Value(String, Result<Value>),
+    /// To be read as the type of the default.
+    Text(String, String),
+    File(PathBuf),
+}
+
+impl Vars {
+    pub fn declared_in(vars: &Node) -> Result<Self> {
+        let mut defaults = BTreeMap::new();
+        for (name, default) in vars.expect_map("`vars`")? {
+            if has_expression(default) {
+                return Err(Error::input("the default of a variable cannot hold an expression").at(default.at.clone()));
+            }
+            defaults.insert(name.clone(), read(default, &Value::Null, name)?);
+        }
+        Ok(Self { defaults, given: Vec::new() })
+    }
+
+    pub fn default_of(&self, name: &str) -> Result<&Value> {
+        self.defaults.get(name).ok_or_else(|| {
+            let hint = match self.defaults.is_empty() {
+                true => "declare it under `vars`, with a default".to_owned(),
+                false => suggest(name, self.defaults.keys().map(String::as_str)),
+            };
+            Error::input(format!("unknown variable `{name}`")).with_hint(hint)
+        })
+    }
+
+    pub fn resolve(&self) -> Result<BTreeMap<String, Value>> {
+        let mut values = self.defaults.clone();
+        for given in &self.given {
+            for (name, node) in self.assignments(given)? {
+                let default = self.default_of(&name).map_err(|error| error.at(node.at.clone()))?;
+                let value = read(&node, default, &name)?;
+                json_patch::merge(values.entry(name).or_default(), &value);
+            }
+        }
+        Ok(values)
+    }
+
+    fn assignments(&self, given: &Given) -> Result<Vec<(String, Node)>> {
+        let flag = Location::new("--var");
+        match given {
+            Given::Value(name, value) => {
+                Ok(vec![(name.clone(), Node::from_json(value.clone()?, &Location::new("vars")))])
+            }
+            Given::Text(name, text) => {
+                let parsed = match self.defaults.get(name) {
+                    None | Some(Value::Null | Value::String(_)) => None,
+                    Some(_) => Node::parse(text, flag.file()).ok().and_then(|mut documents| documents.pop()),
+                };
+                let node = parsed.unwrap_or_else(|| Node::from_json(text.as_str().into(), &flag));
+                Ok(vec![(name.clone(), Node { at: flag, ..node })])
+            }
+            Given::File(path) => {
+                let bytes = std::fs::read(path).map_err(|error| Error::io("read the variables", path, &error))?;
+                let file = path.display().to_string();
+                let mut assignments = Vec::new();
+                for document in Node::parse(&yaml::decode(&bytes, &file)?, &file)? {
+                    assignments.extend_from_slice(document.expect_map("the variables")?);
+                }
+                Ok(assignments)
+            }
+        }
+    }
+
+    /// Those of `values` that did not come from the stack's own file, and so may be secret.
+    pub fn given_values(&self, values: &BTreeMap<String, Value>) -> Vec<Value> {
+        let given = values.iter().filter(|(name, value)| self.defaults.get(*name) != Some(value));
+        given.map(|(_, value)| value.clone()).collect()
+    }
+}
+
+/// Reads `node` as the type of `default`, or with none as it stands.
+fn read(node: &Node, default: &Value, name: &str) -> Result<Value> {
+    let what = format!("the variable `{name}`");
+    let value = match (&node.content, default) {
+        _ if node.is_null() => Value::Null,
+        (_, Value::String(_)) => node.expect_text(&what)?.into(),
+        (Content::Map(entries), _) => (entries.iter())
+            .map(|(key, value)| Ok((key.clone(), read(value, &default[key], &format!("{name}.{key}"))?)))
+            .collect::<Result<_>>()?,
+        (Content::List(items), _) => items.iter().map(|item| read(item, &Value::Null, name)).collect::<Result<_>>()?,
+        // With no type to go by, `1.10` or `007` could be either a number or a text that must not lose a digit.
+        (Content::Scalar { value: Value::Number(number), written: Some(written) }, Value::Null)
+            if number.to_string() != *written =>
+        {
+            return Err(Error::input(format!("{what} looks like text, but YAML reads it as a number"))
+                .at(node.at.clone())
+                .with_hint("put it in quotes, or write the number in its shortest decimal form"));
+        }
+        _ => node.to_json(),
+    };
+    if default.is_null() || value.is_null() || describe(&value) == describe(default) {
+        Ok(value)
+    } else {
+        Err(node.mismatch(&what, describe(default)))
+    }
+}
