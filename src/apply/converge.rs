@@ -87,13 +87,16 @@ impl Run {
                 *entry(desired.to_mut(), &["metadata", "annotations", key]) = value.into();
             }
         }
-        let submitted = match self.submit(item, Cow::Borrowed(&desired), self.options.dry_run, redefined).await {
+        let mut submitted = match self.submit(item, Cow::Borrowed(&desired), self.options.dry_run, redefined).await {
             Err(failure) if before.is_some() && super::submit::is_immutable(&failure) => {
                 change.reason = Some("deleted and created again, as an immutable field changed".into());
                 self.recreate(item, &desired, failure).await?
             }
             outcome => outcome?,
         };
+        if let (Submitted::Stored(after), true) = (&mut submitted, self.options.dry_run) {
+            self.preview_handover(item, after).await;
+        }
         let after = match &submitted {
             Submitted::Stored(after) => after,
             Submitted::Untried(why) => {
@@ -176,6 +179,21 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// A dry run has handed nothing over, so the server's answer still has the fields that a real run would drop.
+    async fn preview_handover(&self, item: &Item, after: &mut Value) {
+        // For this one the answer is not that of an apply.
+        let switches_strategy = |live| managed::stale_rolling_update(live, &item.object.body).is_some();
+        let Some(entries) = self.handover(item).filter(|_| !item.live.iter().any(switches_strategy)) else { return };
+        let pruned = managed::after_handover(after, &entries, &self.options.manager);
+        if pruned != *after {
+            // Some of them are defaults, which the server puts back.
+            let patch = json!([{"op": "replace", "path": "", "value": pruned}]);
+            let defaulted =
+                self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, self.write_options()).await;
+            *after = defaulted.unwrap_or(pruned);
+        }
     }
 
     fn difference(&self, item: &Item, before: &Value, after: &Value) -> Difference {

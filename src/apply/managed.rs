@@ -112,6 +112,37 @@ pub(super) fn handover(live: &Value, desired: &Value, manager: &str) -> Option<V
     Some(others.into_iter().cloned().chain([ours]).collect())
 }
 
+/// What `applied`, the outcome of an apply, would be had the `managedFields` been those of a [`handover`].
+pub(super) fn after_handover(applied: &Value, handed_over: &Value, manager: &str) -> Value {
+    let entries = handed_over.as_array().map_or(&[][..], |entries| entries);
+    let (ours, others): (Vec<&Value>, Vec<&Value>) = entries.iter().partition(|entry| is_by(entry, manager));
+    let mut wanted = applied_by(applied, manager).clone();
+    others.iter().for_each(|entry| unite(&mut wanted, &entry["fieldsV1"]));
+    let mut outcome = applied.clone();
+    ours.iter().for_each(|entry| release(&mut outcome, &entry["fieldsV1"], &wanted));
+    outcome
+}
+
+/// Removes from `value` the fields that are `claimed` and no longer `wanted`.
+fn release(value: &mut Value, claimed: &Value, wanted: &Value) {
+    for (key, claimed) in claimed.as_object().into_iter().flatten() {
+        let wanted = &wanted[key];
+        let is_dropped =
+            wanted.is_null() && claimed.as_object().is_some_and(|it| it.is_empty() || it.contains_key("."));
+        match (&mut *value, key.strip_prefix("f:"), Member::parse(key)) {
+            (Value::Object(map), Some(name), _) if is_dropped => drop(map.remove(name)),
+            (Value::Object(map), Some(name), _) => {
+                map.get_mut(name).into_iter().for_each(|it| release(it, claimed, wanted))
+            }
+            (Value::Array(list), _, Some(member)) if is_dropped => list.retain(|item| !member.is(item)),
+            (Value::Array(list), _, Some(member)) => {
+                list.iter_mut().filter(|item| member.is(item)).for_each(|item| release(item, claimed, wanted));
+            }
+            _ => {}
+        }
+    }
+}
+
 /// The strategy field whose defaulted `rollingUpdate` would stay, and be refused, when its type changes.
 pub(super) fn stale_rolling_update(live: &Value, desired: &Value) -> Option<&'static str> {
     ["strategy", "updateStrategy"].into_iter().filter(|_| live["apiVersion"] == "apps/v1").find(|field| {

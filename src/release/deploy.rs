@@ -43,6 +43,8 @@ impl Release {
             let was_cut_short = |state: ReleaseState| state.is_pending() && state != ReleaseState::Uninstalling;
             retire(&lock, history, was_cut_short, ReleaseState::Failed, Some("Interrupted")).await?;
             release.carry_out(&mut plan).await?;
+            retire(&lock, history, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None)
+                .await?;
             // In this order a kill leaves no two deployed revisions, and the next run knows where it stands.
             retire(&lock, history, |state| state == ReleaseState::Deployed, ReleaseState::Superseded, None).await
         }

@@ -1,3 +1,11 @@
-//! Tests of ensure.
+//! Ensuring plain objects, and what "ensure" means for every source.
 
+mod drift;
+mod errors;
+mod files;
 mod kubeconfig;
+mod library;
+mod previews;
+mod scale;
+mod traps;
+mod usage;

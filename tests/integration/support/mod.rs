@@ -12,6 +12,7 @@
 
 mod api;
 mod command;
+pub mod fixtures;
 mod proxy;
 mod scratch;
 mod space;

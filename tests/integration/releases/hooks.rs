@@ -1,0 +1,79 @@
+//! Hooks run when, and in the order in which, Helm runs them.
+
+use crate::support::Space;
+use crate::support::fixtures::{config_map, job};
+
+const FAILS: &str = "sandbox.deployer/simulate: fail";
+
+fn hook(name: &str, events: &str, more: &str) -> String {
+    config_map(&format!("{name}, annotations: {{helm.sh/hook: '{events}', {more} }} "), "{}")
+}
+
+#[test]
+fn every_event_runs_its_hooks_as_in_helm() {
+    let all = "pre-install,post-install,pre-upgrade,post-upgrade,pre-rollback,post-rollback,pre-delete,post-delete";
+    let transient = "helm.sh/hook-delete-policy: hook-succeeded";
+    let parts = [
+        hook("heavy", all, "helm.sh/hook-weight: '5'"),
+        hook("light", all, &format!("helm.sh/hook-weight: '-5', {transient}")),
+        hook("b", "pre-install,post-upgrade,pre-delete", transient),
+        hook("a", "pre-install,post-rollback", "helm.sh/hook-weight: much"),
+        hook("never", "unknown-event", ""),
+    ];
+    let life = |run: &dyn Fn(&Space, &str), commands: [&str; 4]| {
+        let space = Space::new();
+        space.chart("app", "1.0.0", &parts.each_ref().map(String::as_str));
+        let mut existing = std::collections::HashSet::new();
+        let writes = space.writes_during(|| commands.map(|command| run(&space, command)));
+        // Helm also deletes what is not there, and creates where we apply.
+        let effects = writes.iter().filter(|write| write.contains("configmaps")).filter_map(|write| {
+            let (name, deletes) = (write.rsplit('/').next()?.to_owned(), write.starts_with("delete"));
+            (if deletes { existing.remove(&name) } else { existing.insert(name.clone()) }).then_some((deletes, name))
+        });
+        (effects.collect::<Vec<_>>(), space.config_maps())
+    };
+    let ours = ["ensure-chart app app", "ensure-chart app app --set a=1", "rollback app", "remove app"];
+    let helms = ["install app app", "upgrade app app --set a=1", "rollback app", "uninstall app"];
+    let ours = life(&|space, command| drop(space.deployer(command).ok()), ours);
+    assert_eq!(ours.1, ["a", "heavy"]);
+    assert_eq!(ours, life(&|space, command| drop(space.helm(command).ok()), helms));
+}
+
+#[test]
+fn a_failed_first_install_is_retried_as_an_install() {
+    let space = Space::new();
+    let chart = |simulate: &str| {
+        let hook = job("check", &format!("helm.sh/hook: pre-install, {simulate}"), "");
+        space.chart("app", "1.0.0", &[&hook, &config_map("a", "\n  install: '{{ .Release.IsInstall }}'")]);
+    };
+    chart(FAILS);
+    space.deployer("ensure-chart app app").fails_with("the pre-install hook failed").says("Job/");
+    assert!(space.config_maps().is_empty());
+    space.deployer("ensure-chart app app").fails_with("the pre-install hook failed");
+    chart("");
+    space.deployer("ensure-chart app app").ok().says("(pre-install)").prints("installed as revision 3");
+    assert_eq!(space.get("ConfigMap", "a")["data"]["install"], "true");
+    assert_eq!(space.states("app"), ["failed", "failed", "deployed"]);
+}
+
+#[test]
+fn a_failed_hook_stays_unless_its_policy_says_otherwise() {
+    let space = Space::new();
+    for (policy, stays) in [("hook-succeeded", true), ("hook-failed", false)] {
+        let annotations = format!("helm.sh/hook: post-install, helm.sh/hook-delete-policy: {policy}, {FAILS}");
+        space.chart("app", "1.0.0", &[&job("check", &annotations, "")]);
+        space.deployer("ensure-chart app app").fails_with("hook failed");
+        assert_eq!(space.exists("Job", "check"), stays);
+    }
+    space.deployer("ensure-chart app app --no-hooks").ok().lacks("hook");
+}
+
+#[test]
+fn a_failed_test_is_an_error_and_leaves_the_release_deployed() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&job("probe", &format!("helm.sh/hook: test, {FAILS}"), ""), &config_map("a", "{}")]);
+    space.deployer("ensure-chart app app").ok().lacks("probe");
+    space.deployer("test app").fails_with("the test hook failed");
+    space.helm("status app").ok().prints("STATUS: deployed").prints("Failed");
+    space.assert_no_writes(|| space.deployer("ensure-chart app app").ok());
+}
