@@ -80,7 +80,7 @@ struct Entry {
 #[derive(Debug, Default, PartialEq)]
 struct Listing {
     entries: Vec<Entry>,
-    /// The names of the other charts.
+    /// The names of the other charts, which may be left out if this one is there.
     others: Vec<String>,
 }
 

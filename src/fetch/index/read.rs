@@ -15,7 +15,8 @@ type Fault = (String, Option<usize>);
 const MAX_DEPTH: usize = 100;
 
 pub(super) fn listing(text: &str, chart: &str) -> Result<Listing, Fault> {
-    let mut listing = from_json(text, chart).map_or_else(|| Reader::new(text).listing(chart), Ok)?;
+    let quickly = from_json(text, chart).or_else(|| from_section(text, chart));
+    let mut listing = quickly.map_or_else(|| Reader::new(text).listing(chart), Ok)?;
     listing.entries.retain(|entry| !entry.url.is_empty());
     Ok(listing)
 }
@@ -37,6 +38,24 @@ fn from_json(text: &str, chart: &str) -> Option<Listing> {
         url: text(&it["urls"][0]),
     };
     Some(Listing { entries: versions.iter().map(entry).collect(), others: entries.into_keys().collect() })
+}
+
+/// Parses only the chart's own lines, in an index that is laid out as Helm writes it. With any other layout, or an
+/// alias that leads out of those lines, there is no answer and the whole has to be read.
+fn from_section(text: &str, chart: &str) -> Option<Listing> {
+    let (_, entries) = text.split_once("\nentries:")?;
+    let start = memchr::memmem::rfind(entries.as_bytes(), format!("\n  {chart}:\n  - ").as_bytes())?;
+    let mut lines = entries[start + 1..].split_inclusive('\n');
+    let heading = lines.next()?;
+    let is_within = |line: &&str| {
+        let words = line.trim_start();
+        line.starts_with("   ") || line.starts_with("  -") || words.is_empty() || words.starts_with('#')
+    };
+    let section: String = ["entries:\n", heading].into_iter().chain(lines.take_while(is_within)).collect();
+    let is_top_level = |line: &str| line.starts_with(|c: char| !c.is_whitespace());
+    let is_laid_out_so =
+        entries.strip_prefix("\n  ").is_some_and(is_top_level) && !entries[..start].lines().any(is_top_level);
+    Reader::new(&section).listing(chart).ok().filter(|listing| is_laid_out_so && !listing.entries.is_empty())
 }
 
 /// Scalars stay text, so that version `1.10` is not taken for 1.1. Aliases share their node.

@@ -13,17 +13,30 @@ fn only_the_chart_asked_for_is_read() {
     let text = "apiVersion: v1\nentries:\n  db:\n  - {version: 9.0.0, urls: [db.tgz], web: [x]}\n  web:\n  \
                 - version: 1.10\n    digest: 123\n    dependencies: [{version: 7.0.0}]\n    urls: [a.tgz, b.tgz]\n  \
                 - null\n  - {version: 0.9.0}\n  - {version: 0.8.0, digest: null, urls: [c.tgz]}\ngenerated: now";
-    let expected = Listing {
-        entries: vec![entry("1.10", "123", "a.tgz"), entry("0.8.0", "", "c.tgz")],
-        others: vec!["db".into()],
-    };
-    assert_eq!(read(text).unwrap(), expected);
-    assert_eq!(read(format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap(), expected);
+    let expected = [entry("1.10", "123", "a.tgz"), entry("0.8.0", "", "c.tgz")];
+    assert_eq!(read(text).unwrap().entries, expected);
+    assert_eq!(read(format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap().entries, expected);
+    assert_eq!(read(text.replace("  web:\n", "  www:\n")).unwrap().others, ["db", "www"]);
+}
+
+#[test]
+fn in_helms_layout_the_other_charts_are_not_even_parsed() {
+    let text = "apiVersion: v1\nentries:\n  db:\n  - ]\n  web:\n  - {version: 2.0.0, urls: [b.tgz]}\n\n# old\n  \
+                - version: 1.0.0\n    urls:\n    - a.tgz\n  webb:\n  - {version: 3.0.0, urls: [c.tgz]}\n";
+    assert_eq!(read(text).unwrap().entries, [entry("2.0.0", "", "b.tgz"), entry("1.0.0", "", "a.tgz")]);
+}
+
+#[test]
+fn the_name_elsewhere_is_not_the_chart() {
+    let lookalike = "\n  web:\n  - {version: 1.0.0, urls: [a.tgz]}\n";
+    for before in ["entries:\n  db: []\nmirrors:", "entries:\n db:"] {
+        assert_eq!(read(format!("apiVersion: v1\n{before}{lookalike}")).unwrap().entries, []);
+    }
 }
 
 #[test]
 fn aliases_reach_into_charts_that_are_skipped() {
-    let text = "entries:\n  db:\n  - &db {version: &v 2.0.0, urls: &u [a.tgz]}\n  web:\n  \
+    let text = "apiVersion: v1\nentries:\n  db:\n  - &db {version: &v 2.0.0, urls: &u [a.tgz]}\n  web:\n  \
                 - {version: *v, urls: *u}\n  - {<<: *db, version: 1.0.0}";
     assert_eq!(read(text).unwrap().entries, [entry("2.0.0", "", "a.tgz"), entry("1.0.0", "", "a.tgz")]);
 }
