@@ -28,7 +28,7 @@ pub(super) async fn resolve(kubeconfig: &Kubeconfig, context: &Context) -> Resul
     config.disable_compression = cluster.disable_compression.unwrap_or(false);
     config.proxy_url = proxy::choose(cluster.proxy_url.as_deref(), &config.cluster_url, variable)?;
     config.auth_info = match config.cluster_url.scheme_str() {
-        Some("https") => credentials(user, cluster).await?,
+        Some("https") => credentials(user, cluster)?,
         _ => without_credentials(user),
     };
     Ok(config)
@@ -78,7 +78,10 @@ async fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
             let text = BASE64_STANDARD.decode(data).map_err(|_| invalid("certificate-authority-data is not base64"))?;
             ("certificate-authority-data", text)
         }
-        (None, Some(path)) => (path.as_str(), read("certificate authority", path).await?),
+        (None, Some(path)) => {
+            let unreadable = |cause| Error::io("read the certificate authority", Path::new(path), &cause);
+            (path.as_str(), tokio::fs::read(path).await.map_err(unreadable)?)
+        }
         (None, None) => return Ok(None),
     };
     let blocks = pem::parse_many(text).unwrap_or_default().into_iter();
@@ -90,16 +93,7 @@ async fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
     Ok(Some(certificates))
 }
 
-async fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> {
-    if let Some(path) = user.token_file.take() {
-        match read("token", &path).await.map(|token| String::from_utf8_lossy(&token).into_owned()) {
-            // kube reads the file again each minute, so a rotated token is picked up, but it sends every byte.
-            Ok(token) if token.trim() == token => (user.token, user.token_file) = (None, Some(path)),
-            Ok(token) => user.token = Some(token.trim().into()),
-            Err(_) if user.token.is_some() => {}
-            Err(error) => return Err(error),
-        }
-    }
+fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> {
     if let Some(exec) = user.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
         exec.cluster = Some(ExecAuthCluster::try_from(cluster).map_err(unusable)?);
     }
@@ -110,8 +104,4 @@ async fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> 
 fn without_credentials(user: AuthInfo) -> AuthInfo {
     let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = user;
     AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }
-}
-
-async fn read(what: &str, path: &str) -> Result<Vec<u8>> {
-    tokio::fs::read(path).await.map_err(|cause| Error::io(&format!("read the {what}"), Path::new(path), &cause))
 }

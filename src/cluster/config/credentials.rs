@@ -1,11 +1,13 @@
-//! Makes the client, keeps a plugin's credentials fresh, and words failures without quoting a secret.
+//! Makes the client, keeps its credentials fresh, and words failures without quoting a secret.
 //!
-//! Left to itself, kube runs a plugin three times before the first request, and never renews a certificate.
+//! Left to itself, kube runs a plugin three times before the first request, never renews a certificate, and
+//! sends the newline at the end of a token file.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::{Request, Response, StatusCode};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kube::client::{AuthError, Body};
 use kube::config::{AuthInfo, ExecConfig};
 use tokio::sync::Mutex;
@@ -14,21 +16,16 @@ use super::{old_certificate, plugin};
 use crate::error::{Error, ErrorKind, Result, describe_chain};
 use crate::fetch::blocking;
 
+/// How long the content of a token file is used before the file is read again.
+const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
+
 /// Blocks while the kubeconfig's exec plugin runs, if it has one.
 pub(in crate::cluster) fn client(mut config: kube::Config) -> Result<kube::Client> {
-    let Some(plugin) = config.auth_info.exec.take().filter(|_| !has_credentials(&config.auth_info)) else {
-        return connect(config);
-    };
+    let Some(source) = Source::take_from(&mut config.auth_info) else { return connect(config) };
     let namespace = config.default_namespace.clone();
-    let current = Mutex::new(Session::open(&plugin, config.clone())?);
-    let login = Arc::new(Login { plugin, config, current });
+    let current = Mutex::new(source.open(config.clone())?);
+    let login = Arc::new(Login { source, config, current });
     Ok(kube::Client::new(tower::service_fn(move |request| login.clone().send(request)), namespace))
-}
-
-/// If so, kubectl does not run the plugin.
-fn has_credentials(user: &AuthInfo) -> bool {
-    let texts = [&user.token_file, &user.username, &user.client_certificate, &user.client_certificate_data];
-    user.token.is_some() || texts.iter().any(|text| text.is_some())
 }
 
 fn connect(config: kube::Config) -> Result<kube::Client> {
@@ -38,21 +35,45 @@ fn connect(config: kube::Config) -> Result<kube::Client> {
     })
 }
 
-/// A client with what one run of the plugin gave.
+/// Where credentials come from that change over time.
+enum Source {
+    Plugin(Box<ExecConfig>),
+    TokenFile(PathBuf),
+}
+
+impl Source {
+    /// As for kubectl, a token file beats a token unless it is missing, and any credentials beat a plugin.
+    fn take_from(user: &mut AuthInfo) -> Option<Self> {
+        let (plugin, file) = (user.exec.take(), user.token_file.take().map(PathBuf::from));
+        if let Some(file) = file.filter(|file| user.token.is_none() || file.exists()) {
+            return Some(Self::TokenFile(file));
+        }
+        let others = [&user.username, &user.client_certificate, &user.client_certificate_data];
+        let is_needed = user.token.is_none() && others.iter().all(|other| other.is_none());
+        plugin.filter(|_| is_needed).map(|plugin| Self::Plugin(Box::new(plugin)))
+    }
+
+    fn open(&self, mut config: kube::Config) -> Result<Arc<Session>> {
+        let expiry = match self {
+            Self::Plugin(plugin) => plugin::log_in(plugin, &mut config.auth_info)?,
+            Self::TokenFile(path) => {
+                let unreadable = |cause| Error::io("read the token", path, &cause).with_kind(ErrorKind::Config);
+                config.auth_info.token = Some(std::fs::read_to_string(path).map_err(unreadable)?.trim().into());
+                Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok()
+            }
+        };
+        Ok(Arc::new(Session { client: connect(config)?, expiry }))
+    }
+}
+
+/// A client with the credentials that a source gave once.
 struct Session {
     client: kube::Client,
     expiry: Option<Timestamp>,
 }
 
-impl Session {
-    fn open(plugin: &ExecConfig, mut config: kube::Config) -> Result<Arc<Self>> {
-        let expiry = plugin::log_in(plugin, &mut config.auth_info)?;
-        Ok(Arc::new(Self { client: connect(config)?, expiry }))
-    }
-}
-
 struct Login {
-    plugin: ExecConfig,
+    source: Source,
     config: kube::Config,
     current: Mutex<Arc<Session>>,
 }
@@ -70,13 +91,17 @@ impl Login {
         }
     }
 
-    async fn session(&self, refused: Option<&Arc<Session>>) -> kube::Result<Arc<Session>> {
+    async fn session(self: &Arc<Self>, refused: Option<&Arc<Session>>) -> kube::Result<Arc<Session>> {
         let mut current = self.current.lock().await;
         let is_refused = refused.is_some_and(|refused| Arc::ptr_eq(refused, &current));
         if is_refused || current.expiry.is_some_and(|expiry| expiry <= Timestamp::now()) {
-            let (plugin, config) = (self.plugin.clone(), self.config.clone());
-            let renewed = blocking(move || Session::open(&plugin, config)).await;
-            *current = renewed.map_err(|error| kube::Error::Auth(AuthError::AuthExec(error.to_string())))?;
+            let login = self.clone();
+            match blocking(move || login.source.open(login.config.clone())).await {
+                Ok(renewed) => *current = renewed,
+                // Some remove the file once the program has started. The token may still be good.
+                Err(_) if matches!(self.source, Source::TokenFile(_)) => {}
+                Err(error) => return Err(kube::Error::Auth(AuthError::AuthExec(error.to_string()))),
+            }
         }
         Ok(current.clone())
     }

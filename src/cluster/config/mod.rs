@@ -62,6 +62,9 @@ impl KubeconfigSource {
             (Self::InCluster, None) => return context::in_cluster(),
             (Self::InCluster, Some(context)) => return Err(no_such_context(context, &[])),
         };
+        if kubeconfig.contexts.is_empty() {
+            return Err(Error::new(ErrorKind::Config, "no cluster is configured: the kubeconfig has no contexts"));
+        }
         let Some(name) = context.filter(|name| !name.is_empty()).or(kubeconfig.current_context.as_deref()) else {
             return Err(Error::new(ErrorKind::Config, "the kubeconfig has no current context")
                 .with_hint("choose one with --context"));

@@ -1,10 +1,12 @@
 //! Credential plugins, and certificates that are out of the ordinary.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use deployer::{Deployer, ErrorKind, Yaml};
 use serde_json::{Value, json};
 
-use super::{Fixture, decoded};
+use super::{Fixture, config_map, decoded};
 use crate::sources::servers::Web;
+use crate::support::block_on;
 
 impl Fixture {
     fn exec_user(&self, script: &str) -> Value {
@@ -67,6 +69,19 @@ fn a_token_that_has_expired_or_is_refused_is_fetched_again() {
     test.space.write("first", credential(json!({"token": "revoked"})));
     test.space.write("later", "");
     test.ensure("probe").kubeconfig(&path).fails_with("did not print an ExecCredential");
+}
+
+#[test]
+fn a_token_file_is_read_again_when_its_token_is_refused() {
+    let test = Fixture::new();
+    let file = test.space.write("token", "revoked\n");
+    let kubeconfig = test.kubeconfig(json!({}), json!({"tokenFile": file})).to_string();
+    let deployer = block_on(Deployer::from_kubeconfig(&kubeconfig)).unwrap();
+    let ensure = || block_on(deployer.ensure_yaml(Yaml::new(config_map("probe"))));
+    assert_eq!(ensure().unwrap_err().kind(), ErrorKind::Denied);
+
+    test.space.write("token", format!("{}\n", test.token));
+    assert!(ensure().unwrap().changed());
 }
 
 #[test]

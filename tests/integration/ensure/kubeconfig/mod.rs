@@ -282,6 +282,7 @@ fn with_no_configuration_no_address_is_guessed() {
     let test = Fixture::new();
     test.ensure("probe").env_remove("KUBECONFIG").fails_with("no cluster is configured").says(".kube/config");
     test.ensure("probe").kubeconfig("/dev/null").fails_with("no cluster is configured");
+    test.ensure("probe").args("--kubeconfig /dev/null").fails_with("no cluster is configured");
     test.ensure("probe").args("--kubeconfig typo").fails_with("typo: cannot read the kubeconfig");
     test.ensure_with(&test.kubeconfig(json!({"server": ""}), test.token_user())).fails_with("names no server");
 }
