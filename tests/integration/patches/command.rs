@@ -1,6 +1,6 @@
 //! The flags that give layers.
 
-use crate::support::Scratch;
+use crate::support::{Scratch, Space};
 
 const WORKLOAD: &str = include_str!("workload.yaml");
 
@@ -48,6 +48,28 @@ fn one_set_of_layers_reaches_the_objects_and_hooks_of_a_chart() {
         assert_eq!(template["spec"]["containers"][0]["image"], image);
     }
     assert_eq!(job["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"]["memory"], "64Mi");
+}
+
+#[test]
+fn changing_a_layer_upgrades_and_removing_it_undoes_it() {
+    let space = Space::new();
+    let command = "ensure-component web service --set image=web:1";
+    let ensure = |layer: &str| {
+        space.write("layers.yaml", layer);
+        space.deployer(command).args("--patch layers.yaml").ok();
+        space.get("Deployment", "web")["spec"]["template"].clone()
+    };
+    let plain = ensure("");
+    assert_eq!(ensure("nodeSelector: {pool: a}")["spec"]["nodeSelector"]["pool"], "a");
+    assert_eq!(ensure("nodeSelector: {pool: b}")["spec"]["nodeSelector"]["pool"], "b");
+    space.assert_no_writes(|| ensure("nodeSelector:\n  pool: b  # the same, written otherwise"));
+    space.helm("get manifest web").ok().prints("pool: b");
+
+    space.write("layers.yaml", "{target: {name: other}, replicas: 2}");
+    space.assert_no_writes(|| space.deployer(command).args("--patch layers.yaml").fails_with("layers.yaml:1"));
+    space.deployer(command).ok();
+    assert_eq!(space.get("Deployment", "web")["spec"]["template"], plain);
+    assert_eq!(space.helm("history web -o json").ok().json().as_array().unwrap().len(), 4);
 }
 
 #[test]
