@@ -4,7 +4,7 @@ use std::fs;
 
 use super::servers::{LOGIN, PASSWORD, Web};
 use super::{cached, package, sha256};
-use crate::support::Scratch;
+use crate::support::{Scratch, repo};
 
 /// A scratch folder whose `www` has `web-1.0.0.tgz`, and that archive's digest.
 fn site() -> (Scratch, String) {
@@ -56,6 +56,14 @@ fn a_stale_digest_does_not_bring_back_the_chart_of_another_url() {
     let web = Web::start(&scratch, "");
     scratch.deployer(format!("template x {}/web-1.0.0.tgz --sha256 {digest}", web.url)).ok();
     scratch.deployer(format!("template x {}/web-2.0.0.tgz --sha256 {digest}", web.url)).fails_with("digest");
+}
+
+#[test]
+fn a_cache_of_format_1_is_read() {
+    let scratch = Scratch::new();
+    scratch.command("cp", "-r").arg(repo("testdata/formats/cache-1")).arg("cache").ok();
+    let command = "template x http://127.0.0.1:18471/web-1.0.0.tgz --offline --cache-dir cache";
+    scratch.deployer(command).ok().prints("<web-1.0.0>");
 }
 
 #[test]
