@@ -37,7 +37,7 @@ pub(super) fn respell(error: &ScanError, text: &str) -> Option<Respelling> {
             Some(Respelling { range: at..at + 1, text: "'-'".to_owned() })
         }
         // `*alias: value`
-        Syntax::UnknownAnchor => {
+        Syntax::UnknownAnchor | Syntax::SimpleKeyExpected | Syntax::InvalidSimpleKey if after.starts_with('*') => {
             let rest = after.strip_prefix('*')?.trim_start_matches(is_anchor_character);
             rest.starts_with(':').then(|| Respelling::space_at(text.len() - rest.len()))
         }

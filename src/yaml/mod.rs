@@ -9,6 +9,7 @@ mod json;
 mod key_order;
 pub(crate) mod node;
 mod outline;
+mod quick;
 mod quoting;
 mod read;
 mod scalar;

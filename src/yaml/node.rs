@@ -200,6 +200,7 @@ pub(crate) fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
 
 impl Build for Node {
     const OWN_FORMAT: bool = true;
+    const KEEPS_LINES: bool = true;
 
     fn scalar(scalar: Scalar<'_>) -> Self {
         Self::unplaced(Content::Scalar { value: Value::scalar(scalar), written: None })

@@ -39,6 +39,8 @@ impl Outline {
 }
 
 impl Build for Outline {
+    const KEEPS_LINES: bool = true;
+
     fn scalar(_: Scalar<'_>) -> Self {
         Self::default()
     }

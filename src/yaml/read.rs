@@ -8,17 +8,19 @@ use base64::Engine;
 use super::scalar::{Scalar, spell_float};
 use super::split::{self, Piece};
 use super::tokens::{Expansion, Fault, MAX_DEPTH, Tag, Token, Tokens};
-use super::{dialect, syntax};
+use super::{dialect, quick, syntax};
 use crate::error::Result;
 
-/// How much parsing the respellings of one document may cause.
-const MAX_REREAD_BYTES: usize = 32 << 20;
+/// How much parsing the respellings of one text may cause.
+const MAX_REREAD_BYTES: usize = 64 << 20;
 
 /// A tree that YAML can be read into. Every value is built anew, even for an alias.
 pub(crate) trait Build: Sized {
     /// For files of our own design, which owe Go nothing: a key such as `on` or `1.10` stays as written, and a key
     /// written twice in one map is an error.
     const OWN_FORMAT: bool = false;
+    /// Whether [`Build::on_line`] must be called. Only the full parser does that.
+    const KEEPS_LINES: bool = false;
 
     fn scalar(scalar: Scalar<'_>) -> Self;
 
@@ -53,8 +55,8 @@ pub(crate) fn documents(text: &str, file: &str) -> Result<Vec<Document>> {
 /// As [`documents`], into any tree.
 pub(crate) fn documents_as<T: Build>(text: &str, file: &str) -> Result<Vec<Document<T>>> {
     let text = split::normalize(text);
-    let mut expansion = Expansion::default();
-    let read = |piece| read_piece(piece, file, Rest::Refuse, &mut expansion).transpose();
+    let mut spent = Spent::default();
+    let read = |piece| read_piece(piece, file, Rest::Refuse, &mut spent).transpose();
     split::pieces(&text).into_iter().filter_map(read).collect()
 }
 
@@ -63,7 +65,7 @@ pub(crate) fn documents_as<T: Build>(text: &str, file: &str) -> Result<Vec<Docum
 pub(crate) fn first_document<T: Build>(text: &str, file: &str) -> Result<Option<T>> {
     let text = split::normalize(text);
     let Some(&piece) = split::pieces(&text).first() else { return Ok(None) };
-    Ok(read_piece(piece, file, Rest::Ignore, &mut Expansion::default())?.map(|document| document.value))
+    Ok(read_piece(piece, file, Rest::Ignore, &mut Spent::default())?.map(|document| document.value))
 }
 
 /// What to do about text after a document's value.
@@ -73,33 +75,40 @@ enum Rest {
     Ignore,
 }
 
-fn read_piece<T: Build>(
-    piece: Piece,
-    file: &str,
-    rest: Rest,
-    expansion: &mut Expansion,
-) -> Result<Option<Document<T>>> {
+/// The work that a text has caused beyond one reading, over all its documents.
+#[derive(Default)]
+struct Spent {
+    expansion: Expansion,
+    reread_bytes: usize,
+}
+
+fn read_piece<T: Build>(piece: Piece, file: &str, rest: Rest, spent: &mut Spent) -> Result<Option<Document<T>>> {
+    if !T::OWN_FORMAT
+        && !T::KEEPS_LINES
+        && let Some(document) = quick::document(piece)
+    {
+        return Ok(document);
+    }
     syntax::refuse_nul(piece, file)?;
     let mut text = Cow::Borrowed(piece.text);
-    let mut attempts = (MAX_REREAD_BYTES / text.len().max(1)).clamp(8, 10_000);
     loop {
         let piece = Piece { text: &text, ..piece };
-        let mut reader = Reader { tokens: Tokens::new(piece.text, *expansion), entries: Vec::new(), piece };
-        let (outcome, line, expanded) = (reader.document(rest), reader.tokens.line, reader.tokens.expansion);
+        let mut reader = Reader { tokens: Tokens::new(piece.text, spent.expansion), entries: Vec::new(), piece };
+        let (outcome, line) = (reader.document(rest), reader.tokens.line);
+        spent.expansion = reader.tokens.expansion;
         drop(reader);
-        // Abandoned attempts count too, or aliases could multiply their cost.
-        *expansion = expanded;
-        attempts -= 1;
-        let respelling = match outcome {
+        let fault = match outcome {
             Ok(document) => return Ok(document),
-            Err(Fault::Misread(respelling)) if attempts > 0 => respelling,
-            Err(Fault::Syntax(error)) => match dialect::respell(&error, piece.text).filter(|_| attempts > 0) {
-                Some(respelling) => respelling,
-                None => return Err(syntax::explain(Fault::Syntax(error), piece, line, file)),
-            },
-            Err(fault) => return Err(syntax::explain(fault, piece, line, file)),
+            Err(Fault::Syntax(error)) => {
+                dialect::respell(&error, piece.text).map_or(Fault::Syntax(error), Fault::Misread)
+            }
+            Err(fault) => fault,
         };
-        respelling.apply(text.to_mut());
+        spent.reread_bytes += text.len();
+        match fault {
+            Fault::Misread(respelling) if spent.reread_bytes <= MAX_REREAD_BYTES => respelling.apply(text.to_mut()),
+            fault => return Err(syntax::explain(fault, piece, line, file)),
+        }
     }
 }
 
@@ -133,13 +142,7 @@ impl<'a, T: Build> Reader<'a, T> {
     fn value(&mut self, token: Token<'a>, depth: usize) -> Result<T, Fault> {
         match token {
             Token::Scalar(text, Tag::Binary) => Ok(T::scalar(Scalar::String(&binary(&text)?))),
-            Token::Scalar(text, tag) => match resolve(&text, tag)? {
-                Scalar::Float(number) if !number.is_finite() => {
-                    Err(Fault::Invalid("Kubernetes has no infinite numbers and no NaN; put the value in quotes"))
-                }
-                scalar if tag == Tag::Plain => Ok(T::plain(&text, scalar)),
-                scalar => Ok(T::scalar(scalar)),
-            },
+            Token::Scalar(text, tag) => scalar(&text, tag),
             Token::List => self.list(depth + 1),
             Token::Map => {
                 let start = self.entries.len();
@@ -210,6 +213,18 @@ impl<'a, T: Build> Reader<'a, T> {
     }
 }
 
+#[inline]
+pub(super) fn scalar<T: Build>(text: &str, tag: Tag) -> Result<T, Fault> {
+    match resolve(text, tag)? {
+        Scalar::Float(number) if !number.is_finite() => {
+            Err(Fault::Invalid("Kubernetes has no infinite numbers and no NaN; put the value in quotes"))
+        }
+        scalar if tag == Tag::Plain => Ok(T::plain(text, scalar)),
+        scalar => Ok(T::scalar(scalar)),
+    }
+}
+
+#[inline]
 fn resolve(text: &str, tag: Tag) -> Result<Scalar<'_>, Fault> {
     if matches!(tag, Tag::String | Tag::Merge | Tag::Binary) {
         return Ok(Scalar::String(text));
@@ -225,7 +240,8 @@ fn resolve(text: &str, tag: Tag) -> Result<Scalar<'_>, Fault> {
     }
 }
 
-fn key(text: Cow<'_, str>, tag: Tag) -> Result<Cow<'_, str>, Fault> {
+#[inline]
+pub(super) fn key(text: Cow<'_, str>, tag: Tag) -> Result<Cow<'_, str>, Fault> {
     Ok(match resolve(&text, tag)? {
         Scalar::String(_) if tag == Tag::Binary => binary(&text)?.into(),
         Scalar::String(_) => text,

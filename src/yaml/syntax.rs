@@ -26,7 +26,7 @@ pub(super) fn explain(fault: Fault, piece: Piece, line: usize, file: &str) -> Er
             .at(place(line))
             .with_hint("remove one, or add the `- ` or `---` that is missing between them"),
         Fault::Misread(_) => {
-            let message = "too many values inside [ ] or { } start with `?` or end with `:`; put them in quotes";
+            let message = "too much of the text is valid only in Go's dialect of YAML; rewrite such lines as YAML 1.2";
             Error::new(ErrorKind::Limit, message).at(place(line))
         }
         Fault::Invalid(cause) => Error::input(format!("invalid YAML: {cause}")).at(place(line)),

@@ -39,7 +39,7 @@ pub(super) enum Tag {
 /// Why a document cannot be read.
 pub(super) enum Fault {
     Syntax(ScanError),
-    /// The parser reads this otherwise than Go does.
+    /// The parser refuses or misreads what Go accepts.
     Misread(Respelling),
     Invalid(&'static str),
     Tab,

@@ -1,3 +1,4 @@
 mod properties;
+mod quick;
 mod reading;
 mod writing;

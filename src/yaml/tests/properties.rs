@@ -18,7 +18,7 @@ fn text() -> impl Strategy<Value = String> {
     prop_oneof![4 => vec(select(FRAGMENTS), 0..12).prop_map(|parts| parts.concat()), 1 => any::<String>()]
 }
 
-fn value() -> impl Strategy<Value = Value> {
+pub(super) fn value() -> impl Strategy<Value = Value> {
     let fraction = any::<f64>().prop_filter("whole floats read back as integers", |number| number.fract() != 0.0);
     let leaf = prop_oneof![
         6 => text().prop_map(Value::from),

@@ -127,6 +127,12 @@ fn alias_bombs_are_refused_even_when_spread_over_documents() {
 }
 
 #[test]
+fn endless_respelling_is_refused() {
+    let text = format!("[{}]\n# {}", "-,".repeat(100), "x".repeat(1 << 20));
+    assert_eq!(documents(&text, "f").unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
 fn every_unicode_encoding_decodes() {
     let text = "a: é😀\n";
     let marked = format!("\u{feff}{text}");
