@@ -88,3 +88,11 @@ fn a_folder_is_read_in_order_without_hidden_or_foreign_files() {
 fn unknown_kinds_install_last() {
     assert!(["Namespace", "ConfigMap", "Deployment", "Widget"].map(install_rank).is_sorted_by(|a, b| a < b));
 }
+
+#[test]
+fn a_block_scalar_on_an_unended_last_line_keeps_its_line_break() {
+    for (header, expected) in [("|", "x\n"), ("|+", "x\n"), ("|-", "x")] {
+        let objects = parse(&expand(&format!("$A\ntext: {header}\n  x")), "f").unwrap();
+        assert_eq!(objects[0].body["text"], expected);
+    }
+}

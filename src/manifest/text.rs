@@ -1,5 +1,6 @@
 //! Objects from YAML text, and back.
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 
 use serde_json::Value;
@@ -10,6 +11,8 @@ use crate::yaml::{self, Outline};
 
 /// The objects in `text`, with the items of a `List` in its place.
 pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Object>> {
+    // kubectl and Helm end every line of a manifest, which shows in a block scalar on the last one.
+    let text = &if text.ends_with(['\n', '\r']) { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
     let start = Location::new(file);
     let outlines = LazyCell::new(|| Outline::of_documents(text));
     let mut objects = Vec::new();
