@@ -22,7 +22,8 @@ pub(super) const FUNCTIONS: Family = &[
 
 pub(super) fn fill(buffer: &mut [u8]) -> CallResult<()> {
     crate::gotemplate::limits::spend(20 + buffer.len() / 4);
-    aws_lc_rs::rand::fill(buffer).map_err(|_| CallError::new("the system has no random numbers to give"))
+    // The generator of aws-lc takes longer to seed itself than most charts take to render.
+    getrandom::fill(buffer).map_err(|_| CallError::new("the system has no random numbers to give"))
 }
 
 pub(super) fn bytes<const N: usize>() -> CallResult<[u8; N]> {
