@@ -156,3 +156,6 @@ impl std::fmt::Debug for Chart {
 fn base_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
+
+#[cfg(test)]
+mod tests;

@@ -10,6 +10,7 @@ use super::tree::Node;
 use super::{Chart, ClusterView, File, UserValues, base_name, crds, functions, schema};
 use crate::error::{Error, Location, Result};
 use crate::gotemplate::{Context, Map, MissingKey, Str, Templates};
+use crate::manifest::Object;
 
 /// What templates see as `.Release`, and which checks to make.
 #[derive(Clone, Debug)]
@@ -36,6 +37,24 @@ impl Rendered {
     /// The `manifest` of the release record.
     pub fn manifest_text(&self) -> String {
         Listing::of(&self.manifests)
+    }
+
+    /// Gives `change` all the objects at once, CRDs and hooks included, and rewrites the documents that it changes.
+    pub fn patch(&mut self, change: impl FnOnce(&mut [Object]) -> Result<()>) -> Result<()> {
+        let documents = Vec::from_iter([&mut self.crds, &mut self.manifests, &mut self.hooks].into_iter().flatten());
+        let originals = documents.iter().map(|document| document.objects()).collect::<Result<Vec<_>>>()?;
+        let mut objects = originals.concat();
+        change(&mut objects)?;
+
+        let mut rest = &objects[..];
+        for (document, before) in documents.into_iter().zip(&originals) {
+            let after;
+            (after, rest) = rest.split_at(before.len());
+            if before.iter().zip(after).any(|(before, after)| before.body != after.body) {
+                document.rewrite(after);
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,12 +1,12 @@
 //! Renders a chart with no cluster.
 
 use super::ChartApp;
-use crate::chart::{self, Chart, Document, Listing, OfflineCluster, RenderOptions, Rendered};
+use crate::chart::{self, Chart, Listing, OfflineCluster, RenderOptions};
 use crate::error::Result;
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
-use crate::patch::{self, Patch};
+use crate::patch;
 use crate::release::{CrdPolicy, check_name};
 
 /// What [`ChartApp::template`] assumes about the cluster, and which documents it gives.
@@ -140,31 +140,10 @@ impl ChartApp {
         let mut rendered = chart::render(chart, &self.source.0.values.resolve(None)?, &release, &cluster)?;
         rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
         if !self.patches.is_empty() {
-            patch_documents(&mut rendered, &self.patches, &release.namespace)?;
+            rendered.patch(|objects| patch::apply_layers(&self.patches, objects, &release.namespace))?;
         }
         rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
         let crds = if options.include_crds { &rendered.crds[..] } else { &[] };
         Listing::new(crds, &rendered.manifests, &rendered.hooks).show(&options.show_only)
     }
-}
-
-/// The layers see every object, shown or not, as they do in an install.
-fn patch_documents(rendered: &mut Rendered, layers: &[Patch], namespace: &str) -> Result<()> {
-    let mut documents: Vec<&mut Document> =
-        [&mut rendered.crds, &mut rendered.manifests, &mut rendered.hooks].into_iter().flatten().collect();
-    let parse = |document: &&mut Document| manifest::parse(&document.text, &document.source);
-    let originals: Vec<Vec<Object>> = documents.iter().map(parse).collect::<Result<_>>()?;
-    let mut objects = originals.concat();
-    patch::apply_layers(layers, &mut objects, namespace)?;
-
-    let mut rest = &objects[..];
-    for (document, before) in documents.iter_mut().zip(&originals) {
-        let after;
-        (after, rest) = rest.split_at(before.len());
-        if before.iter().zip(after).any(|(before, after)| before.body != after.body) {
-            let text = manifest::to_yaml(after);
-            document.text = text.trim_start_matches("---\n").strip_suffix('\n').unwrap_or_default().to_owned();
-        }
-    }
-    Ok(())
 }

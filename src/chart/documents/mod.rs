@@ -10,7 +10,7 @@ pub(crate) use listing::Listing;
 
 use super::Rendered;
 use crate::error::{Error, Location, Result};
-use crate::manifest::install_rank;
+use crate::manifest::{self, Object, install_rank};
 
 const NO_VALUE: &str = "<no value>";
 const HOOK_EVENTS: [&str; 10] = [
@@ -44,6 +44,17 @@ impl Document {
     /// Whether it is a hook of `helm test`.
     pub fn is_test(&self) -> bool {
         self.is_test
+    }
+
+    /// A line of rendered text is not a line of the template, so each object's origin is only the file.
+    pub fn objects(&self) -> Result<Vec<Object>> {
+        let objects = manifest::parse(&self.text, &format!("{} (rendered)", self.source))?;
+        Ok(objects.into_iter().map(|object| Object { origin: Location::new(&*self.source), ..object }).collect())
+    }
+
+    pub(super) fn rewrite(&mut self, objects: &[Object]) {
+        let text = manifest::to_yaml(objects);
+        text.trim_start_matches("---\n").strip_suffix('\n').unwrap_or_default().clone_into(&mut self.text);
     }
 }
 

@@ -1,0 +1,1 @@
+{{ define "shout" }}{{ upper . }}{{ end }}{{ define "absent" }}{{ .absent }}{{ end }}

@@ -1,0 +1,1 @@
+sibling: {{ .Template.Name }}

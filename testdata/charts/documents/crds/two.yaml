@@ -1,0 +1,5 @@
+# Two objects.
+kind: CustomResourceDefinition
+---
+kind: CustomResourceDefinition
+spec: "{{ not a template }}"

@@ -1,0 +1,2 @@
+order: {{ .Values.order }} {{ .Values.absent }}
+{{ .Values.extra }}

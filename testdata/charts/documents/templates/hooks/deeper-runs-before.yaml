@@ -1,0 +1,1 @@
+{{ $_ := set .Values "order" (print .Values.order " " .Template.Name) }}

@@ -1,0 +1,4 @@
+kind: Service
+name: crlf
+---
+kind: Service

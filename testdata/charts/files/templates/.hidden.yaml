@@ -1,0 +1,1 @@
+{{ fail "hidden templates are left out" }}

@@ -1,0 +1,1 @@
+global: {table: {deep: {fromInner: 1}}}

@@ -1,0 +1,3 @@
+fromParent: parent
+net: {ports: {http: 8080}}
+giver: {settings: {ports: {admin: 1}}}

@@ -1,0 +1,2 @@
+{{ define "name" }}library{{ end }}
+{{ define "greeting" }}hello from {{ include "name" . }}{{ end }}

@@ -1,0 +1,1 @@
+{{ fail "a library prints nothing, and this is not even parsed" 

@@ -1,0 +1,2 @@
+dependencies:
+  - {name: helpers, version: ~1.0, repository: "file://charts/helpers"}

@@ -1,0 +1,4 @@
+removedByParent: default
+own: default
+ownNull: null
+table: {removedByParent: default, own: default}

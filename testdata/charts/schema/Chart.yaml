@@ -1,0 +1,5 @@
+apiVersion: v2
+name: schema
+version: 1.0.0
+dependencies:
+  - {name: child, version: "*", condition: child.enabled}

@@ -1,0 +1,2 @@
+{{ toYaml .Values }}
+printed: {{ .Values.big }} {{ typeOf .Values.big }}

@@ -1,0 +1,3 @@
+colour: red
+seen: {}
+tags: {leaves: false}

@@ -1,0 +1,2 @@
+twin: {colour: blue}
+tags: {back: false}
