@@ -1,5 +1,9 @@
 //! `values.schema.json`.
 
+mod simple;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeSet;
 use std::error::Error as StdError;
 
@@ -25,10 +29,12 @@ pub(super) struct Check<'a> {
     path: Vec<&'a str>,
 }
 
+/// The checks that need the full validator.
 pub(super) fn checks<'a>(root: &Node<'a>, values: &Map) -> Result<Vec<Check<'a>>> {
     fn add<'a>(node: &Node<'a>, values: &Map, path: Vec<&'a str>, checks: &mut Vec<Check<'a>>) -> Result<()> {
-        if let Some(file) = node.chart.file(FILE) {
-            let values = gotemplate::Value::from(values.clone()).to_json()?;
+        let own = gotemplate::Value::from(values.clone());
+        if let Some(file) = node.chart.file(FILE).filter(|file| !simple::is_met(&file.data, &own)) {
+            let values = own.to_json()?;
             checks.push(Check { place: node.chart.place_of(FILE), schema: &file.data, values, path: path.clone() });
         }
         for subchart in &node.subcharts {
