@@ -45,7 +45,10 @@ impl Glob {
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        advance(&self.0, path, smallvec![0]).last() == Some(&path.len())
+        // Most paths already differ in the plain characters at the pattern's end.
+        let plain_end = self.0.iter().rev().map_while(|part| if let Part::Char(c) = part { Some(*c) } else { None });
+        plain_end.zip(path.chars().rev()).all(|(wanted, found)| wanted == found)
+            && advance(&self.0, path, smallvec![0]).last() == Some(&path.len())
     }
 }
 

@@ -104,7 +104,7 @@ impl ChartApp {
         check_name(self.release_name())?;
         let chart = self.source.0.source.load(&options.observer).await?;
         let app = self.clone();
-        blocking(move || app.print(&chart, &options)).await
+        blocking(move || app.print(chart, &options)).await
     }
 
     /// The final YAML of an install, with CRDs, hooks and Secrets. It needs no cluster, so `lookup` finds nothing.
@@ -128,7 +128,7 @@ impl ChartApp {
         }
     }
 
-    fn print(&self, chart: &Chart, options: &TemplateOptions) -> Result<String> {
+    fn print(&self, chart: Chart, options: &TemplateOptions) -> Result<String> {
         let cluster = OfflineCluster::new(options.kube_version.as_deref(), &options.api_versions)?;
         let release = RenderOptions {
             name: self.release_name().into(),
@@ -137,7 +137,9 @@ impl ChartApp {
             is_install: !options.is_upgrade,
             skip_schema_validation: self.source.0.skip_schema_validation,
         };
-        let mut rendered = chart::render(chart, &self.source.0.values.resolve(None)?, &release, &cluster)?;
+        let mut rendered = chart::render(&chart, &self.source.0.values.resolve(None)?, &release, &cluster)?;
+        // The listing can reuse its memory.
+        drop(chart);
         rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
         if !self.patches.is_empty() {
             rendered.patch(|objects| patch::apply_layers(&self.patches, objects, &release.namespace))?;

@@ -82,10 +82,13 @@ impl Walk<'_> {
 }
 
 fn contents(path: &Path, size: u64) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    // Some files, as under /proc, hold more than their stated size.
+    let mut bytes = vec![0; size as usize];
     fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
+        .and_then(|mut file| match size {
+            // Some files, as under /proc, state no size.
+            0 => file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).map(drop),
+            _ => file.read_exact(&mut bytes),
+        })
         .map_err(|cause| Error::io("read the file", path, &cause))?;
     Ok(bytes)
 }
