@@ -10,13 +10,14 @@ use super::values_args::ValuesArgs;
 use super::{Switch, output, switch_on};
 
 #[derive(clap::Args)]
-#[command(allow_missing_positional = true)]
+#[command(override_usage = "deployer template [OPTIONS] [NAME] <CHART>")]
 pub struct Args {
-    /// The release's name
-    #[arg(default_value = "release-name")]
-    name: String,
+    /// The release's name. It is release-name if only the chart is given
+    #[arg(value_name = "NAME")]
+    first: String,
     /// A folder, a .tgz, a URL, an oci:// reference, or a name in --repo
-    chart: String,
+    #[arg(value_name = "CHART")]
+    second: Option<String>,
     /// The release's namespace
     #[arg(short, long, default_value = "default")]
     namespace: String,
@@ -54,7 +55,11 @@ pub struct Args {
 
 impl Args {
     fn app(&self) -> anyhow::Result<ChartApp> {
-        let app = ChartApp::new(&self.name, self.source.source(&self.chart)?).namespace(&self.namespace);
+        let (name, chart) = match &self.second {
+            Some(chart) => (self.first.as_str(), chart),
+            None => ("release-name", &self.first),
+        };
+        let app = ChartApp::new(name, self.source.source(chart)?).namespace(&self.namespace);
         let app = self.patches.layers()?.into_iter().fold(app.with_values(self.values.values()?), ChartApp::patch);
         Ok(if self.skip_schema_validation { app.skip_schema_validation() } else { app })
     }

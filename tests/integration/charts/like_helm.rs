@@ -48,3 +48,9 @@ fn the_name_can_be_left_out() {
     let scratch = super::chart_with("name: {{ .Release.Name }} in {{ .Release.Namespace }}");
     assert_eq!(scratch.deployer("template ./app").ok().stdout, scratch.helm("template ./app").ok().stdout);
 }
+
+#[test]
+fn flags_can_stand_between_the_name_and_the_chart() {
+    let scratch = super::chart_with("name: {{ .Release.Name }} in {{ .Release.Namespace }}");
+    assert!(scratch.deployer("template demo -n edge ./app").ok().stdout.contains("name: demo in edge"));
+}
