@@ -14,7 +14,7 @@ pub(super) const FUNCTIONS: Family = &[
     ("lower", Function::new(TEXT, |_, args| recase(args, |text| text.chars().map(lower).collect()))),
     ("title", Function::new(TEXT, |_, args| recase(args, |text| at_word_starts(text, ends_title_word, title)))),
     ("untitle", Function::new(TEXT, |_, args| recase(args, |text| at_word_starts(text, char::is_whitespace, lower)))),
-    ("swapcase", Function::new(TEXT, |_, args| recase(args, |text| text.chars().map(swap).collect()))),
+    ("swapcase", Function::new(TEXT, |_, args| recase(args, swap_case))),
     ("camelcase", Function::new(TEXT, |_, args| recase(args, pascal_case))),
     ("snakecase", Function::new(TEXT, |_, args| recase(args, |text| joined_lower_case(text, '_')))),
     ("kebabcase", Function::new(TEXT, |_, args| recase(args, |text| joined_lower_case(text, '-')))),
@@ -47,8 +47,14 @@ fn title(character: char) -> char {
     }
 }
 
-fn swap(character: char) -> char {
-    if character.is_lowercase() { upper(character) } else { lower(character) }
+fn swap_case(text: &str) -> String {
+    let previous = std::iter::once(' ').chain(text.chars());
+    let swap = |(this, previous): (char, char)| match this.is_lowercase() {
+        true if previous.is_whitespace() => title(this),
+        true => upper(this),
+        false => lower(this),
+    };
+    text.chars().zip(previous).map(swap).collect()
 }
 
 fn ends_title_word(character: char) -> bool {

@@ -3,6 +3,7 @@
 mod crypto;
 mod limits;
 mod table;
+mod yaml;
 
 use data_encoding::BASE64;
 

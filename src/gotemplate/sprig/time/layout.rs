@@ -114,7 +114,7 @@ pub(super) fn format(moment: &Moment, layout: &str) -> String {
         match field {
             Field::Literal => out.push_str(spelling),
             Field::Year => write_number(&mut out, time.year, spelling),
-            Field::ShortYear => write_number(&mut out, time.year.max(0) % 100, spelling),
+            Field::ShortYear => write_number(&mut out, time.year.abs() % 100, spelling),
             Field::Month => write_number(&mut out, time.month, spelling),
             Field::Day => write_number(&mut out, time.day, spelling),
             Field::DayOfYear => write_number(&mut out, time.day_of_year, spelling),

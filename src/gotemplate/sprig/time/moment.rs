@@ -48,8 +48,10 @@ impl Zone {
             Self::Utc => ("UTC".to_owned(), 0),
             Self::Fixed { name, offset } => (name.clone(), *offset),
             Self::Named(zone) => {
-                let nearest = if seconds < 0 { Timestamp::MIN } else { Timestamp::MAX };
-                let rule = zone.to_offset_info(Timestamp::from_second(seconds).unwrap_or(nearest));
+                // The calendar repeats every 400 years, and so does a zone's last rule.
+                const CYCLE: i64 = 146_097 * 86_400;
+                let seconds = seconds.min(10 * CYCLE + seconds.rem_euclid(CYCLE));
+                let rule = zone.to_offset_info(Timestamp::from_second(seconds).unwrap_or(Timestamp::MIN));
                 (rule.abbreviation().to_owned(), rule.offset().seconds().into())
             }
         }
