@@ -11,6 +11,8 @@ mod error;
 mod event;
 mod fetch;
 mod gotemplate;
+#[cfg(feature = "hosts")]
+mod hosts;
 mod manifest;
 mod patch;
 mod readiness;

@@ -7,6 +7,7 @@ use futures::FutureExt;
 
 use super::contents::Catalog;
 use super::format::{Layout, Parts};
+use super::import::Archived;
 use super::location::Place;
 use super::{Blobs, BundleLocation, BundledFile, Contents, Platform, archive, images, push, several};
 use crate::error::{Error, Location, Result};
@@ -20,6 +21,7 @@ pub struct BundleBuilder {
     platforms: BTreeSet<Platform>,
     files: Vec<NewFile>,
     images: Vec<String>,
+    image_archives: Vec<PathBuf>,
 }
 
 /// A file for a bundle.
@@ -82,7 +84,7 @@ impl NewFile {
 
 impl BundleBuilder {
     pub(super) fn new(name: String) -> Self {
-        Self { name, platforms: BTreeSet::new(), files: Vec::new(), images: Vec::new() }
+        Self { name, platforms: BTreeSet::new(), files: Vec::new(), images: Vec::new(), image_archives: Vec::new() }
     }
 
     /// Adds a platform to take images for. With none, the bundle is for `linux/amd64`.
@@ -101,6 +103,13 @@ impl BundleBuilder {
     /// of its platforms, since anything less would have another digest.
     pub fn image(mut self, reference: impl Into<String>) -> Self {
         self.images.push(reference.into());
+        self
+    }
+
+    /// Adds every image in a tar archive, as `docker save` or `ctr images export` writes it. An image that is found
+    /// there is not asked of its registry.
+    pub fn image_archive(mut self, path: impl Into<PathBuf>) -> Self {
+        self.image_archives.push(path.into());
         self
     }
 
@@ -144,7 +153,8 @@ impl BundleBuilder {
         }
         // A fault in the files is better found before gigabytes are downloaded.
         Catalog::new(self.name.clone(), platforms.clone(), files.clone(), Vec::new())?;
-        let images = images::pull(&self.images, &platforms, fetcher, &mut parts, &mut blobs).await?;
+        let archived = Archived::read(&self.image_archives, fetcher.cache().await?).await?;
+        let images = images::pull(&self.images, &archived, &platforms, fetcher, &mut parts, &mut blobs).await?;
         Layout::new(Catalog::new(self.name, platforms, files, images)?, parts, blobs, fetcher.cache().await?).await
     }
 }

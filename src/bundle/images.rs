@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::FutureExt;
 
 use super::format::{Parts, read_manifest, read_small, total};
+use super::import::Archived;
 use super::platform::list;
 use super::{Blobs, BundledImage, Platform, several};
 use crate::error::{Error, ErrorKind, Result};
@@ -25,9 +26,9 @@ pub(super) fn reference(image: &str) -> Result<Reference> {
 }
 
 /// An image whose manifests are known, and whose layers are not downloaded yet.
-struct Plan {
+struct Plan<'a> {
     reference: Reference,
-    repository: Repository,
+    source: Source<'a>,
     digest: Digest,
     platforms: BTreeSet<Platform>,
     /// Each with the part that it goes into.
@@ -35,18 +36,40 @@ struct Plan {
     blobs: Vec<(Option<Platform>, Descriptor)>,
 }
 
-/// Downloads `images` into the cache, and adds them to `parts` and `blobs`.
+enum Source<'a> {
+    Registry(Box<Repository>),
+    Archive(&'a Blobs),
+}
+
+impl Source<'_> {
+    async fn manifest(&self, digest: Digest) -> Result<Extent> {
+        match self {
+            Self::Registry(repository) => repository.manifest_by_digest(digest).await,
+            Self::Archive(blobs) => blobs.get(digest).cloned(),
+        }
+    }
+
+    async fn blob(&self, blob: &Descriptor, image: &Reference) -> Result<Extent> {
+        match self {
+            Self::Registry(repository) => repository.blob(blob, &blob_name(image, blob.digest)).await,
+            Self::Archive(blobs) => blobs.get(blob.digest).cloned(),
+        }
+    }
+}
+
+/// Downloads `images` into the cache, and adds them and the `archived` ones to `parts` and `blobs`.
 pub(super) async fn pull(
     images: &[String],
+    archived: &Archived,
     platforms: &[Platform],
     fetcher: &Fetcher,
     parts: &mut Parts,
     blobs: &mut Blobs,
 ) -> Result<Vec<BundledImage>> {
-    let references = images.iter().map(|image| reference(image).map(|parsed| (parsed.to_string(), parsed)));
+    let references = images.iter().chain(archived.names()).map(|image| reference(image).map(|parsed| (parsed.to_string(), parsed)));
     let references: BTreeMap<_, _> = references.collect::<Result<_>>()?;
     let plans = references.into_iter().map(|(name, reference)| {
-        let plan = Plan::new(reference, platforms, fetcher);
+        let plan = Plan::new(reference, archived, platforms, fetcher);
         async move { plan.await.map_err(|error| error.context(format_args!("image {name}"))) }.boxed()
     });
     let plans = several(plans.collect()).await?;
@@ -81,13 +104,18 @@ fn refuse_clashes(plans: &[Plan]) -> Result<()> {
     Ok(())
 }
 
-impl Plan {
-    async fn new(reference: Reference, wanted: &[Platform], fetcher: &Fetcher) -> Result<Self> {
-        let repository = Repository::for_pull(fetcher, &reference)?;
-        let mut top = repository.manifest(&reference).await?;
+impl<'a> Plan<'a> {
+    async fn new(reference: Reference, archived: &'a Archived, wanted: &[Platform], fetcher: &Fetcher) -> Result<Self> {
+        let (mut top, source) = match archived.tops.get(&reference.to_string()) {
+            Some(top) => (archived.blobs.get(*top)?.clone(), Source::Archive(&archived.blobs)),
+            None => {
+                let repository = Repository::for_pull(fetcher, &reference)?;
+                (repository.manifest(&reference).await?, Source::Registry(Box::new(repository)))
+            }
+        };
         let manifest = read_manifest(&top).await?;
         let offered: Vec<Machine> = match &manifest.config {
-            Some(config) => vec![machine_of(&repository, config, &reference).await?],
+            Some(config) => vec![machine_of(&source, config, &reference).await?],
             None => manifest.children().iter().filter_map(|child| child.platform.clone()).collect(),
         };
         check_platforms(&reference, &offered, wanted, fetcher)?;
@@ -96,7 +124,7 @@ impl Plan {
         }
         let machine = offered.into_iter().next().filter(|_| manifest.config.is_some());
         let (platforms, manifests, blobs) = Default::default();
-        let mut plan = Self { reference, repository, digest: top.digest, platforms, manifests, blobs };
+        let mut plan = Self { reference, source, digest: top.digest, platforms, manifests, blobs };
         let mut pending = vec![(top, machine)];
         while let Some((extent, machine)) = pending.pop() {
             let manifest = read_manifest(&extent).await?;
@@ -104,7 +132,7 @@ impl Plan {
                 return Err(too_many_manifests());
             }
             for child in manifest.children() {
-                pending.push((plan.repository.manifest_by_digest(child.digest).await?, child.platform.clone()));
+                pending.push((plan.source.manifest(child.digest).await?, child.platform.clone()));
             }
             plan.add(extent, &manifest, machine.as_ref(), wanted);
         }
@@ -125,7 +153,7 @@ impl Plan {
     }
 
     async fn download(&self, blob: &Descriptor) -> Result<Extent> {
-        let downloaded = self.repository.blob(blob, &blob_name(&self.reference, blob.digest)).await;
+        let downloaded = self.source.blob(blob, &self.reference).await;
         downloaded.map_err(|error| error.context(format_args!("image {}", self.reference)))
     }
 
@@ -150,8 +178,8 @@ pub(super) fn blob_name(Reference { host, path, .. }: &Reference, digest: Digest
 }
 
 /// The platform of an image that has no index.
-async fn machine_of(repository: &Repository, config: &Descriptor, reference: &Reference) -> Result<Machine> {
-    let config = repository.blob(config, &blob_name(reference, config.digest)).await?;
+async fn machine_of(source: &Source<'_>, config: &Descriptor, reference: &Reference) -> Result<Machine> {
+    let config = source.blob(config, reference).await?;
     Ok(serde_json::from_slice(&read_small(&config, MAX_MANIFEST_SIZE).await?).unwrap_or_default())
 }
 

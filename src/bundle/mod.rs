@@ -21,8 +21,11 @@
 mod archive;
 mod builder;
 mod contents;
+#[cfg(feature = "hosts")]
+mod export;
 mod format;
 mod images;
+mod import;
 mod location;
 mod open;
 mod platform;
@@ -38,6 +41,8 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
 pub use builder::{BundleBuilder, NewFile};
 pub use contents::{BundledFile, BundledImage, Contents};
+#[cfg(feature = "hosts")]
+pub(crate) use import::Archived;
 pub use location::BundleLocation;
 pub use platform::Platform;
 pub use push::PushedImage;

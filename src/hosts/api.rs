@@ -1,0 +1,72 @@
+//! The way to the cluster's API from this machine, which may reach the hosts by SSH alone.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::script::Script;
+use super::spec::Role;
+use super::{Build, Machine, persist};
+use crate::cluster::{Cluster, KubeconfigSource, WriteOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::yaml;
+
+pub(super) const SYSTEM: Option<&str> = Some("kube-system");
+
+const ADMIN: &str = "/etc/kubernetes/admin.conf";
+/// How long one control plane may take to answer, before the next is tried.
+const FIRST_ANSWER: Duration = Duration::from_secs(5);
+
+pub(crate) struct Api {
+    cluster: Cluster,
+    /// The administrator's, for the endpoint.
+    pub kubeconfig: String,
+    /// The same, for the way that this run takes. It is of no use afterwards.
+    pub kubeconfig_of_run: String,
+    /// The cluster's certificate authority, as a kubeconfig holds it.
+    pub(super) authority: String,
+}
+
+pub(super) fn by_us() -> WriteOptions<'static> {
+    WriteOptions::by("deployer")
+}
+
+impl Build {
+    /// Waits for a control plane to answer.
+    pub async fn api(&self) -> Result<&Api> {
+        let connect = || async {
+            let mut outcome = Err(Error::new(ErrorKind::NotFound, "there is no control plane yet"));
+            for machine in self.members(Role::ControlPlane).collect::<Vec<_>>() {
+                outcome = self.connect(machine).await;
+                if outcome.is_ok() {
+                    break;
+                }
+            }
+            outcome
+        };
+        self.api.get_or_try_init(|| persist(self.timeout, connect)).await
+    }
+
+    /// A handle whose time starts now.
+    pub(super) async fn cluster(&self) -> Result<Cluster> {
+        Ok(self.api().await?.cluster.with_timeout(Some(self.timeout)).with_observer(self.journal.observer.clone()))
+    }
+
+    async fn connect(&self, machine: &Machine) -> Result<Api> {
+        let kubeconfig = machine.session.run(Script::read(ADMIN)).await?;
+        let mut routed = yaml::first_document::<Value>(&kubeconfig, ADMIN)?.unwrap_or_default();
+        let entry = routed.pointer_mut("/clusters/0/cluster").filter(|entry| entry.is_object());
+        let entry = entry.ok_or_else(|| Error::new(ErrorKind::Config, format!("host {}: {ADMIN} names no cluster", machine.name())))?;
+        let target = SocketAddr::new(machine.ip, self.spec.api_port());
+        entry["server"] = format!("https://{}", machine.session.forward(target).await.unwrap_or(target)).into();
+        entry["tls-server-name"] = "kubernetes".into();
+        let authority = entry["certificate-authority-data"].as_str().unwrap_or_default().to_owned();
+
+        let kubeconfig_of_run = routed.to_string();
+        let cluster = Cluster::new(KubeconfigSource::from_text(&kubeconfig_of_run)?.config(None).await?)?;
+        let answer = cluster.with_timeout(Some(FIRST_ANSWER)).version().await;
+        answer.map_err(|error| error.context(format_args!("the API server of {}", machine.name())).retryable(true))?;
+        Ok(Api { cluster, kubeconfig, kubeconfig_of_run, authority })
+    }
+}

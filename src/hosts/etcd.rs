@@ -1,0 +1,202 @@
+//! Adds and removes members of etcd, and runs it on hosts of its own.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::plan::Action;
+use super::quorum::{Member, can_spare, peer_url};
+use super::records::{MARK, Phase};
+use super::script::{File, Script};
+use super::spec::Role;
+use super::{Build, Machine, mark_file, persist};
+use crate::error::{Error, ErrorKind, Result};
+
+const AUTHORITY: [&str; 2] = ["/etc/kubernetes/pki/etcd/ca.crt", "/etc/kubernetes/pki/etcd/ca.key"];
+/// etcd refuses changes for some seconds after a member has come or gone, and during an election.
+const SETTLING: Duration = Duration::from_secs(45);
+
+#[derive(Deserialize)]
+struct List {
+    members: Vec<Member>,
+}
+
+/// A working member, through which to talk to etcd.
+pub(super) struct Etcd<'a> {
+    via: &'a Machine,
+    /// When it was asked.
+    pub members: Vec<Member>,
+}
+
+impl<'a> Etcd<'a> {
+    async fn through(via: &'a Machine) -> Result<Self> {
+        let printed = via.session.run(etcdctl(&["member", "list"])).await.map_err(|error| error.retryable(true))?;
+        let List { members } = serde_json::from_str(&printed)
+            .map_err(|why| Error::new(ErrorKind::Program, format!("the members of etcd cannot be read: {why}")))?;
+        Ok(Self { via, members })
+    }
+
+    /// A member that gives no answer counts as unhealthy.
+    pub async fn with_health(mut self) -> Result<Self> {
+        let (printed, _) = self.via.session.attempt(etcdctl(&["endpoint", "health", "--cluster"])).await?;
+        let answers: Vec<Value> = serde_json::from_str(&printed).unwrap_or_default();
+        for member in &mut self.members {
+            let is_own = |answer: &&Value| member.client_urls.iter().any(|url| answer["endpoint"] == *url);
+            member.is_healthy = answers.iter().filter(is_own).any(|answer| answer["health"] == true);
+        }
+        Ok(self)
+    }
+
+    /// The member of a host, which has no name if it never started.
+    pub fn member_of(&self, name: &str, ip: IpAddr) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == name || (member.name.is_empty() && member.is_at(ip)))
+    }
+
+    async fn change(&self, arguments: &[&str]) -> Result<()> {
+        self.via.session.run(etcdctl(arguments)).await.map(drop).map_err(|error| error.retryable(true))
+    }
+}
+
+fn etcdctl(arguments: &[&str]) -> Script {
+    let shown = format!("etcdctl {}", arguments.join(" "));
+    Script::new(shown, include_str!("scripts/etcdctl.sh")).arguments(arguments.iter().copied())
+}
+
+impl Build {
+    fn etcd_role(&self) -> Role {
+        if self.spec.has_external_etcd() { Role::Etcd } else { Role::ControlPlane }
+    }
+
+    /// Fails unless etcd has a quorum.
+    pub(super) async fn etcd(&self) -> Result<Etcd<'_>> {
+        let ask = || async {
+            let mut outcome = Err(Error::new(ErrorKind::NotFound, "no host is a member"));
+            for machine in self.members(self.etcd_role()).collect::<Vec<_>>() {
+                outcome = Etcd::through(machine).await;
+                if outcome.is_ok() {
+                    break;
+                }
+            }
+            outcome
+        };
+        persist(SETTLING, ask).await.map_err(|error| error.context("etcd does not answer, or has no quorum"))
+    }
+
+    /// Removes a member unless that costs the quorum.
+    pub(super) async fn remove_etcd_member(&self, host: &str, id: u64) -> Result<()> {
+        if !self.journal.permits(host, "remove its member of etcd") {
+            return Ok(());
+        }
+        let remove = || async {
+            let etcd = self.etcd().await?.with_health().await?;
+            if etcd.members.iter().all(|member| member.id != id) {
+                return Ok(());
+            }
+            can_spare(&etcd.members, &[id]).map_err(|why| kept(host, &why).retryable(true))?;
+            etcd.change(&["member", "remove", &format!("{id:x}")]).await
+        };
+        persist(SETTLING, remove).await
+    }
+
+    /// etcd takes no new member while one is missing: one of an unfinished attempt, of a host that was rebuilt, or
+    /// of one that is dead and to be pruned.
+    pub(super) async fn remove_stale_etcd_members(&self) -> Result<()> {
+        let joining: Vec<_> = self.with_role(self.etcd_role()).filter(|machine| !machine.is_member()).collect();
+        if joining.is_empty() || self.members(self.etcd_role()).next().is_none() {
+            return Ok(());
+        }
+        let etcd = self.etcd().await?.with_health().await?;
+        let mut stale = Vec::new();
+        for member in &etcd.members {
+            let departed = self.departed.iter().find(|it| it.host.identity.name == member.name);
+            if let Some(heir) = joining.iter().find(|it| member.name == it.name() || member.is_at(it.ip)) {
+                if member.is_healthy && !heir.course.resets {
+                    let message = format!("host {}: the member {} of etcd is alive at {}", heir.name(), member.name, member.peer_urls.join(", "));
+                    return Err(Error::new(ErrorKind::Conflict, message).with_hint("give a new machine a new name"));
+                }
+                stale.push((heir.name(), member.id));
+            } else if self.prunes && departed.is_some() && !member.is_healthy {
+                stale.push((&member.name, member.id));
+            }
+        }
+        for (host, id) in stale {
+            self.remove_etcd_member(host, id).await?;
+        }
+        Ok(())
+    }
+
+    /// Starts a separate etcd with one member, and adds the others one at a time.
+    pub async fn ensure_etcd(&self) -> Result<()> {
+        let mut new: Vec<_> = self.with_role(Role::Etcd).filter(|machine| !machine.is_member()).collect();
+        new.sort_by_key(|machine| machine.course.action != Action::Initialise);
+        for machine in new {
+            match machine.course.action {
+                Action::Initialise if self.journal.permits(machine.name(), "start etcd") => self.start_etcd(machine).await?,
+                Action::Join if self.journal.permits(machine.name(), "join etcd") => self.join_etcd(machine).await?,
+                _ => continue,
+            }
+            machine.session.run(self.marking(machine, Phase::Member)).await?;
+            machine.note_joined();
+        }
+        Ok(())
+    }
+
+    async fn start_etcd(&self, machine: &Machine) -> Result<()> {
+        machine.session.run(self.marking(machine, Phase::Initialising)).await?;
+        self.start_member(machine, &[format!("{}={}", machine.name(), peer_url(machine.ip))]).await?;
+        persist(self.timeout, || Etcd::through(machine)).await.map(drop)
+    }
+
+    /// As a learner it has no vote, so etcd keeps its quorum whether or not it comes up.
+    async fn join_etcd(&self, machine: &Machine) -> Result<()> {
+        machine.session.run(self.marking(machine, Phase::Joining)).await?;
+        machine.session.run(Script::copy(self.etcd_files(&AUTHORITY).await?)).await?;
+        let url = peer_url(machine.ip);
+        let add = || async {
+            let etcd = self.etcd().await?;
+            if etcd.members.iter().all(|member| !member.is_at(machine.ip)) {
+                etcd.change(&["member", "add", machine.name(), "--learner", "--peer-urls", &url]).await?;
+            }
+            Ok(etcd.members)
+        };
+        let others = persist(SETTLING, add).await?.into_iter().filter(|member| !member.is_at(machine.ip));
+        let peers = others.map(|member| format!("{}={}", member.name, member.peer_urls.concat()));
+        self.start_member(machine, &peers.chain([format!("{}={url}", machine.name())]).collect::<Vec<_>>()).await?;
+
+        let promote = || async {
+            let etcd = self.etcd().await?;
+            match etcd.members.iter().find(|member| member.is_at(machine.ip) && member.is_learner) {
+                Some(learner) => etcd.change(&["member", "promote", &format!("{:x}", learner.id)]).await,
+                None => Ok(()),
+            }
+        };
+        persist(self.timeout, promote).await?;
+        persist(self.timeout, || Etcd::through(machine)).await.map(drop)
+    }
+
+    async fn start_member(&self, machine: &Machine, peers: &[String]) -> Result<()> {
+        let config = self.kubeadm().etcd_member(&machine.host, machine.ip, peers);
+        let script = Script::new("kubeadm init phase etcd local", include_str!("scripts/etcd.sh"));
+        machine.session.run(script.scratch_file("kubeadm.yaml", config)).await.map(drop)
+    }
+
+    fn marking(&self, machine: &Machine, phase: Phase) -> Script {
+        Script::copy([mark_file(MARK, &self.spec, &machine.host.identity, phase)])
+    }
+
+    /// Files of a member of the separate etcd, if there is one. They pass through memory only.
+    pub(super) async fn etcd_files(&self, paths: &[&str]) -> Result<Vec<File>> {
+        let mut files = Vec::new();
+        let Some(member) = self.members(Role::Etcd).next() else { return Ok(files) };
+        for path in paths {
+            files.push(File::private(*path, member.session.run(Script::read(path)).await?));
+        }
+        Ok(files)
+    }
+}
+
+pub(super) fn kept(host: &str, why: &str) -> Error {
+    Error::new(ErrorKind::Conflict, format!("host {host} stays in the cluster: {why}"))
+}

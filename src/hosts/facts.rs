@@ -1,0 +1,122 @@
+//! What is read from a host.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::records::{self, MARK, Mark, Phase, ROSTER, Roster};
+use super::script::{Script, pairs};
+use super::spec::Host;
+use super::ssh::Session;
+use crate::error::Result;
+use crate::fetch::Digest;
+
+/// The programs that a host is asked about.
+const PROGRAMS: [&str; 8] = ["kubeadm", "kubelet", "containerd", "ctr", "runc", "registry", "ip", "iptables"];
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    /// As `uname` says it.
+    pub platform: String,
+    pub has_systemd: bool,
+    pub swap: Vec<String>,
+    pub addresses: BTreeSet<IpAddr>,
+    /// The address at which it saw our connection arrive.
+    pub arrived_at: Option<IpAddr>,
+    pub listening: BTreeSet<u16>,
+    pub free_bytes: u64,
+    pub missing_modules: Vec<String>,
+    /// The path of each of the [`PROGRAMS`] that it has.
+    pub programs: BTreeMap<String, String>,
+    /// How many seconds its clock is ahead of ours, as closely as the round trip allows.
+    pub clock: Option<RangeInclusive<i64>>,
+    /// What the endpoint's name stands for there.
+    pub endpoint: BTreeSet<IpAddr>,
+
+    /// The files that only a part of a cluster has.
+    pub state: Vec<String>,
+    pub mark: Option<Mark>,
+    pub roster: Option<Roster>,
+    pub is_in_use: bool,
+    pub hooks_done: BTreeSet<String>,
+    pub authority: Option<Digest>,
+    pub etcd_authority: Option<Digest>,
+    pub registry_certificate: Option<String>,
+    pub first_expiry: Option<Timestamp>,
+    /// Of its API server, or else of its kubelet.
+    pub version: Option<String>,
+    pub etcd_servers: Option<String>,
+    pub network_plugin: Option<String>,
+}
+
+impl Facts {
+    pub async fn read(session: &Session, endpoint: &str) -> Result<Self> {
+        let survey = Script::new("surveying the host", include_str!("scripts/survey.sh"));
+        let mut facts = Self::parse(&session.run(survey.arguments([endpoint]).arguments(PROGRAMS)).await?)?;
+        let before = Timestamp::now().as_second();
+        let theirs = session.run(Script::new("date", "date +%s")).await?.trim().parse::<i64>().ok();
+        facts.clock = theirs.map(|time| time.saturating_sub(Timestamp::now().as_second())..=time.saturating_sub(before));
+        Ok(Self { arrived_at: session.arrived_at, ..facts })
+    }
+
+    fn parse(survey: &str) -> Result<Self> {
+        let mut facts = Self::default();
+        for (key, value) in pairs(survey) {
+            let content = || BASE64.decode(value).unwrap_or_default();
+            match key {
+                "platform" => facts.platform = value.to_owned(),
+                "systemd" => facts.has_systemd = true,
+                "swap" => facts.swap.push(value.to_owned()),
+                "address" => facts.addresses.extend(value.parse::<IpAddr>()),
+                "port" => facts.listening.extend(u16::from_str_radix(value, 16)),
+                "free" => facts.free_bytes = value.parse::<u64>().unwrap_or_default().saturating_mul(1024),
+                "lacks" => facts.missing_modules.push(value.to_owned()),
+                "program" => facts.programs.extend(value.rsplit_once('/').map(|(_, name)| (name.into(), value.into()))),
+                "endpoint" => facts.endpoint.extend(value.parse::<IpAddr>()),
+                "state" => facts.state.push(value.to_owned()),
+                "mark" => facts.mark = Some(records::decode(&content(), MARK)?),
+                "roster" => facts.roster = Some(records::decode(&content(), ROSTER)?),
+                "in-use" => facts.is_in_use = true,
+                "hook" => facts.hooks_done.extend([value.to_owned()]),
+                "ca" => facts.authority = Some(fingerprint(&content())),
+                "etcd-ca" => facts.etcd_authority = Some(fingerprint(&content())),
+                "registry-certificate" => facts.registry_certificate = String::from_utf8(content()).ok(),
+                "certificate" => facts.first_expiry = facts.first_expiry.into_iter().chain(expiry(&content())).min(),
+                "kubelet" | "api-server" => facts.version = Some(value.to_owned()),
+                "etcd-servers" => facts.etcd_servers = Some(value.to_owned()),
+                "network" => facts.network_plugin = network_plugin(&content()),
+                _ => {}
+            }
+        }
+        Ok(facts)
+    }
+
+    pub fn phase(&self) -> Option<Phase> {
+        self.mark.as_ref().map(|mark| mark.phase)
+    }
+
+    /// The address of `host` within the cluster.
+    pub fn ip(&self, host: &Host) -> Option<IpAddr> {
+        host.internal_address.or(host.identity.address.parse().ok()).or(self.arrived_at)
+    }
+}
+
+/// The same for a certificate however its text is laid out.
+fn fingerprint(certificate: &[u8]) -> Digest {
+    pem::parse(certificate).map_or_else(|_| Digest::of(certificate), |block| Digest::of(block.contents()))
+}
+
+fn expiry(certificate: &[u8]) -> Option<Timestamp> {
+    let (_, block) = x509_parser::pem::parse_x509_pem(certificate).ok()?;
+    Timestamp::from_second(block.parse_x509().ok()?.validity().not_after.timestamp()).ok()
+}
+
+fn network_plugin(configuration: &[u8]) -> Option<String> {
+    let configuration: Value = serde_json::from_slice(configuration).ok()?;
+    configuration["plugins"][0]["type"].as_str().or(configuration["type"].as_str()).map(String::from)
+}

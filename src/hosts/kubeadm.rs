@@ -1,0 +1,223 @@
+//! kubeadm's configuration.
+
+use std::net::{IpAddr, SocketAddr};
+
+use serde_json::{Value, json};
+
+use super::payload::{Distribution, folder_of};
+use super::settings::{CRI_SOCKET, overlaid};
+use super::spec::{Endpoint, Host, Role, Spec};
+use crate::error::{Error, ErrorKind, Result};
+use crate::yaml;
+
+/// The kinds of document that can be overlaid.
+pub(crate) const KINDS: [&str; 4] =
+    ["ClusterConfiguration", "InitConfiguration", "JoinConfiguration", "KubeProxyConfiguration"];
+/// The file in the script's scratch folder that tells a joining host where the cluster is.
+pub(super) const DISCOVERY: &str = "discovery.yaml";
+/// What a control plane needs in order to talk to a separate etcd.
+pub(super) const ETCD_CLIENT: [&str; 3] = [
+    "/etc/kubernetes/pki/etcd/ca.crt",
+    "/etc/kubernetes/pki/apiserver-etcd-client.crt",
+    "/etc/kubernetes/pki/apiserver-etcd-client.key",
+];
+
+/// What lets hosts join, for one round of joins.
+pub(super) struct Ticket {
+    pub id: String,
+    pub secret: String,
+    /// Encrypts the control plane's keys while they lie in the cluster.
+    pub certificate_key: String,
+}
+
+impl Ticket {
+    pub fn new() -> Result<Self> {
+        let mut bytes = [0; 43];
+        aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::new(ErrorKind::Program, "cannot get random numbers"))?;
+        let [id, secret, certificate_key] = [&bytes[..3], &bytes[3..11], &bytes[11..]].map(hex::encode);
+        Ok(Self { id, secret, certificate_key })
+    }
+
+    fn token(&self) -> String {
+        format!("{}.{}", self.id, self.secret)
+    }
+
+    pub fn secrets(&self) -> [String; 2] {
+        [self.secret.clone(), self.certificate_key.clone()]
+    }
+}
+
+pub(super) struct Kubeadm<'a> {
+    pub spec: &'a Spec,
+    pub distribution: &'a Distribution,
+    pub endpoint: &'a Endpoint,
+    /// The hosts of a separate etcd.
+    pub etcd: Vec<IpAddr>,
+}
+
+impl Kubeadm<'_> {
+    pub fn init(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {
+        let absent = [("kube-proxy", "addon/kube-proxy"), ("coredns", "addon/coredns")];
+        let skipped = absent.into_iter().filter(|(part, _)| !self.distribution.images.contains_key(part));
+        let init = json!({
+            // kubeadm insists on making a token. Nobody joins with this one.
+            "bootstrapTokens": [{"token": ticket.token(), "ttl": "1m"}],
+            "certificateKey": ticket.certificate_key,
+            "localAPIEndpoint": self.api_endpoint(ip),
+            "nodeRegistration": registration(host, ip),
+            "skipPhases": skipped.map(|(_, phase)| phase).collect::<Vec<_>>(),
+        });
+        let mut documents = vec![self.document("InitConfiguration", init), self.cluster()];
+        if let Some(overlay) = self.spec.kubeadm.get("KubeProxyConfiguration") {
+            let base = json!({"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"});
+            documents.push(overlaid(base, Some(overlay)));
+        }
+        stream(&documents)
+    }
+
+    pub fn join(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {
+        let mut join = json!({
+            "discovery": {"file": {"kubeConfigPath": DISCOVERY}, "tlsBootstrapToken": ticket.token()},
+            "nodeRegistration": registration(host, ip),
+        });
+        let mut overlay = self.spec.kubeadm.get("JoinConfiguration").cloned().unwrap_or(json!({}));
+        if host.has(Role::ControlPlane) {
+            join["controlPlane"] = json!({"localAPIEndpoint": self.api_endpoint(ip), "certificateKey": ticket.certificate_key});
+        } else {
+            overlay["controlPlane"] = Value::Null;
+        }
+        stream(&[overlaid(typed("JoinConfiguration", join), Some(&overlay))])
+    }
+
+    /// `authority` is as a kubeconfig holds it.
+    pub fn discovery(&self, authority: &str) -> String {
+        let cluster = json!({"server": format!("https://{}", self.endpoint), "certificate-authority-data": authority});
+        yaml::to_string(&json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": cluster}]}))
+    }
+
+    /// For a host of a separate etcd. `peers` are all members, with this one, as `NAME=URL`.
+    pub fn etcd_member(&self, host: &Host, ip: IpAddr, peers: &[String]) -> String {
+        let state = if peers.len() > 1 { "existing" } else { "new" };
+        let own = [("initial-cluster", peers.join(",")), ("initial-cluster-state", state.to_owned())];
+        let mut cluster = self.document("ClusterConfiguration", self.common());
+        let local = &mut cluster["etcd"]["local"];
+        let theirs = local["extraArgs"].as_array().cloned().unwrap_or_default();
+        local["extraArgs"] = own.into_iter().map(|(name, value)| json!({"name": name, "value": value})).chain(theirs).collect();
+        let init = json!({"localAPIEndpoint": self.api_endpoint(ip), "nodeRegistration": registration(host, ip)});
+        stream(&[typed("InitConfiguration", init), cluster])
+    }
+
+    pub fn cluster(&self) -> Value {
+        let mut cluster = self.document("ClusterConfiguration", self.common());
+        if !self.etcd.is_empty() {
+            let ([ca, certificate, key], endpoints) = (ETCD_CLIENT, self.etcd_urls());
+            cluster["etcd"] = json!({"external": {"endpoints": endpoints, "caFile": ca, "certFile": certificate, "keyFile": key}});
+        }
+        cluster
+    }
+
+    pub fn etcd_urls(&self) -> Vec<String> {
+        let mut urls: Vec<_> = self.etcd.iter().map(|ip| format!("https://{}", SocketAddr::new(*ip, 2379))).collect();
+        urls.sort();
+        urls
+    }
+
+    fn common(&self) -> Value {
+        let Distribution { version, repository, images } = self.distribution;
+        let image = |part| images.get(part).map(|image| json!({"imageRepository": folder_of(image), "imageTag": image.tag}));
+        let cluster = json!({
+            "clusterName": self.spec.name,
+            "kubernetesVersion": version,
+            "imageRepository": repository,
+            "controlPlaneEndpoint": self.endpoint.to_string(),
+            "networking": {"podSubnet": self.spec.pod_subnet, "serviceSubnet": self.spec.service_subnet},
+            "dns": image("coredns"),
+            "etcd": {"local": image("etcd")},
+        });
+        // Merging drops what is null.
+        overlaid(json!({}), Some(&cluster))
+    }
+
+    fn api_endpoint(&self, ip: IpAddr) -> Value {
+        json!({"advertiseAddress": ip, "bindPort": self.spec.api_port()})
+    }
+
+    fn document(&self, kind: &str, settings: Value) -> Value {
+        overlaid(typed(kind, settings), self.spec.kubeadm.get(kind))
+    }
+}
+
+fn typed(kind: &str, mut settings: Value) -> Value {
+    (settings["apiVersion"], settings["kind"]) = ("kubeadm.k8s.io/v1beta4".into(), kind.into());
+    settings
+}
+
+fn registration(host: &Host, ip: IpAddr) -> Value {
+    let mut registration =
+        json!({"name": host.name(), "criSocket": CRI_SOCKET, "kubeletExtraArgs": [{"name": "node-ip", "value": ip}]});
+    if host.has(Role::Worker) {
+        registration["taints"] = json!([]);
+    }
+    registration
+}
+
+fn stream(documents: &[Value]) -> String {
+    documents.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n")
+}
+
+/// The path of a setting that `wanted` has and `live` lacks. Go writes durations in a form of its own.
+pub(super) fn first_difference(wanted: &Value, live: &Value) -> Option<String> {
+    let duration = |value: &Value| value.as_str()?.parse::<jiff::SignedDuration>().ok();
+    let is_left_out = live.is_null() && [json!(false), json!(""), json!([]), json!(0)].contains(wanted);
+    match wanted {
+        Value::Object(map) => {
+            map.iter().find_map(|(key, value)| Some(format!(".{key}{}", first_difference(value, &live[key])?)))
+        }
+        Value::Array(items) if live.as_array().is_some_and(|live| live.len() == items.len()) => (items.iter().enumerate())
+            .find_map(|(place, item)| Some(format!("[{place}]{}", first_difference(item, &live[place])?))),
+        _ if wanted == live || is_left_out || duration(wanted).is_some_and(|it| Some(it) == duration(live)) => None,
+        _ => Some(String::new()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixtures::spec;
+    use super::super::payload::tests::distribution;
+    use super::*;
+
+    fn documents(spec: &Spec, etcd: &[&str], make: impl Fn(&Kubeadm, IpAddr, &Ticket) -> String) -> Vec<Value> {
+        let (endpoint, etcd) = (Endpoint { host: "cp.example".into(), port: 443 }, etcd.iter().flat_map(|ip| ip.parse()));
+        let kubeadm = Kubeadm { spec, distribution: &distribution(), endpoint: &endpoint, etcd: etcd.collect() };
+        let text = make(&kubeadm, [192, 0, 2, 1].into(), &Ticket::new().unwrap());
+        yaml::documents(&text, "kubeadm").unwrap().into_iter().map(|document| document.value).collect()
+    }
+
+    #[test]
+    fn an_overlay_for_control_planes_does_not_make_a_worker_one() {
+        let mut spec = spec("c w");
+        spec.kubeadm.insert("JoinConfiguration".into(), json!({"controlPlane": {"localAPIEndpoint": {"bindPort": 7443}}}));
+        let join = |place: usize| documents(&spec, &[], |it, ip, ticket| it.join(&spec.hosts[place], ip, ticket)).remove(0);
+        assert_eq!(join(0)["controlPlane"]["localAPIEndpoint"], json!({"advertiseAddress": "192.0.2.1", "bindPort": 7443}));
+        assert_eq!(join(1).get("controlPlane"), None);
+    }
+
+    #[test]
+    fn a_separate_etcd_gets_the_overlay_for_etcd() {
+        let mut spec = spec("c e");
+        let argument = json!({"name": "quota-backend-bytes", "value": "1"});
+        spec.kubeadm.insert("ClusterConfiguration".into(), json!({"etcd": {"local": {"extraArgs": [argument]}}}));
+        let member = documents(&spec, &["2001:db8::2"], |it, ip, _| it.etcd_member(&spec.hosts[1], ip, &["a=b".into()]));
+        assert_eq!(member[1]["etcd"]["local"]["extraArgs"][2], argument);
+        let init = documents(&spec, &["2001:db8::2"], |it, ip, ticket| it.init(&spec.hosts[0], ip, ticket));
+        assert_eq!(init[1]["etcd"]["external"]["endpoints"], json!(["https://[2001:db8::2]:2379"]));
+        assert_eq!(init[1]["etcd"].get("local"), None);
+    }
+
+    #[test]
+    fn defaults_and_spelling_are_no_difference() {
+        let live = json!({"a": {"period": "8760h0m0s", "more": 1}, "list": [{"name": "x"}]});
+        assert_eq!(first_difference(&json!({"a": {"period": "8760h", "off": false}}), &live), None);
+        assert_eq!(first_difference(&json!({"list": [{"name": "y"}]}), &live).unwrap(), ".list[0].name");
+    }
+}

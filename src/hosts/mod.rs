@@ -1,0 +1,222 @@
+//! Takes hosts that SSH reaches to a Kubernetes cluster, with kubeadm.
+//!
+//! A [`Build`] starts by reading [`facts`] from every host. [`checks`] and [`plan`] are pure functions of those. Each
+//! later stage has a file of its own, and makes its changes through the fixed shell scripts in `scripts/`.
+
+mod api;
+mod checks;
+mod etcd;
+mod facts;
+#[cfg(test)]
+mod fixtures;
+mod hooks;
+mod join;
+mod journal;
+mod kubeadm;
+mod nodes;
+mod payload;
+mod plan;
+mod prepare;
+mod quorum;
+mod records;
+mod registry;
+mod remove;
+mod script;
+mod settings;
+pub(crate) mod spec;
+mod ssh;
+mod summary;
+
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use tokio::sync::OnceCell;
+
+pub use journal::HostChange;
+pub(crate) use journal::{Journal, counted};
+pub(crate) use kubeadm::KINDS as KUBEADM_KINDS;
+pub(crate) use payload::{Distribution, IMAGE_LIST, Payload, ROOT};
+pub(crate) use remove::reset;
+pub use summary::{ClusterSummary, NodeSummary};
+
+use crate::bundle::Platform;
+use crate::error::{Error, ErrorKind, Result};
+use api::Api;
+use facts::Facts;
+use kubeadm::Kubeadm;
+use plan::{Action, Course, Problem};
+use records::{Enrolled, Mark, Phase};
+use remove::Departed;
+use script::File;
+use spec::{Endpoint, Host, Identity, Role, Spec};
+use ssh::Session;
+
+/// How many hosts are worked on at the same time. A jump host takes only ten logins at once by default.
+const AT_ONCE: usize = 10;
+const SURVEY_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A run on hosts that have passed every check. Each stage is a method.
+pub(crate) struct Build {
+    spec: Spec,
+    payload: Payload,
+    machines: Vec<Machine>,
+    endpoint: Endpoint,
+    departed: Vec<Departed>,
+    prunes: bool,
+    /// For each wait.
+    timeout: Duration,
+    journal: Journal,
+    api: OnceCell<Api>,
+}
+
+/// A host of the file, and the connection to it.
+struct Machine {
+    host: Host,
+    session: Session,
+    /// As they were when the run began.
+    facts: Facts,
+    ip: IpAddr,
+    platform: Platform,
+    course: Course,
+    has_joined: AtomicBool,
+}
+
+impl Build {
+    /// Reads all hosts, and fails with all of their problems. Changes nothing.
+    pub async fn check(spec: Spec, payload: Payload, prunes: bool, timeout: Duration, journal: Journal) -> Result<Self> {
+        let visitor = Visitor::new(&spec, &journal);
+        let (mut problems, mut sessions, mut facts) = (Vec::new(), Vec::new(), Vec::new());
+        let visits = each(spec.hosts.iter().map(|host| visitor.visit(&host.identity)).collect()).await;
+        for (host, visit) in spec.hosts.iter().zip(visits) {
+            let (session, read) = visit.map_err(|error| problems.push(Problem::of(host.name(), &error))).ok().unzip();
+            sessions.extend(session);
+            facts.push(read);
+        }
+        problems.extend(checks::problems(&spec, &facts, &payload));
+        let plan = match plan::decide(&spec, &facts, &payload.distribution.version, prunes) {
+            Ok(plan) if problems.is_empty() => plan,
+            other => return Err(refusal(problems.into_iter().chain(other.err().into_iter().flatten()).collect())),
+        };
+
+        let mut machines = Vec::new();
+        for ((host, course), (session, facts)) in spec.hosts.iter().zip(plan.courses).zip(sessions.into_iter().zip(facts.into_iter().flatten())) {
+            let known = facts.ip(host).zip(payload.platform_for(&facts).cloned());
+            let (ip, platform) = known.ok_or_else(|| refusal(vec![Problem::on(host.name(), "it has no address")]))?;
+            let has_joined = AtomicBool::new(course.action == Action::Keep);
+            machines.push(Machine { host: host.clone(), session, facts, ip, platform, course, has_joined });
+        }
+        let departed = each(plan.departed.into_iter().map(|host| visitor.find(host, prunes)).collect()).await;
+        Ok(Self { spec, payload, machines, endpoint: plan.endpoint, departed, prunes, timeout, journal, api: OnceCell::new() })
+    }
+
+    pub fn host_count(&self) -> usize {
+        self.machines.len()
+    }
+
+    /// Whether there is a cluster to talk to.
+    pub fn exists(&self) -> bool {
+        self.members(Role::ControlPlane).next().is_some()
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &Machine> {
+        self.machines.iter().filter(move |machine| machine.host.identity.main_role() == Some(role))
+    }
+
+    fn members(&self, role: Role) -> impl Iterator<Item = &Machine> {
+        self.with_role(role).filter(|machine| machine.is_member())
+    }
+
+    fn kubeadm(&self) -> Kubeadm<'_> {
+        let etcd = self.with_role(Role::Etcd).map(|machine| machine.ip).collect();
+        Kubeadm { spec: &self.spec, distribution: &self.payload.distribution, endpoint: &self.endpoint, etcd }
+    }
+
+    /// The record of the file's hosts, and of those that have left it but not the cluster.
+    fn roster(&self) -> records::Roster {
+        let current = self.machines.iter().map(|it| Enrolled { identity: it.host.identity.clone(), ip: it.ip });
+        let departed = self.departed.iter().filter(|it| !it.is_removed()).map(|it| it.host.clone());
+        let mut hosts: Vec<_> = current.chain(departed).collect();
+        hosts.sort_by(|a, b| a.identity.name.cmp(&b.identity.name));
+        records::Roster { endpoint: self.endpoint.clone(), hosts }
+    }
+}
+
+impl Machine {
+    fn name(&self) -> &str {
+        self.host.name()
+    }
+
+    fn is_member(&self) -> bool {
+        self.has_joined.load(Ordering::Relaxed)
+    }
+
+    fn note_joined(&self) {
+        self.has_joined.store(true, Ordering::Relaxed);
+    }
+}
+
+/// A mark, as a scratch file for a script's `mark NAME`.
+fn mark_file(name: &str, spec: &Spec, host: &Identity, phase: Phase) -> File {
+    File::public(name, records::encode(&Mark::new(&spec.name, host, phase)))
+}
+
+/// Connects to hosts and reads them.
+struct Visitor<'a> {
+    spec: &'a Spec,
+    journal: &'a Journal,
+    run: String,
+}
+
+impl<'a> Visitor<'a> {
+    fn new(spec: &'a Spec, journal: &'a Journal) -> Self {
+        Self { spec, journal, run: format!("{:016x}", fastrand::u64(..)) }
+    }
+
+    async fn visit(&self, host: &Identity) -> Result<(Session, Facts)> {
+        let session = Session::open(host, &self.run, &self.journal.observer).await?;
+        let endpoint = self.spec.endpoint.as_ref().map_or("", |endpoint| &endpoint.host);
+        let facts = tokio::time::timeout(SURVEY_TIMEOUT, Facts::read(&session, endpoint)).await;
+        let facts = facts.map_err(|_| Error::new(ErrorKind::Timeout, "it stopped answering"))??;
+        Ok((session, facts))
+    }
+}
+
+fn refusal(mut problems: Vec<Problem>) -> Error {
+    problems.sort_by(|a, b| a.host.cmp(&b.host));
+    let lines: Vec<_> = problems.iter().map(ToString::to_string).collect();
+    let message = format!("the hosts have {}, and none has been changed", counted(problems.len(), "problem"));
+    Error::new(ErrorKind::Failed, message).with_detail(lines.join("\n"))
+}
+
+/// Runs a job for each host, and gives their results in order.
+async fn each<F: Future>(jobs: Vec<F>) -> Vec<F::Output> {
+    let numbered: Vec<_> = jobs.into_iter().enumerate().map(|(place, job)| async move { (place, job.await) }).collect();
+    let mut done: Vec<_> = stream::iter(numbered).buffer_unordered(AT_ONCE).collect().await;
+    done.sort_by_key(|(place, _)| *place);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Lets every job finish, and tells of every failure.
+async fn all<T>(jobs: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+    let results = each(jobs).await;
+    let mut failures = results.iter().filter_map(|result| result.as_ref().err());
+    match failures.next() {
+        Some(first) => Err(failures.fold(first.clone(), |all, other| all.with_detail(format!("also: {other}")))),
+        None => results.into_iter().collect(),
+    }
+}
+
+/// Tries `job` until it succeeds, or `patience` is used up. Only its retryable failures count as a reason to.
+async fn persist<T, F: Future<Output = Result<T>>>(patience: Duration, job: impl Fn() -> F) -> Result<T> {
+    let began = tokio::time::Instant::now();
+    loop {
+        match job().await {
+            Err(error) if error.is_retryable() && began.elapsed() < patience => {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            outcome => return outcome,
+        }
+    }
+}

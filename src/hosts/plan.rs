@@ -1,0 +1,238 @@
+//! Decides what to do with each host, from what was read from the hosts and nothing else.
+//!
+//! Two rules keep a run that resumes from destroying a cluster. A cluster is initialised only if no host holds any
+//! part of one. A host is reset only if its mark says that an attempt of ours did not finish, and only if it cannot
+//! hold the last copy of a cluster's data.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::net::IpAddr;
+
+use super::facts::Facts;
+use super::records::{Enrolled, Phase};
+use super::spec::{Endpoint, Host, Role, Spec};
+use crate::error::Error;
+
+/// What to do with a host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Course {
+    pub action: Action,
+    /// Whether an unfinished attempt must be taken off it first.
+    pub resets: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Action {
+    Keep,
+    /// Become the first control plane, or the first member of a separate etcd.
+    Initialise,
+    Join,
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    /// In the order of the hosts.
+    pub courses: Vec<Course>,
+    pub endpoint: Endpoint,
+    /// The hosts that are part of the cluster, and no longer in the file.
+    pub departed: Vec<Enrolled>,
+}
+
+/// A reason to change nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Problem {
+    pub host: Option<String>,
+    pub text: String,
+}
+
+impl Problem {
+    pub fn on(host: &str, text: impl Into<String>) -> Self {
+        Self { host: Some(host.to_owned()), text: text.into() }
+    }
+
+    pub fn of(host: &str, error: &Error) -> Self {
+        let message = error.message().trim_start_matches(&format!("host {host}: "));
+        let reason = error.detail().and_then(|detail| detail.lines().last());
+        Self::on(host, reason.map_or(message.to_owned(), |reason| format!("{message}: {reason}")))
+    }
+
+    pub fn general(text: impl Into<String>) -> Self {
+        Self { host: None, text: text.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.host.iter().try_for_each(|host| write!(f, "{host}: "))?;
+        f.write_str(&self.text)
+    }
+}
+
+/// What a host is to this cluster.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Blank,
+    Unfinished(Phase),
+    Member,
+}
+
+struct Seen<'a> {
+    host: &'a Host,
+    facts: &'a Facts,
+    standing: Standing,
+}
+
+/// `facts` has an entry for each host, which is `None` if it could not be read. Then there is no plan.
+pub(super) fn decide(spec: &Spec, facts: &[Option<Facts>], version: &str, prunes: bool) -> Result<Plan, Vec<Problem>> {
+    let (mut seen, mut problems) = (Vec::new(), Vec::new());
+    for (host, facts) in spec.hosts.iter().zip(facts).filter_map(|(host, facts)| Some((host, facts.as_ref()?))) {
+        match standing(spec, host, facts) {
+            Ok(standing) => seen.push(Seen { host, facts, standing }),
+            Err(text) => problems.push(Problem::on(host.name(), text)),
+        }
+    }
+    problems.extend(seen.iter().filter_map(|it| it.conflict(spec, &seen, version)));
+    if seen.len() < spec.hosts.len() {
+        return Err(problems);
+    }
+
+    let founders = [Role::ControlPlane, Role::Etcd]
+        .map(|role| founder(&seen, role).map_err(|problem| problems.push(problem)).ok().flatten());
+    let departed = departed(&seen);
+    let endpoint = endpoint(spec, &seen).map_err(|problem| problems.push(problem)).ok();
+    problems.extend(endpoint.iter().filter_map(|it| endpoint_problem(it, &seen, if prunes { &departed } else { &[] })));
+    let Some(endpoint) = endpoint.filter(|_| problems.is_empty()) else { return Err(problems) };
+
+    let course = |(place, it): (usize, &Seen)| {
+        let action = match it.standing {
+            _ if !it.host.identity.runs_kubelet() => Action::Keep,
+            Standing::Member => Action::Keep,
+            _ if founders.contains(&Some(place)) => Action::Initialise,
+            _ => Action::Join,
+        };
+        Course { action, resets: action != Action::Keep && matches!(it.standing, Standing::Unfinished(_)) }
+    };
+    Ok(Plan { courses: seen.iter().enumerate().map(course).collect(), endpoint, departed })
+}
+
+fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String> {
+    let (mark, state) = (facts.mark.as_ref(), facts.state.first());
+    if let Some(mark) = mark.filter(|mark| mark.cluster != spec.name) {
+        return Err(format!("it belongs to another cluster, `{}`", mark.cluster));
+    }
+    let standing = match (facts.phase(), state) {
+        (None | Some(Phase::Prepared), Some(path)) => return Err(format!("it belongs to another cluster: it has {path}")),
+        (None | Some(Phase::Prepared | Phase::Member), None) => return Ok(Standing::Blank),
+        (Some(Phase::Member), Some(_)) => Standing::Member,
+        (Some(phase), _) => Standing::Unfinished(phase),
+    };
+    match mark {
+        Some(mark) if mark.host != host.name() => Err(format!("it is in the cluster as `{}`, and cannot be renamed", mark.host)),
+        Some(mark) if mark.role != host.identity.main_role() => Err(format!(
+            "it is in the cluster with the role {}; to change that, remove it with --prune-hosts and add it again",
+            mark.role.map_or("none", Role::name)
+        )),
+        _ => Ok(standing),
+    }
+}
+
+impl Seen<'_> {
+    fn is(&self, role: Role) -> bool {
+        self.host.identity.main_role() == Some(role)
+    }
+
+    fn is_member(&self, role: Role) -> bool {
+        self.is(role) && self.standing == Standing::Member
+    }
+
+    /// Whether it holds something that was once a working part of a cluster, or may have been.
+    fn holds_a_part(&self) -> bool {
+        !self.facts.state.is_empty() && self.standing != Standing::Unfinished(Phase::Initialising)
+    }
+
+    /// How a member disagrees with the file, the bundle or the other members.
+    fn conflict(&self, spec: &Spec, all: &[Self], version: &str) -> Option<Problem> {
+        if self.standing != Standing::Member {
+            return None;
+        }
+        let facts = self.facts;
+        let first = |role| all.iter().find(|other| other.is_member(role));
+        let stranger_to = match self.is(Role::Etcd) {
+            true => first(Role::Etcd).filter(|first| first.facts.etcd_authority != facts.etcd_authority),
+            false => first(Role::ControlPlane).filter(|first| first.facts.authority != facts.authority),
+        };
+        let has_own_etcd = facts.state.iter().any(|path| path.contains("etcd.yaml") || path.contains("etcd/member"));
+        let text = if let Some(other) = stranger_to {
+            format!("it belongs to another cluster than {}: their certificate authorities differ", other.host.name())
+        } else if let Some(running) = facts.version.as_ref().filter(|running| *running != version) {
+            format!("it runs Kubernetes {running} and the bundle has {version}; changing the version is not supported yet")
+        } else if self.is(Role::ControlPlane) && has_own_etcd == spec.has_external_etcd() {
+            "etcd cannot move between the control planes and hosts of its own".to_owned()
+        } else {
+            return None;
+        };
+        Some(Problem::on(self.host.name(), text))
+    }
+}
+
+/// The host that starts the cluster, or its separate etcd. `None` if that exists, or is not wanted.
+fn founder(seen: &[Seen], role: Role) -> Result<Option<usize>, Problem> {
+    if seen.iter().any(|it| it.is_member(role)) || !seen.iter().any(|it| it.is(role)) {
+        return Ok(None);
+    }
+    let is_witness = |it: &&Seen| match role {
+        // A separate etcd is there before the first control plane, and holds nothing until then.
+        Role::ControlPlane if it.is(Role::Etcd) => it.facts.is_in_use,
+        _ => it.holds_a_part(),
+    };
+    let witnesses: Vec<_> = seen.iter().filter(is_witness).map(|it| it.host.name()).collect();
+    if !witnesses.is_empty() {
+        return Err(Problem::general(format!(
+            "no {} host is a working member, but the cluster has left its state on {}; \
+             put such a member back into the file, or start anew with `deployer cluster reset`",
+            role.name(),
+            witnesses.join(", ")
+        )));
+    }
+    let candidates = || seen.iter().enumerate().filter(|(_, it)| it.is(role));
+    let is_endpoint = |it: &Seen| it.facts.ip(it.host).is_some_and(|ip| it.facts.endpoint.contains(&ip));
+    Ok(candidates().find(|(_, it)| is_endpoint(it)).or(candidates().next()).map(|(place, _)| place))
+}
+
+fn departed(seen: &[Seen]) -> Vec<Enrolled> {
+    let mut names: BTreeSet<_> = seen.iter().map(|it| it.host.name()).collect();
+    let rosters = seen.iter().filter(|it| it.is_member(Role::ControlPlane)).filter_map(|it| it.facts.roster.as_ref());
+    rosters.flat_map(|roster| &roster.hosts).filter(|host| names.insert(&host.identity.name)).cloned().collect()
+}
+
+fn endpoint(spec: &Spec, seen: &[Seen]) -> Result<Endpoint, Problem> {
+    let members = seen.iter().filter(|it| it.is_member(Role::ControlPlane));
+    match (&spec.endpoint, members.filter_map(|it| it.facts.roster.as_ref()).next()) {
+        (Some(wanted), Some(roster)) if *wanted != roster.endpoint => {
+            Err(Problem::general(format!("the cluster's endpoint is {}, and cannot become {wanted}", roster.endpoint)))
+        }
+        (_, Some(roster)) => Ok(roster.endpoint.clone()),
+        (Some(wanted), None) => Ok(wanted.clone()),
+        (None, None) => (seen.iter().find(|it| it.is(Role::ControlPlane)).and_then(|it| it.facts.ip(it.host)))
+            .map(|ip| Endpoint { host: ip.to_string(), port: spec.api_port() })
+            .ok_or_else(|| Problem::general("no control plane has an address")),
+    }
+}
+
+/// An endpoint that is no host's own address is a load balancer's, and its owner's business.
+fn endpoint_problem(endpoint: &Endpoint, seen: &[Seen], removed: &[Enrolled]) -> Option<Problem> {
+    let member = seen.iter().find(|it| it.is_member(Role::ControlPlane))?;
+    let targets = endpoint.host.parse().map_or_else(|_| member.facts.endpoint.clone(), |ip: IpAddr| [ip].into());
+    let leaving = |ip: &IpAddr| removed.iter().find(|host| host.ip == *ip).map(|host| host.identity.name.as_str());
+    let outside = |ip: &IpAddr| {
+        let host = seen.iter().find(|it| it.facts.ip(it.host) == Some(*ip) && !it.is_member(Role::ControlPlane));
+        host.map(|it| it.host.name())
+    };
+    let names: Vec<_> = targets.iter().map(|ip| leaving(ip).or(outside(ip))).collect::<Option<_>>()?;
+    let why = if targets.iter().any(|ip| leaving(ip).is_some()) { "would be removed" } else { "has yet to join" };
+    let text = format!("the endpoint {endpoint} leads only to {}, which {why}", names.join(", "));
+    (!names.is_empty()).then(|| Problem::general(format!("{text}; point it to {} first", member.host.name())))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,92 @@
+//! What we keep on hosts, so that any later run from any machine finds the truth there.
+
+use std::net::IpAddr;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::spec::{Endpoint, Identity, Role};
+use crate::error::{Error, ErrorKind, Result};
+
+pub(super) const MARK: &str = "/var/lib/deployer/mark.json";
+pub(super) const ROSTER: &str = "/var/lib/deployer/roster.json";
+/// Exists on the hosts of a separate etcd, once that holds a cluster's data.
+pub(super) const IN_USE: &str = "/var/lib/deployer/in-use";
+/// Has an empty file for each unit that has yet to be restarted for its new files.
+pub(super) const STALE: &str = "/var/lib/deployer/stale";
+
+const VERSION: u32 = 1;
+
+/// Whose a host is, and how far it has come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub cluster: String,
+    pub host: String,
+    pub role: Option<Role>,
+    pub phase: Phase,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Phase {
+    Prepared,
+    Initialising,
+    Joining,
+    Member,
+    Leaving,
+}
+
+/// The hosts that have been given a part in the cluster. Each control plane has a copy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Roster {
+    pub endpoint: Endpoint,
+    pub hosts: Vec<Enrolled>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Enrolled {
+    #[serde(flatten)]
+    pub identity: Identity,
+    pub ip: IpAddr,
+}
+
+impl Mark {
+    pub fn new(cluster: &str, host: &Identity, phase: Phase) -> Self {
+        Self { cluster: cluster.to_owned(), host: host.name.clone(), role: host.main_role(), phase }
+    }
+}
+
+pub(super) fn encode(record: &impl Serialize) -> String {
+    let mut record = json!(record);
+    record["version"] = VERSION.into();
+    record.sort_all_objects();
+    format!("{record:#}\n")
+}
+
+pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], path: &str) -> Result<T> {
+    let unreadable = |why: String| Error::new(ErrorKind::Conflict, format!("{path} cannot be read: {why}"));
+    let record: serde_json::Value = serde_json::from_slice(bytes).map_err(|why| unreadable(why.to_string()))?;
+    if record["version"] != VERSION {
+        return Err(unreadable(format!("it has format {}, and this deployer reads {VERSION}", record["version"])));
+    }
+    serde_json::from_value(record).map_err(|why| unreadable(why.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_formats_are_read_and_written_as_they_were() {
+        let mark = include_str!("../../testdata/formats/host-mark-1.json");
+        assert_eq!(encode(&decode::<Mark>(mark.as_bytes(), MARK).unwrap()), mark);
+        let roster = include_str!("../../testdata/formats/host-roster-1.json");
+        assert_eq!(encode(&decode::<Roster>(roster.as_bytes(), ROSTER).unwrap()), roster);
+    }
+
+    #[test]
+    fn a_later_format_is_named_as_such() {
+        assert!(decode::<Mark>(br#"{"version": 2}"#, MARK).unwrap_err().message().contains("format 2"));
+    }
+}

@@ -1,0 +1,12 @@
+# shellcheck shell=sh disable=SC2154  # prelude.sh runs first.
+# hook ID SECONDS INTERPRETER...: runs the script that was sent along, and remembers that it has succeeded.
+id=$1 seconds=$2
+shift 2
+run() (
+  # shellcheck source=/dev/null
+  . "$scratch/environment"
+  timeout --verbose --kill-after 10 "$@" "$scratch/script"
+)
+detached run "$seconds" "$@"
+mkdir -p "$state/hooks"
+: >"$state/hooks/$id"

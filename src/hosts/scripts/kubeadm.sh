@@ -1,0 +1,7 @@
+# shellcheck shell=sh disable=SC2154  # prelude.sh runs first.
+# kubeadm ARGUMENT...: runs `kubeadm init` or `kubeadm join`, between the marks of an attempt and of a member.
+mark attempt
+cd "$scratch" || exit
+detached kubeadm "$@" --config kubeadm.yaml
+sync
+mark member

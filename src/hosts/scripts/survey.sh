@@ -1,0 +1,52 @@
+# shellcheck shell=sh disable=SC2154  # prelude.sh runs first.
+# survey ENDPOINT_HOST PROGRAM...: prints what there is to know about this host, as lines of a key and a value.
+kubernetes=/etc/kubernetes
+
+each() {
+  sed "s/^/$1 /"
+}
+
+content() {
+  [ ! -f "$2" ] || echo "$1 $(base64 -w 0 "$2")"
+}
+
+has_module() {
+  [ -e "$2" ] || grep -qw "$1" /proc/filesystems || modprobe --dry-run "$1" 2>/dev/null
+}
+
+echo "platform $(uname -s)/$(uname -m)"
+[ ! -d /run/systemd/system ] || echo "systemd yes"
+tail -n +2 /proc/swaps | cut -d ' ' -f 1 | each swap
+ip -o address 2>/dev/null | awk '{ sub("/.*", "", $4); print "address", $4 }'
+cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(".*:", "", $2); print "port", $2 }'
+data=/var/lib/containerd
+[ -d $data ] || data=/var/lib
+df -Pk $data | awk 'NR == 2 { print "free", $4 }'
+has_module overlay /sys/module/overlay || echo "lacks overlay"
+has_module br_netfilter /proc/sys/net/bridge || echo "lacks br_netfilter"
+
+for path in $kubernetes/kubelet.conf $kubernetes/bootstrap-kubelet.conf $kubernetes/admin.conf \
+  $kubernetes/pki/apiserver.crt $kubernetes/pki/etcd/server.crt $kubernetes/manifests/kube-apiserver.yaml \
+  $kubernetes/manifests/etcd.yaml /var/lib/etcd/member; do
+  [ ! -e $path ] || echo "state $path"
+done
+content mark "$state/mark.json"
+content roster "$state/roster.json"
+[ ! -e "$state/in-use" ] || echo "in-use yes"
+find "$state/hooks" -type f 2>/dev/null | sed 's|.*/||' | each hook
+content ca $kubernetes/pki/ca.crt
+content etcd-ca $kubernetes/pki/etcd/ca.crt
+content registry-certificate /etc/deployer/registry.crt
+for certificate in "$kubernetes"/pki/*.crt "$kubernetes"/pki/etcd/*.crt; do
+  content certificate "$certificate"
+done
+kubelet --version 2>/dev/null | sed 's/.* //' | each kubelet
+sed -n 's/^ *image: .*kube-apiserver:\([^@]*\).*/\1/p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each api-server
+sed -n 's/^ *- --etcd-servers=//p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each etcd-servers
+[ -z "$1" ] || getent ahosts "$1" | cut -d ' ' -f 1 | each endpoint
+content network "$(find /etc/cni/net.d -name '*.conf' -o -name '*.conflist' -o -name '*.json' 2>/dev/null | sort | head -n 1)"
+
+shift
+for program; do
+  command -v "$program" | each program
+done
