@@ -1,0 +1,218 @@
+//! A stack that builds its own cluster: the stages on hosts, and then the steps.
+
+mod extras;
+mod file;
+mod keys;
+mod kubeconfig;
+mod pack;
+mod status;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub(super) use keys::schema;
+pub(super) use pack::pack;
+pub use status::{BuildStatus, Stage, StageStatus};
+
+use super::plan::Plan;
+use super::{Stack, StackError, StackReport};
+use crate::bundle::{Bundle, BundleLocation};
+use crate::cluster::DEFAULT_TIMEOUT;
+use crate::deployer::Deployer;
+use crate::error::{Error, Result};
+use crate::event::StepState;
+use crate::hosts::spec::{HookPoint, Spec};
+use crate::hosts::{self, Build, ClusterSummary, HostChange, Journal, Payload, counted};
+use status::Tracker;
+
+/// Takes the hosts under a stack's `cluster` to a running cluster with the stack's steps in it.
+///
+/// ```no_run
+/// use deployer::stack::{ClusterBuild, Stack};
+///
+/// # async fn install() -> Result<(), deployer::Error> {
+/// let stack = Stack::from_file("site.yaml")?.on_event(|event| eprintln!("{event:?}"));
+/// let report = ClusterBuild::new(stack, "platform.tar").kubeconfig_out("admin.conf").ensure().await?;
+/// println!("{:?}", report.cluster);
+/// # Ok(())
+/// # }
+/// ```
+///
+/// The stack's own settings hold for the build too: its variables, its observer, [`dry_run`](Stack::dry_run), and its
+/// [`timeout`](Stack::timeout) for each wait.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClusterBuild {
+    stack: Stack,
+    bundle: BundleLocation,
+    prunes_hosts: bool,
+    kubeconfig_out: Option<PathBuf>,
+}
+
+/// What a [`ClusterBuild`] did.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClusterReport {
+    /// The stack's name, which is also the cluster's.
+    pub name: String,
+    /// Whether nothing was changed, and this is what would have happened.
+    pub dry_run: bool,
+    /// How each stage ended.
+    pub stages: Vec<StageStatus>,
+    /// What was done to hosts, stage by stage.
+    pub changes: Vec<HostChange>,
+    /// The hosts that are no longer in the file, and still in the cluster.
+    pub departed: Vec<String>,
+    /// What the steps did. A dry run has none of this and what follows, unless the cluster exists.
+    pub steps: Option<StackReport>,
+    /// The cluster in the end.
+    pub cluster: Option<ClusterSummary>,
+    #[serde(skip)]
+    kubeconfig: Option<String>,
+}
+
+impl ClusterBuild {
+    /// `bundle` has the hosts' programs and images, and the charts of the steps.
+    pub fn new(stack: Stack, bundle: impl Into<BundleLocation>) -> Self {
+        Self { stack, bundle: bundle.into(), prunes_hosts: false, kubeconfig_out: None }
+    }
+
+    /// Drains, removes and resets the hosts that have left the file.
+    pub fn prune_hosts(mut self) -> Self {
+        self.prunes_hosts = true;
+        self
+    }
+
+    /// Writes the administrator's kubeconfig here, for its owner alone, as soon as there is a cluster.
+    pub fn kubeconfig_out(mut self, path: impl Into<PathBuf>) -> Self {
+        self.kubeconfig_out = Some(path.into());
+        self
+    }
+
+    /// Does whatever the hosts turn out to lack. After a failure, the same call goes on from there.
+    pub async fn ensure(self) -> Result<ClusterReport> {
+        let spec = self.stack.cluster_spec().await?;
+        self.kubeconfig_out.iter().try_for_each(|path| kubeconfig::check(path, &spec.name))?;
+        let mut tracker = Tracker::new(&self.stack);
+        let outcome = Box::pin(self.run(spec, &mut tracker)).await;
+        let recorded = tracker.finish(outcome.as_ref().err()).await;
+        let report = outcome?;
+        recorded.map(|()| ClusterReport { stages: tracker.stages().to_vec(), changes: tracker.changes, ..report })
+    }
+
+    async fn run(self, spec: Spec, tracker: &mut Tracker) -> Result<ClusterReport> {
+        let Self { mut stack, bundle, prunes_hosts, kubeconfig_out } = self;
+        let (dry_run, timeout) = (stack.options.dry_run, stack.options.timeout.unwrap_or(DEFAULT_TIMEOUT));
+        let (name, observer) = (stack.name.clone(), stack.observer.clone());
+
+        tracker.begin(Stage::Bundle).await;
+        let bundle = Bundle::open(bundle).await?;
+        let payload = Payload::of(bundle.clone()).await?;
+        tracker.end(format!("Kubernetes {}, {}", payload.distribution.version, bundle.contents().digest()));
+
+        tracker.begin(Stage::Check).await;
+        stack.options.is_on_own_cluster = true;
+        let stack = stack.bundle(bundle);
+        let namespace = Plan::of(stack.clone(), &Default::default()).await?.namespace.clone();
+        let build = Build::check(spec, payload, prunes_hosts, timeout, tracker.journal.clone()).await?;
+        tracker.end(counted(build.host_count(), "host"));
+
+        tracker.stage(Stage::Prepare, build.prepare()).await?;
+        tracker.stage(Stage::Etcd, build.ensure_etcd()).await?;
+        tracker.stage(Stage::Initialise, build.initialise()).await?;
+        let (mut deployer, mut kubeconfig) = (None, None);
+        if build.exists() {
+            let api = build.api().await?;
+            let connected = Deployer::from_kubeconfig(&api.kubeconfig_of_run).await?.with_observer(observer.clone());
+            kubeconfig_out.iter().filter(|_| !dry_run).try_for_each(|path| kubeconfig::write(path, &api.kubeconfig))?;
+            tracker.move_to(connected.cluster(), namespace.as_deref(), timeout).await?;
+            (deployer, kubeconfig) = (Some(connected), Some(api.kubeconfig.clone()));
+        }
+        tracker.stage(Stage::Join, build.join()).await?;
+        tracker.stage(Stage::Prune, build.prune()).await?;
+        let departed: Vec<_> = build.departed().into_iter().map(String::from).collect();
+        for host in departed.iter().filter(|_| !prunes_hosts) {
+            observer.warn(format!("{host} is no longer in the file, but still in the cluster; --prune-hosts removes it"));
+        }
+
+        let steps = run_steps(&build, deployer, stack, tracker).await?;
+        let cluster = finish(&build, dry_run, tracker).await?;
+        let (stages, changes) = Default::default();
+        Ok(ClusterReport { name, dry_run, stages, changes, departed, steps, cluster, kubeconfig })
+    }
+}
+
+async fn run_steps(build: &Build, deployer: Option<Deployer>, stack: Stack, tracker: &mut Tracker) -> Result<Option<StackReport>> {
+    tracker.begin(Stage::Steps).await;
+    build.run_hooks(HookPoint::BeforeSteps).await?;
+    let Some(deployer) = deployer else {
+        tracker.end_as(StepState::Deferred, "there is no cluster yet".into());
+        return Ok(None);
+    };
+    let report = Box::pin(deployer.ensure_stack(stack)).await.map_err(with_every_failure)?;
+    let changed = report.steps.iter().filter(|step| step.changed).count();
+    tracker.has_changed |= changed > 0;
+    tracker.end(format!("{changed} of {} changed", counted(report.steps.len(), "step")));
+    Ok(Some(report))
+}
+
+async fn finish(build: &Build, dry_run: bool, tracker: &mut Tracker) -> Result<Option<ClusterSummary>> {
+    tracker.begin(Stage::Ready).await;
+    if !dry_run {
+        build.await_nodes().await?;
+    }
+    build.run_hooks(HookPoint::AfterInstall).await?;
+    let summary = if build.exists() { Some(build.summary().await?) } else { None };
+    tracker.set_summary(summary.clone());
+    match &summary {
+        Some(summary) if !dry_run => tracker.end(counted(summary.nodes.len(), "node")),
+        _ => tracker.end_as(StepState::Deferred, "a dry run does not wait".into()),
+    }
+    Ok(summary)
+}
+
+fn with_every_failure(failure: StackError) -> Error {
+    let others = failure.report().steps.iter().filter_map(|step| step.error.as_ref()).skip(1);
+    others.fold(failure.error().clone(), |all, other| all.with_detail(format!("also: {other}")))
+}
+
+impl Stack {
+    /// Takes the stack's cluster, and all data in it, off its hosts. A host of another cluster is left as it is.
+    ///
+    /// Returns the hosts that were reset, or in a [dry run](Self::dry_run) would be.
+    pub async fn reset_cluster(self) -> Result<Vec<HostChange>> {
+        let spec = self.cluster_spec().await?;
+        let journal = Journal::new(self.observer.clone(), self.options.dry_run, |_| {});
+        Box::pin(hosts::reset(&spec, &journal)).await?;
+        if !self.options.dry_run {
+            status::forget(&self.name);
+        }
+        Ok(journal.take())
+    }
+
+    async fn cluster_spec(&self) -> Result<Spec> {
+        let stack = self.clone();
+        crate::fetch::blocking(move || file::Section::of(&stack)?.spec()).await
+    }
+}
+
+impl ClusterReport {
+    /// Whether the run changed anything, or in a dry run would.
+    pub fn changed(&self) -> bool {
+        !self.changes.is_empty() || self.steps.as_ref().is_some_and(StackReport::changed)
+    }
+
+    /// The administrator's kubeconfig. It gives all power over the cluster.
+    pub fn kubeconfig(&self) -> Option<&str> {
+        self.kubeconfig.as_deref()
+    }
+}
+
+impl std::fmt::Debug for ClusterReport {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut report = f.debug_struct("ClusterReport");
+        report.field("name", &self.name).field("changes", &self.changes).field("steps", &self.steps).finish_non_exhaustive()
+    }
+}
