@@ -1,7 +1,9 @@
 //! Makes a bundle.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures::FutureExt;
 
@@ -22,6 +24,8 @@ pub struct BundleBuilder {
     files: Vec<NewFile>,
     images: Vec<String>,
     image_archives: Vec<PathBuf>,
+    /// The owners of temporary files that the others name.
+    kept: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 /// A file for a bundle.
@@ -84,7 +88,14 @@ impl NewFile {
 
 impl BundleBuilder {
     pub(super) fn new(name: String) -> Self {
-        Self { name, platforms: BTreeSet::new(), files: Vec::new(), images: Vec::new(), image_archives: Vec::new() }
+        Self {
+            name,
+            platforms: BTreeSet::new(),
+            files: Vec::new(),
+            images: Vec::new(),
+            image_archives: Vec::new(),
+            kept: Vec::new(),
+        }
     }
 
     /// Adds a platform to take images for. With none, the bundle is for `linux/amd64`.
@@ -113,9 +124,15 @@ impl BundleBuilder {
         self
     }
 
+    #[cfg(feature = "hosts")]
+    pub(crate) fn keeping(mut self, owner: Arc<dyn Any + Send + Sync>) -> Self {
+        self.kept.push(owner);
+        self
+    }
+
     /// Downloads the images and writes the bundle. A file appears, and a tag moves, only when all is there.
-    pub async fn write(self, to: impl Into<BundleLocation>) -> Result<Contents> {
-        let to = to.into();
+    pub async fn write(mut self, to: impl Into<BundleLocation>) -> Result<Contents> {
+        let (to, _kept) = (to.into(), std::mem::take(&mut self.kept));
         let (place, fetcher) = (to.place()?, to.fetcher());
         match &place {
             Place::Registry(reference) if reference.digest.is_some() => {

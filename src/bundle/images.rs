@@ -66,7 +66,8 @@ pub(super) async fn pull(
     parts: &mut Parts,
     blobs: &mut Blobs,
 ) -> Result<Vec<BundledImage>> {
-    let references = images.iter().chain(archived.names()).map(|image| reference(image).map(|parsed| (parsed.to_string(), parsed)));
+    let references =
+        images.iter().chain(archived.names()).map(|image| reference(image).map(|parsed| (parsed.to_string(), parsed)));
     let references: BTreeMap<_, _> = references.collect::<Result<_>>()?;
     let plans = references.into_iter().map(|(name, reference)| {
         let plan = Plan::new(reference, archived, platforms, fetcher);

@@ -95,7 +95,8 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
     refuse_a_named_cluster(connection)?;
     let (progress, options, format) = (Progress::new(), args.fetch.options()?, args.output);
     let shown = progress.clone();
-    let stack = read_stack(&args.file, options.clone(), &progress).await?.on_event(move |event| observe(event, &shown, format));
+    let stack =
+        read_stack(&args.file, options.clone(), &progress).await?.on_event(move |event| observe(event, &shown, format));
     let switches: [Switch<_>; 4] = [
         (args.prune, Stack::prune),
         (args.delete_data, Stack::delete_data),
@@ -103,7 +104,8 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
         (args.preview.diff, Stack::diff),
     ];
     let stack = args.timeout.into_iter().fold(switch_on(args.vars.give_to(stack), &switches), Stack::timeout);
-    let bundle = args.bundle_digest.iter().fold(bundle_location(&args.bundle, options, &progress), BundleLocation::digest);
+    let bundle =
+        args.bundle_digest.iter().fold(bundle_location(&args.bundle, options, &progress), BundleLocation::digest);
     let build = args.kubeconfig_out.iter().fold(ClusterBuild::new(stack, bundle), ClusterBuild::kubeconfig_out);
     let outcome = until_signal(switch_on(build, &[(args.prune_hosts, ClusterBuild::prune_hosts)]).ensure()).await;
     progress.finish();
@@ -114,7 +116,10 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
     }
 }
 
-pub async fn run(Args { command: Command::Reset(args) }: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+pub async fn run(
+    Args { command: Command::Reset(args) }: Args,
+    connection: &ConnectionArgs,
+) -> anyhow::Result<ExitCode> {
     refuse_a_named_cluster(connection)?;
     let stack = args.vars.give_to(read_stack(&args.file, FetchOptions::new(), &Progress::new()).await?);
     let name = stack.name().to_owned();
@@ -142,7 +147,10 @@ fn refuse_a_named_cluster(connection: &ConnectionArgs) -> anyhow::Result<()> {
 
 fn confirm(name: &str, hosts: &[HostChange]) -> anyhow::Result<()> {
     let hosts: Vec<_> = hosts.iter().map(|change| change.host.as_str()).collect();
-    output::note(&format!("This destroys the cluster {name} and all data in it, on {}.\nType its name to go on:", hosts.join(", ")));
+    output::note(&format!(
+        "This destroys the cluster {name} and all data in it, on {}.\nType its name to go on:",
+        hosts.join(", ")
+    ));
     let mut answer = String::new();
     std::io::stdin().lock().read_line(&mut answer)?;
     anyhow::ensure!(answer.trim() == name, "that is not its name, and nothing was changed");
@@ -187,7 +195,9 @@ fn total(cluster: &str, changes: &[HostChange], is_dry_run: bool) -> String {
 /// The part of `deployer stack status` about a stack's own cluster.
 pub fn build_text(build: &BuildStatus) -> String {
     let time = |time: &Option<String>| time.clone().unwrap_or("-".into());
-    let rows = build.stages.iter().map(|it| vec![it.stage.to_string(), state_name(it.state), time(&it.started), time(&it.ended), it.message.clone()]);
+    let rows = build.stages.iter().map(|it| {
+        vec![it.stage.to_string(), state_name(it.state), time(&it.started), time(&it.ended), it.message.clone()]
+    });
     let stages = output::table(&["STAGE", "STATE", "STARTED", "ENDED", "MESSAGE"], rows);
     format!("\n{stages}{}", build.summary.as_ref().map(summary_text).unwrap_or_default())
 }
@@ -196,11 +206,21 @@ fn summary_text(cluster: &ClusterSummary) -> String {
     let ClusterSummary { kubernetes_version, endpoint, control_planes, workers, etcd_members, nodes, .. } = cluster;
     let mut text = format!("\nKubernetes {kubernetes_version} at {endpoint}");
     text.extend(cluster.network_plugin.iter().map(|plugin| format!(", network plugin {plugin}")));
-    let _ = writeln!(text, "\nnodes: {}, control planes: {control_planes}, workers: {workers}, etcd members: {etcd_members}", nodes.len());
+    let _ = writeln!(
+        text,
+        "\nnodes: {}, control planes: {control_planes}, workers: {workers}, etcd members: {etcd_members}",
+        nodes.len()
+    );
     text.extend(cluster.certificates_expire.iter().map(|time| format!("certificates expire {time}\n")));
     let rows = nodes.iter().map(|node| {
         let state = if node.ready { "Ready" } else { "NotReady" };
-        vec![node.name.clone(), node.address.clone().unwrap_or_default(), node.roles.join(","), node.version.clone(), state.into()]
+        vec![
+            node.name.clone(),
+            node.address.clone().unwrap_or_default(),
+            node.roles.join(","),
+            node.version.clone(),
+            state.into(),
+        ]
     });
     format!("{text}\n{}", output::table(&["NODE", "ADDRESS", "ROLES", "VERSION", "STATE"], rows))
 }

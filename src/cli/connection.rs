@@ -40,6 +40,10 @@ impl ConnectionArgs {
         }
     }
 
+    pub fn names_a_cluster(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     pub async fn connect(&self) -> anyhow::Result<Deployer> {
         let deployer = Deployer::locate(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
         Ok(self.qps.into_iter().fold(deployer, |deployer, qps| deployer.rate_limit(qps, self.burst.unwrap_or(1))))

@@ -1,6 +1,7 @@
 //! Arguments and output. Each command has a file with its `Args` and a `run`.
 
 mod bundle;
+mod cluster;
 mod components;
 mod connection;
 mod ensure;
@@ -53,6 +54,8 @@ enum Command {
     EnsureComponent(Box<ensure::ComponentArgs>),
     /// Make the cluster match a stack: many steps from one file
     EnsureStack(Box<stack::EnsureArgs>),
+    /// Build a cluster on hosts over SSH, and install a stack into it
+    EnsureCluster(Box<cluster::EnsureArgs>),
     /// List releases, Helm's included
     #[command(visible_alias = "ls", after_help = "Example:\n  deployer list -A")]
     List(inspect::ListArgs),
@@ -81,6 +84,8 @@ enum Command {
     Components(components::Args),
     /// Inspect or remove a stack
     Stack(Box<stack::Args>),
+    /// Reset a cluster that ensure-cluster has built
+    Cluster(Box<cluster::Args>),
     /// List the container images that an input would run
     Images(Box<images::Args>),
     /// Pack a stack and its images for a site with no network
@@ -112,6 +117,8 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
         Command::EnsureChart(args) => ensure::chart(*args, &connection).await,
         Command::EnsureComponent(args) => ensure::component(*args, &connection).await,
         Command::EnsureStack(args) => stack::ensure(*args, &connection).await,
+        Command::EnsureCluster(args) => cluster::ensure(*args, &connection).await,
+        Command::Cluster(args) => cluster::run(*args, &connection).await,
         Command::List(args) => inspect::list(args, &connection).await,
         Command::Status(args) => inspect::status(args, &connection).await,
         Command::History(args) => inspect::history(args, &connection).await,

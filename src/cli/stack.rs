@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use deployer::stack::{Stack, StackRemoval};
+use deployer::stack::{Stack, StackRemoval, StackStatus};
 use deployer::{FetchOptions, StepState};
 
 use super::connection::ConnectionArgs;
@@ -142,6 +142,7 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
         return Ok(ExitCode::SUCCESS);
     }
     let stack = args.stack(&progress).await?;
+    stack.check_installable()?;
     let shown = ShownStack::new(connection.connect().await?, progress, args.run.output);
     let report = shown.run(shown.deployer.ensure_stack(stack)).await?;
     Ok(args.preview.exit_code(report.changed()))
@@ -182,7 +183,12 @@ impl EnsureArgs {
 pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     match args.command {
         Command::Status { name, namespace, output } => {
-            let status = connection.connect().await?.stack_status(&name, namespace.as_deref()).await?;
+            let stored =
+                async { anyhow::Ok(connection.connect().await?.stack_status(&name, namespace.as_deref()).await?) };
+            let status = match stored.await {
+                Ok(Some(status)) => Some(status),
+                other => StackStatus::read_local(&name)?.map_or(other, |local| Ok(Some(local)))?,
+            };
             let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
             let status = status.with_context(|| format!("there is no stack `{name}`{place}"))?;
             match output {

@@ -120,7 +120,9 @@ pub fn status_text(status: &StackStatus) -> String {
     let headings = ["STEP", "STATE", "STARTED", "ENDED", "RELEASE", "MESSAGE"];
     let _ = write!(text, "\n\n{}", output::table(&headings, status.steps.iter().map(step_row)));
 
-    if let Some(cluster) = &status.cluster {
+    if let Some(build) = &status.build {
+        text += &super::cluster::build_text(build);
+    } else if let Some(cluster) = &status.cluster {
         let _ = write!(text, "\nKubernetes {}", cluster.kubernetes_version);
         let counts: Vec<_> = cluster.node_counts.iter().map(|(role, count)| format!("{count} {role}")).collect();
         let _ = match &cluster.nodes {

@@ -57,7 +57,9 @@ impl Build {
         let kubeconfig = machine.session.run(Script::read(ADMIN)).await?;
         let mut routed = yaml::first_document::<Value>(&kubeconfig, ADMIN)?.unwrap_or_default();
         let entry = routed.pointer_mut("/clusters/0/cluster").filter(|entry| entry.is_object());
-        let entry = entry.ok_or_else(|| Error::new(ErrorKind::Config, format!("host {}: {ADMIN} names no cluster", machine.name())))?;
+        let entry = entry.ok_or_else(|| {
+            Error::new(ErrorKind::Config, format!("host {}: {ADMIN} names no cluster", machine.name()))
+        })?;
         let target = SocketAddr::new(machine.ip, self.spec.api_port());
         entry["server"] = format!("https://{}", machine.session.forward(target).await.unwrap_or(target)).into();
         entry["tls-server-name"] = "kubernetes".into();

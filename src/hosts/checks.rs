@@ -37,7 +37,8 @@ fn duplicates(spec: &Spec, seen: &[(&Host, &Facts)]) -> Vec<Problem> {
     }
     let mut owners = BTreeMap::new();
     for (host, ip) in seen.iter().filter_map(|(host, facts)| Some((host.name(), facts.ip(host)?))) {
-        problems.extend(owners.insert(ip, host).map(|other| Problem::on(host, format!("{other} has its address, {ip}"))));
+        problems
+            .extend(owners.insert(ip, host).map(|other| Problem::on(host, format!("{other} has its address, {ip}"))));
     }
     problems
 }
@@ -52,7 +53,8 @@ fn unfit(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
         texts.push(format!("{address} is not an address at which others reach it; set `internalAddress`"));
     }
     // A member's ports are in use by the cluster, and so are those of an unfinished attempt.
-    let is_new = facts.state.is_empty() && facts.phase().is_none_or(|phase| matches!(phase, Phase::Prepared | Phase::Member));
+    let is_new =
+        facts.state.is_empty() && facts.phase().is_none_or(|phase| matches!(phase, Phase::Prepared | Phase::Member));
     let mut taken = if is_new { ports(spec, host) } else { Vec::new() };
     taken.extend((host.has(Role::Registry) && facts.registry_certificate.is_none()).then_some(registry::PORT));
     taken.retain(|port| facts.listening.contains(port));
@@ -110,10 +112,12 @@ fn unserved(host: &Host, facts: &Facts, payload: &Payload) -> Vec<String> {
 
 /// Blames those that are far from the clock in the middle.
 fn clocks(seen: &[(&Host, &Facts)]) -> Vec<Problem> {
-    let mut clocks: Vec<_> = seen.iter().filter_map(|(host, facts)| Some((host.name(), facts.clock.clone()?))).collect();
+    let mut clocks: Vec<_> =
+        seen.iter().filter_map(|(host, facts)| Some((host.name(), facts.clock.clone()?))).collect();
     clocks.sort_by_key(|(_, clock)| *clock.start());
     // Of two in the middle, the one that agrees better with this machine is more likely right.
-    let middle = [clocks.len().saturating_sub(1) / 2, clocks.len() / 2].into_iter().filter_map(|place| clocks.get(place));
+    let middle =
+        [clocks.len().saturating_sub(1) / 2, clocks.len() / 2].into_iter().filter_map(|place| clocks.get(place));
     let Some((name, usual)) = middle.min_by_key(|(_, clock)| clock.start().unsigned_abs()) else { return Vec::new() };
     let gap = |start: i64, end: i64| start.saturating_sub(*usual.end()).max(usual.start().saturating_sub(end));
     let mut problems = Vec::new();

@@ -113,7 +113,12 @@ impl Build {
             let departed = self.departed.iter().find(|it| it.host.identity.name == member.name);
             if let Some(heir) = joining.iter().find(|it| member.name == it.name() || member.is_at(it.ip)) {
                 if member.is_healthy && !heir.course.resets {
-                    let message = format!("host {}: the member {} of etcd is alive at {}", heir.name(), member.name, member.peer_urls.join(", "));
+                    let message = format!(
+                        "host {}: the member {} of etcd is alive at {}",
+                        heir.name(),
+                        member.name,
+                        member.peer_urls.join(", ")
+                    );
                     return Err(Error::new(ErrorKind::Conflict, message).with_hint("give a new machine a new name"));
                 }
                 stale.push((heir.name(), member.id));
@@ -133,7 +138,9 @@ impl Build {
         new.sort_by_key(|machine| machine.course.action != Action::Initialise);
         for machine in new {
             match machine.course.action {
-                Action::Initialise if self.journal.permits(machine.name(), "start etcd") => self.start_etcd(machine).await?,
+                Action::Initialise if self.journal.permits(machine.name(), "start etcd") => {
+                    self.start_etcd(machine).await?
+                }
                 Action::Join if self.journal.permits(machine.name(), "join etcd") => self.join_etcd(machine).await?,
                 _ => continue,
             }

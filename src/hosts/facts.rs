@@ -60,7 +60,8 @@ impl Facts {
         let mut facts = Self::parse(&session.run(survey.arguments([endpoint]).arguments(PROGRAMS)).await?)?;
         let before = Timestamp::now().as_second();
         let theirs = session.run(Script::new("date", "date +%s")).await?.trim().parse::<i64>().ok();
-        facts.clock = theirs.map(|time| time.saturating_sub(Timestamp::now().as_second())..=time.saturating_sub(before));
+        facts.clock =
+            theirs.map(|time| time.saturating_sub(Timestamp::now().as_second())..=time.saturating_sub(before));
         Ok(Self { arrived_at: session.arrived_at, ..facts })
     }
 

@@ -9,7 +9,8 @@ use super::spec::{Host, Identity, Role, Spec, Ssh};
 pub(super) fn spec(hosts: &str) -> Spec {
     let host = |(number, letters): (u8, &str)| {
         let roles = Role::ALL.into_iter().filter(|role| letters.contains(&role.name()[..1])).collect();
-        let identity = Identity { name: format!("n{number}"), address: ip(number).to_string(), roles, ssh: Ssh::default() };
+        let identity =
+            Identity { name: format!("n{number}"), address: ip(number).to_string(), roles, ssh: Ssh::default() };
         let (internal_address, labels, files, hooks) = Default::default();
         Host { identity, internal_address, labels, files, hooks }
     };

@@ -36,7 +36,9 @@ impl Build {
         if !self.exists() {
             return Ok(());
         }
-        for machine in self.members(Role::Etcd).filter(|it| !it.facts.is_in_use && !self.journal.is_dry_run).collect::<Vec<_>>() {
+        for machine in
+            self.members(Role::Etcd).filter(|it| !it.facts.is_in_use && !self.journal.is_dry_run).collect::<Vec<_>>()
+        {
             machine.session.run(Script::copy([File::public(IN_USE, "")])).await?;
         }
         self.ensure_stored_configuration().await?;
@@ -101,7 +103,9 @@ impl Build {
             },
         });
         self.cluster().await?.patch(&Resource::secrets(), &id, PatchKind::Apply, &token, by_us()).await?;
-        let Some(member) = self.members(Role::ControlPlane).next().filter(|_| for_control_planes) else { return Ok(()) };
+        let Some(member) = self.members(Role::ControlPlane).next().filter(|_| for_control_planes) else {
+            return Ok(());
+        };
         let upload = r#"detached kubeadm init phase upload-certs --upload-certs --skip-certificate-key-print --config "$scratch/kubeadm.yaml""#;
         let config = self.kubeadm().init(&member.host, member.ip, ticket);
         let script = Script::new("kubeadm init phase upload-certs", upload).scratch_file("kubeadm.yaml", config);
@@ -111,7 +115,8 @@ impl Build {
     /// Also those that a killed run has left.
     async fn revoke_tickets(&self) -> Result<()> {
         let (cluster, secrets) = (self.cluster().await?, Resource::secrets());
-        let tokens = cluster.list(&secrets, SYSTEM, &Query { metadata_only: true, ..Query::labels(TOKEN_LABEL) }).await?.items;
+        let tokens =
+            cluster.list(&secrets, SYSTEM, &Query { metadata_only: true, ..Query::labels(TOKEN_LABEL) }).await?.items;
         let mut names: Vec<_> = tokens.iter().filter_map(|token| token["metadata"]["name"].as_str()).collect();
         if !names.is_empty() {
             names.insert(0, "kubeadm-certs");
@@ -156,10 +161,14 @@ impl Build {
             }
             let script = Script::new("editing the API server's manifest", include_str!("scripts/etcd-servers.sh"));
             machine.session.run(script.arguments([&urls])).await?;
-            let (id, flag) = (pods().id(SYSTEM, &format!("kube-apiserver-{}", machine.name())), json!(format!("--etcd-servers={urls}")));
+            let (id, flag) = (
+                pods().id(SYSTEM, &format!("kube-apiserver-{}", machine.name())),
+                json!(format!("--etcd-servers={urls}")),
+            );
             let is_back = || async {
                 let pod = self.cluster().await?.get(&pods(), &id).await?.unwrap_or_default();
-                let has_flag = pod["spec"]["containers"][0]["command"].as_array().is_some_and(|words| words.contains(&flag));
+                let has_flag =
+                    pod["spec"]["containers"][0]["command"].as_array().is_some_and(|words| words.contains(&flag));
                 let late = || Error::new(ErrorKind::Timeout, "it has not come back").on(id.clone());
                 (has_flag && is_ready(&pod)).then_some(()).ok_or_else(late)
             };

@@ -82,7 +82,8 @@ impl Kubeadm<'_> {
         });
         let mut overlay = self.spec.kubeadm.get("JoinConfiguration").cloned().unwrap_or(json!({}));
         if host.has(Role::ControlPlane) {
-            join["controlPlane"] = json!({"localAPIEndpoint": self.api_endpoint(ip), "certificateKey": ticket.certificate_key});
+            join["controlPlane"] =
+                json!({"localAPIEndpoint": self.api_endpoint(ip), "certificateKey": ticket.certificate_key});
         } else {
             overlay["controlPlane"] = Value::Null;
         }
@@ -102,7 +103,8 @@ impl Kubeadm<'_> {
         let mut cluster = self.document("ClusterConfiguration", self.common());
         let local = &mut cluster["etcd"]["local"];
         let theirs = local["extraArgs"].as_array().cloned().unwrap_or_default();
-        local["extraArgs"] = own.into_iter().map(|(name, value)| json!({"name": name, "value": value})).chain(theirs).collect();
+        local["extraArgs"] =
+            own.into_iter().map(|(name, value)| json!({"name": name, "value": value})).chain(theirs).collect();
         let init = json!({"localAPIEndpoint": self.api_endpoint(ip), "nodeRegistration": registration(host, ip)});
         stream(&[typed("InitConfiguration", init), cluster])
     }
@@ -111,7 +113,8 @@ impl Kubeadm<'_> {
         let mut cluster = self.document("ClusterConfiguration", self.common());
         if !self.etcd.is_empty() {
             let ([ca, certificate, key], endpoints) = (ETCD_CLIENT, self.etcd_urls());
-            cluster["etcd"] = json!({"external": {"endpoints": endpoints, "caFile": ca, "certFile": certificate, "keyFile": key}});
+            cluster["etcd"] =
+                json!({"external": {"endpoints": endpoints, "caFile": ca, "certFile": certificate, "keyFile": key}});
         }
         cluster
     }
@@ -124,7 +127,8 @@ impl Kubeadm<'_> {
 
     fn common(&self) -> Value {
         let Distribution { version, repository, images } = self.distribution;
-        let image = |part| images.get(part).map(|image| json!({"imageRepository": folder_of(image), "imageTag": image.tag}));
+        let image =
+            |part| images.get(part).map(|image| json!({"imageRepository": folder_of(image), "imageTag": image.tag}));
         let cluster = json!({
             "clusterName": self.spec.name,
             "kubernetesVersion": version,
@@ -173,8 +177,10 @@ pub(super) fn first_difference(wanted: &Value, live: &Value) -> Option<String> {
         Value::Object(map) => {
             map.iter().find_map(|(key, value)| Some(format!(".{key}{}", first_difference(value, &live[key])?)))
         }
-        Value::Array(items) if live.as_array().is_some_and(|live| live.len() == items.len()) => (items.iter().enumerate())
-            .find_map(|(place, item)| Some(format!("[{place}]{}", first_difference(item, &live[place])?))),
+        Value::Array(items) if live.as_array().is_some_and(|live| live.len() == items.len()) => {
+            (items.iter().enumerate())
+                .find_map(|(place, item)| Some(format!("[{place}]{}", first_difference(item, &live[place])?)))
+        }
         _ if wanted == live || is_left_out || duration(wanted).is_some_and(|it| Some(it) == duration(live)) => None,
         _ => Some(String::new()),
     }
@@ -187,7 +193,8 @@ mod tests {
     use super::*;
 
     fn documents(spec: &Spec, etcd: &[&str], make: impl Fn(&Kubeadm, IpAddr, &Ticket) -> String) -> Vec<Value> {
-        let (endpoint, etcd) = (Endpoint { host: "cp.example".into(), port: 443 }, etcd.iter().flat_map(|ip| ip.parse()));
+        let (endpoint, etcd) =
+            (Endpoint { host: "cp.example".into(), port: 443 }, etcd.iter().flat_map(|ip| ip.parse()));
         let kubeadm = Kubeadm { spec, distribution: &distribution(), endpoint: &endpoint, etcd: etcd.collect() };
         let text = make(&kubeadm, [192, 0, 2, 1].into(), &Ticket::new().unwrap());
         yaml::documents(&text, "kubeadm").unwrap().into_iter().map(|document| document.value).collect()
@@ -196,9 +203,14 @@ mod tests {
     #[test]
     fn an_overlay_for_control_planes_does_not_make_a_worker_one() {
         let mut spec = spec("c w");
-        spec.kubeadm.insert("JoinConfiguration".into(), json!({"controlPlane": {"localAPIEndpoint": {"bindPort": 7443}}}));
-        let join = |place: usize| documents(&spec, &[], |it, ip, ticket| it.join(&spec.hosts[place], ip, ticket)).remove(0);
-        assert_eq!(join(0)["controlPlane"]["localAPIEndpoint"], json!({"advertiseAddress": "192.0.2.1", "bindPort": 7443}));
+        spec.kubeadm
+            .insert("JoinConfiguration".into(), json!({"controlPlane": {"localAPIEndpoint": {"bindPort": 7443}}}));
+        let join =
+            |place: usize| documents(&spec, &[], |it, ip, ticket| it.join(&spec.hosts[place], ip, ticket)).remove(0);
+        assert_eq!(
+            join(0)["controlPlane"]["localAPIEndpoint"],
+            json!({"advertiseAddress": "192.0.2.1", "bindPort": 7443})
+        );
         assert_eq!(join(1).get("controlPlane"), None);
     }
 
@@ -207,7 +219,8 @@ mod tests {
         let mut spec = spec("c e");
         let argument = json!({"name": "quota-backend-bytes", "value": "1"});
         spec.kubeadm.insert("ClusterConfiguration".into(), json!({"etcd": {"local": {"extraArgs": [argument]}}}));
-        let member = documents(&spec, &["2001:db8::2"], |it, ip, _| it.etcd_member(&spec.hosts[1], ip, &["a=b".into()]));
+        let member =
+            documents(&spec, &["2001:db8::2"], |it, ip, _| it.etcd_member(&spec.hosts[1], ip, &["a=b".into()]));
         assert_eq!(member[1]["etcd"]["local"]["extraArgs"][2], argument);
         let init = documents(&spec, &["2001:db8::2"], |it, ip, ticket| it.init(&spec.hosts[0], ip, ticket));
         assert_eq!(init[1]["etcd"]["external"]["endpoints"], json!(["https://[2001:db8::2]:2379"]));

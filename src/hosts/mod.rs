@@ -85,7 +85,13 @@ struct Machine {
 
 impl Build {
     /// Reads all hosts, and fails with all of their problems. Changes nothing.
-    pub async fn check(spec: Spec, payload: Payload, prunes: bool, timeout: Duration, journal: Journal) -> Result<Self> {
+    pub async fn check(
+        spec: Spec,
+        payload: Payload,
+        prunes: bool,
+        timeout: Duration,
+        journal: Journal,
+    ) -> Result<Self> {
         let visitor = Visitor::new(&spec, &journal);
         let (mut problems, mut sessions, mut facts) = (Vec::new(), Vec::new(), Vec::new());
         let visits = each(spec.hosts.iter().map(|host| visitor.visit(&host.identity)).collect()).await;
@@ -101,14 +107,26 @@ impl Build {
         };
 
         let mut machines = Vec::new();
-        for ((host, course), (session, facts)) in spec.hosts.iter().zip(plan.courses).zip(sessions.into_iter().zip(facts.into_iter().flatten())) {
+        for ((host, course), (session, facts)) in
+            spec.hosts.iter().zip(plan.courses).zip(sessions.into_iter().zip(facts.into_iter().flatten()))
+        {
             let known = facts.ip(host).zip(payload.platform_for(&facts).cloned());
             let (ip, platform) = known.ok_or_else(|| refusal(vec![Problem::on(host.name(), "it has no address")]))?;
             let has_joined = AtomicBool::new(course.action == Action::Keep);
             machines.push(Machine { host: host.clone(), session, facts, ip, platform, course, has_joined });
         }
         let departed = each(plan.departed.into_iter().map(|host| visitor.find(host, prunes)).collect()).await;
-        Ok(Self { spec, payload, machines, endpoint: plan.endpoint, departed, prunes, timeout, journal, api: OnceCell::new() })
+        Ok(Self {
+            spec,
+            payload,
+            machines,
+            endpoint: plan.endpoint,
+            departed,
+            prunes,
+            timeout,
+            journal,
+            api: OnceCell::new(),
+        })
     }
 
     pub fn host_count(&self) -> usize {

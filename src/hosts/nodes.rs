@@ -64,7 +64,9 @@ impl Build {
         }
         let cluster = self.cluster().await?;
         let live = all_nodes(&cluster).await?;
-        for machine in self.machines.iter().filter(|it| it.host.identity.is_node() && it.is_member()).collect::<Vec<_>>() {
+        for machine in
+            self.machines.iter().filter(|it| it.host.identity.is_node() && it.is_member()).collect::<Vec<_>>()
+        {
             let is_right = live.get(machine.name()).is_some_and(|node| node_patch(&machine.host, node).is_none());
             if is_right || !self.journal.permits(machine.name(), "label its node") {
                 continue;
@@ -75,7 +77,10 @@ impl Build {
                 let node = cluster.get(&nodes(), &id).await?.ok_or_else(absent)?;
                 let Some(patch) = node_patch(&machine.host, &node) else { return Ok(()) };
                 let patched = cluster.patch(&nodes(), &id, PatchKind::Merge, &patch, by_us()).await;
-                patched.map(drop).map_err(|failure| (failure.is(409), Error::from(failure))).map_err(|(raced, it)| it.retryable(raced))
+                patched
+                    .map(drop)
+                    .map_err(|failure| (failure.is(409), Error::from(failure)))
+                    .map_err(|(raced, it)| it.retryable(raced))
             };
             persist(self.timeout, label).await?;
         }
@@ -88,12 +93,16 @@ impl Build {
             let (live, mut waiting) = (all_nodes(&self.cluster().await?).await?, Vec::new());
             let mut told = told.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
             for machine in self.machines.iter().filter(|machine| machine.host.identity.is_node()) {
-                let (node, object) = (live.get(machine.name()).unwrap_or(&Value::Null), nodes().id(None, machine.name()));
+                let (node, object) =
+                    (live.get(machine.name()).unwrap_or(&Value::Null), nodes().id(None, machine.name()));
                 if is_ready(node) {
-                    told.remove(machine.name()).into_iter().for_each(|_| self.journal.observer.send(Event::Ready(object.clone())));
+                    told.remove(machine.name())
+                        .into_iter()
+                        .for_each(|_| self.journal.observer.send(Event::Ready(object.clone())));
                     continue;
                 }
-                let reason = ready_condition(node).and_then(|it| it["message"].as_str()).unwrap_or("it has not reported");
+                let reason =
+                    ready_condition(node).and_then(|it| it["message"].as_str()).unwrap_or("it has not reported");
                 waiting.push(format!("{}: {reason}", machine.name()));
                 if told.insert(machine.name(), reason.to_owned()).as_deref() != Some(reason) {
                     self.journal.observer.send(Event::Waiting { object, reason: reason.to_owned() });
@@ -104,7 +113,11 @@ impl Build {
             }
             let error = cluster.timed_out("waiting for the nodes to be Ready").with_detail(waiting.join("\n"));
             let lacks_network = waiting.iter().any(|reason| reason.contains("NetworkPluginNotReady"));
-            Err(if lacks_network { error.with_hint("one of the stack's steps must install a network plugin") } else { error })
+            Err(if lacks_network {
+                error.with_hint("one of the stack's steps must install a network plugin")
+            } else {
+                error
+            })
         };
         persist(self.timeout, check).await
     }
@@ -144,12 +157,15 @@ impl Build {
 
 /// Whether it is a DaemonSet's or a static pod, which would come straight back.
 fn belongs_to_its_node(pod: &Value) -> bool {
-    items(&pod["metadata"]["ownerReferences"]).iter().any(|owner| owner["kind"] == "DaemonSet" || owner["kind"] == "Node")
+    items(&pod["metadata"]["ownerReferences"])
+        .iter()
+        .any(|owner| owner["kind"] == "DaemonSet" || owner["kind"] == "Node")
 }
 
 /// Asks for a pod's eviction, and says what came of it.
 async fn evict(cluster: &Cluster, pod: &ObjectId) -> String {
-    let path = format!("/api/v1/namespaces/{}/pods/{}/eviction", pod.namespace.as_deref().unwrap_or_default(), pod.name);
+    let path =
+        format!("/api/v1/namespaces/{}/pods/{}/eviction", pod.namespace.as_deref().unwrap_or_default(), pod.name);
     let body = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}).to_string();
     let request = match http::Request::post(path).header("content-type", "application/json").body(body.into_bytes()) {
         Ok(request) => request,
@@ -167,15 +183,18 @@ async fn evict(cluster: &Cluster, pod: &ObjectId) -> String {
 fn node_patch(host: &Host, node: &Value) -> Option<Value> {
     let mut wanted = host.labels.clone();
     wanted.extend(host.has(Role::Worker).then(|| (WORKER.to_owned(), String::new())));
-    let owned: Vec<_> = node["metadata"]["annotations"][OWN_LABELS].as_str().unwrap_or_default().split_whitespace().collect();
+    let owned: Vec<_> =
+        node["metadata"]["annotations"][OWN_LABELS].as_str().unwrap_or_default().split_whitespace().collect();
     let mut labels: serde_json::Map<_, _> = owned.iter().map(|key| ((*key).to_owned(), Value::Null)).collect();
     labels.extend(wanted.iter().map(|(key, value)| (key.clone(), json!(value))));
     let keys = wanted.keys().map(String::as_str).collect::<Vec<_>>().join(" ");
-    let mut patch = json!({"metadata": {"labels": labels, "annotations": {OWN_LABELS: (!keys.is_empty()).then_some(keys)}}});
+    let mut patch =
+        json!({"metadata": {"labels": labels, "annotations": {OWN_LABELS: (!keys.is_empty()).then_some(keys)}}});
 
     // Only a change of role touches the taint, so one that the user has set or removed stays so.
     if host.has(Role::ControlPlane) && host.has(Role::Worker) != owned.contains(&WORKER) {
-        let mut taints: Vec<_> = items(&node["spec"]["taints"]).iter().filter(|it| it["key"] != CONTROL_PLANE).cloned().collect();
+        let mut taints: Vec<_> =
+            items(&node["spec"]["taints"]).iter().filter(|it| it["key"] != CONTROL_PLANE).cloned().collect();
         taints.extend((!host.has(Role::Worker)).then(|| json!({"key": CONTROL_PLANE, "effect": "NoSchedule"})));
         patch["spec"] = json!({"taints": taints});
         patch["metadata"]["labels"][NOT_BALANCED] = json!((!host.has(Role::Worker)).then_some(""));

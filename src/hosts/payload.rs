@@ -61,10 +61,13 @@ impl Distribution {
         let all = images.into_iter().map(ImageRef::parse).collect::<Result<BTreeSet<_>>>()?;
         let mut images = BTreeMap::new();
         for part in CONTROL_PLANE.into_iter().chain(["kube-proxy", "etcd", "coredns", "pause"]) {
-            let mut found = all.iter().filter(|image| image.tag.is_some() && image.name().ends_with(&format!("/{part}")));
+            let mut found =
+                all.iter().filter(|image| image.tag.is_some() && image.name().ends_with(&format!("/{part}")));
             match (found.next(), found.next()) {
                 (Some(image), None) => drop(images.insert(part, image.clone())),
-                (Some(one), Some(other)) => return Err(Error::input(format!("a cluster cannot run both {one} and {other}"))),
+                (Some(one), Some(other)) => {
+                    return Err(Error::input(format!("a cluster cannot run both {one} and {other}")));
+                }
                 // The network plugin may replace the one, and a step the other.
                 (None, _) if ["kube-proxy", "coredns"].contains(&part) => {}
                 (None, _) => {
@@ -128,8 +131,11 @@ impl Payload {
 
     /// By their paths on a host. A platform's own file replaces that for all.
     fn tree(&self, platform: &Platform) -> BTreeMap<&str, &BundledFile> {
-        let files = self.bundle.contents().files().iter().filter(|file| file.platform().is_none_or(|it| it == platform));
-        files.filter_map(|file| Some((file.path().strip_prefix(ROOT).filter(|it| it.starts_with('/'))?, file))).collect()
+        let files =
+            self.bundle.contents().files().iter().filter(|file| file.platform().is_none_or(|it| it == platform));
+        files
+            .filter_map(|file| Some((file.path().strip_prefix(ROOT).filter(|it| it.starts_with('/'))?, file)))
+            .collect()
     }
 
     pub(super) fn files(&self, platform: &Platform) -> Result<Vec<File>> {
@@ -149,7 +155,8 @@ impl Payload {
 
     pub(super) fn room_needed(&self, host: &Host, platform: &Platform) -> u64 {
         let images = self.bundle.contents().images().iter();
-        let copies = u64::from(host.has(Role::Registry)) + ROOM_PER_IMAGE_BYTE * u64::from(host.identity.runs_kubelet());
+        let copies =
+            u64::from(host.has(Role::Registry)) + ROOM_PER_IMAGE_BYTE * u64::from(host.identity.runs_kubelet());
         let images = images.map(|image| (image.size() / image.platforms().len().max(1) as u64).saturating_mul(copies));
         images.chain(self.tree(platform).values().map(|file| file.size())).fold(0, u64::saturating_add)
     }
@@ -170,9 +177,17 @@ impl Payload {
     }
 
     /// The images to load into a host. With a registry, those are only what the cluster needs in order to start.
-    pub(super) fn images_for(&self, host: &Host, platform: &Platform, runs_etcd: bool, has_registry: bool) -> Result<Vec<Image<'_>>> {
+    pub(super) fn images_for(
+        &self,
+        host: &Host,
+        platform: &Platform,
+        runs_etcd: bool,
+        has_registry: bool,
+    ) -> Result<Vec<Image<'_>>> {
         let mut images = self.images()?;
-        images.retain(|image| image.bundled.platforms().iter().any(|it| it == platform || it.runs_on(platform) || platform.runs_on(it)));
+        images.retain(|image| {
+            image.bundled.platforms().iter().any(|it| it == platform || it.runs_on(platform) || platform.runs_on(it))
+        });
         images.retain(|image| match self.distribution.part_of(&image.reference) {
             Some("pause") => host.identity.runs_kubelet(),
             Some("etcd") => runs_etcd,

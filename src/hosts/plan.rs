@@ -121,13 +121,17 @@ fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String>
         return Err(format!("it belongs to another cluster, `{}`", mark.cluster));
     }
     let standing = match (facts.phase(), state) {
-        (None | Some(Phase::Prepared), Some(path)) => return Err(format!("it belongs to another cluster: it has {path}")),
+        (None | Some(Phase::Prepared), Some(path)) => {
+            return Err(format!("it belongs to another cluster: it has {path}"));
+        }
         (None | Some(Phase::Prepared | Phase::Member), None) => return Ok(Standing::Blank),
         (Some(Phase::Member), Some(_)) => Standing::Member,
         (Some(phase), _) => Standing::Unfinished(phase),
     };
     match mark {
-        Some(mark) if mark.host != host.name() => Err(format!("it is in the cluster as `{}`, and cannot be renamed", mark.host)),
+        Some(mark) if mark.host != host.name() => {
+            Err(format!("it is in the cluster as `{}`, and cannot be renamed", mark.host))
+        }
         Some(mark) if mark.role != host.identity.main_role() => Err(format!(
             "it is in the cluster with the role {}; to change that, remove it with --prune-hosts and add it again",
             mark.role.map_or("none", Role::name)
@@ -165,7 +169,9 @@ impl Seen<'_> {
         let text = if let Some(other) = stranger_to {
             format!("it belongs to another cluster than {}: their certificate authorities differ", other.host.name())
         } else if let Some(running) = facts.version.as_ref().filter(|running| *running != version) {
-            format!("it runs Kubernetes {running} and the bundle has {version}; changing the version is not supported yet")
+            format!(
+                "it runs Kubernetes {running} and the bundle has {version}; changing the version is not supported yet"
+            )
         } else if self.is(Role::ControlPlane) && has_own_etcd == spec.has_external_etcd() {
             "etcd cannot move between the control planes and hosts of its own".to_owned()
         } else {

@@ -77,7 +77,12 @@ impl Build {
     }
 
     /// Of two files with one path, the stack's own wins over the bundle's, and that over ours.
-    async fn files_for(&self, machine: &Machine, registries: &[Registry], kernel: &BTreeMap<String, String>) -> Result<Vec<File>> {
+    async fn files_for(
+        &self,
+        machine: &Machine,
+        registries: &[Registry],
+        kernel: &BTreeMap<String, String>,
+    ) -> Result<Vec<File>> {
         let Machine { host, platform, facts, .. } = machine;
         let program = |name: &str| {
             let path = self.payload.program(name, platform, facts);
@@ -95,14 +100,24 @@ impl Build {
         }
         files.extend(self.payload.files(platform)?);
         for extra in &host.files {
-            files.push(File { path: extra.path.clone(), mode: extra.mode, content: Content::Bytes(extra.content.clone()) });
+            files.push(File {
+                path: extra.path.clone(),
+                mode: extra.mode,
+                content: Content::Bytes(extra.content.clone()),
+            });
         }
         let last: BTreeMap<_, _> = files.iter().map(|file| (file.path.clone(), file.clone())).collect();
         let mut seen = BTreeSet::new();
         Ok(files.iter().filter(|file| seen.insert(&file.path)).map(|file| last[&file.path].clone()).collect())
     }
 
-    async fn run_services(&self, machine: &Machine, units: &[&str], stale: &[&str], differences: &Differences) -> Result<()> {
+    async fn run_services(
+        &self,
+        machine: &Machine,
+        units: &[&str],
+        stale: &[&str],
+        differences: &Differences,
+    ) -> Result<()> {
         let mut requests = Vec::new();
         for &unit in units {
             let is_stopped = differences.has("stopped", unit);
@@ -142,7 +157,12 @@ impl Build {
     }
 }
 
-async fn inspect(machine: &Machine, files: &[File], kernel: &BTreeMap<String, String>, units: &[&str]) -> Result<Differences> {
+async fn inspect(
+    machine: &Machine,
+    files: &[File],
+    kernel: &BTreeMap<String, String>,
+    units: &[&str],
+) -> Result<Differences> {
     let line = |file: &File| format!("{:o} {} {}\n", file.mode, file.content.digest().hex(), file.path);
     let script = Script::new("comparing files and services", include_str!("scripts/inspect.sh"))
         .arguments(units.iter().copied())
@@ -160,5 +180,9 @@ fn describe(files: &[File]) -> String {
     if files.len() <= NAMED_FILES {
         return files.iter().map(|file| file.path.as_str()).collect::<Vec<_>>().join(", ");
     }
-    format!("{} files, {} MiB", files.len(), files.iter().map(|file| file.content.size()).sum::<u64>().div_ceil(1 << 20))
+    format!(
+        "{} files, {} MiB",
+        files.len(),
+        files.iter().map(|file| file.content.size()).sum::<u64>().div_ceil(1 << 20)
+    )
 }

@@ -39,7 +39,10 @@ pub(super) fn can_spare(members: &[Member], leaving: &[u64]) -> Result<(), Strin
     match staying.len() {
         0 => Err("etcd would have no member left".to_owned()),
         count if count - unwell.len() > count / 2 => Ok(()),
-        count => Err(format!("etcd would lose its quorum: of its other {count} members, {} cannot be reached", unwell.join(" and "))),
+        count => Err(format!(
+            "etcd would lose its quorum: of its other {count} members, {} cannot be reached",
+            unwell.join(" and ")
+        )),
     }
 }
 
@@ -53,7 +56,8 @@ mod tests {
             let [is_healthy, is_learner] = ['h', 'l'].map(|sort| letter.eq_ignore_ascii_case(&sort));
             Member { id, is_healthy, is_learner, ..Member::default() }
         };
-        let leaving: Vec<_> = (0..).zip(members.chars()).filter(|(_, it)| it.is_uppercase()).map(|(id, _)| id).collect();
+        let leaving: Vec<_> =
+            (0..).zip(members.chars()).filter(|(_, it)| it.is_uppercase()).map(|(id, _)| id).collect();
         can_spare(&(0..).zip(members.chars()).map(member).collect::<Vec<_>>(), &leaving).is_ok()
     }
 

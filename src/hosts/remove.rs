@@ -32,10 +32,12 @@ impl Visitor<'_> {
     /// Connects to a host that has left the file, if it `is_wanted` and still the machine that it was.
     pub(super) async fn find(&self, host: Enrolled, is_wanted: bool) -> Departed {
         let Ssh { identity_file, config_file, .. } = self.spec.ssh.clone();
-        let identity = Identity { ssh: Ssh { identity_file, config_file, ..host.identity.ssh.clone() }, ..host.identity.clone() };
+        let identity =
+            Identity { ssh: Ssh { identity_file, config_file, ..host.identity.ssh.clone() }, ..host.identity.clone() };
         let session = match is_wanted {
             true => self.visit(&identity).await.and_then(|(session, facts)| {
-                let is_same = facts.mark.is_some_and(|mark| mark.cluster == self.spec.name && mark.host == identity.name);
+                let is_same =
+                    facts.mark.is_some_and(|mark| mark.cluster == self.spec.name && mark.host == identity.name);
                 is_same.then_some(session).ok_or_else(|| Error::input("it does not bear this cluster's mark"))
             }),
             false => Err(Error::input("it was not asked")),
@@ -57,7 +59,9 @@ impl Build {
         let mut leaving: Vec<_> = self.departed.iter().map(|departed| (departed, None)).collect();
         if self.departed.iter().any(|it| self.spec.runs_etcd(&it.host.identity)) {
             let etcd = self.etcd().await?.with_health().await?;
-            leaving.iter_mut().for_each(|(it, member)| *member = etcd.member_of(&it.host.identity.name, it.host.ip).cloned());
+            leaving
+                .iter_mut()
+                .for_each(|(it, member)| *member = etcd.member_of(&it.host.identity.name, it.host.ip).cloned());
             let ids: Vec<_> = leaving.iter().filter_map(|(_, member)| Some(member.as_ref()?.id)).collect();
             can_spare(&etcd.members, &ids).map_err(|why| kept(&self.departed().join(", "), &why))?;
         }
@@ -109,7 +113,8 @@ impl Build {
 pub(crate) async fn reset(spec: &Spec, journal: &Journal) -> Result<()> {
     let visitor = Visitor::new(spec, journal);
     let visits = each(spec.hosts.iter().map(|host| visitor.visit(&host.identity)).collect()).await;
-    let unreachable = spec.hosts.iter().zip(&visits).filter_map(|(host, it)| Some(Problem::of(host.name(), it.as_ref().err()?)));
+    let unreachable =
+        spec.hosts.iter().zip(&visits).filter_map(|(host, it)| Some(Problem::of(host.name(), it.as_ref().err()?)));
     let problems: Vec<_> = unreachable.collect();
     if !problems.is_empty() {
         return Err(refusal(problems).with_hint("take a host that is gone for good out of the file"));
@@ -126,7 +131,8 @@ pub(crate) async fn reset(spec: &Spec, journal: &Journal) -> Result<()> {
     }
     let mut names: std::collections::BTreeSet<_> = spec.hosts.iter().map(|host| host.name()).collect();
     let enrolled = ours.iter().filter_map(|(.., facts)| facts.roster.as_ref()).flat_map(|roster| &roster.hosts);
-    let departed = enrolled.filter(|host| names.insert(&host.identity.name)).map(|host| visitor.find(host.clone(), true));
+    let departed =
+        enrolled.filter(|host| names.insert(&host.identity.name)).map(|host| visitor.find(host.clone(), true));
     let departed = each(departed.collect()).await;
     // These go first, as only the control planes know of them.
     for Departed { host, session, .. } in &departed {

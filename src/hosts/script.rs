@@ -105,7 +105,8 @@ impl Script {
 /// The line that has the user's shell run `script` as root.
 pub(super) fn command_line(script: &str, arguments: &[String]) -> String {
     // sudo writes the whole line to the host's log.
-    let code: Vec<_> = script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
+    let code: Vec<_> =
+        script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')).collect();
     let script = format!("{SETUP}\n{}", code.join("\n"));
     let words = ["sh", "-c", AS_ROOT, "deployer", "sh", "-c", &script, "deployer"];
     words.into_iter().chain(arguments.iter().map(String::as_str)).map(quote).collect::<Vec<_>>().join(" ")

@@ -35,7 +35,10 @@ pub(super) fn containerd(spec: &Spec, distribution: &Distribution, program: &str
     let config = toml::to_string(&overlaid(base, spec.containerd.as_ref()))
         .map_err(|why| Error::input(format!("`cluster.containerd` cannot be written as TOML: {why}")))?;
     let unit = include_str!("units/containerd.service").replace("@PROGRAM@", program);
-    Ok(vec![File::public("/etc/containerd/config.toml", config), File::public(format!("{UNITS}/containerd.service"), unit)])
+    Ok(vec![
+        File::public("/etc/containerd/config.toml", config),
+        File::public(format!("{UNITS}/containerd.service"), unit),
+    ])
 }
 
 /// The overlay is a file of its own beside kubeadm's, so that changing it changes running nodes too.
@@ -111,8 +114,10 @@ mod tests {
 
     #[test]
     fn an_overlay_changes_containerds_settings_and_keeps_the_rest() {
-        let overlay = json!({"plugins": {"io.containerd.grpc.v1.cri": {"cni": {"bin_dir": "/usr/lib/cni"}, "registry": null}}});
-        let files = containerd(&Spec { containerd: Some(overlay), ..Spec::default() }, &distribution(), "/bin/c").unwrap();
+        let overlay =
+            json!({"plugins": {"io.containerd.grpc.v1.cri": {"cni": {"bin_dir": "/usr/lib/cni"}, "registry": null}}});
+        let files =
+            containerd(&Spec { containerd: Some(overlay), ..Spec::default() }, &distribution(), "/bin/c").unwrap();
         let Content::Bytes(config) = &files[0].content else { panic!("the configuration is not in memory") };
         let cri = toml::from_slice::<Value>(config).unwrap()["plugins"]["io.containerd.grpc.v1.cri"].take();
         assert_eq!(cri["cni"], json!({"bin_dir": "/usr/lib/cni", "conf_dir": "/etc/cni/net.d"}));

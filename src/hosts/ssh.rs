@@ -65,11 +65,15 @@ impl Session {
                     has_logged_in = true;
                     session.arrived_at = connection.get(2).and_then(|address| address.parse().ok());
                 }
-                ["busy"] => observer.send(Event::Delayed(format!("{}: an earlier run's command is at work", host.name))),
+                ["busy"] => {
+                    observer.send(Event::Delayed(format!("{}: an earlier run's command is at work", host.name)))
+                }
                 ["held", other_run, name] if other_run == run => {
                     return Err(Error::input(format!("it is the same machine as {name}")));
                 }
-                ["held", ..] => return Err(Error::new(ErrorKind::Conflict, "another run is at work on it").retryable(true)),
+                ["held", ..] => {
+                    return Err(Error::new(ErrorKind::Conflict, "another run is at work on it").retryable(true));
+                }
                 ["ready"] => {
                     // Its pipes must stay open and be read, or it would stall.
                     tokio::spawn(async move { (last_words(master).await, lines) });
@@ -167,7 +171,8 @@ fn master(host: &Identity, socket: &std::path::Path) -> Command {
 
 /// `ssh` makes the socket for the user alone, and removes it when it ends.
 fn socket_path() -> PathBuf {
-    let is_usable = |folder: &PathBuf| folder.to_str().is_some_and(|it| it.len() <= LONGEST_SOCKET_FOLDER && !it.contains('%'));
+    let is_usable =
+        |folder: &PathBuf| folder.to_str().is_some_and(|it| it.len() <= LONGEST_SOCKET_FOLDER && !it.contains('%'));
     let folder = Some(std::env::temp_dir()).filter(is_usable).unwrap_or_else(|| "/tmp".into());
     folder.join(format!("deployer-ssh-{:016x}", fastrand::u64(..)))
 }
@@ -197,9 +202,10 @@ fn login_failure(host: &Identity, has_logged_in: bool, words: &str) -> Error {
         false if words.contains("IDENTIFICATION HAS CHANGED") => {
             Error::new(ErrorKind::Denied, "its host key has changed; if it was rebuilt, update known_hosts")
         }
-        false if words.contains("Host key verification failed") => {
-            Error::new(ErrorKind::Denied, format!("its host key is not known; log in to {} once with ssh", host.address))
-        }
+        false if words.contains("Host key verification failed") => Error::new(
+            ErrorKind::Denied,
+            format!("its host key is not known; log in to {} once with ssh", host.address),
+        ),
         false => Error::new(ErrorKind::Unreachable, format!("SSH failed: {reason}")),
     }
 }

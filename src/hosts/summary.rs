@@ -50,7 +50,8 @@ pub struct NodeSummary {
 impl Build {
     pub async fn summary(&self) -> Result<ClusterSummary> {
         let cluster = self.cluster().await?;
-        let nodes: Vec<_> = all_nodes(&cluster).await?.into_iter().map(|(name, node)| NodeSummary::of(name, &node)).collect();
+        let nodes: Vec<_> =
+            all_nodes(&cluster).await?.into_iter().map(|(name, node)| NodeSummary::of(name, &node)).collect();
         let facts = all(self.machines.iter().map(|machine| Facts::read(&machine.session, "")).collect()).await?;
         let count = |role: &str| nodes.iter().filter(|node| node.roles.iter().any(|own| own == role)).count();
         Ok(ClusterSummary {
@@ -69,7 +70,8 @@ impl Build {
 impl NodeSummary {
     fn of(name: String, node: &Value) -> Self {
         let labels = node["metadata"]["labels"].as_object().into_iter().flat_map(|labels| labels.keys());
-        let mut roles: Vec<_> = labels.filter_map(|key| key.strip_prefix("node-role.kubernetes.io/")).map(String::from).collect();
+        let mut roles: Vec<_> =
+            labels.filter_map(|key| key.strip_prefix("node-role.kubernetes.io/")).map(String::from).collect();
         roles.extend(roles.is_empty().then(|| "worker".to_owned()));
         let address = items(&node["status"]["addresses"]).iter().find(|address| address["type"] == "InternalIP");
         let address = address.and_then(|address| address["address"].as_str()).map(String::from);

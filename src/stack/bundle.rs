@@ -57,6 +57,8 @@ impl Stack {
         }
         files.extend(plan.files_of_commands()?);
         let bundle = files.into_iter().fold(Bundle::builder(&plan.stack.name), BundleBuilder::file);
+        #[cfg(feature = "hosts")]
+        let bundle = super::cluster::pack(&plan.stack, bundle).await?;
         Ok(plan.images(&observer).await?.into_iter().fold(bundle, BundleBuilder::image))
     }
 

@@ -27,6 +27,7 @@ impl Deployer {
     /// Each step starts as soon as those that it needs are ready. When one fails, those that need it are skipped and
     /// the others finish; the error then has a report of them all.
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
+        stack.check_installable()?;
         let plan = Plan::of(stack, self.cluster().observer()).await?;
         let run = StackRun::prepare(self, plan).await?;
         let mut report = StackReport::new(&run.plan.stack.name, run.plan.stack.options.dry_run);
@@ -47,6 +48,15 @@ impl Deployer {
 
         let recorded = run.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
         report.into_result(recorded.err())
+    }
+}
+
+impl Stack {
+    /// Fails for a stack with a `cluster`, whose steps are not meant for whichever cluster is at hand.
+    pub fn check_installable(&self) -> Result<()> {
+        let Some(cluster) = self.own_cluster().filter(|_| !self.options.is_on_own_cluster) else { return Ok(()) };
+        let message = "this stack builds its own cluster (`cluster`), and must not be installed into an existing one";
+        Err(Error::input(message).at(cluster.at.clone()).with_hint("use `deployer ensure-cluster`"))
     }
 }
 

@@ -21,6 +21,8 @@
 
 #[cfg(feature = "bundle")]
 mod bundle;
+#[cfg(feature = "hosts")]
+mod cluster;
 mod command;
 mod content;
 mod ensure;
@@ -44,6 +46,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+#[cfg(feature = "hosts")]
+pub use crate::hosts::{ClusterSummary, HostChange, NodeSummary};
+#[cfg(feature = "hosts")]
+pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, Stage, StageStatus};
 pub use remove::StackRemoval;
 pub use report::{RenderedStep, StackError, StackReport, StepReport};
 pub use status::{ClusterStatus, NodeStatus, StackStatus, StepRelease, StepStatus};
@@ -87,6 +93,8 @@ struct RunOptions {
     dry_run: bool,
     diff: bool,
     allow_run: bool,
+    /// Set once the cluster that the file asks for has been built.
+    is_on_own_cluster: bool,
     timeout: Option<Duration>,
     registry: Option<String>,
     kube_version: Option<String>,
@@ -139,6 +147,11 @@ impl Stack {
     /// The stack's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The file's `cluster`, if it builds its own.
+    fn own_cluster(&self) -> Option<&Node> {
+        self.file.as_ref()?.get("cluster")
     }
 
     /// The steps and what they need, as a Mermaid flowchart.

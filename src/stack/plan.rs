@@ -167,7 +167,7 @@ impl Stack {
         if self.options.prune && !self.options.only.is_empty() {
             return Err(Error::input("a run of only some steps cannot prune"));
         }
-        if self.steps.is_empty() {
+        if self.steps.is_empty() && self.own_cluster().is_none() {
             return Err(Error::input("the stack has no steps").with_hint("to remove them all, remove the stack"));
         }
         for step in &self.steps {

@@ -35,7 +35,10 @@ fn a_name_or_an_address_is_used_once() {
     let mut spec = spec("c w w");
     (spec.hosts[1].identity.name, spec.hosts[2].internal_address) = ("n1".into(), Some(ip(1)));
     let facts = Facts::default();
-    let said: Vec<_> = duplicates(&spec, &[(&spec.hosts[0], &facts), (&spec.hosts[2], &facts)]).iter().map(ToString::to_string).collect();
+    let said: Vec<_> = duplicates(&spec, &[(&spec.hosts[0], &facts), (&spec.hosts[2], &facts)])
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     assert_eq!(said, ["n1: two hosts have this name: 192.0.2.1 and 192.0.2.2", "n3: n1 has its address, 192.0.2.1"]);
 }
 
@@ -43,7 +46,8 @@ fn a_name_or_an_address_is_used_once() {
 fn the_clock_that_is_off_is_blamed_and_a_slow_answer_is_not() {
     let spec = spec("c w w");
     let blamed = |offsets: &[(i64, i64)]| {
-        let facts: Vec<_> = offsets.iter().map(|(from, to)| Facts { clock: Some(*from..=*to), ..Facts::default() }).collect();
+        let facts: Vec<_> =
+            offsets.iter().map(|(from, to)| Facts { clock: Some(*from..=*to), ..Facts::default() }).collect();
         let problems = clocks(&spec.hosts.iter().zip(&facts).collect::<Vec<_>>());
         problems.into_iter().map(|problem| problem.host.unwrap_or("this".into())).collect::<Vec<_>>().join(" ")
     };

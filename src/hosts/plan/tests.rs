@@ -36,7 +36,12 @@ fn read(spec: &Spec, states: &str) -> Vec<Option<Facts>> {
 fn outcome(spec: &Spec, facts: &[Option<Facts>], prunes: bool) -> String {
     let word = |course: &Course| format!("{}{:?}", if course.resets { "Reset+" } else { "" }, course.action);
     let words: Vec<_> = match decide(spec, facts, VERSION, prunes) {
-        Ok(plan) => plan.courses.iter().map(word).chain(plan.departed.iter().map(|it| format!("-{}", it.identity.name))).collect(),
+        Ok(plan) => plan
+            .courses
+            .iter()
+            .map(word)
+            .chain(plan.departed.iter().map(|it| format!("-{}", it.identity.name)))
+            .collect(),
         Err(problems) => ["Refused".to_owned()].into_iter().chain(problems.iter().map(ToString::to_string)).collect(),
     };
     words.join(" ")
@@ -50,7 +55,8 @@ fn behind_a_balancer(hosts: &str) -> Spec {
 fn after(hosts: &str, change: impl FnOnce(&mut Spec, &mut [Facts])) -> String {
     let mut spec = behind_a_balancer(hosts);
     let mut facts: Vec<_> = read(&spec, "mmmmm").into_iter().flatten().collect();
-    let hosts = (1..).zip(&spec.hosts).map(|(number, host)| Enrolled { identity: host.identity.clone(), ip: ip(number) });
+    let hosts =
+        (1..).zip(&spec.hosts).map(|(number, host)| Enrolled { identity: host.identity.clone(), ip: ip(number) });
     facts[0].roster = Some(Roster { endpoint: spec.endpoint.clone().unwrap(), hosts: hosts.collect() });
     change(&mut spec, &mut facts);
     outcome(&spec, &facts.into_iter().map(Some).collect::<Vec<_>>(), true)
@@ -87,16 +93,27 @@ fn whatever_state_the_hosts_are_in_no_cluster_is_destroyed() {
             let Ok(plan) = decide(&spec, &read(&spec, &states), VERSION, true) else { continue };
             plans += 1;
             assert!(!states.contains(['?', 'x']), "{states}");
-            let hosts = || spec.hosts.iter().zip(states.chars()).zip(&plan.courses).map(|((host, state), course)| (host, state, course));
+            let hosts = || {
+                spec.hosts
+                    .iter()
+                    .zip(states.chars())
+                    .zip(&plan.courses)
+                    .map(|((host, state), course)| (host, state, course))
+            };
             for (host, state, course) in hosts() {
                 let role = if host.has(Role::Etcd) { Role::Etcd } else { Role::ControlPlane };
                 let has_member = hosts().any(|(other, state, _)| other.has(role) && "mu".contains(state));
                 assert_eq!(course.resets, "ijl".contains(state), "{states}");
                 assert!(!course.resets || state == 'i' || has_member, "{states}");
                 if course.action == Action::Initialise {
-                    let is_harmless = |other: &Host, state| ".wi".contains(state) || (other.has(Role::Etcd) && role != Role::Etcd && state != 'u');
+                    let is_harmless = |other: &Host, state| {
+                        ".wi".contains(state) || (other.has(Role::Etcd) && role != Role::Etcd && state != 'u')
+                    };
                     assert!(hosts().all(|(other, state, _)| is_harmless(other, state)), "{states}");
-                    assert_eq!(hosts().filter(|(it, _, course)| it.has(role) && course.action == Action::Initialise).count(), 1);
+                    assert_eq!(
+                        hosts().filter(|(it, _, course)| it.has(role) && course.action == Action::Initialise).count(),
+                        1
+                    );
                 }
             }
         }
@@ -114,8 +131,12 @@ fn a_cluster_that_has_lost_its_control_planes_is_not_replaced() {
 
 #[test]
 fn a_member_that_disagrees_is_named() {
-    let refuses = |text: &str, outcome: String| assert!(outcome.starts_with("Refused") && outcome.contains(text), "{outcome}");
-    refuses("n2: it belongs to another cluster, `lab`", after("c w", |_, it| it[1].mark.as_mut().unwrap().cluster = "lab".into()));
+    let refuses =
+        |text: &str, outcome: String| assert!(outcome.starts_with("Refused") && outcome.contains(text), "{outcome}");
+    refuses(
+        "n2: it belongs to another cluster, `lab`",
+        after("c w", |_, it| it[1].mark.as_mut().unwrap().cluster = "lab".into()),
+    );
     refuses("n2: it belongs to another cluster than n1", after("c w", |_, it| it[1].authority = Some(Digest::of(b""))));
     refuses("n2: it runs Kubernetes v1.33.0", after("c w", |_, it| it[1].version = Some("v1.33.0".into())));
     refuses("cannot be renamed", after("c w", |spec, _| spec.hosts[1].identity.name = "other".into()));

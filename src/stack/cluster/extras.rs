@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use minijinja::syntax::SyntaxConfig;
 use serde_json::{Value, json};
 
 use super::file::{Section, flag, invalid, is_host_path, is_made_of, list, one_or_many, roles, text_map};
@@ -33,9 +34,11 @@ impl Section<'_> {
             let (content, origin) = self.content(&node, "content")?;
             let template = is_template.then(|| yaml::decode(&content, origin.file())).transpose()?;
             for place in chosen(&node, &spec.hosts)? {
-                let context = json!({"host": hosts[place], "hosts": hosts, "cluster": cluster, "vars": self.scope.vars});
+                let context =
+                    json!({"host": hosts[place], "hosts": hosts, "cluster": cluster, "vars": self.scope.vars});
                 let rendered = template.as_ref().map(|template| render(template, &context)).transpose();
-                let rendered = rendered.map_err(|error| error.context(format_args!("the template of {path}")).at(origin.clone()))?;
+                let rendered = rendered
+                    .map_err(|error| error.context(format_args!("the template of {path}")).at(origin.clone()))?;
                 let content = rendered.map_or_else(|| content.clone(), String::into_bytes);
                 spec.hosts[place].files.push(ExtraFile { path: path.to_owned(), mode, content });
             }
@@ -50,7 +53,9 @@ impl Section<'_> {
             for written in list(hooks.field(point.name()), point.name())? {
                 HOOK.check(written)?;
                 if let Some(script) = written.field("script").filter(|script| has_expression(script)) {
-                    return Err(invalid(script, "a script cannot hold an expression").with_hint("pass the value in `env`"));
+                    return Err(
+                        invalid(script, "a script cannot hold an expression").with_hint("pass the value in `env`")
+                    );
                 }
                 let node = self.scope.fill(written)?;
                 let hook = self.hook(&node, point)?;
@@ -85,7 +90,8 @@ impl Section<'_> {
             (Some(text), None) => Ok((text.expect_text(&format!("`{key}`"))?.into(), text.at.clone())),
             (None, Some(source)) => {
                 let path = self.path(source.expect_text("`source`")?);
-                let unreadable = |why| Error::io("read the file", &path, &why).with_detail(format!("named at {}", source.at));
+                let unreadable =
+                    |why| Error::io("read the file", &path, &why).with_detail(format!("named at {}", source.at));
                 Ok((std::fs::read(&path).map_err(unreadable)?, Location::of_path(&path)))
             }
             _ => Err(invalid(node, format!("give either `{key}` or `source`"))),
@@ -93,7 +99,9 @@ impl Section<'_> {
     }
 
     fn filled_except(&self, map: &Node, kept: &str) -> Result<Node> {
-        let entry = |(key, value): &(String, Node)| Ok((key.clone(), if key == kept { value.clone() } else { self.scope.fill(value)? }));
+        let entry = |(key, value): &(String, Node)| {
+            Ok((key.clone(), if key == kept { value.clone() } else { self.scope.fill(value)? }))
+        };
         let entries = map.expect_map("an entry")?.iter().map(entry).collect::<Result<_>>()?;
         Ok(Node { at: map.at.clone(), content: Content::Map(entries) })
     }
@@ -105,13 +113,16 @@ fn chosen(entry: &Node, hosts: &[Host]) -> Result<Vec<usize>> {
     for item in entry.field("hosts").map(one_or_many).unwrap_or_default() {
         let name = item.expect_text("an item of `hosts`")?;
         if hosts.iter().all(|host| host.name() != name) {
-            return Err(invalid(item, format!("unknown host `{name}`")).with_hint(suggest(name, hosts.iter().map(Host::name))));
+            return Err(
+                invalid(item, format!("unknown host `{name}`")).with_hint(suggest(name, hosts.iter().map(Host::name)))
+            );
         }
         names.push(name);
     }
     let roles = entry.field("roles").map(roles).transpose()?.unwrap_or_default();
     let is_for_all = entry.field("hosts").is_none() && entry.field("roles").is_none();
-    let is_chosen = |host: &Host| is_for_all || names.contains(&host.name()) || !roles.is_disjoint(&host.identity.roles);
+    let is_chosen =
+        |host: &Host| is_for_all || names.contains(&host.name()) || !roles.is_disjoint(&host.identity.roles);
     Ok(hosts.iter().enumerate().filter(|(_, host)| is_chosen(host)).map(|(place, _)| place).collect())
 }
 
@@ -130,7 +141,8 @@ fn describe(host: &Host) -> Value {
 fn render(template: &str, context: &Value) -> Result<String> {
     jinja::with_room(|| {
         let mut environment = jinja::environment();
-        environment.set_keep_trailing_newline(true);
-        environment.render_str(template, jinja::from_json(context)).map_err(|error| jinja::describe(jinja::innermost(&error)))
+        environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+        environment.render_str(template, jinja::from_json(context))
     })
+    .map_err(|error| jinja::describe(jinja::innermost(&error)))
 }

@@ -25,8 +25,9 @@ pub(super) struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub fn of(stack: &'a Stack) -> Result<Self> {
-        let node = stack.file.as_ref().and_then(|root| root.get("cluster")).ok_or_else(|| {
-            Error::input(format!("the stack `{}` has no `cluster`", stack.name)).with_hint("ensure-stack installs it into an existing one")
+        let node = stack.own_cluster().ok_or_else(|| {
+            Error::input(format!("the stack `{}` has no `cluster`", stack.name))
+                .with_hint("ensure-stack installs it into an existing one")
         })?;
         if !stack.home.is_local() {
             return Err(Error::input("a stack with a `cluster` must be a local file").at(node.at.clone()));
@@ -50,7 +51,8 @@ impl<'a> Section<'a> {
     pub fn spec(&self) -> Result<Spec> {
         let ssh = self.ssh(self.field("ssh")?.as_ref(), &Ssh::default())?;
         let listed = self.field("hosts")?.ok_or_else(|| invalid(self.node, "`cluster` has no `hosts`"))?;
-        let hosts = listed.expect_list("`hosts`")?.iter().map(|host| self.host(host, &ssh)).collect::<Result<Vec<_>>>()?;
+        let hosts =
+            listed.expect_list("`hosts`")?.iter().map(|host| self.host(host, &ssh)).collect::<Result<Vec<_>>>()?;
         let endpoint = self.field("endpoint")?.as_ref().map(endpoint).transpose()?;
         check_roles(&hosts, endpoint.is_some()).map_err(|error| error.at(listed.at.clone()))?;
 
@@ -65,7 +67,8 @@ impl<'a> Section<'a> {
             service_subnet: subnets("serviceSubnet")?,
             sysctl: text_map(self.field("sysctl")?.as_ref(), "sysctl", |name, value| {
                 let is_name = is_made_of(name, "._-/") && !name.contains("..");
-                (!is_name || value.contains(char::is_control)).then_some("is not a setting of the kernel, with a value on one line")
+                (!is_name || value.contains(char::is_control))
+                    .then_some("is not a setting of the kernel, with a value on one line")
             })?,
             containerd: overlay("containerd")?,
             kubelet: overlay("kubelet")?,
@@ -98,8 +101,16 @@ impl<'a> Section<'a> {
         if identity.roles.is_empty() {
             return Err(invalid(node, format!("the host {name} has no roles")));
         }
-        let labels = text_map(node.field("labels"), "labels", |key, value| (!is_label(key, value)).then_some("is not a valid label"))?;
-        Ok(Host { identity, internal_address: internal_address.transpose()?, labels, files: Vec::new(), hooks: Vec::new() })
+        let labels = text_map(node.field("labels"), "labels", |key, value| {
+            (!is_label(key, value)).then_some("is not a valid label")
+        })?;
+        Ok(Host {
+            identity,
+            internal_address: internal_address.transpose()?,
+            labels,
+            files: Vec::new(),
+            hooks: Vec::new(),
+        })
     }
 
     fn ssh(&self, node: Option<&Node>, shared: &Ssh) -> Result<Ssh> {
@@ -135,8 +146,10 @@ fn check_roles(hosts: &[Host], has_endpoint: bool) -> Result<()> {
         _ if control_planes == 0 => Err(Error::input("no host has the role control-plane")),
         _ if control_planes > 1 && !has_endpoint => Err(Error::input("several control planes need an `endpoint`")
             .with_hint("name a load balancer, a virtual address or a DNS name that leads to all of them")),
-        Some(host) if !is_stacked => Err(Error::input(format!("{} is a node, and cannot have the role etcd", host.name()))
-            .with_hint("etcd runs either on just the control planes, or on hosts that are no nodes")),
+        Some(host) if !is_stacked => {
+            Err(Error::input(format!("{} is a node, and cannot have the role etcd", host.name()))
+                .with_hint("etcd runs either on just the control planes, or on hosts that are no nodes"))
+        }
         _ => Ok(()),
     }
 }
@@ -144,7 +157,8 @@ fn check_roles(hosts: &[Host], has_endpoint: bool) -> Result<()> {
 pub(super) fn roles(node: &Node) -> Result<BTreeSet<Role>> {
     let role = |item: &Node| {
         let name = item.expect_text("a role")?;
-        let unknown = || invalid(item, format!("unknown role `{name}`")).with_hint(suggest(name, Role::ALL.map(Role::name)));
+        let unknown =
+            || invalid(item, format!("unknown role `{name}`")).with_hint(suggest(name, Role::ALL.map(Role::name)));
         Role::ALL.into_iter().find(|role| role.name() == name).ok_or_else(unknown)
     };
     one_or_many(node).iter().map(role).collect()
@@ -159,7 +173,9 @@ fn endpoint(node: &Node) -> Result<Endpoint> {
         };
         Some(Endpoint { host, port: port.parse().ok().filter(|port| *port != 0)? })
     });
-    parts.ok_or_else(|| invalid(node, format!("`endpoint` must be a host and a port, such as cp.example:6443, not {text:?}")))
+    parts.ok_or_else(|| {
+        invalid(node, format!("`endpoint` must be a host and a port, such as cp.example:6443, not {text:?}"))
+    })
 }
 
 /// One subnet, or for a dual stack two with a comma between them.
@@ -170,7 +186,9 @@ fn subnets(node: &Node, key: &str) -> Result<String> {
     };
     let subnets: Vec<_> = node.expect_text(&format!("`{key}`"))?.split(',').map(str::trim).collect();
     let is_valid = subnets.len() <= 2 && subnets.iter().all(|subnet| is_subnet(subnet));
-    is_valid.then(|| subnets.join(",")).ok_or_else(|| invalid(node, format!("`{key}` must be a subnet, such as 10.244.0.0/16")))
+    is_valid
+        .then(|| subnets.join(","))
+        .ok_or_else(|| invalid(node, format!("`{key}` must be a subnet, such as 10.244.0.0/16")))
 }
 
 fn overlay(node: &Node, key: &str) -> Result<Value> {
@@ -182,13 +200,18 @@ fn kubeadm(node: &Node) -> Result<BTreeMap<String, Value>> {
         return Err(invalid(kubelet, "the kubelet's settings go under `cluster.kubelet`"));
     }
     node.expect_keys("`kubeadm`", &KUBEADM_KINDS)?;
-    let ours = ["kubernetesVersion", "controlPlaneEndpoint", "clusterName", "certificatesDir", "certificateKey", "discovery"];
+    let ours =
+        ["kubernetesVersion", "controlPlaneEndpoint", "clusterName", "certificatesDir", "certificateKey", "discovery"];
     let mut overlays = BTreeMap::new();
     for (kind, settings) in node.expect_map("`kubeadm`")? {
-        let nested = [("nodeRegistration", "name"), ("etcd", "external")].map(|(outer, key)| (key, settings.get(outer)));
+        let nested =
+            [("nodeRegistration", "name"), ("etcd", "external")].map(|(outer, key)| (key, settings.get(outer)));
         let mut taken = ours.map(|key| (key, Some(settings))).into_iter().chain(nested);
         if let Some((key, value)) = taken.find_map(|(key, map)| Some((key, map?.get(key)?))) {
-            return Err(invalid(value, format!("`{key}` follows from the stack and its bundle, and cannot be overlaid")));
+            return Err(invalid(
+                value,
+                format!("`{key}` follows from the stack and its bundle, and cannot be overlaid"),
+            ));
         }
         overlays.insert(kind.clone(), overlay(settings, kind)?);
     }
@@ -196,10 +219,15 @@ fn kubeadm(node: &Node) -> Result<BTreeMap<String, Value>> {
 }
 
 /// `flaw` says what is wrong with an entry.
-pub(super) fn text_map(node: Option<&Node>, key: &str, flaw: impl Fn(&str, &str) -> Option<&'static str>) -> Result<BTreeMap<String, String>> {
+pub(super) fn text_map(
+    node: Option<&Node>,
+    key: &str,
+    flaw: impl Fn(&str, &str) -> Option<&'static str>,
+) -> Result<BTreeMap<String, String>> {
     let entry = |(name, value): &(String, Node)| {
         let text = value.expect_text(&format!("`{name}` in `{key}`"))?;
-        flaw(name, text).map_or_else(|| Ok((name.clone(), text.to_owned())), |why| Err(invalid(value, format!("{name:?} {why}"))))
+        flaw(name, text)
+            .map_or_else(|| Ok((name.clone(), text.to_owned())), |why| Err(invalid(value, format!("{name:?} {why}"))))
     };
     node.map(|node| node.expect_map(&format!("`{key}`"))).transpose()?.unwrap_or_default().iter().map(entry).collect()
 }
@@ -225,7 +253,8 @@ pub(super) fn parsed<T: std::str::FromStr>(node: &Node, what: &str, wanted: &str
 
 /// Whether it is absolute and plain, and survives being a line of a list.
 pub(super) fn is_host_path(path: &str) -> bool {
-    let is_name = |part: &str| !["", ".", ".."].contains(&part) && part.trim() == part && !part.contains(char::is_control);
+    let is_name =
+        |part: &str| !["", ".", ".."].contains(&part) && part.trim() == part && !part.contains(char::is_control);
     path.strip_prefix('/').is_some_and(|rest| rest.split('/').all(is_name))
 }
 
@@ -235,7 +264,8 @@ pub(super) fn invalid(node: &Node, message: impl Into<String>) -> Error {
 
 /// Letters and digits, with `others` after the first.
 pub(super) fn is_made_of(text: &str, others: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 
 fn is_dns_name(name: &str) -> bool {
@@ -243,7 +273,8 @@ fn is_dns_name(name: &str) -> bool {
 }
 
 fn is_label(key: &str, value: &str) -> bool {
-    let is_word = |text: &str| text.len() <= LONGEST_NAME && is_made_of(text, "._-") && !text.ends_with(['.', '_', '-']);
+    let is_word =
+        |text: &str| text.len() <= LONGEST_NAME && is_made_of(text, "._-") && !text.ends_with(['.', '_', '-']);
     let is_key = key.split_once('/').map_or(is_word(key), |(prefix, name)| is_dns_name(prefix) && is_word(name));
     is_key && (value.is_empty() || is_word(value))
 }

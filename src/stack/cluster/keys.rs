@@ -123,7 +123,8 @@ impl Table {
     }
 
     fn schema(&self) -> Value {
-        let properties: Map<_, _> = self.1.iter().map(|(key, shape, meaning)| ((*key).to_owned(), shape.schema(meaning))).collect();
+        let properties: Map<_, _> =
+            self.1.iter().map(|(key, shape, meaning)| ((*key).to_owned(), shape.schema(meaning))).collect();
         json!({"type": "object", "properties": properties, "additionalProperties": false})
     }
 }

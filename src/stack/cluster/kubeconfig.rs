@@ -14,7 +14,8 @@ const PRIVATE: u32 = 0o600;
 
 /// Refuses to replace anything but an earlier kubeconfig of this cluster, such as `~/.kube/config`.
 pub(super) fn check(path: &Path, cluster: &str) -> Result<()> {
-    let refused = |why: &str| Err(Error::input(format!("the kubeconfig cannot go here: {why}")).at(Location::of_path(path)));
+    let refused =
+        |why: &str| Err(Error::input(format!("the kubeconfig cannot go here: {why}")).at(Location::of_path(path)));
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return refused("this is not a plain file");
     }
@@ -22,7 +23,8 @@ pub(super) fn check(path: &Path, cluster: &str) -> Result<()> {
         Err(why) if why.kind() == std::io::ErrorKind::NotFound => return Ok(()),
         read => read.map_err(|why| Error::io("read the file", path, &why))?,
     };
-    let document = yaml::first_document::<Value>(&String::from_utf8_lossy(&bytes), "").ok().flatten().unwrap_or_default();
+    let document =
+        yaml::first_document::<Value>(&String::from_utf8_lossy(&bytes), "").ok().flatten().unwrap_or_default();
     match document["clusters"].as_array().map(Vec::as_slice) {
         Some([only]) if only["name"] == cluster => Ok(()),
         _ if bytes.trim_ascii().is_empty() => Ok(()),

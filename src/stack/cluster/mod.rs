@@ -134,7 +134,8 @@ impl ClusterBuild {
         tracker.stage(Stage::Prune, build.prune()).await?;
         let departed: Vec<_> = build.departed().into_iter().map(String::from).collect();
         for host in departed.iter().filter(|_| !prunes_hosts) {
-            observer.warn(format!("{host} is no longer in the file, but still in the cluster; --prune-hosts removes it"));
+            observer
+                .warn(format!("{host} is no longer in the file, but still in the cluster; --prune-hosts removes it"));
         }
 
         let steps = run_steps(&build, deployer, stack, tracker).await?;
@@ -144,7 +145,12 @@ impl ClusterBuild {
     }
 }
 
-async fn run_steps(build: &Build, deployer: Option<Deployer>, stack: Stack, tracker: &mut Tracker) -> Result<Option<StackReport>> {
+async fn run_steps(
+    build: &Build,
+    deployer: Option<Deployer>,
+    stack: Stack,
+    tracker: &mut Tracker,
+) -> Result<Option<StackReport>> {
     tracker.begin(Stage::Steps).await;
     build.run_hooks(HookPoint::BeforeSteps).await?;
     let Some(deployer) = deployer else {
@@ -213,6 +219,10 @@ impl ClusterReport {
 impl std::fmt::Debug for ClusterReport {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut report = f.debug_struct("ClusterReport");
-        report.field("name", &self.name).field("changes", &self.changes).field("steps", &self.steps).finish_non_exhaustive()
+        report
+            .field("name", &self.name)
+            .field("changes", &self.changes)
+            .field("steps", &self.steps)
+            .finish_non_exhaustive()
     }
 }

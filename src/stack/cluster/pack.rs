@@ -27,15 +27,17 @@ const MAX_DEPTH: usize = 32;
 type Tree = BTreeMap<String, (PathBuf, bool)>;
 
 pub(in crate::stack) async fn pack(stack: &Stack, mut bundle: BundleBuilder) -> Result<BundleBuilder> {
-    if stack.file.as_ref().is_none_or(|root| root.get("cluster").is_none()) {
+    if stack.own_cluster().is_none() {
         return Ok(bundle);
     }
     let section = Section::of(stack)?;
     let node = section.field("bundle")?.ok_or_else(|| {
-        invalid(section.node, "`cluster` has no `bundle`").with_hint("list the hosts' programs and the control plane's images there")
+        invalid(section.node, "`cluster` has no `bundle`")
+            .with_hint("list the hosts' programs and the control plane's images there")
     })?;
     BUNDLE.check(&node)?;
-    let unpacked = TempDir::with_prefix("deployer-").map_err(|why| Error::io("make a folder", &std::env::temp_dir(), &why))?;
+    let unpacked =
+        TempDir::with_prefix("deployer-").map_err(|why| Error::io("make a folder", &std::env::temp_dir(), &why))?;
     let mut packer = Packer { section, fetchers: Vec::new(), unpacked };
 
     let mut files = BTreeMap::new();
@@ -57,14 +59,17 @@ pub(in crate::stack) async fn pack(stack: &Stack, mut bundle: BundleBuilder) -> 
     }
     let listed = node.field("images").map(one_or_many).unwrap_or_default().iter();
     let listed = listed.map(|image| image.expect_text("an item of `images`")).collect::<Result<Vec<_>>>()?;
-    let archived = Archived::read(&archives, Fetcher::new(stack.fetch_options.clone(), &stack.observer).cache().await?).await?;
+    let archived =
+        Archived::read(&archives, Fetcher::new(stack.fetch_options.clone(), &stack.observer).cache().await?).await?;
     // An archive may also hold another etcd or CoreDNS, for a step.
     let distribution = Distribution::among(listed.iter().copied())
         .or_else(|_| Distribution::among(listed.iter().copied().chain(archived.names().map(String::as_str))))
         .map_err(|error| error.at(node.at.clone()))?;
     bundle = listed.into_iter().fold(bundle, BundleBuilder::image);
     bundle = archives.into_iter().fold(bundle, BundleBuilder::image_archive);
-    Ok(bundle.file(NewFile::from_bytes(IMAGE_LIST, distribution.to_list())).keeping(Arc::new((packer.fetchers, packer.unpacked))))
+    Ok(bundle
+        .file(NewFile::from_bytes(IMAGE_LIST, distribution.to_list()))
+        .keeping(Arc::new((packer.fetchers, packer.unpacked))))
 }
 
 struct Packer<'a> {
@@ -88,7 +93,10 @@ impl Packer<'_> {
         let found = blocking(move || {
             let mut tree = Tree::new();
             match unpacks {
-                true => tree = unpack(&source, &scratch).map_err(|why| Error::input(format!("it cannot be unpacked: {why}")))?,
+                true => {
+                    tree = unpack(&source, &scratch)
+                        .map_err(|why| Error::input(format!("it cannot be unpacked: {why}")))?
+                }
                 false => walk(&source, String::new(), &mut tree)?,
             }
             Ok(tree)
@@ -121,11 +129,13 @@ impl Packer<'_> {
             return Ok(path);
         }
         let path = self.section.path(from);
-        blocking(move || match digest.map(|digest| Extent::of_file(&path).map(|file| (file.digest, digest))).transpose()? {
-            Some((found, expected)) if found != expected => {
-                Err(Error::input(format!("its digest is {found}, and not {expected}")).at(Location::of_path(&path)))
+        blocking(move || {
+            match digest.map(|digest| Extent::of_file(&path).map(|file| (file.digest, digest))).transpose()? {
+                Some((found, expected)) if found != expected => {
+                    Err(Error::input(format!("its digest is {found}, and not {expected}")).at(Location::of_path(&path)))
+                }
+                _ => Ok(path),
             }
-            _ => Ok(path),
         })
         .await
     }
@@ -138,7 +148,8 @@ fn walk(path: &Path, below: String, tree: &mut Tree) -> Result<()> {
     if found.is_file() {
         tree.insert(below, (path.to_owned(), found.permissions().mode() & 0o100 != 0));
     } else if below.matches('/').count() >= MAX_DEPTH {
-        return Err(Error::new(ErrorKind::Limit, format!("folders are nested more than {MAX_DEPTH} deep")).at(Location::of_path(path)));
+        return Err(Error::new(ErrorKind::Limit, format!("folders are nested more than {MAX_DEPTH} deep"))
+            .at(Location::of_path(path)));
     } else {
         for child in fs::read_dir(path).map_err(unreadable)? {
             let child = child.map_err(unreadable)?;
@@ -152,7 +163,8 @@ fn walk(path: &Path, below: String, tree: &mut Tree) -> Result<()> {
 fn unpack(archive: &Path, scratch: &Path) -> io::Result<Tree> {
     let mut file = BufReader::new(File::open(archive)?);
     let is_gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let content: Box<dyn Read> = if is_gzipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let content: Box<dyn Read> =
+        if is_gzipped { Box::new(flate2::bufread::MultiGzDecoder::new(file)) } else { Box::new(file) };
     let (mut tree, mut links) = (Tree::new(), Vec::new());
     for entry in tar::Archive::new(content.take(MAX_SIZE)).entries()? {
         let mut entry = entry?;
@@ -169,7 +181,10 @@ fn unpack(archive: &Path, scratch: &Path) -> io::Result<Tree> {
         }
     }
     for (target, path) in links {
-        let file = tree.get(&target).cloned().ok_or_else(|| io::Error::other(format!("{path} is a link, and not to a file in it")))?;
+        let file = tree
+            .get(&target)
+            .cloned()
+            .ok_or_else(|| io::Error::other(format!("{path} is a link, and not to a file in it")))?;
         tree.insert(path, file);
     }
     Ok(tree)

@@ -76,8 +76,17 @@ pub enum Stage {
 }
 
 impl Stage {
-    const ALL: [Self; 9] =
-        [Self::Bundle, Self::Check, Self::Prepare, Self::Etcd, Self::Initialise, Self::Join, Self::Prune, Self::Steps, Self::Ready];
+    const ALL: [Self; 9] = [
+        Self::Bundle,
+        Self::Check,
+        Self::Prepare,
+        Self::Etcd,
+        Self::Initialise,
+        Self::Join,
+        Self::Prune,
+        Self::Steps,
+        Self::Ready,
+    ];
 
     fn event(self, state: StepState, message: String) -> Event {
         Event::Step { step: format!("cluster/{self}"), state, message }
@@ -111,10 +120,26 @@ impl Tracker {
             let stage = *stage.lock().unwrap_or_else(PoisonError::into_inner);
             observer.send(stage.event(StepState::Running, format!("{host}: {action}")));
         });
-        let pending = |stage| StageStatus { stage, state: StepState::Pending, message: String::new(), started: None, ended: None };
+        let pending = |stage| StageStatus {
+            stage,
+            state: StepState::Pending,
+            message: String::new(),
+            started: None,
+            ended: None,
+        };
         let build = BuildStatus { stages: Stage::ALL.map(pending).into(), summary: None };
         let (name, state) = (stack.name.clone(), StepState::Running);
-        Self { journal, changes: Vec::new(), has_changed: false, name, started: now(), state, build, current, store: None }
+        Self {
+            journal,
+            changes: Vec::new(),
+            has_changed: false,
+            name,
+            started: now(),
+            state,
+            build,
+            current,
+            store: None,
+        }
     }
 
     pub fn stages(&self) -> &[StageStatus] {
@@ -167,7 +192,8 @@ impl Tracker {
 
     /// From now on the cluster holds the status.
     pub async fn move_to(&mut self, cluster: &Cluster, namespace: Option<&str>, timeout: Duration) -> Result<()> {
-        let mut store = Store::new(cluster, &self.name, namespace.unwrap_or(cluster.default_namespace()), Some(timeout));
+        let mut store =
+            Store::new(cluster, &self.name, namespace.unwrap_or(cluster.default_namespace()), Some(timeout));
         let stored = store.read().await?.and_then(|stored| stored.build);
         let is_whole = |build: &BuildStatus| build.stages.iter().all(|stage| stage.state == StepState::Succeeded);
         self.has_changed |= !stored.as_ref().is_some_and(is_whole);
@@ -183,7 +209,8 @@ impl Tracker {
     pub async fn finish(&mut self, failure: Option<&Error>) -> Result<()> {
         if let Some(error) = failure {
             let is_steps = self.build.stages[Stage::Steps as usize].state == StepState::Running;
-            let message = if is_steps && error.kind() != ErrorKind::Program { "a step failed" } else { error.message() };
+            let message =
+                if is_steps && error.kind() != ErrorKind::Program { "a step failed" } else { error.message() };
             self.end_as(StepState::Failed, message.lines().next().unwrap_or_default().to_owned());
         }
         self.state = if failure.is_some() { StepState::Failed } else { StepState::Succeeded };
@@ -226,15 +253,20 @@ impl StackStatus {
         let bytes = std::fs::read(&path).map_err(|why| Error::io("read the status", &path, &why))?;
         let mut stored: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let is_known = stored["format"] == FORMAT;
-        let status = stored.get_mut("status").filter(|_| is_known).and_then(|it| serde_json::from_value(it.take()).ok());
-        status.map(Some).ok_or_else(|| Error::input(format!("this is no status of format {FORMAT}")).at(Location::of_path(&path)))
+        let status =
+            stored.get_mut("status").filter(|_| is_known).and_then(|it| serde_json::from_value(it.take()).ok());
+        status
+            .map(Some)
+            .ok_or_else(|| Error::input(format!("this is no status of format {FORMAT}")).at(Location::of_path(&path)))
     }
 }
 
 fn write_locally(status: &StackStatus) -> Result<()> {
     let Some(path) = local_path(&status.name) else { return Ok(()) };
     let text = format!("{:#}\n", json!({"format": FORMAT, "status": status}));
-    write_atomically(&path, |file| file.write_all(text.as_bytes()).map_err(|why| Error::io("write the status", &path, &why)))
+    write_atomically(&path, |file| {
+        file.write_all(text.as_bytes()).map_err(|why| Error::io("write the status", &path, &why))
+    })
 }
 
 pub(super) fn forget(name: &str) {

@@ -30,11 +30,7 @@ pub(super) fn read(bytes: &[u8], file: &str, home: Home) -> Result<Stack> {
         return Err(Error::input("a stack file holds one document").at(second.at));
     }
     root.expect_format(API_VERSION, KIND)?;
-    if let Some(cluster) = root.get("cluster") {
-        let message = "this stack builds its own cluster (`cluster`), and must not be installed into an existing one";
-        return Err(Error::input(message).at(cluster.at.clone()));
-    }
-    root.expect_keys("the stack", &STACK_KEYS.iter().map(|key| key.name).collect::<Vec<_>>())?;
+    root.expect_keys("the stack", &STACK_KEYS.iter().map(|key| key.name).chain(["cluster"]).collect::<Vec<_>>())?;
     let name = root.required("name", "the stack")?;
     check_name("stack", name.expect_text("`name`")?).map_err(|error| error.at(name.at.clone()))?;
 
@@ -42,7 +38,10 @@ pub(super) fn read(bytes: &[u8], file: &str, home: Home) -> Result<Stack> {
     for key in STACK_KEYS.iter().filter(|key| !matches!(key.sort, Sort::Steps)) {
         root.get(key.name).map(|value| check(key, value, &vars)).transpose()?;
     }
-    let steps = root.required("steps", "the stack")?.expect_list("`steps`")?;
+    let steps = match (root.field("steps"), root.get("cluster")) {
+        (None, Some(_)) => &[],
+        _ => root.required("steps", "the stack")?.expect_list("`steps`")?,
+    };
     let steps = steps.iter().map(|step| read_step(step, &vars)).collect::<Result<Vec<_>>>()?;
     Graph::of(&steps)?;
     check_outputs(&steps)?;

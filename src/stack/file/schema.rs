@@ -10,7 +10,12 @@ pub(in crate::stack) fn schema() -> Value {
         let keys = STEP_KEYS.iter().filter(|key| key.kinds.contains(&kind));
         object(keys, &["name", kind.key()])
     });
-    let mut schema = object(STACK_KEYS.iter(), &["apiVersion", "kind", "name", "steps"]);
+    let mut schema = object(STACK_KEYS.iter(), &["apiVersion", "kind", "name"]);
+    #[cfg(feature = "hosts")]
+    {
+        schema["properties"]["cluster"] = crate::stack::cluster::schema();
+    }
+    schema["anyOf"] = json!([{"required": ["steps"]}, {"required": ["cluster"]}]);
     schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
     schema["title"] = "A deployer stack".into();
     schema["definitions"] = json!({

@@ -38,6 +38,10 @@ pub struct StackStatus {
     /// The cluster, as it was when a run last ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterStatus>,
+    /// For a stack that builds its own cluster, how far that has come.
+    #[cfg(feature = "hosts")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<super::BuildStatus>,
 }
 
 /// The condition of one step.

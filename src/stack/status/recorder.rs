@@ -45,6 +45,8 @@ impl Recorder {
     pub async fn for_ensure(mut store: Store, steps: Vec<(StepStatus, bool)>, dry_run: bool) -> Result<Self> {
         let stored = store.read().await?;
         let was_cut_short = stored.as_ref().is_none_or(|stored| stored.state == StepState::Running);
+        #[cfg(feature = "hosts")]
+        let build = stored.as_ref().and_then(|stored| stored.build.clone());
         let (before, cluster) = stored.map(|stored| (stored.steps, stored.cluster)).unwrap_or_default();
         let mut leftover = before.clone();
         let mut current = Vec::new();
@@ -61,7 +63,17 @@ impl Recorder {
         let layout = |step: &StepStatus| (step.name.clone(), step.needs.clone(), step.state == StepState::Orphaned);
         let is_worth_writing = was_cut_short || !current.iter().map(layout).eq(before.iter().map(layout));
         let (name, namespace, state) = (store.stack.clone(), store.namespace().to_owned(), StepState::Running);
-        let status = StackStatus { name, namespace, state, started: now(), ended: None, steps: current, cluster };
+        let status = StackStatus {
+            name,
+            namespace,
+            state,
+            started: now(),
+            ended: None,
+            steps: current,
+            cluster,
+            #[cfg(feature = "hosts")]
+            build,
+        };
         Ok(Self::new(store, status, before, is_worth_writing, if dry_run { Mode::Preview } else { Mode::Ensure }))
     }
 

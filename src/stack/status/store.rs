@@ -32,7 +32,7 @@ impl Store {
         Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version: None }
     }
 
-    pub(super) fn namespace(&self) -> &str {
+    pub fn namespace(&self) -> &str {
         self.id.namespace.as_deref().unwrap_or_default()
     }
 
@@ -52,7 +52,7 @@ impl Store {
     }
 
     /// Returns false if the ConfigMap is not as it was last seen, and then writes nothing.
-    pub(super) async fn write(&mut self, status: &StackStatus) -> Result<bool> {
+    pub async fn write(&mut self, status: &StackStatus) -> Result<bool> {
         let mut body = json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",

@@ -1,0 +1,136 @@
+//! Two hosts, from nothing to a cluster and back.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use super::site::{Site, shape};
+use crate::support::{eventually, repo};
+
+/// Differs once a service or container has restarted, or one of our files has been written.
+const FINGERPRINT: &str = "systemctl show --property InvocationID containerd kubelet; cat /var/log/hooks
+    find /etc /usr/local /opt /var/lib/deployer -type f -printf '%p %i %T@\\n' | sort";
+
+#[test]
+#[ignore = "needs the hosts of scripts/test-hosts"]
+fn two_hosts_become_a_cluster_and_stay_as_they_are() {
+    let mut site = Site::with_hosts("1 2");
+    every_problem_is_told_before_any_change(&mut site);
+
+    site.list("1:control-plane 2:worker");
+    site.vars["hosts"][0]["ssh"] = json!({"user": "root"});
+    site.vars["hosts"][1]["labels"] = json!({"disk": "ssd"});
+    site.vars["greeting"] = "it's $(false) `too`".into();
+    site.ensure("a dry run", "--check")
+        .exits_with(3)
+        .prints("n1  initialise the cluster")
+        .prints("n2  join as a worker");
+    assert_untouched(&site);
+
+    let built = site.ensure("two hosts to a cluster with its steps", "-v").ok();
+    assert!(!regex::Regex::new(r"\b[a-f0-9]{6}\.[a-f0-9]{16}\b").unwrap().is_match(&(built.stdout + &built.stderr)));
+    the_cluster_works(&site);
+    a_second_run_changes_nothing(&site);
+    only_what_differs_is_put_right(&mut site);
+    waiting_explains_what_is_wrong_on_real_nodes(&site);
+
+    site.deployer("cluster reset").fails_with("--yes");
+    site.deployer("cluster reset --yes").ok().prints("2 hosts changed");
+    assert_eq!(site.on(1, "find /etc/kubernetes /var/lib/etcd -type f; pgrep 'kube|etcd' || true"), "");
+}
+
+fn every_problem_is_told_before_any_change(site: &mut Site) {
+    site.list("1:control-plane 2:worker 9:worker");
+    site.vars["hosts"][1]["ssh"] = json!({"user": "guest"});
+    site.on(1, "systemd-run --quiet --unit squatter --service-type forking busybox httpd -p 6443");
+    site.on(1, "mkdir -p /var/lib/etcd/member");
+    let refused = site.ensure("a refusal", "").fails_with("none has been changed");
+    refused
+        .says("n1: it belongs to another cluster")
+        .says("n2: the user must be root, or have sudo")
+        .says("n9: SSH failed");
+    site.scratch.deployer("stack status site").ok().prints("none has been changed");
+
+    site.on(1, "rm -r /var/lib/etcd");
+    site.ensure("a refusal", "").fails_with("n1: port 6443 is in use");
+    site.on(1, "systemctl stop squatter");
+    assert_untouched(site);
+}
+
+fn assert_untouched(site: &Site) {
+    for host in [1, 2] {
+        assert_eq!(
+            site.on(host, "find /usr/local/bin /var/lib /var/log -name deployer -o -name 'kube*' -o -name hooks"),
+            ""
+        );
+    }
+}
+
+fn the_cluster_works(site: &Site) {
+    assert_eq!(site.scratch.path("admin.conf").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(site.kubectl(1, "logs -n web job/web-check").contains("served by web-"));
+    eventually("the pods answer on the other node", || site.page(1).contains("served by web-"));
+    assert_eq!(site.kubectl(1, "get nodes -l disk=ssd -o name"), "node/n2");
+    assert_eq!(site.kubectl(1, "get secrets -A -l deployer/join-token -o name"), "");
+    assert_eq!(
+        site.on(1, "cat /var/log/hooks"),
+        "beforePrepare n1 it's $(false) `too`\nbeforeInit\nbeforeSteps\nafterInstall"
+    );
+    assert_eq!(site.on(2, "cat /proc/sys/net/ipv4/tcp_keepalive_time; grep n2 /etc/hosts"), "600\n10.77.0.12 n2");
+    assert_eq!(site.on(2, "find / /run /var -xdev -name 'deployer.tmp.*' -o -name .deployer-part"), "");
+    assert_eq!(site.scratch.path("tmp").read_dir().unwrap().count(), 0);
+
+    let status = site.scratch.deployer("stack status site -o json").kubeconfig("admin.conf").ok().json();
+    assert!(
+        status["build"]["stages"].as_array().unwrap().iter().all(|stage| stage["state"] == "succeeded"),
+        "{status:#}"
+    );
+    let summary = &status["build"]["summary"];
+    assert_eq!((shape(summary).as_str(), &summary["networkPlugin"]), ("n1 n2: 1/1/1", &json!("bridge")));
+    let left = summary["certificatesExpire"]
+        .as_str()
+        .unwrap()
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .duration_since(jiff::Timestamp::now());
+    assert_eq!((left.as_hours() + 12) / 24, 365);
+    assert!(!site.scratch.home().join(".local/state/deployer/clusters/site.json").exists());
+}
+
+fn a_second_run_changes_nothing(site: &Site) {
+    let status = "get configmap deployer.stack.site -o jsonpath={.metadata.resourceVersion}";
+    let state = || [site.on(1, FINGERPRINT), site.on(2, FINGERPRINT), site.kubectl(1, status)];
+    let before = state();
+    site.ensure_unchanged();
+    assert_eq!(state(), before);
+}
+
+fn only_what_differs_is_put_right(site: &mut Site) {
+    site.on(2, "echo >>/opt/cni/bin/loopback");
+    site.vars["maxPods"] = 60.into();
+    let report = site.ensure("a changed setting of the kubelet", "-o json").ok().json();
+    let line = |change: &Value| format!("{} {}", change["host"].as_str().unwrap(), change["action"].as_str().unwrap());
+    let overlay = "/etc/deployer/kubelet.conf.d/50-overlay.conf";
+    assert_eq!(
+        report["changes"].as_array().unwrap().iter().map(line).collect::<Vec<_>>().join("; "),
+        format!(
+            "n1 write {overlay}; n1 restart kubelet; n2 write {overlay}, /opt/cni/bin/loopback; n2 restart kubelet"
+        )
+    );
+    eventually("the node has the setting", || {
+        site.kubectl(1, "get node n2 -o jsonpath={.status.capacity.pods}") == "60"
+    });
+}
+
+fn waiting_explains_what_is_wrong_on_real_nodes(site: &Site) {
+    let install = |name: &str, setting: &str| {
+        let command = site.scratch.deployer(format!("ensure-chart {name} --wait --timeout 40s --set nodePort=null"));
+        command.arg(repo("testdata/hosts/web")).args(["--set-literal", setting]).kubeconfig("admin.conf").spawn()
+    };
+    let missing = install("missing", "image=127.0.0.1:1/absent:1");
+    let crashing = install("crashing", "serve=echo out of luck; exit 7");
+    let hooked = install("hooked", "check=echo the schema is $((40 + 2)) versions behind; exit 1");
+    missing.wait().fails_with("127.0.0.1:1/absent:1");
+    crashing.wait().fails_with("out of luck");
+    hooked.wait().fails_with("the schema is 42 versions behind");
+}
