@@ -97,13 +97,16 @@ impl ChartSource {
                 let hint = format!("Helm knows no repository named {repository} either{}", other.unwrap_or_default());
                 Err(missing.with_hint(hint))
             }
+            [host, _, _, ..] if is_name(host) && host.contains(['.', ':']) && !text.contains("://") => {
+                Err(missing.with_hint("for a chart in a registry, put oci:// before its name"))
+            }
             _ => Err(missing),
         }
     }
 }
 
 async fn load_saved(remote: &Remote, path: &Path, demands: &Demands) -> Result<Chart> {
-    if path.is_dir() {
+    if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         let error = Error::input("the chart is saved as a file, and this is a folder").at(Location::of_path(path));
         return Err(error.with_hint("add a file name that ends in .tgz"));
     }

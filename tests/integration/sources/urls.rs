@@ -26,6 +26,7 @@ fn a_local_chart_sets_up_nothing_and_must_be_the_one_asked_for() {
     template(&format!("unpacked/web --sha256 {digest}")).fails_with("this is a folder");
     template("www/web-1.0.0.tgz --sha256 abc").fails_with("is not a SHA-256 digest");
     template("unpacked/web --save-to x.tgz").fails_with("only a download can be saved");
+    template("registry.example/charts/web:1.0.0").fails_with("put oci:// before");
     template("unpacked/wbe").fails_with("unpacked/wbe: there is no such chart");
 }
 
