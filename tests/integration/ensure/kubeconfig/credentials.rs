@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use deployer::{Deployer, ErrorKind, Yaml};
 use serde_json::{Value, json};
 
-use super::{Fixture, config_map, decoded};
+use super::{Fixture, closed_port, config_map, decoded};
 use crate::sources::servers::Web;
-use crate::support::block_on;
+use crate::support::{block_on, eventually};
 
 impl Fixture {
     fn exec_user(&self, script: &str) -> Value {
@@ -82,6 +82,25 @@ fn a_token_file_is_read_again_when_its_token_is_refused() {
 
     test.space.write("token", format!("{}\n", test.token));
     assert!(ensure().unwrap().changed());
+}
+
+#[test]
+fn the_oidc_provider_sends_its_id_token() {
+    let test = Fixture::new();
+    let account = format!("--serviceaccount {}:default", test.space.namespace());
+    test.space.kubectl(format!("create rolebinding editor --clusterrole edit {account}")).ok();
+    let token = test.space.kubectl("create token default").ok().stdout;
+    let may_create = || {
+        test.space
+            .kubectl("auth can-i create configmaps --as")
+            .arg(format!("system:serviceaccount:{}:default", test.space.namespace()))
+            .run()
+    };
+    eventually("the role is in force", || may_create().status.success());
+
+    let (_socket, dead) = closed_port();
+    let config = json!({"idp-issuer-url": format!("https://{dead}"), "client-id": "test", "id-token": token.trim()});
+    test.works_with(&test.kubeconfig(json!({}), json!({"auth-provider": {"name": "oidc", "config": config}})));
 }
 
 #[test]
