@@ -35,7 +35,7 @@ pub enum Event {
         name: String,
         /// The bytes so far.
         done: u64,
-        /// The bytes in all, where known. The last event of a transfer has it equal to `done`.
+        /// The bytes in all, where known. The last event of a transfer has it equal to `done`: 0, if it failed.
         total: Option<u64>,
     },
     /// A step of a stack has changed state.

@@ -42,7 +42,7 @@ pub(super) fn write(layout: &Layout, path: &Path, observer: &Observer) -> Result
         put(&[0; 2 * BLOCK as usize])?;
         out.flush().map_err(unwritable)
     });
-    progress.finish(size);
+    progress.finish(size, &written);
     written
 }
 

@@ -142,7 +142,7 @@ impl Store {
                     Ok(())
                 })
             });
-            progress.finish(size);
+            progress.finish(size, &checked);
             checked.map(|()| blobs)
         })
         .await

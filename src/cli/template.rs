@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
-use deployer::{ChartApp, Event, TemplateOptions};
+use deployer::{ChartApp, TemplateOptions};
 
 use super::patch_args::PatchArgs;
+use super::progress::Progress;
 use super::source_args::SourceArgs;
 use super::values_args::ValuesArgs;
 use super::{Switch, output, switch_on};
@@ -79,11 +80,10 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let options = args.options().on_event(|event| {
-        if let Event::Warning(message) = event {
-            output::warn(message);
-        }
-    });
-    output::print(&args.app()?.template(options).await?)?;
+    let progress = Progress::new();
+    let observer = progress.clone();
+    let text = args.app()?.template(args.options().on_event(move |event| observer.observe(event))).await;
+    progress.finish();
+    output::print(&text?)?;
     Ok(ExitCode::SUCCESS)
 }

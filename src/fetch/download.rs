@@ -45,7 +45,9 @@ impl Progress {
         }
     }
 
-    pub fn finish(self, size: u64) {
+    /// Tells that the transfer is over, and that it came to `size` bytes unless it failed.
+    pub fn finish<T>(self, size: u64, outcome: &Result<T>) {
+        let size = if outcome.is_ok() { size } else { 0 };
         self.observer.send(Event::Transfer { name: self.name, done: size, total: Some(size) });
     }
 }
@@ -159,12 +161,12 @@ impl Fetcher {
         let total = response.content_length().map(|rest| rest.saturating_add(received.size));
         let mut progress = Progress::new(self.observer(), &download.name, total);
         progress.advance(received.size);
-        if let Err(error) = received.receive(&mut response, download, cache, &mut progress).await {
-            progress.finish(received.size);
+        let outcome = received.receive(&mut response, download, cache, &mut progress).await;
+        progress.finish(received.size, &outcome);
+        if let Err(error) = outcome {
             *partial = Some(received);
             return Err(error);
         }
-        progress.finish(received.size);
         Ok((received.finish(download, cache)?, etag))
     }
 }

@@ -67,7 +67,8 @@ impl Board {
             Event::Ready(object) => (GOOD, "ready     ", self.end(step, &object.to_string())?),
             Event::Gone(object) => (GOOD, "gone      ", self.end(step, &object.to_string())?),
             Event::Transfer { name, done, total, .. } if *total == Some(*done) => {
-                (GOOD, "copied    ", format!("{}, {}", self.end(step, name)?, bytes(*done)))
+                let ended = self.end(step, name).filter(|_| *done > 0)?;
+                (GOOD, "copied    ", format!("{ended}, {}", bytes(*done)))
             }
             Event::Transfer { name, done, total, .. } => {
                 let of_total = total.map(|total| format!(" of {}", bytes(total))).unwrap_or_default();

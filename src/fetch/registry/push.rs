@@ -39,7 +39,7 @@ impl Repository {
         }
         let progress = Progress::new(self.fetcher.observer(), name, Some(blob.size));
         let uploaded = self.fetcher.retrying(|| self.upload(blob, progress.clone())).await;
-        progress.finish(blob.size);
+        progress.finish(blob.size, &uploaded);
         uploaded
     }
 

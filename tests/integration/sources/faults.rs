@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
+use std::time::Duration;
 
 use super::servers::Web;
 use super::{cached, package, publish, sha256};
@@ -50,6 +51,22 @@ fn a_failure_that_may_pass_is_tried_again() {
 
     let (url, _) = scripted(vec![response("503 Service Unavailable", 0, b""); 4]);
     scratch.deployer(format!("template x {url}/web.tgz")).fails_with("web.tgz answered 503");
+}
+
+#[test]
+fn a_large_download_is_announced_and_one_that_breaks_off_is_not_called_done() {
+    let (url, sockets) = scripted(vec![response("200 OK", 9 << 20, b""), response("404 Not Found", 0, b"")]);
+    let mut run = Scratch::new().deployer(format!("template x {url}/web.tgz")).spawn();
+    let (_, mut socket) = sockets.recv().unwrap();
+    let (stop, stopped) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        while stopped.recv_timeout(Duration::from_millis(20)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            socket.write_all(b"x").unwrap();
+        }
+    });
+    run.wait_for(&format!("copying    {url}/web.tgz, 9.0 MiB"));
+    drop(stop);
+    run.wait().fails_with("answered 404").says("broke off").lacks("copied");
 }
 
 #[test]
