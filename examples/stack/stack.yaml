@@ -13,10 +13,6 @@ patches:
   - labels: {app.kubernetes.io/part-of: shop}
     priorityClassName: shop-critical
 
-# `proxy` reads an output, so its image cannot be found by rendering it ahead.
-images:
-  - nginxinc/nginx-unprivileged:1.28-alpine
-
 steps:
   - name: priority
     yaml: ../installer/priority.yaml
@@ -41,6 +37,8 @@ steps:
       image: nginxinc/nginx-unprivileged:1.28-alpine
       env:
         UPSTREAM: http://${{ steps.guestbook.outputs.address }}
+    # A step that reads an output cannot be rendered ahead, so it tells a bundle its images.
+    images: [nginxinc/nginx-unprivileged:1.28-alpine]
 
   - name: agent
     when: ${{ vars.agent }}

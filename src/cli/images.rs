@@ -12,7 +12,7 @@ use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::progress::Progress;
 use super::source_args::{FetchArgs, SourceArgs};
-use super::stack_args::{VarArgs, observed, read_stack};
+use super::stack_args::{VarArgs, check_login, observed, read_stack};
 use super::values_args::ValuesArgs;
 
 const EXAMPLES: &str = "Examples:
@@ -112,6 +112,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             (alone(Step::yaml(RELEASE, shared.patched(read_yaml(&files, &fetch)?)?)), shared)
         }
         Input::Stack { file, shared, vars, fetch } => {
+            check_login(&file, &fetch)?;
             let stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);
             (shared.patches.layers()?.into_iter().fold(stack, Stack::patch), shared)
         }

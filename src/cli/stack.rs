@@ -13,7 +13,7 @@ use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::progress::Progress;
 use super::source_args::FetchArgs;
-use super::stack_args::{BundleArgs, VarArgs, observed, read_stack};
+use super::stack_args::{BundleArgs, VarArgs, check_login, observed, read_stack};
 use super::stack_report::{ShownStack, state_name, status_text};
 use super::{Switch, switch_on};
 
@@ -152,6 +152,9 @@ impl EnsureArgs {
     async fn stack(&self, progress: &Progress) -> anyhow::Result<Stack> {
         let reads_input_twice = self.fetch.password_stdin && self.file.as_deref() == Some("-");
         anyhow::ensure!(!reads_input_twice, "standard input can be read only once");
+        if let (Some(file), false) = (&self.file, self.bundle.is_given()) {
+            check_login(file, &self.fetch)?;
+        }
         let (options, layers) = (self.fetch.options()?, self.patches.layers()?);
         let mut stack = match &self.file {
             Some(file) => {

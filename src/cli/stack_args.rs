@@ -7,6 +7,7 @@ use deployer::bundle::{Bundle, BundleLocation};
 use deployer::stack::Stack;
 
 use super::progress::Progress;
+use super::source_args::FetchArgs;
 
 #[derive(clap::Args)]
 pub struct VarArgs {
@@ -40,6 +41,10 @@ pub struct BundleArgs {
 }
 
 impl BundleArgs {
+    pub fn is_given(&self) -> bool {
+        self.bundle.is_some()
+    }
+
     /// The bundle, pulled and verified, if one is named.
     pub async fn open(&self, options: FetchOptions, progress: &Progress) -> anyhow::Result<Option<Bundle>> {
         let Some(name) = &self.bundle else { return Ok(None) };
@@ -56,10 +61,24 @@ pub async fn read_stack(file: &str, options: FetchOptions, progress: &Progress) 
             std::io::Read::read_to_end(&mut std::io::stdin(), &mut bytes)?;
             Stack::from_yaml(bytes)?.fetch_options(options)
         }
-        url if url.starts_with("http://") || url.starts_with("https://") => Stack::from_url(url, options).await?,
+        url if is_url(url) => Stack::from_url(url, options).await?,
         path => Stack::from_file(path)?.fetch_options(options),
     };
     Ok(observed(stack, progress))
+}
+
+/// Refuses `--username` where the command names no host for it.
+pub fn check_login(file: &str, fetch: &FetchArgs) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !fetch.password_stdin || is_url(file),
+        "--username is for the host of a stack's URL or of a bundle, and this stack is local\n\
+         hint: give the step a `username` and a `password`, or log in as for Helm or Docker"
+    );
+    Ok(())
+}
+
+fn is_url(name: &str) -> bool {
+    name.starts_with("http://") || name.starts_with("https://")
 }
 
 pub fn observed(stack: Stack, progress: &Progress) -> Stack {

@@ -146,7 +146,7 @@ impl Plan {
                     Home::Folder(_) => gather(self.stack.home.folder(), &path, &mut packed),
                     _ => Err(Error::input("the files of a command can be packed only from a local stack")),
                 });
-                gathered.map_err(|error| super::plan::named_at(error, at))?;
+                gathered.map_err(|error| super::load::named_at(error, at))?;
             }
         }
         Ok(packed)
@@ -173,10 +173,7 @@ async fn pack(reference: &Reference, content: Content, observer: &Observer) -> R
     let name = name.replace(|c: char| c == '\\' || c.is_control(), "_");
     match content {
         Content::File(bytes) => Ok(vec![(name, bytes)]),
-        Content::Manifests(objects) => {
-            let documents: Vec<_> = objects.iter().map(|object| object.body.to_string() + "\n").collect();
-            Ok(vec![(name, documents.join("---\n").into())])
-        }
+        Content::Manifests(objects) => Ok(vec![(name, manifest::to_yaml(&objects).into())]),
         Content::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await,
         Content::Chart(source) => {
             let chart = source.load(observer).await?;

@@ -109,7 +109,12 @@ impl Home {
 
 impl Stack {
     /// Reads or downloads what `reference` names. A chart is only located.
-    pub(super) async fn fetch(&self, reference: &Reference, observer: &Observer) -> Result<Content> {
+    pub(super) async fn fetch(
+        &self,
+        reference: &Reference,
+        options: FetchOptions,
+        observer: &Observer,
+    ) -> Result<Content> {
         #[cfg(feature = "bundle")]
         match (self.unpack(reference).await?, &self.home) {
             (Some(content), _) => return Ok(content),
@@ -119,7 +124,6 @@ impl Stack {
             }
             (None, _) => {}
         }
-        let options = self.fetch_options_for_steps();
         Ok(match reference {
             Reference::File(name) => Content::File(match self.home.locate(name)? {
                 Place::Url(url) => options.download(&url, observer).await?,
@@ -140,14 +144,6 @@ impl Stack {
                 Place::Url(url) => Component::from_bytes(options.download(&url, observer).await?),
             }),
             Reference::Chart(chart) => Content::Chart(self.chart_source(chart)?.options(options)),
-        })
-    }
-
-    /// Credentials that name no host go to the stack's own, and to no other.
-    fn fetch_options_for_steps(&self) -> FetchOptions {
-        self.fetch_options.clone().only_for(match &self.home {
-            Home::Url(url) => Some(url.as_str()),
-            _ => None,
         })
     }
 

@@ -11,15 +11,19 @@ use super::expression::Scope;
 use super::plan::{Plan, Role};
 use super::remove::{Clusters, Remover, StackRemoval};
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
+use super::report::Details;
 use super::secrets::Secrets;
 use super::status::{Recorder, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
 use super::work::{Install, Work};
 use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
-use crate::deployer::Deployer;
+use crate::deployer::{Deployer, ReleaseRef};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
 use crate::report::ReleaseAction;
+
+/// The most characters of a step's message that the status keeps.
+const MAX_MESSAGE: usize = 400;
 
 impl Deployer {
     /// Makes the cluster match `stack`. All of it is checked before the first write.
@@ -147,7 +151,7 @@ impl StackRun {
 
         let is_unapplied = self.plan.stack.options.dry_run && role == Role::Selected && report.changed;
         let has_outputs = match report.state {
-            StepState::Succeeded => !is_unapplied,
+            StepState::Succeeded => !is_unapplied && report.details.awaited_output.is_none(),
             StepState::Deferred => step.kind == StepKind::Run,
             state => state == StepState::Disabled,
         };
@@ -197,6 +201,14 @@ impl StackRun {
         self.tell(&step.name, StepState::Running, "");
         let namespace = work.release_namespace(deployer.cluster().default_namespace());
         let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
+        let newest = async |release: &StepRelease| {
+            let history = deployer.history(ReleaseRef::new(&step.name).namespace(&release.namespace)).await;
+            history.ok()?.last().map(|newest| newest.revision)
+        };
+        let mut foreign = None;
+        if let Some(release) = release.as_ref().filter(|it| !dry_run && !self.recorder.has_release(&step.name, it)) {
+            foreign = newest(release).await.map(|revision| (release.clone(), revision));
+        }
         self.recorder.begin(&step.name, release).await?;
         let outcome = self.watching_for_changes(step, deployer, |deployer| async move {
             match work {
@@ -206,7 +218,14 @@ impl StackRun {
                 Work::Install(install) => self.install(step, *install, &deployer).await,
             }
         });
-        match (outcome.await, unapplied) {
+        let outcome = outcome.await;
+        // A release that was there before, and that the step has failed to take over, is not the stack's to remove.
+        if let (Err(_), Some((release, revision))) = (&outcome, foreign)
+            && newest(&release).await == Some(revision)
+        {
+            self.recorder.forget_release(&step.name);
+        }
+        match (outcome, unapplied) {
             // The earlier step may well bring the kind or the object that is missing.
             (Err(error), Some(earlier)) if matches!(error.kind(), ErrorKind::UnknownKind | ErrorKind::NotFound) => {
                 Ok(deferred(&format!("it cannot be judged before {earlier} has run: {}", error.message()), true))
@@ -247,13 +266,14 @@ impl StackRun {
     }
 
     async fn install(&self, step: &Step, mut install: Install, deployer: &Deployer) -> Result<StepReport> {
-        let secret_outputs = install.secret_outputs();
+        let (secret_outputs, required) = (install.secret_outputs(), install.required_outputs());
         let origin = install.load(deployer.cluster().observer()).await?;
         let report = Box::pin(install.ensure(deployer)).await?;
         let secret = report.outputs.iter().filter(|(name, _)| secret_outputs.contains(*name));
         secret.for_each(|(_, value)| lock(&self.secrets).add(value));
+        let awaited_output = required.into_iter().find(|name| !report.outputs.contains_key(name));
         let mut report = StepReport::done(&step.name, step.kind, StepState::Succeeded, report);
-        (report.details.secret_outputs, report.details.origin) = (secret_outputs, origin);
+        report.details = Details { secret_outputs, origin, awaited_output, ..report.details };
         Ok(report)
     }
 
@@ -262,11 +282,13 @@ impl StackRun {
         let quiet = deployer.with_observer(Observer::default());
         let report = self.install(step, install.clone().only_reading(), &quiet).await?;
         let release = report.report().and_then(|report| report.release.as_ref());
-        if release.is_some_and(|release| release.action == ReleaseAction::Installed) {
-            return Err(Error::new(ErrorKind::NotFound, "its outputs are needed, and it is not installed")
-                .with_hint(format!("run it too, with --only {}", step.name)));
-        }
-        Ok(report)
+        let problem = match &report.details.awaited_output {
+            _ if release.is_some_and(|it| it.action == ReleaseAction::Installed) => "it is not installed".to_owned(),
+            Some(name) => format!("`{name}` is not set yet"),
+            None => return Ok(report),
+        };
+        Err(Error::new(ErrorKind::NotFound, format!("its outputs are needed, and {problem}"))
+            .with_hint(format!("run it too, with --only {}", step.name)))
     }
 
     async fn run(&self, step: &Step, run: &Run, context: RunContext) -> Result<StepReport> {
@@ -276,6 +298,8 @@ impl StackRun {
             if is_needed {
                 self.recorder.note_change().await;
                 run.perform(&context).await?;
+                // It may have brought new kinds, which later charts must see.
+                clock.discovery(tokio::time::Instant::now()).await?;
             }
             Ok::<_, Error>(is_needed)
         });
@@ -292,7 +316,7 @@ impl StackRun {
         let mut given = Secrets::default();
         self.plan.stack.vars.given_values(&self.plan.scope.vars).iter().for_each(|value| given.add(value));
         let message = if report.error.is_some() { given.mask(&report.message) } else { report.message.clone() };
-        self.recorder.end(report, message).await;
+        self.recorder.end(report, message.chars().take(MAX_MESSAGE).collect()).await;
     }
 
     /// Reports, or prunes, the releases of steps that have left the stack or are switched off.

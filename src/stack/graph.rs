@@ -6,8 +6,11 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
 use super::Step;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::yaml::node::suggest;
+
+/// The status of all steps has to fit into one object.
+const MAX_STEPS: usize = 500;
 
 /// For each step, the places of the steps that it needs.
 pub(super) struct Graph(pub Vec<BTreeSet<usize>>);
@@ -15,6 +18,9 @@ pub(super) struct Graph(pub Vec<BTreeSet<usize>>);
 impl Graph {
     /// Checks that names are unique, that each need names a step, and that there is no cycle.
     pub fn of(steps: &[Step]) -> Result<Self> {
+        if let Some(extra) = steps.get(MAX_STEPS) {
+            return Err(extra.place(Error::new(ErrorKind::Limit, format!("a stack has at most {MAX_STEPS} steps"))));
+        }
         let mut graph = Vec::new();
         for (place, step) in steps.iter().enumerate() {
             if steps[..place].iter().any(|earlier| earlier.name == step.name) {

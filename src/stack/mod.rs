@@ -29,6 +29,7 @@ mod ensure;
 mod expression;
 mod file;
 mod graph;
+mod load;
 mod plan;
 mod remove;
 mod render;

@@ -1,25 +1,23 @@
 //! Checks a stack before its first write, and loads all that it names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-
 use super::command::Action;
-use super::content::{Content, Contents, Reference};
+use super::content::Contents;
 use super::expression::Scope;
 use super::file::{Builder, Fields};
 use super::graph::Graph;
+use super::load::Loads;
 use super::step::{Body, Outputs, check_name, from_closure};
 use super::work::{Defaults, Work};
 use super::{Stack, Step, StepKind};
-use crate::error::{Error, Location, Result};
+use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::patch::{ImageRef, Patch};
+use crate::manifest::Object;
+use crate::patch::{ImageRef, Patch, apply_layers};
 use crate::release::check_namespace;
-use crate::yaml::node::suggest;
-
-const CONCURRENT_LOADS: usize = 8;
+use crate::yaml::node::{Node, suggest};
 
 /// What a run does with a step.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +49,8 @@ impl Plan {
         let scope = stack.scope()?;
         let top = stack.top_fields(&scope)?;
 
-        let mut wanted: BTreeMap<_, _> = top.references().into_iter().map(|(name, at)| (name, (at, true))).collect();
+        let (mut loads, mut images) = (Loads::default(), Vec::from(top.items("images")));
+        loads.add(&top, &stack)?;
         for (step, role) in stack.steps.iter().zip(&roles).filter(|(_, role)| **role != Role::Untouched) {
             let Some(node) = step.declaration() else { continue };
             if Fields::when(node, &scope)? == Some(false) {
@@ -61,14 +60,10 @@ impl Plan {
                 stack.check_may_run(step)?;
             }
             let fields = Fields::of_step(node, &scope)?;
-            for (reference, at) in fields.references() {
-                // A release that is only ever installed must not need its chart once it is there.
-                wanted.entry(reference).or_insert((at, false)).1 |= !fields.is_on("installOnly");
-            }
+            loads.add(&fields, &stack)?;
+            images.extend_from_slice(fields.items("images"));
         }
-        let load = |(reference, (at, now))| stack.load(reference, at, now, observer).boxed();
-        let loads: Vec<_> = wanted.into_iter().map(load).collect();
-        let contents: Contents = stream::iter(loads).buffered(CONCURRENT_LOADS).try_collect().await?;
+        let contents = loads.run(&stack, observer).await?;
 
         for (step, role) in stack.steps.iter_mut().zip(&roles) {
             let is_used = step.is_enabled && *role != Role::Untouched;
@@ -77,19 +72,40 @@ impl Plan {
             }
         }
         let shared_patches = Builder { fields: &top, contents: &contents, home: &stack.home }.patches()?;
-        let image = |(image, at): (&str, &Location)| ImageRef::parse(image).map_err(|error| error.at(at.clone()));
-        let listed_images = top.texts("images").map(image).collect::<Result<_>>()?;
+        let image = |it: &Node| ImageRef::parse(it.expect_text("an image")?).map_err(|error| error.at(it.at.clone()));
+        let listed_images = images.iter().map(image).collect::<Result<_>>()?;
         for (namespace, at) in top.texts("namespace") {
             check_namespace(namespace).map_err(|error| error.at(at.clone()))?;
         }
         let namespace = stack.namespace.clone().or(top.text("namespace").map(String::from));
-        let plan = Self { stack, graph, roles, scope, namespace, contents, listed_images, shared_patches };
+        let mut plan = Self { stack, graph, roles, scope, namespace, contents, listed_images, shared_patches };
         for (step, role) in plan.stack.steps.iter().zip(&plan.roles) {
             if *role != Role::Untouched {
                 plan.check(step, observer).await.map_err(|error| step.blame(error))?;
             }
         }
+        plan.warn_of_idle_layers(observer).await;
         Ok(Arc::new(plan))
+    }
+
+    /// A layer for all steps need not match in each, but one that matches in none is most likely misspelt. It is no
+    /// error, since a chart may render more with a cluster than without.
+    async fn warn_of_idle_layers(&mut self, observer: &Observer) {
+        let namespace = self.namespace.clone().unwrap_or_default();
+        let apply =
+            |layer: &Patch, objects: &mut [Object]| apply_layers(std::slice::from_ref(layer), objects, &namespace);
+        let layers = self.shared_patches.iter().chain(&self.stack.patches);
+        let choosy: Vec<_> = layers.filter(|layer| apply(layer, &mut []).is_err()).cloned().collect();
+        if choosy.is_empty() {
+            return;
+        }
+        let layers = (std::mem::take(&mut self.shared_patches), std::mem::take(&mut self.stack.patches));
+        if let Some(objects) = self.all_objects().await {
+            for error in choosy.iter().filter_map(|layer| apply(layer, &mut objects.clone()).err()) {
+                observer.warn(error.context("a layer of the stack has no effect").to_string());
+            }
+        }
+        (self.shared_patches, self.stack.patches) = layers;
     }
 
     /// Makes the step's work as far as it is known, to find what is wrong with it.
@@ -204,27 +220,5 @@ impl Stack {
             consulted.extend(step.needs.iter().filter(|need| need.reads_outputs).map(|need| &need.step));
         }
         Ok(roles)
-    }
-
-    async fn load(
-        &self,
-        reference: Reference,
-        at: Location,
-        loads_chart: bool,
-        observer: &Observer,
-    ) -> Result<(Reference, Content)> {
-        let content = match self.fetch(&reference, observer).await {
-            Ok(Content::Chart(source)) if loads_chart => source.preloaded(observer).await.map(Content::Chart),
-            other => other,
-        };
-        Ok((reference, content.map_err(|error| named_at(error, &at))?))
-    }
-}
-
-/// Places `error` in the stack file, or if it has a place in another file, says where the stack names that.
-pub(super) fn named_at(error: Error, at: &Location) -> Error {
-    match error.location() {
-        Some(place) if place.file() != at.file() => error.with_detail(format!("named at {at}")),
-        _ => error.at(at.clone()),
     }
 }

@@ -101,9 +101,8 @@ impl Deployer {
         let Some(status) = store.read().await? else {
             // A stack elsewhere may be somebody else's, so it is only pointed out.
             if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
-                cluster
-                    .observer()
-                    .warn(format!("there is a stack `{name}` in {other}; to remove that, pass -n {other}"));
+                let message = format!("the stack `{name}` is in the namespace {other}, and not in the context's");
+                return Err(Error::new(ErrorKind::NotFound, message).with_hint(format!("pass -n {other}")).into());
             }
             return Ok(report);
         };

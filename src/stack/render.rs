@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::plan::{Plan, Role};
 use super::work::Work;
-use super::{RenderedStep, Stack, Step};
+use super::{RenderedStep, Stack, Step, StepKind};
 use crate::error::Result;
 use crate::event::{Observer, StepState};
 use crate::manifest::{self, Object};
@@ -43,7 +43,8 @@ impl Stack {
 
     /// The container images that the steps run after patches, and those that the file lists, sorted and in full.
     ///
-    /// It needs no cluster. A step that uses outputs cannot be rendered ahead, and is left out with a warning.
+    /// It needs no cluster. A step that uses outputs cannot be rendered ahead: it has to list its images, or is
+    /// left out with a warning.
     pub async fn images(self) -> Result<Vec<String>> {
         let observer = self.observer.clone();
         Plan::of(self.dry_run(), &observer).await?.images(&observer).await
@@ -56,7 +57,21 @@ impl Plan {
         places.map(|place| &self.stack.steps[place]).collect()
     }
 
+    /// The objects of all steps, unless some of them cannot be known ahead.
+    pub(super) async fn all_objects(&self) -> Option<Vec<Object>> {
+        let mut all = Vec::new();
+        for (step, role) in self.stack.steps.iter().zip(&self.roles).filter(|(step, _)| step.kind != StepKind::Run) {
+            if *role != Role::Selected {
+                return None;
+            }
+            let Ok(Rendering::Objects(objects)) = self.render(step, &Observer::default()).await else { return None };
+            all.extend(objects);
+        }
+        Some(all)
+    }
+
     pub(super) async fn images(&self, observer: &Observer) -> Result<Vec<String>> {
+        let lists_images = |step: &Step| step.declaration().is_some_and(|node| node.get("images").is_some());
         let mut images: BTreeSet<_> = self.listed_images.iter().map(ToString::to_string).collect();
         for step in self.selected() {
             match self.render(step, observer).await? {
@@ -68,11 +83,10 @@ impl Plan {
                         }
                     }
                 }
-                Rendering::Deferred(steps) if step.kind != super::StepKind::Run => observer.warn(format!(
-                    "the step `{}` cannot be rendered, as {}; any images of its must be listed under `images`",
-                    step.name,
-                    awaiting_outputs(&steps)
-                )),
+                Rendering::Deferred(steps) if step.kind != StepKind::Run && !lists_images(step) => {
+                    let (name, why) = (&step.name, awaiting_outputs(&steps));
+                    observer.warn(format!("the images of `{name}` are left out, as {why}; list them in its `images`"));
+                }
                 _ => {}
             }
         }

@@ -85,6 +85,8 @@ pub(super) struct Details {
     pub report: Option<Report>,
     pub secret_outputs: BTreeSet<String>,
     pub origin: Option<Origin>,
+    /// A required output that its object lacks so far. Only a run that waits for nothing can end so.
+    pub awaited_output: Option<String>,
 }
 
 impl Details {

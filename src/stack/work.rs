@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::RunOptions;
 use super::command::Run;
 use crate::deployer::{App, ChartApp, ComponentApp, Deployer, Options, TemplateOptions, Yaml};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
@@ -118,6 +118,11 @@ impl Install {
         outputs.filter(|output| output.is_secret()).map(|output| output.name().to_owned()).collect()
     }
 
+    pub fn required_outputs(&self) -> Vec<String> {
+        let outputs = self.options().apply.readiness.outputs.iter();
+        outputs.filter(|output| !output.is_optional()).map(|output| output.name().to_owned()).collect()
+    }
+
     /// Loads its chart for good, and says which chart or component it is.
     pub async fn load(&mut self, observer: &Observer) -> Result<Option<Origin>> {
         match self {
@@ -140,6 +145,9 @@ impl Install {
     /// Finds what is wrong with it whatever the cluster. Unless `is_whole`, some of its inputs are still missing.
     pub async fn check(mut self, is_whole: bool, observer: &Observer) -> Result<()> {
         let (options, patches) = self.parts();
+        if options.release.mode == Mode::InstallOnly && !options.apply.readiness.outputs.is_empty() {
+            return Err(Error::input("a step that is left alone once it is installed cannot have outputs"));
+        }
         match &options.namespace {
             Some(namespace) => check_namespace(namespace)?,
             // Whether a target matches may hang on the cluster's default namespace.

@@ -62,6 +62,10 @@ impl OutputField {
         self.object.is_secret()
     }
 
+    pub(crate) fn is_optional(&self) -> bool {
+        self.optional
+    }
+
     pub(super) fn read(&self, object: &Value) -> Option<Value> {
         self.path.get(object)
     }

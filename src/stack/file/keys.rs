@@ -57,6 +57,7 @@ const fn key(
 
 const ALL: &[StepKind] = &[Yaml, Chart, Component, Run];
 const INSTALLS: &[StepKind] = &[Yaml, Chart, Component];
+const FETCHES: &[StepKind] = &[Yaml, Chart];
 const SETS: &[StepKind] = &[Chart, Component];
 
 use Reads::{Nothing, Outputs, Vars};
@@ -82,6 +83,7 @@ pub(in crate::stack) const STEP_KEYS: &[Key] = &[
     key("context", Text, ALL, Vars, "The kubeconfig context of another cluster."),
     key("namespace", Text, ALL, Outputs, "The namespace of the release, and of objects that name none."),
     key("timeout", Sort::Duration, ALL, Outputs, "The time allowed, such as 90s or 5m."),
+    key("images", Texts, ALL, Vars, "Images for a bundle to hold, which rendering the step ahead does not show."),
 
     key("yaml", FilesOrMaps, &[Yaml], Outputs, "Files, folders, URLs and objects written in place."),
     key("fieldsOnly", Flag, &[Yaml], Vars, "Set only the given fields, on objects that belong to somebody else."),
@@ -105,6 +107,14 @@ pub(in crate::stack) const STEP_KEYS: &[Key] = &[
     key("resetValues", Flag, &[Chart], Outputs, "Allow dropping the values that Helm last installed with."),
     key("skipSchemaValidation", Flag, &[Chart], Outputs, "Do not check values against the chart's schema."),
     key("crds", Choice(&["create", "upgrade", "skip"]), &[Chart], Outputs, "What to do with the chart's crds/."),
+
+    key("username", Text, FETCHES, Vars, "The user to log in as, at the host of the chart or of the first URL."),
+    key("password", Text, FETCHES, Vars, "That user's password. Take it from a variable."),
+    key("caFile", Text, FETCHES, Vars, "A PEM file of more certificate authorities to trust."),
+    key("certFile", Text, FETCHES, Vars, "A client certificate to show."),
+    key("keyFile", Text, FETCHES, Vars, "The key of certFile."),
+    key("insecureSkipTlsVerify", Flag, FETCHES, Vars, "Accept any certificate from the server."),
+    key("plainHttp", Flag, &[Chart], Vars, "Speak HTTP to the registry, in place of HTTPS."),
 
     key("component", Text, &[Component], Vars, "A built-in's name, a folder or a .tgz."),
     key("settingsFiles", Texts, &[Component], Vars, "Files of settings; later ones win."),
@@ -137,6 +147,16 @@ pub(in crate::stack) const STEP_KEYS: &[Key] = &[
     key("installOnly", Flag, INSTALLS, Vars, "Leave a deployed release alone."),
     key("reinstall", Flag, INSTALLS, Outputs, "Uninstall, then install."),
     key("recover", Flag, INSTALLS, Outputs, "Take over a release that Helm left pending."),
+];
+
+/// Keys that would do nothing without another.
+pub(in crate::stack) const COMPANIONS: &[(&str, &str)] = &[
+    ("fieldManager", "fieldsOnly"),
+    ("valuesContext", "valuesTemplate"),
+    ("username", "password"),
+    ("password", "username"),
+    ("certFile", "keyFile"),
+    ("keyFile", "certFile"),
 ];
 
 impl Key {

@@ -6,7 +6,7 @@ mod schema;
 mod work;
 
 pub(super) use fields::Fields;
-use keys::{Key, Reads, STACK_KEYS, STEP_KEYS, Sort, one_or_many};
+use keys::{COMPANIONS, Key, Reads, STACK_KEYS, STEP_KEYS, Sort, one_or_many};
 pub(super) use schema::schema;
 pub(super) use work::Builder;
 
@@ -69,6 +69,11 @@ fn read_step(node: &Node, vars: &Vars) -> Result<Step> {
             return Err(error.with_hint(format!("it goes with {}", kinds.join(" or "))));
         }
         step.needs.extend(check(key, value, vars)?);
+    }
+    for (key, other) in COMPANIONS.iter().filter(|(_, other)| node.field(other).is_none()) {
+        if let Some(value) = node.field(key) {
+            return Err(Error::input(format!("`{key}` needs `{other}`")).at(value.at.clone()));
+        }
     }
     for need in node.get("needs").map(one_or_many).unwrap_or_default() {
         let (name, at) = (need.expect_text("a need")?.to_owned(), Some(need.at.clone()));

@@ -104,6 +104,15 @@ impl Recorder {
         self.earlier(name).is_some_and(|step| step.state == StepState::Succeeded)
     }
 
+    pub fn has_release(&self, name: &str, release: &StepRelease) -> bool {
+        let mut releases = self.before.iter().filter(|step| step.name == name).flat_map(|step| &step.release);
+        releases.any(|known| known.is_in_place_of(release))
+    }
+
+    pub fn forget_release(&self, name: &str) {
+        self.update(name, |step, _| step.release.take().is_some());
+    }
+
     /// Notes that a step begins, and where its release goes. When this returns, a later run can find that release.
     pub async fn begin(&self, name: &str, release: Option<StepRelease>) -> Result<()> {
         self.update(name, |step, orphans| {
