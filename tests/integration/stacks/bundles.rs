@@ -135,7 +135,7 @@ fn a_stack_installs_from_a_bundle_when_every_source_is_gone() {
     let operand = format!("{}/site/team/operand:1", mirror.host);
     pull(&site, &operand);
     assert_eq!(architectures(&site, &operand), ["arm64"]);
-    site.assert_no_writes(|| ensure("--allow-run --var size=large").ok().lacks("pushed  ").prints("none changed"));
+    site.assert_no_writes(|| ensure("--allow-run --var size=large").ok().prints("present").prints("none changed"));
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn failing_step(name: &str, more: &str) -> String {
 
 /// A step that is not ready before [`release`] is called.
 fn held_step(name: &str, more: &str) -> String {
-    step(name, &format!("waitFor: 'ConfigMap/{name}:jsonpath={{.data.go}}=now', {more}"))
+    step_with(name, "a: b", &format!("waitFor: 'ConfigMap/{name}:jsonpath={{.data.go}}=now', {more}"))
 }
 
 fn release(space: &Space, name: &str) {

@@ -19,7 +19,7 @@ fn every_flag_of_a_command_has_a_key() {
         let help = deployer([command, "--help"]).ok().stdout;
         let options = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
         let flags: Vec<_> =
-            options.filter_map(|line| line.split_whitespace().find_map(|it| it.strip_prefix("--"))).collect();
+            options.filter_map(|line| line.split_whitespace().take(2).find_map(|it| it.strip_prefix("--"))).collect();
         assert!(flags.contains(&"recreate"));
         for flag in flags.into_iter().filter(|flag| !NOT_KEYS.split_whitespace().any(|other| other == *flag)) {
             let has_key = ["", "s", "es"].iter().any(|plural| keys.contains(&(flag.replace('-', "") + plural)));
