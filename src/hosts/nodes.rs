@@ -6,6 +6,8 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 
 use super::api::by_us;
+use super::plan::Action;
+use super::script::Script;
 use super::spec::{Host, Role};
 use super::{Build, Machine, persist};
 use crate::cluster::{Cluster, PatchKind, Query, Resource};
@@ -67,6 +69,11 @@ impl Build {
         for machine in
             self.machines.iter().filter(|it| it.host.identity.is_node() && it.is_member()).collect::<Vec<_>>()
         {
+            // A kubelet registers its node only when it starts.
+            let was_deleted = machine.course.action == Action::Keep && !live.contains_key(machine.name());
+            if was_deleted && self.journal.permits(machine.name(), "restart kubelet, as its node is missing") {
+                machine.session.run(Script::new("systemctl restart kubelet", "systemctl restart kubelet")).await?;
+            }
             let is_right = live.get(machine.name()).is_some_and(|node| node_patch(&machine.host, node).is_none());
             if is_right || !self.journal.permits(machine.name(), "label its node") {
                 continue;

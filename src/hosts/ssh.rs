@@ -117,10 +117,10 @@ impl Session {
             .with_detail(last_lines(&script.mask(&String::from_utf8_lossy(&output.stderr))))
     }
 
-    /// A local address that leads to `target` as the host sees it, unless the host forbids forwarding.
+    /// A local address that leads to `target` as the host sees it, unless the host forbids forwarding or nothing is there.
     pub async fn forward(&self, target: SocketAddr) -> Option<SocketAddr> {
         let tried = self.client(&["-W", &target.to_string()]).stdin(Stdio::null()).output().await.ok()?;
-        if String::from_utf8_lossy(&tried.stderr).contains("administratively prohibited") {
+        if !tried.status.success() {
             return None;
         }
         let local = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok()?.local_addr().ok()?;

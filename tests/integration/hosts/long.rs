@@ -122,7 +122,17 @@ fn one_host_recovers_from_a_failed_hook_a_failed_init_and_a_reset() {
     site.list("1:control-plane+worker 2:worker");
     site.ensure("adding a worker after a reboot, with no forwarding", "").ok().lacks("initialise the cluster");
 
+    site.kubectl(1, "delete node n2");
+    site.ensure("a node that was deleted by hand", "").ok().prints("n2  restart kubelet").prints("nodes: 2,");
+
+    let pod = r#"{"spec":{"nodeName":"n2"}}"#;
+    site.kubectl(1, &format!("run dear --image registry.example/tools/busybox:1 --overrides {pod} -- sleep 3600"));
+    site.kubectl(1, "wait pod/dear --for condition=Ready --timeout 100s");
+    site.kubectl(1, "create poddisruptionbudget dear --selector run=dear --min-available 1");
     site.list("1:control-plane+worker");
+    site.ensure("a drain that a budget forbids", "--prune-hosts --timeout 15s").fails_with("disruption budget");
+    assert_eq!(site.kubectl(1, "get node n2 -o jsonpath={.spec.unschedulable}"), "");
+
     site.deployer("cluster reset --yes").ok().prints("n1  reset").prints("n2  reset");
     site.ensure("building again after a reset", "").ok().prints("nodes: 1,");
 }
