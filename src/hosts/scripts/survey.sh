@@ -28,7 +28,7 @@ has_module br_netfilter /proc/sys/net/bridge || echo "lacks br_netfilter"
 for path in $kubernetes/kubelet.conf $kubernetes/bootstrap-kubelet.conf $kubernetes/admin.conf \
   $kubernetes/pki/apiserver.crt $kubernetes/pki/etcd/server.crt $kubernetes/manifests/kube-apiserver.yaml \
   $kubernetes/manifests/etcd.yaml; do
-  [ ! -e $path ] || echo "state $path"
+  [ ! -e "$path" ] || echo "state $path"
 done
 find /var/lib/etcd/ -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null | each state
 content mark "$state/mark.json"
