@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Location, Result};
 use crate::fetch::{Digest, Extent, Fetcher, blocking, is_url};
 use crate::hosts::{self, Distribution, IMAGE_LIST};
 use crate::stack::Stack;
-use crate::stack::plan::named_at;
+use crate::stack::load::named_at;
 use crate::yaml::node::Node;
 
 /// For a download, and for all that one archive unpacks to.
