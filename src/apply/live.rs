@@ -25,9 +25,13 @@ impl Run {
             item.live = None;
             by_resource.entry(item.resource.clone()).or_default().push(item);
         }
+        let served = self.discovery().await?;
         let mut reads = Vec::new();
         for (resource, items) in by_resource {
-            reads.push(self.read_kind(resource, items));
+            // A version that this run is about to define is a new view of objects that may well exist.
+            let found = served.find(&resource.api_version(), &resource.kind);
+            let readable = found.or_else(|| served.find_in_group(&resource.group, &resource.kind));
+            reads.push(self.read_kind(readable.cloned().unwrap_or(resource), items));
         }
         try_join_all(reads).await.map(drop)
     }
@@ -55,13 +59,17 @@ impl Run {
     ) -> Result<()> {
         let mut reads = Vec::new();
         for item in self.read_by_list(resource, namespace.as_deref(), items).await? {
-            reads.push(self.read_one(item));
+            reads.push(self.read_as(resource, item));
         }
         try_join_all(reads).await.map(drop)
     }
 
     pub async fn read_one(&self, item: &mut Item) -> Result<()> {
-        let live = self.cluster.get(&item.resource, &item.id).await.map_err(|failure| item.blame(failure))?;
+        self.read_as(&item.resource.clone(), item).await
+    }
+
+    async fn read_as(&self, resource: &Resource, item: &mut Item) -> Result<()> {
+        let live = self.cluster.get(resource, &item.id).await.map_err(|failure| item.blame(failure))?;
         self.set_live(item, live);
         Ok(())
     }

@@ -19,6 +19,7 @@ mod waves;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 pub(crate) use compare::contains;
@@ -41,6 +42,7 @@ pub(crate) struct Run {
     pub journal: Journal,
     /// Discovery from this moment on is fresh enough.
     started: Instant,
+    version: Arc<OnceCell<String>>,
 }
 
 impl Run {
@@ -48,11 +50,16 @@ impl Run {
     pub fn new(cluster: &Cluster, options: ApplyOptions, timeout: Option<Duration>, started: Instant) -> Self {
         let journal = Journal::new(cluster.observer().clone(), options.dry_run);
         let cluster = cluster.with_timeout(timeout).with_observer(journal.observer());
-        Self { cluster, options, journal, started }
+        Self { cluster, options, journal, started, version: Arc::default() }
     }
 
     pub async fn discovery(&self) -> Result<Arc<Discovery>> {
         self.cluster.discovery(self.started).await
+    }
+
+    /// The server's, asked for once.
+    pub async fn version(&self) -> Result<&str> {
+        self.version.get_or_try_init(|| self.cluster.version()).await.map(String::as_str)
     }
 
     /// Bounds work that is not the cluster's, such as a download, by the run's deadline.

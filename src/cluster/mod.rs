@@ -30,7 +30,7 @@ use crate::event::Observer;
 use limiter::RateLimiter;
 
 /// How many requests may be under way at once. Watches do not count.
-pub(crate) const CONCURRENCY: usize = 16;
+pub(crate) const CONCURRENCY: usize = 32;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// A server that never answered is more often a wrong address than a restart, so it gets less time.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(4);

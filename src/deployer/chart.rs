@@ -94,6 +94,13 @@ impl Deployer {
     pub async fn ensure_chart(&self, app: ChartApp) -> Result<Report> {
         let release = app.open(self)?;
         let source = Source::Chart(Box::new(app.source.0), app.patches);
-        release.finish(Box::pin(release.ensure(std::future::ready(Ok(source)))).await).await
+        let mut ensuring = Box::pin(release.ensure(std::future::ready(Ok(source))));
+        // Most charts ask for the version, and now it costs no round trip of its own.
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut ensuring => outcome,
+            _ = release.run.version() => ensuring.await,
+        };
+        release.finish(outcome).await
     }
 }

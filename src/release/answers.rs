@@ -84,7 +84,7 @@ impl Oracle {
 
     async fn ask(&self, question: &Question) -> Result<Value> {
         match question {
-            Question::Version => Ok(self.release.run.cluster.version().await?.into()),
+            Question::Version => Ok(self.release.run.version().await?.into()),
             Question::Api { api } => Ok(self.kinds.has_api(api).into()),
             Question::Apis => Ok(self.kinds.apis().into()),
             Question::Lookup { api_version, kind, namespace, name } => {

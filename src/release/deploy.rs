@@ -33,7 +33,8 @@ impl Release {
             return self.carry_out(&mut plan).await.map(|()| Pass::Done);
         }
         let Some((lock, release)) = self.lock(history.heads.first()).await? else { return Ok(Pass::Overtaken) };
-        if !lock.begin(&plan.record, payload, history.heads.first()).await? {
+        let begun = lock.begin(&plan.record, payload, history.heads.first()).await;
+        if lock.is_lost() || !begun? {
             return Ok(Pass::Overtaken);
         }
         *attempted = Some(revision);
@@ -64,7 +65,9 @@ impl Release {
             }
             (Ok(()), _) => record.set_state(ReleaseState::Deployed, Some(&format!("{verb} complete"))),
         }
-        outcome.and(lock.release(Some(record)).await)?;
+        if !outcome.and(lock.release(Some(record)).await)? {
+            return Ok(Pass::Overtaken);
+        }
         self.report(revision, action, record.info("notes"));
         Ok(Pass::Done)
     }

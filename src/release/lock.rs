@@ -156,15 +156,19 @@ impl Lock {
     /// Rewrites the record that holds the lock, and goes on holding it.
     pub async fn update(&self, record: &Record) -> Result<()> {
         let held = self.state.write(&self.state.cluster, &record.secret_id(), record_operations(record).await?).await?;
-        if held { Ok(()) } else { Err(lost()) }
+        if !held {
+            self.state.permission.send_replace(Permission::Revoked);
+            return Err(Error::new(ErrorKind::Conflict, "another run has taken the release over").retryable(true));
+        }
+        Ok(())
     }
 
-    /// Gives the lock back, with the last word on the record that holds it.
-    pub async fn release(self, record: Option<&Record>) -> Result<()> {
-        let Some(secret) = self.state.held().secret.clone() else { return Ok(()) };
+    /// Gives the lock back, with the last word on the record that holds it. False if another run has taken it.
+    pub async fn release(self, record: Option<&Record>) -> Result<bool> {
+        let Some(secret) = self.state.held().secret.clone() else { return Ok(true) };
         let released = self.state.unlock(&secret, record).await?;
         self.forget();
-        if released || record.is_none() { Ok(()) } else { Err(lost()) }
+        Ok(released)
     }
 
     /// For when the records are gone, and the lock with them.
@@ -299,8 +303,4 @@ async fn payload(record: &Record) -> Result<String> {
 
 fn unix_time() -> Value {
     jiff::Timestamp::now().as_second().to_string().into()
-}
-
-fn lost() -> Error {
-    Error::new(ErrorKind::Conflict, "another run has taken the release over").retryable(true)
 }

@@ -12,7 +12,7 @@ use kube::client::{AuthError, Body};
 use kube::config::{AuthInfo, ExecConfig};
 use tokio::sync::Mutex;
 
-use super::{old_certificate, plugin};
+use super::{http2, old_certificate, plugin};
 use crate::error::{Error, ErrorKind, Result, describe_chain};
 use crate::fetch::blocking;
 
@@ -29,10 +29,13 @@ pub(in crate::cluster) fn client(mut config: kube::Config) -> Result<kube::Clien
 }
 
 fn connect(config: kube::Config) -> Result<kube::Client> {
-    kube::Client::try_from(config.clone()).or_else(|cause| match old_certificate::identity(&config.auth_info) {
-        Some(identity) => old_certificate::client(config, identity).map_err(|cause| unusable_ref(&*cause)),
-        None => Err(unusable_ref(&cause)),
-    })
+    match kube::Client::try_from(config.clone()) {
+        Ok(ordinary) => Ok(http2::preferred(&config, ordinary)),
+        Err(cause) => match old_certificate::identity(&config.auth_info) {
+            Some(identity) => old_certificate::client(config, identity).map_err(|cause| unusable_ref(&*cause)),
+            None => Err(unusable_ref(&cause)),
+        },
+    }
 }
 
 /// Where credentials come from that change over time.

@@ -4,6 +4,7 @@ mod context;
 mod credentials;
 mod export;
 mod file;
+mod http2;
 mod old_certificate;
 mod plugin;
 mod proxy;
