@@ -11,6 +11,7 @@ use super::source_args::FetchArgs;
 use super::stack_args::{VarArgs, bundle_location, read_stack};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  deployer bundle create -f stack.yaml --to platform.tar")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use deployer::stack::{Stack, Step};
-use deployer::{App, ChartApp, ComponentApp};
+use deployer::stack::Stack;
+use deployer::{App, ChartApp, ComponentApp, TemplateOptions};
 
 use super::components::SettingsArgs;
 use super::ensure::read_yaml;
@@ -12,7 +12,7 @@ use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::progress::Progress;
 use super::source_args::{FetchArgs, SourceArgs};
-use super::stack_args::{VarArgs, check_login, observed, read_stack};
+use super::stack_args::{VarArgs, check_login, read_stack};
 use super::values_args::ValuesArgs;
 
 const EXAMPLES: &str = "Examples:
@@ -98,27 +98,31 @@ const RELEASE: &str = "release-name";
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let progress = Progress::new();
-    let alone = |step| observed(Stack::new(RELEASE).step(step), &progress);
-    let (stack, shared) = match args.input {
+    let images = match args.input {
         Input::Chart { chart, shared, values, source } => {
             let app = ChartApp::new(RELEASE, source.source(&chart)?).with_values(values.values()?);
-            (alone(Step::chart(shared.patched(app)?)), shared)
+            let shown = progress.clone();
+            let options = TemplateOptions::new().include_crds().on_event(move |event| shown.observe(event));
+            shared
+                .configure(app)?
+                .images(shared.kube_version.iter().fold(options, TemplateOptions::kube_version))
+                .await?
         }
         Input::Component { component, shared, settings } => {
-            let app = ComponentApp::new(RELEASE, component).with_settings(settings.settings()?);
-            (alone(Step::component(shared.patched(app)?)), shared)
+            shared
+                .configure(ComponentApp::new(RELEASE, component).with_settings(settings.settings()?))?
+                .images()
+                .await?
         }
-        Input::Yaml { files, shared, fetch } => {
-            (alone(Step::yaml(RELEASE, shared.patched(read_yaml(&files, &fetch)?)?)), shared)
-        }
+        Input::Yaml { files, shared, fetch } => shared.configure(read_yaml(&files, &fetch)?)?.images().await?,
         Input::Stack { file, shared, vars, fetch } => {
             check_login(&file, &fetch)?;
-            let stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);
-            (shared.patches.layers()?.into_iter().fold(stack, Stack::patch), shared)
+            let mut stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);
+            stack = shared.patches.layers()?.into_iter().fold(stack, Stack::patch);
+            stack = shared.namespace.iter().fold(stack, Stack::namespace);
+            shared.kube_version.iter().fold(stack, Stack::kube_version).images().await?
         }
     };
-    let stack = shared.namespace.iter().fold(stack, Stack::namespace);
-    let images = shared.kube_version.iter().fold(stack, Stack::kube_version).images().await?;
     progress.finish();
     match args.output {
         Format::Json => output::print_json(&images)?,
@@ -128,7 +132,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl SharedArgs {
-    fn patched<S>(&self, app: App<S>) -> anyhow::Result<App<S>> {
-        Ok(self.patches.layers()?.into_iter().fold(app, App::patch))
+    fn configure<S>(&self, app: App<S>) -> anyhow::Result<App<S>> {
+        Ok(self.patches.layers()?.into_iter().fold(self.namespace.iter().fold(app, App::namespace), App::patch))
     }
 }

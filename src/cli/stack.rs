@@ -77,6 +77,7 @@ struct RunArgs {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  deployer stack status platform")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -3,6 +3,7 @@
 mod app;
 mod chart;
 mod component;
+mod images;
 mod releases;
 mod template;
 mod yaml;
@@ -17,6 +18,7 @@ use tokio::time::Instant;
 pub use app::App;
 pub use chart::ChartApp;
 pub use component::ComponentApp;
+pub(crate) use images::images_in;
 pub use releases::ReleaseRef;
 pub use template::TemplateOptions;
 pub use yaml::Yaml;

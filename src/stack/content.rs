@@ -90,8 +90,10 @@ impl Home {
         match self {
             _ if is_url(name) => Ok(Place::Url(name.to_owned())),
             Self::Folder(folder) => Ok(Place::Path(folder.join(name))),
-            Self::Url(url) => (url.join(name).map(|url| Place::Url(url.into())))
-                .map_err(|cause| Error::input(format!("`{}` is not a valid path: {cause}", without_secrets(name)))),
+            Self::Url(url) => match url.join(name) {
+                Ok(url) if ["https", "http", "oci"].contains(&url.scheme()) => Ok(Place::Url(url.into())),
+                _ => Err(Error::input(format!("a stack from a URL cannot name `{}`", without_secrets(name)))),
+            },
             #[cfg(feature = "bundle")]
             Self::Bundle(_) => Ok(Place::Path(name.into())),
         }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::plan::{Plan, Role};
 use super::work::Work;
 use super::{RenderedStep, Stack, Step, StepKind};
+use crate::deployer::images_in;
 use crate::error::Result;
 use crate::event::{Observer, StepState};
 use crate::manifest::{self, Object};
-use crate::patch::{ImageRef, images_of};
 
 pub(super) const DISABLED: &str = "its `when` is false";
 pub(super) const NOT_RUN: &str = "a preview runs no commands";
@@ -75,14 +75,7 @@ impl Plan {
         let mut images: BTreeSet<_> = self.listed_images.iter().map(ToString::to_string).collect();
         for step in self.selected() {
             match self.render(step, observer).await? {
-                Rendering::Objects(objects) => {
-                    for object in &objects {
-                        for image in images_of(object) {
-                            let image = ImageRef::parse(&image).map_err(|error| step.blame(error.on(object.id())))?;
-                            images.insert(image.to_string());
-                        }
-                    }
-                }
+                Rendering::Objects(objects) => images.extend(images_in(&objects).map_err(|error| step.blame(error))?),
                 Rendering::Deferred(steps) if step.kind != StepKind::Run && !lists_images(step) => {
                     let (name, why) = (&step.name, awaiting_outputs(&steps));
                     observer.warn(format!("the images of `{name}` are left out, as {why}; list them in its `images`"));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::keys::{self, Key, Reads, STACK_KEYS, STEP_KEYS, Sort, one_or_many};
 use crate::error::{Error, Location, Result};
 use crate::stack::content::{ChartReference, Reference};
-use crate::stack::expression::Scope;
+use crate::stack::expression::{Scope, has_expression};
 use crate::yaml::node::{Content, Node};
 
 /// Every value has passed its key's check, so reading one cannot fail.
@@ -53,6 +53,11 @@ impl Fields {
                 Node { at: written.at.clone(), content }
             };
             key.check(&value)?;
+            // A variable that was left unset must not send a step to the default cluster or namespace.
+            let is_blank = value.text().is_none_or(str::is_empty);
+            if is_blank && ["context", "namespace"].contains(&key.name) && has_expression(written) {
+                return Err(Error::input(format!("the expression in `{}` gives no name", key.name)).at(value.at));
+            }
             if !value.is_null() {
                 fields.values.insert(key.name, value);
             } else if ["yaml", "chart", "component", "run"].contains(&key.name) {

@@ -58,4 +58,11 @@ fn a_stack_from_a_url_has_its_paths_there_and_runs_commands_only_if_allowed() {
     assert!(!space.path("ran").exists());
     ensure("--allow-run").ok();
     assert!(space.path("ran").exists());
+
+    write_chart(&space, "chart");
+    space.write(
+        "www/site/stack.yaml",
+        format!("{HEAD}steps: [{{name: a, chart: 'file://{}'}}]", space.path("chart").display()),
+    );
+    ensure("").fails_with("a stack from a URL cannot name");
 }

@@ -193,3 +193,18 @@ steps:
     run("stack remove platform").ok();
     assert!(away.exists("ConfigMap", "theirs") && !away.exists("ConfigMap", "far"));
 }
+
+/// util-linux's `script` lends the command a terminal.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_terminal_has_a_live_line_for_each_step() {
+    let space = Space::new();
+    write_steps(&space, &[held_step("slow", ""), step("last", "needs: slow")]);
+    let command = space.command("script", ["-qec", "\"$DEPLOYER\" ensure-stack -f stack.yaml", "/dev/null"]);
+    let command = command.env("DEPLOYER", env!("CARGO_BIN_EXE_deployer")).env("TERM", "xterm").env("NO_COLOR", "1");
+    let mut run = command.kubeconfig(space.kubeconfig()).spawn();
+    run.wait_for("1s slow");
+    run.wait_for("last  after slow");
+    release(&space, "slow");
+    run.wait().ok().prints("succeeded  [last]").lacks("running");
+}

@@ -1,0 +1,42 @@
+//! The container images that an input would run.
+
+use std::collections::BTreeSet;
+
+use super::{ChartApp, ComponentApp, TemplateOptions, Yaml};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::fetch::blocking;
+use crate::manifest::{self, Object};
+use crate::patch::{ImageRef, images_of};
+
+impl Yaml {
+    /// The images of the objects after patches, sorted and in full. It needs no cluster.
+    pub async fn images(&self) -> Result<Vec<String>> {
+        images_in(&self.objects(&Observer::default()).await?)
+    }
+}
+
+impl ComponentApp {
+    /// The images of the component after patches, sorted and in full. It needs no cluster.
+    pub async fn images(&self) -> Result<Vec<String>> {
+        images_in(&self.objects().await?)
+    }
+}
+
+impl ChartApp {
+    /// The images in what [`template`](Self::template) gives for `options`, sorted and in full.
+    pub async fn images(&self, options: TemplateOptions) -> Result<Vec<String>> {
+        let (text, label) = (self.template(options).await?, format!("the release {}", self.release_name()));
+        blocking(move || images_in(&manifest::parse(&text, &label)?)).await
+    }
+}
+
+pub(crate) fn images_in(objects: &[Object]) -> Result<Vec<String>> {
+    let mut images = BTreeSet::new();
+    for object in objects {
+        for image in images_of(object) {
+            images.insert(ImageRef::parse(&image).map_err(|error| object.blame(error))?.to_string());
+        }
+    }
+    Ok(Vec::from_iter(images))
+}
