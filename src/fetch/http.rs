@@ -37,6 +37,7 @@ pub(super) struct Request<'a> {
 }
 
 #[derive(Clone)]
+#[cfg_attr(not(feature = "bundle"), expect(dead_code, reason = "only bundles are uploaded"))]
 pub(super) enum Body {
     Empty,
     Bytes(Bytes),

@@ -29,6 +29,7 @@ pub(crate) struct Descriptor {
     pub annotations: Option<BTreeMap<String, String>>,
 }
 
+#[cfg(feature = "bundle")]
 impl Descriptor {
     pub fn new(media_type: &str, digest: Digest, size: u64) -> Self {
         Self { media_type: media_type.to_owned(), digest, size, platform: None, annotations: None }
@@ -73,10 +74,12 @@ impl Manifest {
     }
 
     /// The type that it states, or else the one that its fields show.
+    #[cfg(feature = "bundle")]
     pub fn media_type(&self) -> &str {
         self.media_type.as_deref().unwrap_or(if self.manifests.is_some() { OCI_INDEX } else { OCI_MANIFEST })
     }
 
+    #[cfg(feature = "bundle")]
     pub fn children(&self) -> &[Descriptor] {
         self.manifests.as_deref().unwrap_or_default()
     }
