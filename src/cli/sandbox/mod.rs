@@ -32,6 +32,7 @@ enum Command {
     #[command(after_help = "Example:\n  deployer sandbox down")]
     Down(Place),
     /// Run a command with KUBECONFIG set to a new sandbox, which ends with the command
+    #[command(after_help = "Example:\n  deployer sandbox run --simulate-workloads -- ./install.sh")]
     Run(run::Args),
     /// What `up` leaves running: the process that owns the servers
     #[command(hide = true)]
