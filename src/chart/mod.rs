@@ -74,10 +74,6 @@ impl Chart {
         &self.metadata.version
     }
 
-    pub fn app_version(&self) -> &str {
-        &self.metadata.app_version
-    }
-
     /// Covers all that a render can see. Packaging a chart, which rewrites `Chart.yaml`, does not change it.
     pub fn digest(&self) -> [u8; 32] {
         let mut context = digest::Context::new(&digest::SHA256);

@@ -13,8 +13,6 @@ pub(crate) enum Param {
     Bool,
     /// `int`: an `int` or a whole constant, but no `int64` and no `float64`.
     Int,
-    /// `int64`
-    Int64,
     /// `uint32`: only a constant can be one. Read it with [`Args::int`].
     Uint32,
     /// `float64`
@@ -76,10 +74,6 @@ pub(crate) struct Args<'a> {
 }
 
 impl<'a> Args<'a> {
-    pub(crate) fn new(values: &'a [Value]) -> Self {
-        Self { receiver: None, values }
-    }
-
     pub(super) fn with_receiver(receiver: Option<&'a Value>, values: &'a [Value]) -> Self {
         Self { receiver, values }
     }

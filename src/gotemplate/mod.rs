@@ -21,4 +21,4 @@ pub(crate) use context::{Context, Host, MissingKey};
 pub(crate) use error::{CallError, CallResult};
 pub(crate) use function::{Args, Function, Param};
 pub(crate) use templates::Templates;
-pub(crate) use value::{Entries, Kind, List, Map, MapType, Object, Str, Value, bytes_of, raw_byte, text_of};
+pub(crate) use value::{Kind, List, Map, MapType, Object, Str, Value, bytes_of, raw_byte, text_of};

@@ -36,6 +36,11 @@ pub(super) fn respell(error: &ScanError, text: &str) -> Option<Respelling> {
         Syntax::PlainScalarStartsWithDashFlowIndicator if after.starts_with('-') => {
             Some(Respelling { range: at..at + 1, text: "'-'".to_owned() })
         }
+        // `"it\'s"`
+        Syntax::UnknownQuotedScalarEscape => {
+            let backslash = at + escaped_apostrophe(after)?;
+            Some(Respelling { range: backslash..backslash + 1, text: String::new() })
+        }
         // `*alias: value`
         Syntax::UnknownAnchor | Syntax::SimpleKeyExpected | Syntax::InvalidSimpleKey if after.starts_with('*') => {
             let rest = after.strip_prefix('*')?.trim_start_matches(is_anchor_character);
@@ -51,6 +56,20 @@ pub(super) fn respell(error: &ScanError, text: &str) -> Option<Respelling> {
             Some(Respelling { range: line_start..line_start + blanks, text: " ".repeat(blanks) })
         }
         _ => None,
+    }
+}
+
+/// Where the first `\'` is in the double-quoted scalar that `text` starts with.
+fn escaped_apostrophe(text: &str) -> Option<usize> {
+    let mut bytes = text.bytes().enumerate().skip(1);
+    loop {
+        let (at, byte) = bytes.find(|(_, byte)| matches!(byte, b'"' | b'\\'))?;
+        if byte == b'"' {
+            return None;
+        }
+        if bytes.next()?.1 == b'\'' {
+            return Some(at);
+        }
     }
 }
 

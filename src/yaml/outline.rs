@@ -14,12 +14,6 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    /// The outline of the document of `text` that starts on `line`.
-    pub fn of_document(text: &str, line: usize) -> Self {
-        let outline = Self::of_documents(text).into_iter().find(|outline| outline.line == line);
-        outline.unwrap_or(Self { line, ..Self::default() })
-    }
-
     /// One outline for each document that [`documents`](super::documents) gives.
     pub fn of_documents(text: &str) -> Vec<Self> {
         documents_as(text, "").unwrap_or_default().into_iter().map(|document| document.value).collect()

@@ -268,7 +268,7 @@ impl<'a> Reader<'a> {
             (None, assigned) => {
                 // Helm keeps no new list item for a key that is left unfinished, as in `a[0].b=`.
                 let unfinished = matches!(assigned, Assigned::Nothing)
-                    || (!complete && deeper.iter().any(|step| matches!(step, Step::Name(_))));
+                    || (!complete && matches!(deeper.last(), Some(Step::Name(_))));
                 let mut child = empty();
                 self.assign(&mut child, deeper, assigned)?;
                 match child.as_object().is_some_and(Map::is_empty) {

@@ -75,7 +75,6 @@ fn type_name(param: Param) -> &'static str {
         Param::Str => "string",
         Param::Bool => "bool",
         Param::Int => "int",
-        Param::Int64 => "int64",
         Param::Uint32 => "uint32",
         Param::Float => "float64",
         Param::Map => MapType::ANY.name,
@@ -96,7 +95,7 @@ fn convert_constant(constant: &Value, param: Param) -> Option<Value> {
     match (param, constant) {
         (Param::Str, Value::Str(_)) | (Param::Bool, Value::Bool(_)) => Some(constant.clone()),
         (Param::Int, _) => whole().map(Value::Int),
-        (Param::Int64 | Param::Named("time.Duration"), _) => whole().map(Value::Int64),
+        (Param::Named("time.Duration"), _) => whole().map(Value::Int64),
         (Param::Uint32, _) => whole().filter(|number| *number >= 0).map(|number| Value::Int64(number & 0xFFFF_FFFF)),
         (Param::Float, _) => real().map(Value::Float),
         _ => None,

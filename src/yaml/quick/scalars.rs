@@ -116,13 +116,13 @@ pub(super) fn quoted<'a>(cursor: &mut Cursor<'a>, parent: Option<usize>) -> Opti
                 cursor.at += 1;
                 text.extend(repeat_n('\n', next_quoted_line(cursor, parent?)? - 1));
             }
-            [first @ b'\\', second, ..] | [first @ b'\'', second @ b'\'', ..] => {
+            [b'\\', second, ..] | [b'\'', second @ b'\'', ..] => {
                 text.push_str(run);
-                text.push(match (first, second) {
-                    (b'\'', _) | (_, b'"' | b'\\' | b' ') => second.into(),
-                    (_, b'n') => '\n',
-                    (_, b'r') => '\r',
-                    (_, b't') => '\t',
+                text.push(match second {
+                    b'\'' | b'"' | b'\\' | b' ' => second.into(),
+                    b'n' => '\n',
+                    b'r' => '\r',
+                    b't' => '\t',
                     _ => return None,
                 });
                 cursor.at += 2;

@@ -79,6 +79,8 @@ fn where_yaml_1_2_differs_helm_is_followed() {
         "a:\n  b: {\n\t\"c\": \"d\",\n\t\"e\": \"f\"\n\t}",
         "a: \"x\"# note\nb: []# note\nc: |# note\n  d",
         "a: [cat, -]",
+        r#"a: &full "it\'s \\' \"\'""#,
+        r#"a: "it\'s""#,
         "a: [fe80::, b:]\nc: {d:, ?e: f}",
         "a: [b?c]",
         "a: [:b]",

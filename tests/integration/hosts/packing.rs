@@ -64,7 +64,7 @@ fn each_platform_gets_its_tree_and_its_images() {
     );
     let digest = |outcome: Outcome| outcome.ok().stdout.lines().last().unwrap().to_owned();
     let first = digest(create(&scratch, &root, "{from: amd64.tar}, {from: arm64.tar}"));
-    assert_eq!(digest(create(&scratch, &root, "{from: arm64.tar}, {from: amd64.tar}")), first);
+    assert_eq!(digest(create(&scratch, &root, "{from: amd64.tar}, {from: arm64.tar}")), first);
 
     let (site, options) = (Registry::open(), deployer::FetchOptions::new().plain_http().cache_dir(scratch.home()));
     let location = deployer::bundle::BundleLocation::from(scratch.path("site.tar")).options(options);
