@@ -197,12 +197,10 @@ impl Run {
     }
 
     fn difference(&self, item: &Item, before: &Value, after: &Value) -> Difference {
-        let manager = &self.options.manager;
+        let owned = |live| managed::without_empty(managed::applied_by(live, &self.options.manager), &item.object.body);
         if diff::content(before, item.resource.has_status) != diff::content(after, item.resource.has_status) {
             Difference::Content
-        } else if managed::applied_by(before, manager) != managed::applied_by(after, manager)
-            || self.options.dry_run && self.handover(item).is_some()
-        {
+        } else if owned(before) != owned(after) || self.options.dry_run && self.handover(item).is_some() {
             Difference::Ownership
         } else {
             Difference::None

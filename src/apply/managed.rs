@@ -75,6 +75,23 @@ pub(super) fn owned_part(value: &Value, fields: &Value) -> Value {
     }
 }
 
+/// `fields`, less the maps and lists that are empty in `desired`. Whoever first adds to one takes it from us, and
+/// taking it back would change nothing.
+pub(super) fn without_empty(fields: &Value, desired: &Value) -> Value {
+    let significant = |(key, inner): (&String, &Value)| {
+        let value = match key.strip_prefix("f:") {
+            Some(name) => desired.get(name),
+            None => Member::parse(key).and_then(|member| desired.as_array()?.iter().find(|item| member.is(item))),
+        };
+        let Some(value) = value else { return Some((key.clone(), inner.clone())) };
+        let rest = without_empty(inner, value);
+        let is_hollow =
+            |it: &Value| it.as_object().is_some_and(Map::is_empty) || it.as_array().is_some_and(Vec::is_empty);
+        (!(is_hollow(value) || is_hollow(&rest) && !is_hollow(inner))).then(|| (key.clone(), rest))
+    };
+    Value::Object(fields.as_object().into_iter().flatten().filter_map(significant).collect())
+}
+
 /// The `managedFields` that `live` needs so that applying `desired` leaves nothing behind, if it has others now.
 ///
 /// An apply removes only the fields that its manager applied before. So we claim, first, what Helm 3 wrote under our

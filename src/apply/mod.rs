@@ -12,7 +12,6 @@ mod namespaces;
 mod normalise;
 mod options;
 mod prune;
-mod quantity;
 mod submit;
 mod waves;
 

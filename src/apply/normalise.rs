@@ -66,6 +66,7 @@ pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<Vec<Str
     }
     if is_built_in(&resource.group) {
         drop_nulls(body, "");
+        drop_empty_authorities(body);
         if resource.kind != "CustomResourceDefinition" {
             drop_duplicates(body, "", &mut warnings);
         }
@@ -89,6 +90,18 @@ pub(super) fn drop_nulls(value: &mut Value, name: &str) {
         }
         Value::Array(list) => list.iter_mut().for_each(|item| drop_nulls(item, "")),
         _ => {}
+    }
+}
+
+/// An empty `caBundle` is a place for an injector to fill. To own it would be to empty it again on every run.
+fn drop_empty_authorities(body: &mut Value) {
+    let webhooks =
+        (0..body["webhooks"].as_array().map_or(0, Vec::len)).map(|it| format!("/webhooks/{it}/clientConfig"));
+    for holder in webhooks.chain(["/spec".into(), "/spec/conversion/webhook/clientConfig".into()]) {
+        if let Some(holder) = body.pointer_mut(&holder).and_then(Value::as_object_mut) {
+            // Generators write a lone newline where the field may not be empty.
+            holder.retain(|key, value| key != "caBundle" || !(*value == "" || *value == "Cg=="));
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod files;
 mod object;
 mod order;
+mod quantity;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -10,4 +11,5 @@ mod text;
 pub(crate) use files::{load, read};
 pub(crate) use object::{Object, entry};
 pub(crate) use order::install_rank;
+pub(crate) use quantity::{billionths, same_quantity};
 pub(crate) use text::{from_value, parse, to_yaml};

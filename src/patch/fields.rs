@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::names::Name;
-use super::quantity::Quantity;
+use super::resources::Quantity;
 use crate::yaml;
 
 /// A string. A whole number or a boolean counts as its spelling, but not a fraction: `1.10` may have been `1.1`.

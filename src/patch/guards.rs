@@ -4,10 +4,9 @@ use serde_json::Value;
 
 use super::layer::Layer;
 use super::pod;
-use super::quantity::amount;
 use super::selector::Selector;
 use crate::error::{Error, Result};
-use crate::manifest::Object;
+use crate::manifest::{Object, billionths};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const HELM_ANNOTATIONS: &str = "meta.helm.sh/";
@@ -70,8 +69,7 @@ pub(super) fn check_requests_fit_limits(object: &Object) -> Result<()> {
     for container in pod::containers(object) {
         for (resource, request) in container["resources"]["requests"].as_object().into_iter().flatten() {
             let limit = &container["resources"]["limits"][resource];
-            // The margin is for rounding: `700m` and `0.7` are the same.
-            if amount(request).zip(amount(limit)).is_some_and(|(request, limit)| request > limit * (1.0 + 1e-12)) {
+            if billionths(request).zip(billionths(limit)).is_some_and(|(request, limit)| request > limit) {
                 let [request, limit] = [request, limit].map(|quantity| quantity.to_string().replace('"', ""));
                 let name = pod::name_of(container);
                 let message =

@@ -11,7 +11,7 @@ use super::flags::{Flags, GateName};
 use super::guards;
 use super::images::CheckedRule;
 use super::names::{Key, LabelValue, Name};
-use super::quantity::Resources;
+use super::resources::Resources;
 use super::target::Matcher;
 use crate::error::{Error, Location, Result};
 use crate::yaml;

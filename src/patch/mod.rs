@@ -13,7 +13,7 @@ mod lists;
 mod merge_keys;
 mod names;
 mod pod;
-mod quantity;
+mod resources;
 mod selector;
 mod strategic;
 mod target;

@@ -55,6 +55,25 @@ fn values_that_the_server_normalises_cause_no_request_but_reads() {
 }
 
 #[test]
+fn what_was_left_empty_for_others_to_fill_is_theirs() {
+    let space = Space::new();
+    let name = space.namespace();
+    let web = deployment("web", "", "").replace("metadata: {labels", "metadata: {annotations: {}, labels");
+    let webhook = format!(
+        "---\n{{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {{name: {name}}},
+          webhooks: [{{name: idle.example.com, admissionReviewVersions: [v1], sideEffects: None,
+            clientConfig: {{caBundle: '', service: {{name: absent, namespace: {name}}}}}}}]}}"
+    );
+    space.write("app.yaml", config_map("a", "{}") + &web + &webhook);
+    space.deployer("ensure-yaml -f app.yaml").ok();
+    space.patch("ConfigMap", "a", json!({"data": {"theirs": "x"}}));
+    space.kubectl("rollout restart deployment/web").ok();
+    let injection = r#"{"webhooks": [{"name": "idle.example.com", "clientConfig": {"caBundle": "eA=="}}]}"#;
+    space.kubectl(["patch", "validatingwebhookconfiguration", name, "-p", injection]).ok();
+    space.assert_no_writes(|| space.deployer("ensure-yaml -f app.yaml").ok().prints("3 unchanged"));
+}
+
+#[test]
 fn an_ignored_field_is_set_once_and_then_left_to_others() {
     let space = Space::new();
     let run = |spec: &str| {

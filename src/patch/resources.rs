@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::layer::{Changes, present};
 use super::names::Key;
 use crate::error::nearest;
+use crate::manifest::billionths;
 use crate::yaml;
 
 /// Serializes to the JSON merge patch that makes the change.
@@ -50,25 +51,10 @@ impl TryFrom<Value> for Quantity {
             Value::Number(number) => number.to_string(),
             other => return Err(format!("expected a quantity, found {}", yaml::describe(other))),
         };
-        match amount(&value) {
-            Some(amount) if amount >= 0.0 => Ok(Self(text)),
+        match billionths(&value) {
+            Some(0..) => Ok(Self(text)),
             Some(_) => Err(format!("the quantity `{text}` is negative")),
             None => Err(format!("`{text}` is not a quantity; write one like 2, 500m, 256Mi or 1G")),
         }
     }
-}
-
-/// Roughly how much a quantity is.
-pub(super) fn amount(quantity: &Value) -> Option<f64> {
-    let Value::String(text) = quantity else { return quantity.as_f64() };
-    let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let power_of = |suffixes: &[&str]| suffixes.iter().zip(1..).find(|(known, _)| **known == suffix).map(|(_, n)| n);
-    let scale = if let Some(power) = power_of(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-        1024_f64.powi(power)
-    } else if let Some(power) = power_of(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-        1000_f64.powi(power - 4)
-    } else {
-        10_f64.powi(suffix.strip_prefix(['e', 'E'])?.parse().ok()?)
-    };
-    Some(number.parse::<f64>().ok()? * scale).filter(|amount| amount.is_finite())
 }
