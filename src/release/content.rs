@@ -50,32 +50,15 @@ impl Draft {
     }
 
     /// Fills `record` from a chart's output. Where there are layers, the record holds the patched text.
-    pub fn of_rendered(mut record: Record, rendered: Rendered, layers: &[Patch]) -> Result<Self> {
-        let mut rendered = rendered;
-        let documents = rendered.crds.iter().chain(&rendered.manifests).chain(&rendered.hooks);
-        let parsed = documents.map(objects_of).collect::<Result<Vec<_>>>()?;
-        let counts: Vec<usize> = parsed.iter().map(Vec::len).collect();
-        let mut objects: Vec<Object> = parsed.into_iter().flatten().collect();
-        apply_layers(layers, &mut objects, &record.namespace)?;
-
-        record.hooks = rendered.hooks.iter().map(Hook::of_document).collect::<Result<_>>()?;
-        let crd_count = counts.iter().take(rendered.crds.len()).sum();
-        let manifest_count = counts.iter().skip(rendered.crds.len()).take(rendered.manifests.len()).sum();
-        let mut rest = objects.split_off(crd_count);
+    pub fn of_rendered(mut record: Record, mut rendered: Rendered, layers: &[Patch]) -> Result<Self> {
         if !layers.is_empty() {
-            let manifest_texts = rendered.manifests.iter_mut().map(|document| &mut document.text);
-            let texts = manifest_texts.chain(record.hooks.iter_mut().map(|hook| &mut hook.manifest));
-            let mut unwritten = rest.as_slice();
-            for (text, count) in texts.zip(counts.iter().skip(rendered.crds.len())) {
-                let (own, later) = unwritten.split_at(*count);
-                *text = manifest::to_yaml(own).trim_start_matches("---\n").to_owned();
-                unwritten = later;
-            }
+            rendered.patch(|objects| apply_layers(layers, objects, &record.namespace))?;
         }
-        rest.truncate(manifest_count);
+        record.hooks = rendered.hooks.iter().map(Hook::of_document).collect::<Result<_>>()?;
         record.manifest = rendered.manifest_text();
         record.info.extend(rendered.notes.map(|notes| ("notes".into(), notes.into())));
-        Ok(Self { record, provenance: Provenance::default(), objects: rest, crds: objects })
+        let (objects, crds) = (objects_of(&rendered.manifests)?, objects_of(&rendered.crds)?);
+        Ok(Self { record, provenance: Provenance::default(), objects, crds })
     }
 
     /// Whether deploying this would do just what `record` did.
@@ -85,8 +68,12 @@ impl Draft {
     }
 }
 
-pub(super) fn objects_of(document: &Document) -> Result<Vec<Object>> {
-    parse_rendered(&document.text, &document.source)
+pub(super) fn objects_of(documents: &[Document]) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for document in documents {
+        objects.extend(parse_rendered(&document.text, &document.source)?);
+    }
+    Ok(objects)
 }
 
 /// A line of rendered text is not a line of the template, so only the file is named.

@@ -15,7 +15,7 @@ use crate::report::{Action, Change, ReleaseAction};
 impl Release {
     /// `source` is awaited only if it is needed.
     pub async fn ensure(&self, source: impl Future<Output = Result<Source>>) -> Result<()> {
-        if self.options.mode == Mode::InstallOnly && self.is_installed(&self.history().await?)? {
+        if self.options.mode == Mode::InstallOnly && self.accept_installed(&self.history().await?).await? {
             return Ok(());
         }
         // The files are read while the first answers are on their way. What is wrong with them is told first.
@@ -47,7 +47,7 @@ impl Release {
         mode: &mut Mode,
         attempted: &mut Option<u32>,
     ) -> Result<Pass> {
-        if *mode == Mode::InstallOnly && self.is_installed(history)? {
+        if *mode == Mode::InstallOnly && self.accept_installed(history).await? {
             return Ok(Pass::Done);
         }
         self.refuse_if_helm_is_pending(history)?;
@@ -132,12 +132,19 @@ impl Release {
         Ok(own)
     }
 
-    /// For `--install-only`: whether there is nothing to do.
-    fn is_installed(&self, history: &History) -> Result<bool> {
+    /// For `--install-only`: whether there is nothing to write. What is there is still waited for, and gives outputs.
+    async fn accept_installed(&self, history: &History) -> Result<bool> {
         match history.newest().map(|record| (record, record.state())) {
             None | Some((_, ReleaseState::Uninstalled)) => Ok(false),
             Some((record, state)) if state.was_deployed() => {
                 self.report(record.revision, ReleaseAction::Unchanged, None);
+                let options = &self.run.options;
+                if options.wait || !options.readiness.wait_for.is_empty() || !options.readiness.outputs.is_empty() {
+                    let items = self.live_objects(record).await?;
+                    let present = items.iter().filter(|item| item.live.is_some());
+                    options.readiness.check_targets(&present.map(|item| item.id.clone()).collect::<Vec<_>>())?;
+                    self.run.await_ready(&items).await?;
+                }
                 Ok(true)
             }
             Some((record, state)) => {

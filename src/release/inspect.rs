@@ -6,10 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Release;
-use super::content::Draft;
 use super::history::{Head, History};
 use super::record::{Record, ReleaseState};
-use crate::apply::{Standing, contains};
+use crate::apply::{Item, Standing, contains};
 use crate::cluster::{Cluster, Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
@@ -125,11 +124,16 @@ impl Release {
         })
     }
 
-    async fn drift(&self, record: &Record) -> Result<Vec<Change>> {
+    /// The objects of a revision, each with what the cluster has of it.
+    pub(super) async fn live_objects(&self, record: &Record) -> Result<Vec<Item>> {
         let copy = record.clone();
-        let objects = blocking(move || Draft::of_record(copy)).await?.objects;
+        let objects = blocking(move || copy.objects()).await?;
         let mut items = self.run.resolve_former(objects, &self.namespace, &*self.run.discovery().await?);
-        self.run.read_live(items.iter_mut().collect()).await?;
+        self.run.read_live(items.iter_mut().collect()).await.map(|()| items)
+    }
+
+    async fn drift(&self, record: &Record) -> Result<Vec<Change>> {
+        let mut items = self.live_objects(record).await?;
         for item in &mut items {
             self.mark(item);
             // Only values count here, not who owns them: Helm may have written them.

@@ -127,9 +127,7 @@ impl ChartRun {
         };
         let mut crds = Vec::new();
         if release.options.crds != CrdPolicy::Skip {
-            for document in chart::crds(chart, &values)? {
-                crds.extend(objects_of(&document)?);
-            }
+            crds = objects_of(&chart::crds(chart, &values)?)?;
             // Whether each layer matches something is checked when the whole chart is rendered.
             let lenient: Vec<Patch> = layers.iter().cloned().map(Patch::optional).collect();
             apply_layers(&lenient, &mut crds, &release.namespace)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::RunOptions;
 use super::command::Run;
 use crate::deployer::{App, ChartApp, ComponentApp, Deployer, Options, TemplateOptions, Yaml};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
@@ -145,9 +145,6 @@ impl Install {
     /// Finds what is wrong with it whatever the cluster. Unless `is_whole`, some of its inputs are still missing.
     pub async fn check(mut self, is_whole: bool, observer: &Observer) -> Result<()> {
         let (options, patches) = self.parts();
-        if options.release.mode == Mode::InstallOnly && !options.apply.readiness.outputs.is_empty() {
-            return Err(Error::input("a step that is left alone once it is installed cannot have outputs"));
-        }
         match &options.namespace {
             Some(namespace) => check_namespace(namespace)?,
             // Whether a target matches may hang on the cluster's default namespace.

@@ -54,6 +54,8 @@ fn install_only_leaves_a_deployed_release_alone_and_refuses_a_failed_one() {
     space.deployer("ensure-chart app app --install-only").ok().prints("installed");
     space.patch("ConfigMap", "a", json!({"data": {"k": "edited"}}));
     space.assert_no_writes(|| space.deployer("ensure-chart app ./absent --install-only").ok());
+    let asking = "ensure-chart app ./absent --install-only --wait --output-field k=ConfigMap/a:.data.k";
+    space.assert_no_writes(|| space.deployer(asking).ok().prints("k = edited"));
     space.chart("app", "2.0.0", &[REFUSED]);
     space.deployer("ensure-chart app app").fails_with("Service/");
     space.deployer("ensure-chart app app --install-only").fails_with("is failed: Upgrade failed");

@@ -19,7 +19,7 @@ fn editor_with_charts() -> Space {
         space.chart(
             &format!("v{version}"),
             &format!("{version}.0.0"),
-            &[&own, &shared, &hook, &deployment("web", "", "")],
+            &[&own, &shared, &hook, &deployment("web", "", &format!("replicas: {version}"))],
         );
     }
     space

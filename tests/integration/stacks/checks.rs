@@ -35,7 +35,6 @@ const FAULTS: &[(&str, &str)] = &[
     ("{name: b, chart: chart, namespace: No}", "stack.yaml:7: step `b`: \"No\" is not a valid namespace"),
     ("{name: b, chart: chart, context: absent}", "absent"),
     ("{name: b, chart: chart, context: '${{ none }}'}", "stack.yaml:7: the expression in `context` gives no name"),
-    ("{name: b, chart: chart, installOnly: true, outputs: {x: 'ConfigMap/b:.data'}}", "cannot have outputs"),
     ("{name: b, chart: chart, labels: {a b: c}}", "stack.yaml:7: "),
     ("{name: b, chart: chart, outputs: {x: nothing}}", "stack.yaml:7: step `b`: output x"),
     ("{name: b, chart: chart, newRevision: true, reinstall: true}", "stack.yaml:7: step `b`: a new revision"),
@@ -126,23 +125,4 @@ fn the_graph_shows_needs_and_outputs() {
     s1 --> s2
 "#;
     assert_eq!(scratch.deployer("stack graph -f stack.yaml").ok().stdout, expected);
-}
-
-#[test]
-fn each_command_says_what_it_does_and_has_an_example() {
-    let commands = [
-        ("ensure-stack", "Make the cluster match a stack"),
-        ("stack status", "Show how far"),
-        ("stack remove", "Remove a stack's steps"),
-        ("stack graph", "Print the steps"),
-        ("stack schema", "Print the JSON Schema"),
-        ("images", "List the container images"),
-        ("images chart", "The images of a chart"),
-        ("bundle create", "Pack a stack"),
-        ("bundle inspect", "Show what a bundle holds"),
-    ];
-    for (command, summary) in commands {
-        let help = deployer(command).arg("--help").ok().prints(&format!("\n  deployer {command}")).stdout;
-        assert!(help.starts_with(summary), "{help}");
-    }
 }

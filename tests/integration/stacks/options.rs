@@ -16,7 +16,8 @@ fn every_flag_of_a_command_has_a_key() {
     for (place, command) in ["ensure-yaml", "ensure-chart", "ensure-component"].into_iter().enumerate() {
         let keys = schema["definitions"]["step"]["oneOf"][place]["properties"].as_object().unwrap().keys();
         let keys: BTreeSet<_> = keys.map(|key| key.to_lowercase()).collect();
-        let help = deployer([command, "--help"]).ok().stdout;
+        // Unwrapped, so that an alias starts no line.
+        let help = deployer([command, "--help"]).ok().stdout.replace("[alias:\n", "");
         let options = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
         let flags: Vec<_> =
             options.filter_map(|line| line.split_whitespace().take(2).find_map(|it| it.strip_prefix("--"))).collect();
@@ -75,12 +76,13 @@ fn release_options_reach_the_release() {
     let space = Space::new();
     write_chart(&space, "chart");
     space.apply(config_map("found", "mine: x"));
+    let output = "outputs: {was: 'ConfigMap/once:.data.values'}";
     let write = |text: &str| {
         let steps = [
             step("found", "adopt: true"),
             step_with("ignored", &format!("a: {text}"), "ignoreFields: 'ConfigMap:data.a'"),
             step("again", "newRevision: true, historyMax: 1"),
-            format!("- {{name: once, chart: chart, installOnly: true, values: {{a: {text}}}}}\n"),
+            format!("- {{name: once, chart: chart, installOnly: true, values: {{a: {text}}}, {output}}}\n"),
         ];
         write_steps(&space, &steps);
     };
@@ -88,7 +90,7 @@ fn release_options_reach_the_release() {
     ensure(&space, "").ok();
     write("new");
     std::fs::remove_dir_all(space.path("chart")).unwrap();
-    ensure(&space, "").ok();
+    ensure(&space, "").ok().prints(r#"{"a":"old"}"#);
     assert_eq!(space.get("ConfigMap", "found")["metadata"]["annotations"]["meta.helm.sh/release-name"], "found");
     assert_eq!(space.get("ConfigMap", "ignored")["data"]["a"], "old");
     assert_eq!(values_of(&space, "once")["a"], "old");
