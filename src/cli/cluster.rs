@@ -64,6 +64,7 @@ pub struct EnsureArgs {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  deployer cluster reset -f site.yaml")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -12,7 +12,7 @@ use super::switch_on;
 /// The exit code of a `--check` that found changes.
 pub const CHANGES_FOUND: u8 = 3;
 
-/// What every command that works in a namespace takes.
+// What every command that works in a namespace takes. Clap would show a doc comment as the summary of each.
 #[derive(clap::Args)]
 pub struct RunArgs {
     /// The namespace of the release, and of objects that name none [default: the context's]

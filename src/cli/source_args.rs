@@ -8,7 +8,7 @@ use deployer::{ChartSource, FetchOptions};
 
 use super::{Switch, switch_on};
 
-/// For a command that takes a chart.
+// For a command that takes a chart.
 #[derive(clap::Args)]
 pub struct SourceArgs {
     /// Look the chart's name up in this repository
@@ -37,7 +37,7 @@ impl SourceArgs {
     }
 }
 
-/// For a command that may download.
+// For a command that may download.
 #[derive(clap::Args)]
 pub struct FetchArgs {
     /// Log in as this user, to the one host that the command names

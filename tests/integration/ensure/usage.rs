@@ -2,15 +2,23 @@
 
 use crate::support::{Scratch, deployer};
 
+/// Checks the commands below `parent`, and returns how many there are.
+fn check_help_below(parent: &str) -> usize {
+    let help = deployer(format!("{parent} --help")).ok().stdout;
+    let listing = help.split("Commands:\n").nth(1).unwrap_or_default().split("\n\n").next().unwrap();
+    let listed = listing.lines().filter_map(|line| line.strip_prefix("  ")?.split_once(' '));
+    let check = |(name, summary): (&str, &str)| {
+        let command = format!("{parent} {name}");
+        let help = deployer(format!("{command} -h")).ok().prints("Example").prints(&format!("deployer{command}"));
+        assert!(help.stdout.starts_with(&summary.trim()[..10]), "{help}");
+        1 + check_help_below(&command)
+    };
+    listed.filter(|(name, _)| !["", "help"].contains(name)).map(check).sum()
+}
+
 #[test]
-fn every_command_has_an_example_in_its_help() {
-    let help = deployer("--help").ok().stdout;
-    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
-    let commands: Vec<&str> = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert!(commands.len() > 10, "{help}");
-    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
-        deployer([command, "--help"]).ok().prints("Example");
-    }
+fn every_command_says_what_it_does_and_has_an_example() {
+    assert!(check_help_below("") > 30);
 }
 
 #[test]
