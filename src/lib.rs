@@ -1,4 +1,27 @@
-//! Makes a Kubernetes cluster match YAML, Helm charts and components.
+//! Makes a Kubernetes cluster match YAML, Helm charts and components, however often it runs.
+//!
+//! Connect with a [`Deployer`], and hand it a [`Yaml`], a [`ChartApp`] or a [`ComponentApp`]. All three are an [`App`],
+//! which has the options that they share, [`Patch`] layers among them. A run returns a [`Report`], or an [`Error`] that
+//! carries the part which was done. The library prints nothing: [`Deployer::on_event`] shows progress.
+//!
+//! ```no_run
+//! use deployer::{ChartApp, Deployer, Patch, Yaml};
+//!
+//! # async fn install() -> deployer::Result<()> {
+//! let deployer = Deployer::infer().await?;
+//! deployer.ensure_yaml(Yaml::from_path("crds/")).await?;
+//! let dns = ChartApp::new("dns", "charts/coredns")
+//!     .namespace("kube-system")
+//!     .patch(Patch::new().label("team", "platform"))
+//!     .wait_until_ready();
+//! println!("changed: {}", deployer.ensure_chart(dns).await?.changed());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`stack`] runs many of these as a graph. The features `bundle`, `hosts` and `sandbox` add offline bundles, building
+//! clusters over SSH, and a control plane for tests. The default feature, `cli`, has them all. Without it, pick a
+//! version of `k8s-openapi` yourself.
 
 mod apply;
 #[cfg(feature = "bundle")]
@@ -37,3 +60,17 @@ pub use readiness::{OutputField, WaitFor};
 pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, Revision};
 pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
 pub use source::ChartSource;
+
+/// Makes doc tests of the manual's examples.
+#[cfg(all(doctest, feature = "cli"))]
+mod manual {
+    macro_rules! pages {
+        ($($page:ident)*) => {
+            $(#[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))] mod $page {})*
+        };
+    }
+
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    pages!(bundles charts clusters components library patches sandbox stacks waiting);
+}

@@ -7,6 +7,7 @@ mod ensure;
 mod functions;
 mod hosts;
 mod language;
+mod manual;
 mod patches;
 mod readiness;
 mod releases;

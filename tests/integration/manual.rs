@@ -1,0 +1,88 @@
+//! The examples and links of the manual. Its Rust examples are doc tests.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+use crate::support::{Scratch, deployer, program, repo};
+
+fn pages() -> Vec<PathBuf> {
+    fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([repo("README.md")]).collect()
+}
+
+fn captures(pattern: &str, text: &str) -> Vec<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+}
+
+fn blocks_of(page: &Path, language: &str) -> Vec<String> {
+    captures(&format!("(?ms)^```(?:{language})\n(.*?)^```$"), &fs::read_to_string(page).unwrap())
+}
+
+fn blocks(language: &str) -> Vec<String> {
+    pages().iter().flat_map(|page| blocks_of(page, language)).collect()
+}
+
+#[test]
+fn each_walk_through_runs() {
+    let mut scripts = blocks("sh");
+    scripts.retain(|script| script.contains("deployer sandbox up"));
+    assert!(scripts.len() >= 4);
+    for script in scripts {
+        // Whatever fails, the sandbox ends. Its programs are installed already.
+        let script = script.replace("$(scripts/setup servers)", "$KUBEBUILDER_ASSETS");
+        let prelude = "PATH=${DEPLOYER%/*}:$PATH; trap 'deployer sandbox down' EXIT";
+        let servers = program("etcd").parent().unwrap().to_owned();
+        let shell = Scratch::new().command("bash", ["-euc", &format!("{prelude}\n{script}")]).current_dir(repo(""));
+        shell.env("KUBEBUILDER_ASSETS", servers).env("DEPLOYER", env!("CARGO_BIN_EXE_deployer")).ok();
+    }
+}
+
+#[test]
+fn each_command_is_one_that_exists() {
+    let commands = captures(r"(?m)(?:^|[$|] )deployer (.*?)(?: +#.*| -- .*)?$", &blocks("sh|console").concat());
+    assert!(commands.len() >= 30);
+    for command in commands {
+        // The arguments are checked from the left, up to the request for help.
+        deployer(format!("{command} --help")).ok();
+    }
+}
+
+#[test]
+fn each_stack_and_layer_reads() {
+    let mut stacks = blocks("yaml");
+    stacks.retain(|text| text.contains("\nkind: Stack\n"));
+    assert!(stacks.len() >= 3);
+    for stack in stacks {
+        deployer("stack graph -f -").stdin(stack.replace('…', &"a".repeat(64))).ok().prints("flowchart");
+    }
+    for layers in blocks_of(&repo("docs/patches.md"), "yaml") {
+        assert!(!deployer::Patch::from_yaml(&layers).unwrap().is_empty());
+    }
+}
+
+#[test]
+fn the_example_component_renders() {
+    let scratch = Scratch::new();
+    for file in blocks_of(&repo("docs/components.md"), "yaml") {
+        scratch.write(format!("greeter/{}", captures(r"\A# (\S+)", &file)[0]), &file);
+    }
+    scratch.deployer("ensure-component web ./greeter --set greeting=Hello --render").ok().prints("greeting: Hello");
+}
+
+#[test]
+fn each_link_leads_somewhere() {
+    let anchor = |heading: &String| {
+        heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+    };
+    for page in pages() {
+        for link in captures(r"\]\(([^):\s]+)\)", &fs::read_to_string(&page).unwrap()) {
+            let (file, section) = link.split_once('#').unwrap_or((&link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let text = fs::read_to_string(&target).unwrap_or_else(|_| panic!("{}: {link}", page.display()));
+            let is_there =
+                section.is_empty() || captures("(?m)^#+ (.*)$", &text).iter().any(|it| anchor(it) == section);
+            assert!(is_there, "{}: {link}", page.display());
+        }
+    }
+}
