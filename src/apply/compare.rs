@@ -6,8 +6,7 @@
 use serde_json::{Map, Value};
 
 use super::managed::{self, Member};
-use super::normalise::is_built_in;
-use crate::manifest::same_quantity;
+use crate::manifest::{is_built_in, same_quantity};
 
 /// What the server adds inside values that are replaced whole: the parent, the key, and the value as JSON.
 const DEFAULTS: [(&str, &str, &str); 12] = [

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::compare::surely_matches;
 use super::definitions::keep_stored_versions;
-use super::submit::Submitted;
+use super::submit::{Submitted, is_immutable};
 use super::waves::Redefined;
-use super::{Item, Run, Standing, diff, managed};
+use super::{Item, Run, Standing, clash, diff, managed};
 use crate::cluster::{PatchKind, WriteOptions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::entry;
@@ -53,7 +53,7 @@ impl Run {
         let change = match &item.standing {
             Standing::Exempt(change) => return Ok((**change).clone()),
             Standing::Matches => Change::new(item.id.clone(), Action::Unchanged),
-            Standing::Unknown | Standing::Differs => {
+            Standing::Unknown | Standing::Differs | Standing::Spent => {
                 self.write(item, redefined).await.map_err(|error| item.blame(error))?
             }
         };
@@ -81,19 +81,13 @@ impl Run {
         let before = item.live.clone();
         self.hand_over(item).await?;
 
-        let mut desired = self.desired(item);
+        let mut desired = self.desired(item).into_owned();
         if self.follows_contract(item) {
             for (key, value) in contract::reconcile_request(item.live.as_ref()).await {
-                *entry(desired.to_mut(), &["metadata", "annotations", key]) = value.into();
+                *entry(&mut desired, &["metadata", "annotations", key]) = value.into();
             }
         }
-        let mut submitted = match self.submit(item, Cow::Borrowed(&desired), self.options.dry_run, redefined).await {
-            Err(failure) if before.is_some() && super::submit::is_immutable(&failure) => {
-                change.reason = Some("deleted and created again, as an immutable field changed".into());
-                self.recreate(item, &desired, failure).await?
-            }
-            outcome => outcome?,
-        };
+        let mut submitted = self.overwrite(item, &desired, redefined, &mut change).await?;
         if let (Submitted::Stored(after), true) = (&mut submitted, self.options.dry_run) {
             self.preview_handover(item, after).await;
         }
@@ -101,9 +95,9 @@ impl Run {
             Submitted::Stored(after) => after,
             Submitted::Untried(why) => {
                 change.reason.get_or_insert_with(|| format!("not validated: {why}"));
-                &*desired
+                &desired
             }
-            Submitted::Valid => &*desired,
+            Submitted::Valid => &desired,
         };
 
         if let Some(before) = &before {
@@ -114,13 +108,18 @@ impl Run {
                 Difference::Content if change.reason.is_some() => {}
                 Difference::Content => {
                     let contested = item.live.as_ref().unwrap_or(before);
-                    change.taken_from = managed::taken_from(contested, after, &self.options.manager);
+                    change.taken_from.extend(managed::taken_from(contested, after, &self.options.manager));
+                    change.taken_from.sort();
+                    change.taken_from.dedup();
                 }
             }
         }
         if self.options.diff {
-            // What the server adds to a new object is noise.
-            let after = if before.is_some() { after } else { &*desired };
+            // What the server adds is noise, unless both sides have it.
+            let (before, after) = match (before, &submitted) {
+                (Some(before), Submitted::Stored(after)) => (Some(before), after),
+                (before, _) => (before.map(|live| managed::as_applied(&live, &self.options.manager)), &desired),
+            };
             change.diff = diff::unified(before.as_ref(), Some(after), item.resource.has_status);
         }
         if let (Submitted::Stored(after), false) = (submitted, self.options.dry_run) {
@@ -128,6 +127,41 @@ impl Run {
             item.live = Some(after);
         }
         Ok(change)
+    }
+
+    /// Applies `desired`, and clears away what of the live object stands in its way.
+    async fn overwrite(
+        &self,
+        item: &mut Item,
+        desired: &Value,
+        redefined: &Redefined,
+        change: &mut Change,
+    ) -> Result<Submitted> {
+        let dry_run = self.options.dry_run;
+        if item.standing == Standing::Spent && item.live.is_some() {
+            change.reason = Some("deleted and created again, as it had failed".into());
+            return self.replace(item, desired).await;
+        }
+        let refusal = match self.submit(item, Cow::Borrowed(desired), dry_run, redefined).await {
+            Err(refusal) if item.live.is_some() => refusal,
+            outcome => return Ok(outcome?),
+        };
+        if is_immutable(&refusal) {
+            change.reason = Some("deleted and created again, as an immutable field changed".into());
+            return self.recreate(item, desired, refusal).await;
+        }
+        let Some(live) = item.live.as_ref().filter(|_| !self.options.fields_only) else { return Err(refusal.into()) };
+        let Some(patch) = clash::remedy(&refusal, desired, live) else { return Err(refusal.into()) };
+        // If this is refused too, the fault is the input's.
+        let cleared = self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, self.write_options()).await;
+        let cleared = cleared.map_err(|failure| if failure.is(422) { refusal } else { failure })?;
+        change.taken_from = managed::diminished(live, &cleared, &self.options.manager);
+        if dry_run {
+            return Ok(Submitted::Valid);
+        }
+        item.live = Some(cleared);
+        self.hand_over(item).await?;
+        Ok(self.submit(item, Cow::Borrowed(desired), false, redefined).await?)
     }
 
     /// The body to apply: the input, with the parts that depend on the live object.
@@ -217,6 +251,12 @@ impl Run {
             if self.options.fields_only && item.live.is_none() {
                 let error = Error::new(ErrorKind::NotFound, "it does not exist, and only its fields are to be set");
                 return Err(item.blame(error.retryable(true)));
+            }
+        }
+        for field in &self.options.ignored {
+            let sets_it = |item: &Item| field.applies_to(&item.id) && !field.path.select(&item.object.body).is_empty();
+            if !items.iter().any(sets_it) {
+                self.journal.warn(&format!("the field to ignore, {field}, is in no object of the input"));
             }
         }
         self.options.readiness.check_targets(&items.iter().map(|item| item.id.clone()).collect::<Vec<_>>())

@@ -29,6 +29,8 @@ pub(crate) struct Item {
 pub(crate) enum Standing {
     Unknown,
     Differs,
+    /// It has failed, and can only be run again as a new object.
+    Spent,
     Matches,
     /// It is not to be touched, and this is its line in the report.
     Exempt(Box<Change>),
@@ -75,6 +77,16 @@ impl Item {
         self.id.is("batch", "Job")
             && !self.object.body["spec"]["ttlSecondsAfterFinished"].is_null()
             && (self.live.is_none() || self.is_terminating())
+    }
+
+    pub fn is_failed_job(&self) -> bool {
+        let conditions = self.live.iter().filter_map(|live| live["status"]["conditions"].as_array()).flatten();
+        self.id.is("batch", "Job") && conditions.into_iter().any(|it| it["type"] == "Failed" && it["status"] == "True")
+    }
+
+    /// Whether the live object is marked to outlive its release.
+    pub fn has_keep_policy(&self) -> bool {
+        self.live_metadata()["annotations"]["helm.sh/resource-policy"] == "keep"
     }
 
     pub fn is_terminating(&self) -> bool {
@@ -151,8 +163,16 @@ impl Run {
         Ok(items)
     }
 
-    /// As `resolve`, for objects that were written at some time and may have to be deleted. Their API version may be
-    /// one that is no longer served; if the whole kind has gone, so have they.
+    /// As `resolve_former`, for objects that may have to be deleted. To pass over one would leave it behind for good.
+    pub fn resolve_doomed(&self, objects: Vec<Object>, namespace: &str, kinds: &Discovery) -> Result<Vec<Item>> {
+        match objects.iter().find(|object| kinds.is_unavailable(object.api_version())) {
+            Some(object) => Err(object.blame(kinds.unknown_kind(object.api_version(), object.kind()))),
+            None => Ok(self.resolve_former(objects, namespace, kinds)),
+        }
+    }
+
+    /// As `resolve`, for objects that were written at some time. Their API version may be one that is no longer
+    /// served; if the whole kind has gone, so have they.
     pub fn resolve_former(&self, objects: Vec<Object>, namespace: &str, kinds: &Discovery) -> Vec<Item> {
         let resolve = |mut object: Object| {
             let (api_version, kind) = (object.api_version(), object.kind());

@@ -1,5 +1,7 @@
 //! `metadata.managedFields`: who owns which field, and handing fields over to us.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use crate::manifest::entry;
@@ -73,6 +75,20 @@ pub(super) fn owned_part(value: &Value, fields: &Value) -> Value {
         }
         _ => value.clone(),
     }
+}
+
+/// `live` as `manager` applied it, or whole if that never did.
+pub(super) fn as_applied(live: &Value, manager: &str) -> Value {
+    let mut applied = owned_part(live, applied_by(live, manager));
+    if applied.is_null() {
+        return live.clone();
+    }
+    for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"], &["metadata", "namespace"]] {
+        if let value @ Value::String(_) = path.iter().fold(live, |parent, key| &parent[key]) {
+            *entry(&mut applied, path) = value.clone();
+        }
+    }
+    applied
 }
 
 /// `fields`, less the maps and lists that are empty in `desired`. Whoever first adds to one takes it from us, and
@@ -187,16 +203,20 @@ pub(super) fn taken_from(before: &Value, after: &Value, manager: &str) -> Vec<St
         )
     }
 
-    let ours = applied_by(after, manager);
-    let mut losers: Vec<String> = (entries(before).iter())
-        .filter(|old| {
-            let is_same = |new: &&Value| ["manager", "operation", "subresource"].iter().all(|key| old[key] == new[key]);
-            let kept = entries(after).iter().find(is_same).map_or(&Value::Null, |new| &new["fieldsV1"]);
-            old["manager"] != manager && lost(&old["fieldsV1"], kept, ours)
-        })
-        .filter_map(|old| old["manager"].as_str().map(str::to_owned))
-        .collect();
-    losers.sort();
-    losers.dedup();
-    losers
+    losers(before, after, manager, |had, has| lost(had, has, applied_by(after, manager)))
+}
+
+/// The other managers that own less after a write of ours than before it.
+pub(super) fn diminished(before: &Value, after: &Value, manager: &str) -> Vec<String> {
+    losers(before, after, manager, |had, has| had != has)
+}
+
+fn losers(before: &Value, after: &Value, manager: &str, lost: impl Fn(&Value, &Value) -> bool) -> Vec<String> {
+    let has_lost = |old: &&Value| {
+        let is_same = |new: &&Value| ["manager", "operation", "subresource"].iter().all(|key| old[key] == new[key]);
+        let kept = entries(after).iter().find(is_same).map_or(&Value::Null, |new| &new["fieldsV1"]);
+        old["manager"] != manager && lost(&old["fieldsV1"], kept)
+    };
+    let names = entries(before).iter().filter(has_lost).filter_map(|old| old["manager"].as_str());
+    names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }

@@ -1,5 +1,6 @@
 //! Compares objects with the cluster, and writes the difference.
 
+mod clash;
 mod compare;
 mod converge;
 mod definitions;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::cluster::Resource;
 use crate::error::{Error, Result};
-use crate::manifest::entry;
+use crate::manifest::{entry, is_built_in};
 use crate::yaml;
 
 /// Present in objects that were exported from a cluster, and not ours to set.
@@ -19,29 +19,6 @@ const SET_BY_SERVER: [&str; 8] = [
     "selfLink",
     "uid",
 ];
-
-/// Whether the API server stores the group's objects as Go structs, to which null, absent and empty are all one.
-pub(super) fn is_built_in(group: &str) -> bool {
-    matches!(group, "" | "apps" | "autoscaling" | "batch" | "policy")
-        || matches!(
-            group.strip_suffix(".k8s.io"),
-            Some(
-                "admissionregistration"
-                    | "apiextensions"
-                    | "apiregistration"
-                    | "certificates"
-                    | "coordination"
-                    | "discovery"
-                    | "flowcontrol.apiserver"
-                    | "networking"
-                    | "node"
-                    | "rbac.authorization"
-                    | "resource"
-                    | "scheduling"
-                    | "storage"
-            )
-        )
-}
 
 /// Returns warnings.
 pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<Vec<String>> {

@@ -31,7 +31,7 @@ impl Run {
     pub async fn prune(&self, mut items: Vec<Item>, wait: bool) -> Result<()> {
         items.retain(|item| item.live.is_some());
         for item in items.iter_mut().filter(|item| !item.is_exempt()) {
-            if item.live_metadata()["annotations"]["helm.sh/resource-policy"] == "keep" {
+            if item.has_keep_policy() {
                 item.keep("helm.sh/resource-policy is keep");
             } else if let Some(reason) = holds_data(item, &self.options.readiness).filter(|_| !self.options.delete_data)
             {

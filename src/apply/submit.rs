@@ -120,7 +120,8 @@ impl Run {
 
     /// The answer to a change of an immutable field.
     pub(super) async fn recreate(&self, item: &Item, body: &Value, refusal: ApiError) -> Result<Submitted> {
-        if let Some(reason) = holds_data(item, &self.options.readiness) {
+        let is_kept = item.has_keep_policy().then_some("its helm.sh/resource-policy is keep");
+        if let Some(reason) = holds_data(item, &self.options.readiness).or(is_kept) {
             let hint = format!("an immutable field changed, and {reason}: restore the field, or delete it by hand");
             return Err(Error::from(refusal).with_hint(hint));
         }
@@ -128,18 +129,43 @@ impl Run {
             let hint = "an immutable field changed: restore it, or pass --recreate to delete and create the object";
             return Err(Error::from(refusal).with_hint(hint));
         }
-        // The old object goes only if the new one is valid. The server checks that before it minds the name.
-        let trial = WriteOptions { dry_run: true, ..self.write_options() };
-        match self.cluster.create(&item.resource, &item.id, body, trial).await {
-            Err(failure) if !failure.is(409) && !failure.message().contains("already allocated") => {
-                return Err(failure.into());
-            }
-            _ if self.options.dry_run => return Ok(Submitted::Valid),
-            _ => {}
+        self.replace(item, body).await
+    }
+
+    /// Deletes the object and creates it anew, if the new one is valid.
+    pub(super) async fn replace(&self, item: &Item, body: &Value) -> Result<Submitted> {
+        // Whoever else sets these fields would not know that they are gone.
+        let mut body = body.clone();
+        for ignored in self.options.ignored.iter().filter(|ignored| ignored.applies_to(&item.id)) {
+            item.live.iter().for_each(|live| ignored.path.copy(live, &mut body));
+        }
+        self.try_creating(item, &body).await?;
+        if self.options.dry_run {
+            return Ok(Submitted::Valid);
         }
         self.cluster.delete(&item.resource, &item.id, item.live_metadata()["uid"].as_str(), false).await?;
         readiness::wait_gone(&self.cluster, vec![item.target()]).await?;
-        Ok(self.submit(item, Cow::Borrowed(body), false, &Redefined::default()).await?)
+        Ok(self.submit(item, Cow::Owned(body), false, &Redefined::default()).await?)
+    }
+
+    /// Fails if the server would find `item` invalid as a new object. What it lacks for now is no fault.
+    pub async fn check_valid(&self, item: &Item) -> Result<()> {
+        if self.redefined().includes(item) {
+            return Ok(());
+        }
+        match self.try_creating(item, &item.object.body).await {
+            Err(failure) if failure.is(400) || failure.is(422) => Err(item.blame(failure)),
+            _ => Ok(()),
+        }
+    }
+
+    /// A dry run. The server checks an object before it minds that its name or address is taken.
+    async fn try_creating(&self, item: &Item, body: &Value) -> ApiResult<()> {
+        let trial = WriteOptions { dry_run: true, ..self.write_options() };
+        match self.cluster.create(&item.resource, &item.id, body, trial).await {
+            Err(failure) if !failure.is(409) && !failure.message().contains("already allocated") => Err(failure),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -7,11 +7,10 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use tokio::time::{Instant, timeout_at};
 
-use super::normalise::is_built_in;
 use super::{Item, Run, Standing};
 use crate::cluster::CONCURRENCY;
 use crate::error::Result;
-use crate::manifest::install_rank;
+use crate::manifest::{install_rank, is_built_in};
 use crate::report::{Change, ObjectId};
 
 /// After a failure, how long the writes under way get to finish, so that the report tells of them.

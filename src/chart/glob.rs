@@ -114,14 +114,16 @@ impl Parser<'_> {
     }
 
     fn either(&mut self, depth: usize) -> Option<Part> {
+        if depth > MAX_NESTING {
+            return None;
+        }
         let mut choices = Vec::new();
-        while depth <= MAX_NESTING {
+        loop {
             choices.push(self.sequence(depth)?);
             if self.chars.next() != Some(',') {
                 return Some(Part::Either(choices));
             }
         }
-        None
     }
 
     fn class(&mut self) -> Option<Part> {

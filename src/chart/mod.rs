@@ -21,7 +21,7 @@ use bytes::Bytes;
 
 pub(crate) use cluster_view::{ClusterView, OfflineCluster};
 pub(crate) use crds::crds;
-pub(crate) use documents::{Document, Listing};
+pub(crate) use documents::{Document, Listing, parse_rendered};
 use metadata::{Lock, Metadata};
 pub(crate) use render::{RenderOptions, Rendered, render};
 pub(crate) use values::UserValues;

@@ -13,6 +13,8 @@ pub(crate) type ApiResult<T> = Result<T, ApiError>;
 pub(crate) struct ApiError {
     /// The HTTP status, if the server gave an answer that no retry cures.
     pub code: Option<u16>,
+    /// For an invalid object: the path of each field that is at fault, and why.
+    pub causes: Vec<(String, String)>,
     error: Error,
 }
 
@@ -60,7 +62,9 @@ impl ApiError {
             }
             _ => Error::new(ErrorKind::Rejected, message),
         };
-        Self { code: Some(code), error }
+        let causes = status.and_then(|status| status["details"]["causes"].as_array()).into_iter().flatten();
+        let causes = causes.filter_map(|it| Some((it["field"].as_str()?.into(), it["message"].as_str()?.into())));
+        Self { code: Some(code), causes: causes.collect(), error }
     }
 
     pub(super) fn from_transport(cause: &kube::Error, address: Option<&str>) -> Self {
@@ -117,7 +121,7 @@ impl From<ApiError> for Error {
 
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
-        Self { code: None, error }
+        Self { code: None, causes: Vec::new(), error }
     }
 }
 

@@ -9,7 +9,7 @@ mod tests;
 mod text;
 
 pub(crate) use files::{load, read};
-pub(crate) use object::{Object, entry};
+pub(crate) use object::{Object, entry, is_built_in};
 pub(crate) use order::install_rank;
 pub(crate) use quantity::{billionths, same_quantity};
 pub(crate) use text::{from_value, parse, to_yaml};

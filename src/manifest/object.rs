@@ -69,3 +69,30 @@ pub(crate) fn entry<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Value {
         &mut parent[*key]
     })
 }
+
+/// Whether the API server stores the group's objects as Go structs, to which null, absent and empty are all one.
+/// Listed in full, since custom resources use groups that end in `k8s.io` too.
+pub(crate) fn is_built_in(group: &str) -> bool {
+    matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
+        || matches!(
+            group.strip_suffix(".k8s.io"),
+            Some(
+                "admissionregistration"
+                    | "apiextensions"
+                    | "apiregistration"
+                    | "authentication"
+                    | "authorization"
+                    | "certificates"
+                    | "coordination"
+                    | "discovery"
+                    | "events"
+                    | "flowcontrol.apiserver"
+                    | "networking"
+                    | "node"
+                    | "rbac.authorization"
+                    | "resource"
+                    | "scheduling"
+                    | "storage"
+            )
+        )
+}

@@ -5,12 +5,11 @@ use serde_json::{Map, Value, json};
 use super::guards::{self, Invariants};
 use super::layer::Layer;
 use super::lists::merge_at;
-use super::merge_keys::is_built_in;
 use super::names::matches;
 use super::target::some_of;
 use super::{Patch, images, images_of, pod, strategic};
 use crate::error::{Error, Result};
-use crate::manifest::{self, Object};
+use crate::manifest::{self, Object, is_built_in};
 use crate::yaml;
 
 /// Applies `layers` in order. Give it all of a source's objects at once, hooks included, as a target has to match

@@ -7,11 +7,10 @@ use serde_json::Value;
 
 use super::fields::Text;
 use super::image_ref::{ImageRef, is_digest, is_tag, names_registry, split_name};
-use super::merge_keys::is_built_in;
 use super::names::matches;
 use super::pod::template_path;
 use crate::error::{Error, Result};
-use crate::manifest::Object;
+use crate::manifest::{Object, is_built_in};
 
 /// Moves images to another registry, or pins them to a tag or digest.
 ///

@@ -12,32 +12,6 @@ pub(super) enum Strategy {
     Set,
 }
 
-/// Listed in full, since custom resources use groups that end in `k8s.io` too.
-pub(super) fn is_built_in(group: &str) -> bool {
-    matches!(group, "" | "apps" | "autoscaling" | "batch" | "extensions" | "policy")
-        || matches!(
-            group.strip_suffix(".k8s.io"),
-            Some(
-                "admissionregistration"
-                    | "apiextensions"
-                    | "apiregistration"
-                    | "authentication"
-                    | "authorization"
-                    | "certificates"
-                    | "coordination"
-                    | "discovery"
-                    | "events"
-                    | "flowcontrol.apiserver"
-                    | "networking"
-                    | "node"
-                    | "rbac.authorization"
-                    | "resource"
-                    | "scheduling"
-                    | "storage"
-            )
-        )
-}
-
 /// The strategy of `field` in an object of `kind`. `parent` is the field that holds it, or empty at the top.
 pub(super) fn strategy(kind: &str, parent: &str, field: &str) -> Strategy {
     let in_container = matches!(parent, "containers" | "initContainers" | "ephemeralContainers");

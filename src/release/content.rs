@@ -6,7 +6,7 @@ use super::hooks::Hook;
 use super::record::{Provenance, Record};
 use super::{Release, digest};
 use crate::chart::{Document, Rendered};
-use crate::error::{Location, Result};
+use crate::error::Result;
 use crate::manifest::{self, Object};
 use crate::patch::{Patch, apply_layers};
 
@@ -71,14 +71,7 @@ impl Draft {
 pub(super) fn objects_of(documents: &[Document]) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
     for document in documents {
-        objects.extend(parse_rendered(&document.text, &document.source)?);
+        objects.extend(document.objects()?);
     }
     Ok(objects)
-}
-
-/// A line of rendered text is not a line of the template, so only the file is named.
-pub(super) fn parse_rendered(text: &str, template: &str) -> Result<Vec<Object>> {
-    let objects = manifest::parse(text, &format!("{template} (rendered)"))?;
-    let origin = Location::new(template);
-    Ok(objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect())
 }

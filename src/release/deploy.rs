@@ -106,8 +106,8 @@ impl Release {
         }
         self.run.apply(&mut plan.items).await?;
         self.run.prune(std::mem::take(&mut plan.dropped), false).await?;
-        for item in plan.stray_hooks.iter().filter(|_| !self.run.options.dry_run) {
-            self.delete_hook(item).await?;
+        if !self.run.options.dry_run {
+            self.delete_strays(&plan.stray_hooks).await?;
         }
         self.run.await_ready(&plan.items).await?;
         self.run_hooks(&mut plan.record.hooks, &mut plan.after).await

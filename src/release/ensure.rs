@@ -72,6 +72,7 @@ impl Release {
         let mut plan =
             self.plan(if is_install { Operation::Install } else { Operation::Upgrade }, draft, history).await?;
         if reinstalls {
+            self.check_replacements(&plan).await?;
             if let Pass::Overtaken = self.uninstall(history, Sparing::Secrets).await? {
                 return Ok(Pass::Overtaken);
             }
@@ -154,6 +155,19 @@ impl Release {
                     .with_hint("run without --install-only to bring it up to date"))
             }
         }
+    }
+
+    /// Nothing may be deleted for the sake of an object that the server would refuse.
+    async fn check_replacements(&self, plan: &Plan) -> Result<()> {
+        let definitions: Vec<&Item> = plan.crds.iter().chain(&plan.items).filter(|item| item.is_definition()).collect();
+        let mut checks = Vec::new();
+        for item in &plan.items {
+            // The definition that would judge it may be about to change.
+            if !definitions.iter().any(|definition| definition.contains(&item.id, &item.resource)) {
+                checks.push(self.run.check_valid(item));
+            }
+        }
+        futures::future::try_join_all(checks).await.map(drop)
     }
 
     /// A dry run has deleted nothing, so the server cannot be asked what creating those objects would do.

@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::content::parse_rendered;
 use super::ownership::Owner;
 use super::{Release, now};
-use crate::apply::Item;
-use crate::chart::Document;
+use crate::apply::{Item, holds_data};
+use crate::chart::{Document, parse_rendered};
 use crate::cluster::Discovery;
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::Object;
@@ -119,11 +118,15 @@ impl Release {
         let announce =
             |item: &Item| self.run.journal.record_hook(HookRun { object: item.id.clone(), event: event.into() });
         if self.run.options.dry_run {
-            batch.steps.iter().for_each(|(_, item)| announce(item));
+            for (_, item) in &batch.steps {
+                announce(item);
+                self.run.check_valid(item).await.map_err(|error| blame_hook(error, item, event))?;
+            }
             return Ok(());
         }
         self.run.read_live(batch.steps.iter_mut().map(|(_, item)| item).collect()).await?;
 
+        let existed: Vec<bool> = batch.steps.iter().map(|(_, item)| item.live.is_some()).collect();
         let (mut succeeded, mut outcome) = (0, Ok(()));
         for (position, item) in &mut batch.steps {
             let Some(hook) = hooks.get_mut(*position) else { continue };
@@ -142,7 +145,8 @@ impl Release {
         for (step, (position, item)) in batch.steps.iter().enumerate().take(succeeded + 1).rev() {
             let policy = if step < succeeded { ON_SUCCESS } else { ON_FAILURE };
             if hooks.get(*position).is_some_and(|hook| hook.is_deleted(policy)) {
-                outcome = outcome.and(self.delete_hook(item).await);
+                let is_kept = existed[step] && self.keeps_hook(item);
+                outcome = outcome.and(if is_kept { Ok(()) } else { self.delete_hook(item).await });
             }
         }
         outcome
@@ -154,7 +158,7 @@ impl Release {
         }
         // Whatever its policy, a Job or Pod left by an earlier run cannot run again.
         let runs_once = item.id.is("batch", "Job") || item.id.is("", "Pod");
-        if item.live.is_some() && !item.is_definition() && (runs_once || hook.is_deleted(BEFORE_CREATION)) {
+        if (runs_once || hook.is_deleted(BEFORE_CREATION)) && item.live.is_some() && !self.keeps_hook(item) {
             self.delete_hook(item).await?;
             readiness::wait_gone(&self.run.cluster, vec![item.target()]).await?;
             item.live = None;
@@ -163,7 +167,28 @@ impl Release {
         readiness::wait_hook(&self.run.cluster, item.target()).await
     }
 
-    pub(super) async fn delete_hook(&self, item: &Item) -> Result<()> {
+    /// Whether the object of a hook, which was there before this run, stays whatever its policy.
+    fn keeps_hook(&self, item: &Item) -> bool {
+        if item.is_definition() || self.is_own_namespace(item) {
+            return true;
+        }
+        let options = &self.run.options;
+        let Some(reason) = holds_data(item, &options.readiness).filter(|_| !options.delete_data) else { return false };
+        self.run.journal.warn(&format!("the hook {} is not deleted: {reason}; --delete-data allows that", item.id));
+        true
+    }
+
+    /// Deletes what the hooks of an unfinished revision have left.
+    pub(super) async fn delete_strays(&self, hooks: &[Item]) -> Result<()> {
+        for item in hooks {
+            if item.live.is_some() && !self.keeps_hook(item) {
+                self.delete_hook(item).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_hook(&self, item: &Item) -> Result<()> {
         let is_foreign = matches!(self.owner(item.live_metadata()), Owner::Other(_));
         if item.live.is_none() || item.is_definition() || self.is_own_namespace(item) || is_foreign {
             return Ok(());

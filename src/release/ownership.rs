@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use super::Release;
 use super::crds::WRITTEN_BY;
-use crate::apply::Item;
+use crate::apply::{Item, Run};
+use crate::cluster::{Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
@@ -26,6 +27,45 @@ pub(super) fn release_of(metadata: &Value, default_namespace: &str) -> Option<St
         Some(name) => Some(format!("{}/{name}", annotation(RELEASE_NAMESPACE).unwrap_or(default_namespace))),
         None => annotation(WRITTEN_BY).map(str::to_owned),
     }
+}
+
+/// Spares each Namespace and definition whose deletion would take along what a release other than `own` has.
+pub(super) async fn keep_inhabited(run: &Run, items: &mut [Item], own: &str) -> Result<()> {
+    for item in items {
+        if run.options.delete_data
+            && !item.is_exempt()
+            && let Some(other) = inhabitants(run, item).await?.into_iter().find(|release| release != own)
+        {
+            item.keep(format!("deleting it would delete objects of the release {other}"));
+        }
+    }
+    Ok(())
+}
+
+/// The releases that have their records in a Namespace, or objects of a definition's kind.
+async fn inhabitants(run: &Run, item: &Item) -> Result<Vec<String>> {
+    let Some(live) = &item.live else { return Ok(Vec::new()) };
+    let name = &item.id.name;
+    if item.id.is("", "Namespace") {
+        let records = Query { metadata_only: true, ..Query::labels("owner=helm") };
+        let records = run.cluster.list(&Resource::secrets(), Some(name), &records).await?.items;
+        return Ok(records
+            .iter()
+            .filter_map(|it| Some(format!("{name}/{}", it["metadata"]["labels"]["name"].as_str()?)))
+            .collect());
+    }
+    let [group, kind] =
+        [&live["spec"]["group"], &live["spec"]["names"]["kind"]].map(|it| it.as_str().unwrap_or_default());
+    let kinds = run.discovery().await?;
+    let Some(resource) = kinds.find_in_group(group, kind).filter(|_| item.is_definition()) else {
+        return Ok(Vec::new());
+    };
+    let marked = Query { metadata_only: true, ..Query::labels(format!("{MANAGED_BY}=Helm")) };
+    let objects = match run.cluster.list(resource, None, &marked).await {
+        Err(failure) if failure.is(404) => Vec::new(),
+        list => list?.items,
+    };
+    Ok(objects.iter().filter_map(|object| release_of(&object["metadata"], "")).collect())
 }
 
 impl Release {

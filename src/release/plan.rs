@@ -8,6 +8,7 @@ use super::Release;
 use super::content::Draft;
 use super::history::History;
 use super::hooks::{Batch, objects_for};
+use super::ownership::keep_inhabited;
 use super::record::{Provenance, Record, ReleaseState};
 use crate::apply::{Item, Standing};
 use crate::cluster::Discovery;
@@ -93,6 +94,7 @@ impl Release {
         }
         crds.iter_mut().for_each(|item| self.guard_shared(item));
         self.protect(&mut dropped, &items);
+        keep_inhabited(&self.run, &mut dropped, &self.qualified_name()).await?;
         let doomed = dropped.iter().filter(|item| item.live.is_some() && !item.is_exempt());
         provenance.leftovers = doomed.map(|item| item.id.clone()).collect();
         provenance.ignored_fields = self.run.options.ignored.iter().map(ToString::to_string).collect();
@@ -134,6 +136,7 @@ impl Release {
             bodies.entry(&item.id).or_default().push(&item.object.body);
         }
         let mut adopted = former.adopted.clone();
+        let is_retry = former.is_unfinished && matches!(operation, Operation::Install | Operation::Upgrade);
         for item in items {
             let earlier = bodies.get(&item.id);
             let is_listed = operation == Operation::Repair || earlier.is_some();
@@ -149,6 +152,8 @@ impl Release {
                 item.leave("it has run, and was removed by its TTL");
             } else if matches!(operation, Operation::Rollback(_)) && item.is_definition() && item.live.is_some() {
                 item.leave("definitions are never rolled back");
+            } else if is_retry && earlier.is_some() && item.is_failed_job() {
+                item.standing = Standing::Spent;
             } else if is_edited && !self.run.options.ignored.iter().any(|field| field.applies_to(&item.id)) {
                 item.standing = Standing::Differs;
             }
@@ -174,7 +179,7 @@ impl Release {
         let mut former = Former::default();
         for record in history.recent.iter().filter(|record| record.state() != ReleaseState::Uninstalled) {
             let copy = record.clone();
-            let items = self.run.resolve_former(blocking(move || copy.objects()).await?, &self.namespace, kinds);
+            let items = self.run.resolve_doomed(blocking(move || copy.objects()).await?, &self.namespace, kinds)?;
             let provenance = record.provenance.clone().unwrap_or_default();
             let by_id = |id: &ObjectId| {
                 let resource = kinds.find_in_group(&id.group, &id.kind)?;
@@ -186,6 +191,7 @@ impl Release {
             if record.state().was_deployed() {
                 former.deployed = items.iter().map(|item| item.id.clone()).collect();
             } else {
+                former.is_unfinished = true;
                 former.leftovers.extend(provenance.leftovers.iter().filter_map(by_id));
                 former.adopted.extend(provenance.adopted);
                 let is_stray = |hook: &&super::hooks::Hook| hook.is_transient() && !hook.runs_on("test");
@@ -209,6 +215,8 @@ pub(super) struct Former {
     listed: Vec<Item>,
     /// Those of the last revision that succeeded.
     deployed: HashSet<ObjectId>,
+    /// Whether a revision after that did not.
+    is_unfinished: bool,
     leftovers: Vec<Item>,
     crds: Vec<Item>,
     pub hooks: Vec<Item>,

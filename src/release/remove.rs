@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::history::History;
+use super::ownership::keep_inhabited;
 use super::record::{Provenance, Record, ReleaseState};
 use super::{Pass, Release};
 use crate::apply::Item;
@@ -57,9 +58,7 @@ impl Release {
                     lock.update(&record).await?;
                 }
                 release.run.prune(items, wait).await?;
-                for item in &stray_hooks {
-                    release.delete_hook(item).await?;
-                }
+                release.delete_strays(&stray_hooks).await?;
                 release.delete_hooks(&mut record, "post-delete").await?;
                 for head in history.heads.iter().rev() {
                     release.delete_record(head).await?;
@@ -121,6 +120,7 @@ impl Release {
             }
             self.keep_if_foreign(item);
         }
+        keep_inhabited(&self.run, &mut items, &self.qualified_name()).await?;
         Ok((items, hooks))
     }
 }

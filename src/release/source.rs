@@ -163,9 +163,14 @@ fn carried_values(inputs: &ChartInputs, history: &History) -> Result<Option<Valu
         return Ok(Some(history.baseline().unwrap_or(newest).config()));
     }
     let has_values = || newest.config().as_object().is_some_and(|values| !values.is_empty());
-    if newest.provenance.is_none() && inputs.values.is_empty() && has_values() {
-        return Err(Error::input(format!("Helm wrote {} with values, and none are given now", newest.title()))
-            .with_hint("give the values, or pass --reuse-values to keep them or --reset-values to drop them"));
+    // Our rollback to a revision of Helm's has a provenance, but no inputs.
+    let is_helms = newest.provenance.as_ref().is_none_or(|provenance| provenance.inputs.is_empty());
+    if is_helms && inputs.values.is_empty() && has_values() {
+        return Err(Error::input(format!(
+            "{} has values that were given to Helm, and none are given now",
+            newest.title()
+        ))
+        .with_hint("give the values, or pass --reuse-values to keep them or --reset-values to drop them"));
     }
     Ok(None)
 }

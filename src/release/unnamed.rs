@@ -1,6 +1,6 @@
 //! Objects with no name: the pipeline with no record around it, which has only to respect the releases there are.
 
-use super::ownership::release_of;
+use super::ownership::{keep_inhabited, release_of};
 use crate::apply::{Item, Run};
 use crate::error::Result;
 use crate::manifest::Object;
@@ -20,7 +20,7 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
 }
 
 pub(crate) async fn remove_unnamed(run: &Run, objects: Vec<Object>, namespace: &str) -> Result<()> {
-    let mut items = run.resolve_former(objects, namespace, &*run.discovery().await?);
+    let mut items = run.resolve_doomed(objects, namespace, &*run.discovery().await?)?;
     let mut seen = std::collections::HashSet::new();
     items.retain(|item| seen.insert(item.id.clone()));
     run.read_live(items.iter_mut().collect()).await?;
@@ -29,6 +29,7 @@ pub(crate) async fn remove_unnamed(run: &Run, objects: Vec<Object>, namespace: &
             item.keep(format!("it belongs to the release {release}"));
         }
     }
+    keep_inhabited(run, &mut items, "").await?;
     run.prune(items, run.options.wait).await
 }
 

@@ -46,16 +46,22 @@ impl Document {
         self.is_test
     }
 
-    /// A line of rendered text is not a line of the template, so each object's origin is only the file.
+    /// As they read within a release's manifest, where a newline follows. A final `|+` scalar takes that in.
     pub fn objects(&self) -> Result<Vec<Object>> {
-        let objects = manifest::parse(&self.text, &format!("{} (rendered)", self.source))?;
-        Ok(objects.into_iter().map(|object| Object { origin: Location::new(&*self.source), ..object }).collect())
+        parse_rendered(&format!("{}\n", self.text), &self.source)
     }
 
     pub(super) fn rewrite(&mut self, objects: &[Object]) {
         let text = manifest::to_yaml(objects);
         text.trim_start_matches("---\n").strip_suffix('\n').unwrap_or_default().clone_into(&mut self.text);
     }
+}
+
+/// A line of rendered text is not a line of the template, so each object's origin is only the file.
+pub(crate) fn parse_rendered(text: &str, template: &str) -> Result<Vec<Object>> {
+    let objects = manifest::parse(text, &format!("{template} (rendered)"))?;
+    let origin = Location::new(template);
+    Ok(objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect())
 }
 
 /// Helm prints a missing value as nothing.

@@ -98,17 +98,16 @@ impl Check<'_> {
 
         let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
         compiler.use_loader(Box::new(NoLoader));
-        let index = compiler
-            .add_resource(BASE_URL, schema.clone())
-            .and_then(|()| compiler.compile(BASE_URL, &mut schemas))
-            .map_err(|cause| match cause {
-                boon::CompileError::ValidationError { src, .. } => Error::input("the schema is not valid")
-                    .with_detail(Report::lines(&src, &[], &Value::Null).join("\n")),
-                other => Error::input(format!(
-                    "the schema cannot be used: {}",
-                    describe_chain(&other).replace("file:///", "")
-                )),
-            })?;
+        let unusable = |cause| match cause {
+            boon::CompileError::ValidationError { src, .. } => {
+                Error::input("the schema is not valid").with_detail(Report::lines(&src, &[], &Value::Null).join("\n"))
+            }
+            other => {
+                Error::input(format!("the schema cannot be used: {}", describe_chain(&other).replace("file:///", "")))
+            }
+        };
+        compiler.add_resource(BASE_URL, schema.clone()).map_err(unusable)?;
+        let index = compiler.compile(BASE_URL, &mut schemas).map_err(unusable)?;
         Ok(schemas
             .validate(&self.values, index)
             .err()

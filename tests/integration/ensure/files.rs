@@ -1,7 +1,7 @@
 //! What `ensure-yaml` takes, and in what order it writes.
 
-use crate::support::Space;
 use crate::support::fixtures::config_map;
+use crate::support::{Space, eventually};
 
 #[test]
 fn a_second_run_writes_nothing_and_nothing_is_ever_deleted() {
@@ -87,6 +87,11 @@ fn a_dead_aggregated_api_is_not_asked() {
     );
     space.write("app.yaml", config_map("a", "{}"));
     space.deployer("ensure-yaml -f app.yaml -v").ok().lacks("dead.example.com");
+
+    // Its objects may well exist, so their removal has not succeeded.
+    space.write("dead.yaml", "{apiVersion: dead.example.com/v1, kind: Thing, metadata: {name: a}}");
+    eventually("the API is listed", || !space.deployer("remove -f dead.yaml").run().stderr.is_empty());
+    space.deployer("remove -f dead.yaml").fails_with("is registered, but not available");
 }
 
 #[test]

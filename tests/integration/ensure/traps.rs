@@ -108,3 +108,50 @@ fn recreate_never_deletes_a_claim() {
     space.deployer("ensure-yaml -f app.yaml --recreate --delete-data").fails_with("it holds data");
     assert!(space.get("PersistentVolumeClaim", "data")["metadata"]["deletionTimestamp"].is_null());
 }
+
+#[test]
+fn recreate_keeps_an_ignored_field_and_heeds_the_keep_policy() {
+    let space = Space::new();
+    let web = |label: &str| deployment("web", "", "replicas: 3").replace("app: web", label);
+    let flags = "--recreate --ignore-field Deployment:spec.replicas";
+    ensure(&space, &web("app: old"), flags).lacks("warning");
+    space.kubectl("scale deployment/web --replicas 8").ok();
+    space.write("app.yaml", web("app: new"));
+    space.deployer(format!("ensure-yaml -f app.yaml {flags} --diff")).ok().prints("+      app: new").lacks("dnsPolicy");
+    ensure(&space, &web("app: new"), flags).prints("created again");
+    assert_eq!(space.get("Deployment", "web")["spec"]["replicas"], 8);
+    ensure(&space, &web("app: new"), "--ignore-field Deployment:spec.replica").says("is in no object");
+
+    space.kubectl("annotate deployment/web helm.sh/resource-policy=keep").ok();
+    space.write("app.yaml", web("app: newer"));
+    space.deployer("ensure-yaml -f app.yaml --recreate").fails_with("resource-policy is keep");
+}
+
+#[test]
+fn an_edit_that_excludes_our_field_is_undone() {
+    let space = Space::new();
+    let container = "env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],
+        livenessProbe: {httpGet: {port: 80}}";
+    let service =
+        "---\n{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: http, port: 80}]}}";
+    let yaml = deployment("web", container, "") + service;
+    ensure(&space, &yaml, "");
+    let container = || space.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0].clone();
+    let mut expected = container();
+
+    space.kubectl("set env deployment/web A=debug B=theirs").ok();
+    let edit = |object: &str, path: &str, value| {
+        let patch = json!([{"op": "replace", "path": path, "value": value}]).to_string();
+        space.kubectl(["patch", object, "--type=json", "-p", &patch]).ok();
+    };
+    edit("deployment/web", "/spec/template/spec/containers/0/livenessProbe", json!({"tcpSocket": {"port": 80}}));
+    edit("service/web", "/spec/ports/0/port", json!(81));
+    space.assert_no_writes(|| space.deployer("ensure-yaml -f app.yaml --dry-run").ok().prints("2 configured"));
+    ensure(&space, &yaml, "").prints("2 configured").prints("kubectl-patch and kubectl-set");
+    expected["env"].as_array_mut().unwrap().push(json!({"name": "B", "value": "theirs"}));
+    assert_eq!(container(), expected);
+    assert_eq!(space.get("Service", "web")["spec"]["ports"][0]["port"], 80);
+
+    space.write("app.yaml", yaml.replace("name: A,", "name: A, value: both,"));
+    space.deployer("ensure-yaml -f app.yaml").fails_with("may not be specified when");
+}

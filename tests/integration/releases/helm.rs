@@ -127,3 +127,26 @@ fn a_release_that_helm_uninstalled_with_its_history_is_installed_anew() {
     space.helm("uninstall app --keep-history").ok();
     space.deployer("ensure-chart app app --set step=two").ok().prints("installed as revision 2");
 }
+
+#[test]
+fn a_scalar_that_keeps_its_last_lines_reads_as_in_helm() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&config_map("a", "\n  k: |+\n    x")]);
+    Tool::Helm4.deploy(&space, "one");
+    let by_helm = space.get("ConfigMap", "a")["data"].clone();
+    for flags in ["", "--label a=b"] {
+        let ensure = || space.deployer(format!("ensure-chart app app --reset-values {flags}")).ok();
+        ensure();
+        assert_eq!(space.get("ConfigMap", "a")["data"], by_helm);
+        space.assert_no_writes(ensure);
+    }
+}
+
+#[test]
+fn helms_values_are_still_guarded_after_our_rollback() {
+    let space = space_with_chart();
+    Tool::Helm4.deploy(&space, "one");
+    Tool::Deployer.deploy(&space, "two");
+    space.deployer("rollback app").ok();
+    space.deployer("ensure-chart app app").fails_with("--reset-values");
+}

@@ -1,7 +1,7 @@
 //! Hooks run when, and in the order in which, Helm runs them.
 
-use crate::support::Space;
 use crate::support::fixtures::{config_map, job};
+use crate::support::{Space, eventually};
 
 const FAILS: &str = "sandbox.deployer/simulate: fail";
 
@@ -76,4 +76,36 @@ fn a_failed_test_is_an_error_and_leaves_the_release_deployed() {
     space.deployer("test app").fails_with("the test hook failed");
     space.helm("status app").ok().prints("STATUS: deployed").prints("Failed");
     space.assert_no_writes(|| space.deployer("ensure-chart app app").ok());
+}
+
+#[test]
+fn a_hook_deletes_no_data_that_was_there_before() {
+    let space = Space::new();
+    let claim = |name: &str, policy: &str| {
+        format!(
+            "---\n{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}, annotations: {{
+                helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: {policy} }} }},
+              spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}} }} }} }}\n"
+        )
+    };
+    space.chart("app", "1.0.0", &[&claim("data", "before-hook-creation"), &claim("scratch", "hook-succeeded")]);
+    let uid = || space.get("pvc", "data")["metadata"]["uid"].clone();
+    let deploy = |flags: &str| {
+        let outcome = space.deployer(format!("ensure-chart app app --new-revision {flags}")).ok();
+        eventually("the claim that the run made is gone", || !space.exists("pvc", "scratch"));
+        outcome
+    };
+    deploy("");
+    let first = uid();
+    deploy("").says("is not deleted: it holds data");
+    assert_eq!(uid(), first);
+    deploy("--delete-data");
+    assert_ne!(uid(), first);
+}
+
+#[test]
+fn a_dry_run_validates_hooks() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&job("check", "helm.sh/hook: post-install", "colour: red")]);
+    space.deployer("ensure-chart app app --dry-run").fails_with("spec.colour").says("post-install hook");
 }

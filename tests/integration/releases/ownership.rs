@@ -101,3 +101,12 @@ fn a_reinstall_renders_first_and_keeps_secrets_and_data() {
     assert!(before[0] != after[0] && before[1..] == after[1..]);
     assert_eq!(space.get("Secret", "s")["data"], password);
 }
+
+#[test]
+fn deleting_data_spares_what_holds_another_release() {
+    let space = Space::new();
+    let inner = space.in_namespace(&format!("{}-data", space.namespace()));
+    ensure(&space, "base", &data(&space)).ok();
+    ensure(&inner, "tenant", &space.widget("v1", "theirs", "{}")).ok();
+    space.deployer("remove base --delete-data").ok().prints("2 deleted, 2 kept").prints("-data/tenant");
+}

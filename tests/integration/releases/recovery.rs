@@ -77,3 +77,22 @@ fn a_release_that_helm_left_pending_needs_recover() {
         (vec!["new".into()], vec!["failed".into(), "deployed".into()])
     );
 }
+
+#[test]
+fn a_job_that_failed_its_release_runs_again() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&job("migrate", "sandbox.deployer/simulate: fail", "")]);
+    space.deployer("ensure-chart app app --wait").fails_with("Job/");
+    let first = space.get("Job", "migrate")["metadata"]["uid"].clone();
+    space.deployer("ensure-chart app app --wait").fails_with("Job/").prints("as it had failed");
+    assert_ne!(space.get("Job", "migrate")["metadata"]["uid"], first);
+}
+
+#[test]
+fn a_reinstall_deletes_nothing_for_an_invalid_object() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&deployment("web", "", "replicas: {{ .Values.replicas }}")]);
+    space.deployer("ensure-chart app app --set replicas=1").ok();
+    let reinstall = space.deployer("ensure-chart app app --set replicas=-1 --reinstall");
+    space.assert_no_writes(|| reinstall.fails_with("spec.replicas"));
+}
