@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::plan::Action;
 use super::quorum::{Member, can_spare, peer_url};
-use super::records::{MARK, Phase};
+use super::records::Phase;
 use super::script::{File, Script};
 use super::spec::Role;
-use super::{Build, Machine, mark_file, persist};
+use super::{Build, Machine, marking, persist};
 use crate::error::{Error, ErrorKind, Result};
 
 const AUTHORITY: [&str; 2] = ["/etc/kubernetes/pki/etcd/ca.crt", "/etc/kubernetes/pki/etcd/ca.key"];
@@ -49,9 +49,8 @@ impl<'a> Etcd<'a> {
         Ok(self)
     }
 
-    /// The member of a host, which has no name if it never started.
     pub fn member_of(&self, name: &str, ip: IpAddr) -> Option<&Member> {
-        self.members.iter().find(|member| member.name == name || (member.name.is_empty() && member.is_at(ip)))
+        self.members.iter().find(|member| member.belongs_to(name, ip))
     }
 
     async fn change(&self, arguments: &[&str]) -> Result<()> {
@@ -100,6 +99,23 @@ impl Build {
         persist(SETTLING, remove).await
     }
 
+    /// A host that was pruned while it was away still looks like a member when it is back.
+    pub(super) async fn refuse_former_members(&self) -> Result<()> {
+        let rosters: Vec<_> = self.members(Role::ControlPlane).filter_map(|it| it.facts.roster.as_ref()).collect();
+        let is_doubtful = |it: &&Machine| {
+            rosters.iter().any(|roster| roster.hosts.iter().all(|host| host.identity.name != it.name()))
+        };
+        for machine in self.members(self.etcd_role()).filter(is_doubtful).collect::<Vec<_>>() {
+            if self.etcd().await?.member_of(machine.name(), machine.ip).is_none() {
+                let message = format!("host {} was removed from the cluster, and still has its state", machine.name());
+                return Err(
+                    Error::new(ErrorKind::Conflict, message).with_hint("run `kubeadm reset` on it, and it joins anew")
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// etcd takes no new member while one is missing: one of an unfinished attempt, of a host that was rebuilt, or
     /// of one that is dead and to be pruned.
     pub(super) async fn remove_stale_etcd_members(&self) -> Result<()> {
@@ -110,7 +126,7 @@ impl Build {
         let etcd = self.etcd().await?.with_health().await?;
         let mut stale = Vec::new();
         for member in &etcd.members {
-            let departed = self.departed.iter().find(|it| it.host.identity.name == member.name);
+            let departed = self.departed.iter().find(|it| member.belongs_to(&it.host.identity.name, it.host.ip));
             if let Some(heir) = joining.iter().find(|it| member.name == it.name() || member.is_at(it.ip)) {
                 if member.is_healthy && !heir.course.resets {
                     let message = format!(
@@ -121,13 +137,15 @@ impl Build {
                     );
                     return Err(Error::new(ErrorKind::Conflict, message).with_hint("give a new machine a new name"));
                 }
-                stale.push((heir.name(), member.id));
-            } else if self.prunes && departed.is_some() && !member.is_healthy {
-                stale.push((&member.name, member.id));
+                stale.push((heir.name(), member));
+            } else if let Some(departed) = departed.filter(|_| self.prunes && !member.is_healthy) {
+                stale.push((&departed.host.identity.name, member));
             }
         }
-        for (host, id) in stale {
-            self.remove_etcd_member(host, id).await?;
+        // A healthy one may be needed for the quorum until the dead are gone.
+        stale.sort_by_key(|(_, member)| member.is_healthy);
+        for (host, member) in stale {
+            self.remove_etcd_member(host, member.id).await?;
         }
         Ok(())
     }
@@ -144,21 +162,21 @@ impl Build {
                 Action::Join if self.journal.permits(machine.name(), "join etcd") => self.join_etcd(machine).await?,
                 _ => continue,
             }
-            machine.session.run(self.marking(machine, Phase::Member)).await?;
+            machine.session.run(marking(&self.spec, &machine.host.identity, Phase::Member)).await?;
             machine.note_joined();
         }
         Ok(())
     }
 
     async fn start_etcd(&self, machine: &Machine) -> Result<()> {
-        machine.session.run(self.marking(machine, Phase::Initialising)).await?;
+        machine.session.run(marking(&self.spec, &machine.host.identity, Phase::Initialising)).await?;
         self.start_member(machine, &[format!("{}={}", machine.name(), peer_url(machine.ip))]).await?;
         persist(self.timeout, || Etcd::through(machine)).await.map(drop)
     }
 
     /// As a learner it has no vote, so etcd keeps its quorum whether or not it comes up.
     async fn join_etcd(&self, machine: &Machine) -> Result<()> {
-        machine.session.run(self.marking(machine, Phase::Joining)).await?;
+        machine.session.run(marking(&self.spec, &machine.host.identity, Phase::Joining)).await?;
         machine.session.run(Script::copy(self.etcd_files(&AUTHORITY).await?)).await?;
         let url = peer_url(machine.ip);
         let add = || async {
@@ -187,10 +205,6 @@ impl Build {
         let config = self.kubeadm().etcd_member(&machine.host, machine.ip, peers);
         let script = Script::new("kubeadm init phase etcd local", include_str!("scripts/etcd.sh"));
         machine.session.run(script.scratch_file("kubeadm.yaml", config)).await.map(drop)
-    }
-
-    fn marking(&self, machine: &Machine, phase: Phase) -> Script {
-        Script::copy([mark_file(MARK, &self.spec, &machine.host.identity, phase)])
     }
 
     /// Files of a member of the separate etcd, if there is one. They pass through memory only.

@@ -48,7 +48,7 @@ pub(super) struct Facts {
     pub etcd_authority: Option<Digest>,
     pub registry_certificate: Option<String>,
     pub first_expiry: Option<Timestamp>,
-    /// Of its API server, or else of its kubelet.
+    /// Of its API server.
     pub version: Option<String>,
     pub etcd_servers: Option<String>,
     pub network_plugin: Option<String>,
@@ -88,7 +88,7 @@ impl Facts {
                 "etcd-ca" => facts.etcd_authority = Some(fingerprint(&content())),
                 "registry-certificate" => facts.registry_certificate = String::from_utf8(content()).ok(),
                 "certificate" => facts.first_expiry = facts.first_expiry.into_iter().chain(expiry(&content())).min(),
-                "kubelet" | "api-server" => facts.version = Some(value.to_owned()),
+                "api-server" => facts.version = Some(value.to_owned()),
                 "etcd-servers" => facts.etcd_servers = Some(value.to_owned()),
                 "network" => facts.network_plugin = network_plugin(&content()),
                 _ => {}
@@ -99,6 +99,25 @@ impl Facts {
 
     pub fn phase(&self) -> Option<Phase> {
         self.mark.as_ref().map(|mark| mark.phase)
+    }
+
+    /// Whether all that it holds of a cluster was put there for the cluster `name`.
+    pub fn is_marked_for(&self, name: &str) -> bool {
+        self.mark
+            .as_ref()
+            .is_some_and(|it| it.cluster == name && (it.phase != Phase::Prepared || self.state.is_empty()))
+    }
+
+    /// Whether it is `host` of the cluster that has this name and these `authorities`.
+    pub fn is_still(&self, cluster: &str, host: &str, authorities: &[Digest]) -> bool {
+        self.is_marked_for(cluster)
+            && self.mark.as_ref().is_some_and(|mark| mark.host == host)
+            && self.authorities().next().is_none_or(|own| authorities.contains(&own))
+    }
+
+    /// Tells two clusters of one name apart.
+    pub fn authorities(&self) -> impl Iterator<Item = Digest> {
+        self.authority.into_iter().chain(self.etcd_authority)
     }
 
     /// The address of `host` within the cluster.

@@ -41,8 +41,8 @@ impl Build {
         {
             machine.session.run(Script::copy([File::public(IN_USE, "")])).await?;
         }
-        self.ensure_stored_configuration().await?;
-        self.point_api_servers_to_etcd().await
+        self.point_api_servers_to_etcd().await?;
+        self.ensure_stored_configuration().await
     }
 
     /// Control planes join one at a time, as etcd grows by one member at a time, and then the workers together.

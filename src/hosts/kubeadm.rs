@@ -8,6 +8,7 @@ use super::payload::{Distribution, folder_of};
 use super::settings::{CRI_SOCKET, overlaid};
 use super::spec::{Endpoint, Host, Role, Spec};
 use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::entry;
 use crate::yaml;
 
 /// The kinds of document that can be overlaid.
@@ -101,10 +102,9 @@ impl Kubeadm<'_> {
         let state = if peers.len() > 1 { "existing" } else { "new" };
         let own = [("initial-cluster", peers.join(",")), ("initial-cluster-state", state.to_owned())];
         let mut cluster = self.document("ClusterConfiguration", self.common());
-        let local = &mut cluster["etcd"]["local"];
-        let theirs = local["extraArgs"].as_array().cloned().unwrap_or_default();
-        local["extraArgs"] =
-            own.into_iter().map(|(name, value)| json!({"name": name, "value": value})).chain(theirs).collect();
+        let arguments = entry(&mut cluster, &["etcd", "local", "extraArgs"]);
+        let theirs = arguments.as_array().cloned().unwrap_or_default();
+        *arguments = own.into_iter().map(|(name, value)| json!({"name": name, "value": value})).chain(theirs).collect();
         let init = json!({"localAPIEndpoint": self.api_endpoint(ip), "nodeRegistration": registration(host, ip)});
         stream(&[typed("InitConfiguration", init), cluster])
     }

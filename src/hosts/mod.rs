@@ -49,7 +49,7 @@ use kubeadm::Kubeadm;
 use plan::{Action, Course, Problem};
 use records::{Enrolled, Mark, Phase};
 use remove::Departed;
-use script::File;
+use script::{File, Script};
 use spec::{Endpoint, Host, Identity, Role, Spec};
 use ssh::Session;
 
@@ -115,7 +115,9 @@ impl Build {
             let has_joined = AtomicBool::new(course.action == Action::Keep);
             machines.push(Machine { host: host.clone(), session, facts, ip, platform, course, has_joined });
         }
-        let departed = each(plan.departed.into_iter().map(|host| visitor.find(host, prunes)).collect()).await;
+        let authorities: Vec<_> = machines.iter().flat_map(|machine| machine.facts.authorities()).collect();
+        let departed =
+            all(plan.departed.into_iter().map(|it| visitor.find(it, prunes, &authorities)).collect()).await?;
         Ok(Self {
             spec,
             payload,
@@ -178,6 +180,12 @@ impl Machine {
 /// A mark, as a scratch file for a script's `mark NAME`.
 fn mark_file(name: &str, spec: &Spec, host: &Identity, phase: Phase) -> File {
     File::public(name, records::encode(&Mark::new(&spec.name, host, phase)))
+}
+
+fn marking(spec: &Spec, host: &Identity, phase: Phase) -> Script {
+    let is_attempt = matches!(phase, Phase::Initialising | Phase::Joining);
+    let script = Script::new("marking the host", if is_attempt { "mark_attempt new" } else { "mark new" });
+    script.files([mark_file("new", spec, host, phase)])
 }
 
 /// Connects to hosts and reads them.

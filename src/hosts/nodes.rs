@@ -20,6 +20,8 @@ const WORKER: &str = "node-role.kubernetes.io/worker";
 const NOT_BALANCED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 /// Lists the labels that are ours, so that one that leaves the file can leave the node.
 const OWN_LABELS: &str = "deployer/labels";
+/// Says that the node is cordoned by us, so that a host which is put back into the file gets pods again.
+const DRAINING: &str = "deployer/draining";
 
 pub(super) fn nodes() -> Resource {
     Resource::built_in("v1", "Node", "nodes", false)
@@ -136,7 +138,10 @@ impl Build {
         if !self.journal.permits(name, "drain its node") {
             return Ok(());
         }
-        cluster.patch(&nodes(), &id, PatchKind::Merge, &json!({"spec": {"unschedulable": true}}), by_us()).await?;
+        let is_ours_to_cordon = node["spec"]["unschedulable"] != true || is_draining(&node);
+        if is_ours_to_cordon {
+            cluster.patch(&nodes(), &id, PatchKind::Merge, &cordon(true), by_us()).await?;
+        }
         let evict = || async {
             let (fresh, mut staying) = (self.cluster().await?, Vec::new());
             // With its kubelet gone, nobody will ever say that a pod has stopped.
@@ -154,12 +159,19 @@ impl Build {
             staying.is_empty().then_some(()).ok_or_else(late)
         };
         let drained = persist(self.timeout, evict).await;
-        if drained.is_err() {
-            let as_before = json!({"spec": {"unschedulable": node["spec"]["unschedulable"]}});
-            self.cluster().await?.patch(&nodes(), &id, PatchKind::Merge, &as_before, by_us()).await.ok();
+        if drained.is_err() && is_ours_to_cordon {
+            self.cluster().await?.patch(&nodes(), &id, PatchKind::Merge, &cordon(false), by_us()).await.ok();
         }
         drained
     }
+}
+
+fn is_draining(node: &Value) -> bool {
+    node["metadata"]["annotations"][DRAINING].is_string()
+}
+
+fn cordon(is_on: bool) -> Value {
+    json!({"metadata": {"annotations": {DRAINING: is_on.then_some("")}}, "spec": {"unschedulable": is_on.then_some(true)}})
 }
 
 /// Whether it is a DaemonSet's or a static pod, which would come straight back.
@@ -207,6 +219,10 @@ fn node_patch(host: &Host, node: &Value) -> Option<Value> {
         patch["metadata"]["labels"][NOT_BALANCED] = json!((!host.has(Role::Worker)).then_some(""));
         patch["metadata"]["resourceVersion"] = node["metadata"]["resourceVersion"].clone();
     }
+    if is_draining(node) {
+        patch["metadata"]["annotations"][DRAINING] = Value::Null;
+        patch["spec"]["unschedulable"] = Value::Null;
+    }
     let mut patched = node.clone();
     json_patch::merge(&mut patched, &patch);
     (patched != *node).then_some(patch)
@@ -231,6 +247,13 @@ mod tests {
         host.labels.clear();
         ensure(&host, &mut node);
         assert_eq!(node["metadata"]["labels"], json!({"theirs": "1", WORKER: ""}));
+    }
+
+    #[test]
+    fn a_drain_that_was_cut_off_is_undone() {
+        let mut node = cordon(true);
+        ensure(&spec("w").hosts[0], &mut node);
+        assert_eq!(node["spec"], json!({}));
     }
 
     #[test]

@@ -156,18 +156,29 @@ impl Seen<'_> {
 
     /// How a member disagrees with the file, the bundle or the other members.
     fn conflict(&self, spec: &Spec, all: &[Self], version: &str) -> Option<Problem> {
-        if self.standing != Standing::Member {
-            return None;
-        }
         let facts = self.facts;
+        // One that has begun to join or leave has the authorities of its cluster, or none.
+        match self.standing {
+            Standing::Member => {}
+            Standing::Unfinished(Phase::Joining | Phase::Leaving) if facts.authority.is_some() => {}
+            _ => return None,
+        }
         let first = |role| all.iter().find(|other| other.is_member(role));
         let stranger_to = match self.is(Role::Etcd) {
             true => first(Role::Etcd).filter(|first| first.facts.etcd_authority != facts.etcd_authority),
             false => first(Role::ControlPlane).filter(|first| first.facts.authority != facts.authority),
         };
         let has_own_etcd = facts.state.iter().any(|path| path.contains("etcd.yaml") || path.contains("etcd/member"));
+        let roster = first(Role::ControlPlane).and_then(|first| first.facts.roster.as_ref());
+        let enrolled = roster.and_then(|roster| roster.hosts.iter().find(|it| it.identity.name == self.host.name()));
+        // The certificates and peers of the others hang on their addresses.
+        let enrolled = enrolled.filter(|_| !self.is(Role::Worker));
         let text = if let Some(other) = stranger_to {
             format!("it belongs to another cluster than {}: their certificate authorities differ", other.host.name())
+        } else if self.standing != Standing::Member {
+            return None;
+        } else if let Some(enrolled) = enrolled.filter(|it| Some(it.ip) != facts.ip(self.host)) {
+            format!("it is in the cluster at {}, and cannot change its address", enrolled.ip)
         } else if let Some(running) = facts.version.as_ref().filter(|running| *running != version) {
             format!(
                 "it runs Kubernetes {running} and the bundle has {version}; changing the version is not supported yet"
@@ -228,8 +239,20 @@ fn endpoint(spec: &Spec, seen: &[Seen]) -> Result<Endpoint, Problem> {
 /// An endpoint that is no host's own address is a load balancer's, and its owner's business.
 fn endpoint_problem(endpoint: &Endpoint, seen: &[Seen], removed: &[Enrolled]) -> Option<Problem> {
     let member = seen.iter().find(|it| it.is_member(Role::ControlPlane))?;
-    let targets = endpoint.host.parse().map_or_else(|_| member.facts.endpoint.clone(), |ip: IpAddr| [ip].into());
-    let leaving = |ip: &IpAddr| removed.iter().find(|host| host.ip == *ip).map(|host| host.identity.name.as_str());
+    let mut targets = endpoint.host.parse().map_or_else(|_| member.facts.endpoint.clone(), |ip: IpAddr| [ip].into());
+    if targets.is_empty() && removed.iter().any(|host| host.identity.roles.contains(&Role::ControlPlane)) {
+        let text = format!("where the endpoint {endpoint} leads is not known, so no control plane can be removed");
+        return Some(Problem::general(format!("{text}; keep `endpoint` in the file, and let the hosts resolve it")));
+    }
+    // A host's address of the other family would pass for a load balancer's.
+    let is_like_ours = |ip: &IpAddr| member.facts.ip(member.host).is_some_and(|own| own.is_ipv4() == ip.is_ipv4());
+    if targets.iter().any(is_like_ours) {
+        targets.retain(is_like_ours);
+    }
+    let leaving = |ip: &IpAddr| {
+        let host = removed.iter().find(|host| host.ip == *ip || host.identity.address.parse() == Ok(*ip));
+        host.map(|host| host.identity.name.as_str())
+    };
     let outside = |ip: &IpAddr| {
         let host = seen.iter().find(|it| it.facts.ip(it.host) == Some(*ip) && !it.is_member(Role::ControlPlane));
         host.map(|it| it.host.name())

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::payload::Image;
-use super::records::{self, MARK, Phase, ROSTER, STALE};
+use super::records::{self, Phase, ROSTER, STALE};
 use super::registry::{self, Registry};
 use super::script::{Content, File, Script, pairs};
 use super::spec::{HookPoint, Role};
-use super::{Build, Machine, all, counted, mark_file, settings};
+use super::{Build, Machine, all, counted, marking, settings};
 use crate::error::{Error, Result};
 
 /// Up to this many files are named, and more are counted.
@@ -29,6 +29,7 @@ impl Build {
         let (unfinished, others): (Vec<_>, Vec<_>) = self.machines.iter().partition(|machine| machine.course.resets);
         // The members come first, as etcd must run for a member to be removed from it.
         all(others.iter().map(|machine| self.prepare_host(machine, &registries)).collect()).await?;
+        self.refuse_former_members().await?;
         self.remove_stale_etcd_members().await?;
         all(unfinished.iter().map(|machine| self.reset_attempt(machine)).collect()).await?;
         all(unfinished.iter().map(|machine| self.prepare_host(machine, &registries)).collect()).await?;
@@ -46,7 +47,7 @@ impl Build {
     async fn prepare_host(&self, machine: &Machine, registries: &[Registry]) -> Result<()> {
         let Machine { host, session, facts, .. } = machine;
         if facts.mark.is_none() && !self.journal.is_dry_run {
-            session.run(Script::copy([mark_file(MARK, &self.spec, &host.identity, Phase::Prepared)])).await?;
+            session.run(marking(&self.spec, &host.identity, Phase::Prepared)).await?;
         }
         self.run_hooks_on(machine, HookPoint::BeforePrepare).await?;
 

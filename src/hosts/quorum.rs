@@ -23,6 +23,11 @@ pub(super) struct Member {
 }
 
 impl Member {
+    /// It has no name if it never started.
+    pub fn belongs_to(&self, host: &str, ip: IpAddr) -> bool {
+        self.name == host || (self.name.is_empty() && self.is_at(ip))
+    }
+
     pub fn is_at(&self, ip: IpAddr) -> bool {
         self.peer_urls.contains(&peer_url(ip))
     }

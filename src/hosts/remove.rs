@@ -11,8 +11,9 @@ use super::records::{self, Enrolled, Phase, ROSTER};
 use super::script::{File, Script};
 use super::spec::{Identity, Role, Spec, Ssh};
 use super::ssh::Session;
-use super::{Build, Journal, Machine, Visitor, all, each, mark_file, refusal};
-use crate::error::{Error, Result};
+use super::{Build, Journal, Machine, Visitor, all, each, mark_file, marking, refusal};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fetch::Digest;
 
 /// A host that is in the cluster, and no longer in the file.
 pub(super) struct Departed {
@@ -30,19 +31,24 @@ impl Departed {
 
 impl Visitor<'_> {
     /// Connects to a host that has left the file, if it `is_wanted` and still the machine that it was.
-    pub(super) async fn find(&self, host: Enrolled, is_wanted: bool) -> Departed {
+    pub(super) async fn find(&self, host: Enrolled, is_wanted: bool, authorities: &[Digest]) -> Result<Departed> {
         let Ssh { identity_file, config_file, .. } = self.spec.ssh.clone();
         let identity =
             Identity { ssh: Ssh { identity_file, config_file, ..host.identity.ssh.clone() }, ..host.identity.clone() };
         let session = match is_wanted {
             true => self.visit(&identity).await.and_then(|(session, facts)| {
-                let is_same =
-                    facts.mark.is_some_and(|mark| mark.cluster == self.spec.name && mark.host == identity.name);
-                is_same.then_some(session).ok_or_else(|| Error::input("it does not bear this cluster's mark"))
+                let is_ours = facts.is_still(&self.spec.name, &identity.name, authorities);
+                is_ours.then_some(session).ok_or_else(|| Error::input("it is no longer this cluster's"))
             }),
             false => Err(Error::input("it was not asked")),
         };
-        Departed { host, session, is_removed: AtomicBool::new(false) }
+        match session {
+            // Another run is at work on it.
+            Err(error) if error.kind() == ErrorKind::Conflict => {
+                Err(refusal(vec![Problem::of(&identity.name, &error)]))
+            }
+            session => Ok(Departed { host, session, is_removed: AtomicBool::new(false) }),
+        }
     }
 }
 
@@ -81,7 +87,7 @@ impl Build {
         }
         if let (Ok(session), false) = (&departed.session, self.journal.is_dry_run) {
             // Should it be put back into the file before this is done, it must join anew.
-            session.run(Script::copy([mark_file(records::MARK, &self.spec, host, Phase::Leaving)])).await?;
+            session.run(marking(&self.spec, host, Phase::Leaving)).await?;
         }
         if let Some(id) = etcd_member {
             self.remove_etcd_member(name, id).await?;
@@ -122,18 +128,16 @@ pub(crate) async fn reset(spec: &Spec, journal: &Journal) -> Result<()> {
     let mut ours: Vec<(&Identity, Session, Facts)> = Vec::new();
     for (host, (session, facts)) in spec.hosts.iter().zip(visits.into_iter().flatten()) {
         match &facts.mark {
-            Some(mark) if mark.cluster == spec.name && (mark.phase != Phase::Prepared || facts.state.is_empty()) => {
-                ours.push((&host.identity, session, facts));
-            }
+            _ if facts.is_marked_for(&spec.name) => ours.push((&host.identity, session, facts)),
             None if facts.state.is_empty() => {}
             _ => journal.observer.warn(format!("{} belongs to another cluster, and is left as it is", host.name())),
         }
     }
     let mut names: std::collections::BTreeSet<_> = spec.hosts.iter().map(|host| host.name()).collect();
     let enrolled = ours.iter().filter_map(|(.., facts)| facts.roster.as_ref()).flat_map(|roster| &roster.hosts);
-    let departed =
-        enrolled.filter(|host| names.insert(&host.identity.name)).map(|host| visitor.find(host.clone(), true));
-    let departed = each(departed.collect()).await;
+    let authorities: Vec<_> = ours.iter().flat_map(|(.., facts)| facts.authorities()).collect();
+    let departed = enrolled.filter(|host| names.insert(&host.identity.name));
+    let departed = all(departed.map(|host| visitor.find(host.clone(), true, &authorities)).collect()).await?;
     // These go first, as only the control planes know of them.
     for Departed { host, session, .. } in &departed {
         match session {

@@ -142,6 +142,11 @@ fn a_member_that_disagrees_is_named() {
     refuses("cannot be renamed", after("c w", |spec, _| spec.hosts[1].identity.name = "other".into()));
     refuses("with the role worker", after("c w", |spec, _| spec.hosts[1].identity.roles = [Role::ControlPlane].into()));
     refuses("cannot become cp.example:1", after("c w", |spec, _| spec.endpoint.as_mut().unwrap().port = 1));
+    refuses("cannot change its address", after("c e", |spec, _| spec.hosts[1].internal_address = Some(ip(9))));
+    let joining_another = after("c w", |_, it| {
+        (it[1].mark.as_mut().unwrap().phase, it[1].authority) = (Phase::Joining, Some(Digest::of(b"")));
+    });
+    refuses("n2: it belongs to another cluster than n1", joining_another);
     refuses("etcd cannot move", after("c e", |spec, _| drop(spec.hosts.pop())));
     assert_eq!(after("c w", |spec, _| spec.hosts[0].identity.roles.extend([Role::Worker])), "Keep Keep");
 }
@@ -155,6 +160,12 @@ fn the_endpoint_is_never_given_up() {
         })
     };
     assert!(without_n2(&[2]).contains("leads only to n2, which would be removed"));
+    assert!(without_n2(&[]).contains("leads is not known"));
+    let in_both_families = after("c c", |spec, facts| {
+        facts[0].endpoint = [ip(2), "2001:db8::2".parse().unwrap()].into();
+        spec.hosts.pop();
+    });
+    assert!(in_both_families.contains("leads only to n2"), "{in_both_families}");
     assert_eq!([without_n2(&[1, 2]), without_n2(&[100])], ["Keep -n2"; 2]);
     let rebuilt = after("c c", |spec, facts| (facts[0].endpoint, facts[1]) = ([ip(2)].into(), blank(&spec.hosts[1])));
     assert!(rebuilt.contains("leads only to n2, which has yet to join"), "{rebuilt}");
@@ -165,4 +176,14 @@ fn the_host_that_the_endpoint_leads_to_is_the_first() {
     let spec = behind_a_balancer("c c");
     let facts: Vec<_> = spec.hosts.iter().map(|host| Some(Facts { endpoint: [ip(2)].into(), ..blank(host) })).collect();
     assert_eq!(outcome(&spec, &facts, false), "Join Initialise");
+}
+
+#[test]
+fn a_host_that_has_gone_to_another_cluster_is_no_longer_ours() {
+    let (spec, [ours, theirs]) = (spec("w"), [b"a", b"b"].map(|text| Digest::of(text)));
+    let member = Facts { authority: Some(ours), ..facts_of(&spec, &spec.hosts[0], 'm').unwrap() };
+    assert!(member.is_still("site", "n1", &[ours]));
+    assert!(!member.is_still("site", "n1", &[theirs]) && !member.is_still("lab", "n1", &[ours]));
+    let by_hand = Facts { mark: Some(Mark::new("site", &spec.hosts[0].identity, Phase::Prepared)), ..member };
+    assert!(!by_hand.is_still("site", "n1", &[ours]));
 }

@@ -3,9 +3,11 @@
 id=$1 seconds=$2
 shift 2
 run() (
+  # The hook's environment may have any name, PATH included, so nothing is looked up after it.
+  set -- "$(command -v timeout)" --verbose --kill-after 10 "$@" "$scratch/script"
   # shellcheck source=/dev/null
   . "$scratch/environment"
-  timeout --verbose --kill-after 10 "$@" "$scratch/script"
+  "$@"
 )
 detached run "$seconds" "$@"
 mkdir -p "$state/hooks"

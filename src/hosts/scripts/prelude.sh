@@ -34,6 +34,19 @@ mark() {
   sync "$state"
 }
 
+etcd_data() {
+  find /var/lib/etcd/ -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null || true
+}
+
+# What an unfinished attempt leaves is deleted by the next run. So data that a hook has mounted must not pass for it.
+mark_attempt() {
+  if [ -n "$(etcd_data)" ]; then
+    rm -f "$state/mark.json"
+    fail "/var/lib/etcd holds data that was not there when the host was checked"
+  fi
+  mark "$1"
+}
+
 # A file appears whole or not at all. One with a relative path lasts only as long as the script.
 while read -r mode size sum path || fail "the connection was lost"; [ "$mode" != end ]; do
   case $path in /*) ;; *) path=$scratch/$path ;; esac

@@ -30,7 +30,7 @@ for path in $kubernetes/kubelet.conf $kubernetes/bootstrap-kubelet.conf $kuberne
   $kubernetes/manifests/etcd.yaml; do
   [ ! -e "$path" ] || echo "state $path"
 done
-find /var/lib/etcd/ -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null | each state
+etcd_data | each state
 content mark "$state/mark.json"
 content roster "$state/roster.json"
 [ ! -e "$state/in-use" ] || echo "in-use yes"
@@ -41,7 +41,6 @@ content registry-certificate /etc/deployer/registry.crt
 for certificate in "$kubernetes"/pki/*.crt "$kubernetes"/pki/etcd/*.crt; do
   content certificate "$certificate"
 done
-kubelet --version 2>/dev/null | sed 's/.* //' | each kubelet
 sed -n 's/^ *image: .*kube-apiserver:\([^@]*\).*/\1/p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each api-server
 sed -n 's/^ *- --etcd-servers=//p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each etcd-servers
 [ -z "$1" ] || getent ahosts "$1" | cut -d ' ' -f 1 | each endpoint

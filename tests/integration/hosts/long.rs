@@ -110,6 +110,12 @@ fn one_host_recovers_from_a_failed_hook_a_failed_init_and_a_reset() {
     site.ensure("a failed hook", "").fails_with("host n1: `beforePrepare hook first` failed").says("Is a directory");
     site.on(1, "rmdir /var/log/hooks");
 
+    // The hook appends to that file, so with this link it stands for one that mounts an old disk.
+    site.on(1, "mkdir -p /var/lib/etcd && ln -s /var/lib/etcd/precious /var/log/hooks");
+    site.ensure("data that a hook has brought", "").fails_with("/var/lib/etcd holds data that was not there");
+    site.ensure("a refusal", "").fails_with("it has /var/lib/etcd/precious");
+    site.on(1, "rm /var/log/hooks /var/lib/etcd/precious");
+
     site.vars["startWithin"] = "1s".into();
     site.ensure("a failed init", "").fails_with("host n1: `kubeadm init` failed").says("wait-control-plane");
     site.vars["startWithin"] = "4m".into();
