@@ -97,17 +97,24 @@ impl Bundle {
 
     /// Writes the files that are for every platform into `folder`, and over them those for `platform`.
     pub async fn extract(&self, folder: impl Into<PathBuf>, platform: Option<&Platform>) -> Result<()> {
-        let mut files = self.contents.files().to_vec();
-        files.retain(|file| file.platform().is_none() || file.platform() == platform);
-        let (folder, blobs) = (folder.into(), self.blobs.clone());
-        blocking(move || files.iter().try_for_each(|file| extract_file(file, blobs.get(file.digest)?, &folder))).await
+        let folder = folder.into();
+        for file in self.contents.files() {
+            if file.platform().is_none() || file.platform() == platform {
+                self.extract_as(file, folder.join(file.path())).await?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn extract_as(&self, file: &BundledFile, path: PathBuf) -> Result<()> {
+        let (file, content) = (file.clone(), self.blobs.get(file.digest)?.clone());
+        blocking(move || extract_file(&file, &content, &path)).await
     }
 }
 
-fn extract_file(file: &BundledFile, content: &Extent, folder: &Path) -> Result<()> {
-    let path = folder.join(file.path());
-    let unwritable = |why: std::io::Error| Error::io("write the file", &path, &why);
-    crate::fetch::write_atomically(&path, |out| {
+fn extract_file(file: &BundledFile, content: &Extent, path: &Path) -> Result<()> {
+    let unwritable = |why: std::io::Error| Error::io("write the file", path, &why);
+    crate::fetch::write_atomically(path, |out| {
         #[cfg(unix)]
         if file.is_executable() {
             out.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755)).map_err(unwritable)?;

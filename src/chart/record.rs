@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::tree::Node;
 use super::{Chart, File, UserValues};
 use crate::error::Result;
+use crate::fetch::without_secrets;
 
 impl Chart {
     /// The record's `chart` field. Its values hold the defaults of the subcharts that `user` leaves enabled.
@@ -16,6 +17,12 @@ impl Chart {
         let root = Node::resolve(self, user, &mut Vec::new())?;
         let values = crate::gotemplate::Value::from(root.defaults.clone()).to_json()?;
         let mut record = json!({"metadata": root.metadata(), "lock": self.lock});
+        for list in ["/metadata/dependencies", "/lock/dependencies"] {
+            let dependencies = record.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+            for repository in dependencies.filter_map(|dependency| dependency.get_mut("repository")) {
+                *repository = without_secrets(repository.as_str().unwrap_or_default()).into();
+            }
+        }
         record["values"] = values;
         if with_files {
             let entry = |file: &File| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)});

@@ -82,6 +82,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn create(args: &CreateArgs, progress: &Progress) -> anyhow::Result<Contents> {
+    let [from, to] = [&args.file, &args.to].map(|path| std::fs::canonicalize(path).ok());
+    anyhow::ensure!(from.is_none() || from != to, "--to names the stack's own file, which the bundle would replace");
     let options = args.fetch.options()?;
     let stack = args.vars.give_to(read_stack(&args.file, options.clone(), progress).await?);
     let bundle = args.kube_version.iter().fold(stack, Stack::kube_version).to_bundle().await?;

@@ -79,7 +79,12 @@ fn print_notes(step: &StepReport) {
 fn summary(report: &StackReport) -> String {
     let mut text = String::new();
     for image in &report.images {
-        let _ = writeln!(text, "{:10} {}", if image.missing { "pushed" } else { "present" }, image.reference);
+        let state = match (image.missing, report.dry_run) {
+            (false, _) => "present",
+            (true, true) => "missing",
+            (true, false) => "pushed",
+        };
+        let _ = writeln!(text, "{state:10} {}", image.reference);
     }
     for step in &report.steps {
         // Only the serialized form has its secrets masked.

@@ -82,11 +82,11 @@ impl Component {
         files::built_in_names().any(|built_in| built_in == name)
     }
 
-    /// Reads the component, and checks that its templates parse and that `settings` fit it.
-    pub(crate) fn check(&self, settings: Option<&Settings>) -> Result<()> {
+    /// Reads the component, and checks that its templates parse and that `settings` fit it. Some may be missing.
+    pub(crate) fn check(&self, settings: &Settings) -> Result<()> {
         let definition = self.load()?;
         render::environment(&definition)?;
-        settings.map_or(Ok(()), |settings| definition.resolve(settings).map(drop))
+        definition.settings.read(&settings.merged()?, "").map(drop)
     }
 
     /// The files that make up the component.

@@ -15,6 +15,10 @@ use crate::yaml;
 /// Applies `layers` in order. Give it all of a source's objects at once, hooks included, as a target has to match
 /// only one. After an error, the objects are partly patched and must be thrown away.
 pub(crate) fn apply_layers(layers: &[Patch], objects: &mut [Object], default_namespace: &str) -> Result<()> {
+    if layers.is_empty() {
+        return Ok(());
+    }
+    let served = guards::served(objects);
     // For each object, the last layer that set its resources. A later layer may mend what an earlier one left.
     let mut resized_by = vec![None; objects.len()];
     for (patch, number) in layers.iter().zip(1..) {
@@ -27,7 +31,7 @@ pub(crate) fn apply_layers(layers: &[Patch], objects: &mut [Object], default_nam
     for (object, (patch, number)) in objects.iter().zip(resized_by).filter_map(|(object, by)| Some((object, by?))) {
         guards::check_requests_fit_limits(object).map_err(|error| blame(error.on(object.id()), patch, number))?;
     }
-    Ok(())
+    guards::check_still_served(&served, objects)
 }
 
 fn blame(error: Error, patch: &Patch, number: usize) -> Error {

@@ -56,6 +56,12 @@ impl Patch {
         self.set(&["optional"], true)
     }
 
+    /// For a check that is made before the default namespace is known, on which a match may hang.
+    pub(crate) fn in_unknown_namespace(self) -> Self {
+        let names_one = self.keys.get("target").is_some_and(|target| target["namespace"].is_string());
+        if names_one { self.optional() } else { self }
+    }
+
     /// Sets a label on each object and its pod template.
     pub fn label(self, key: impl AsRef<str>, value: impl Into<String>) -> Self {
         self.set(&["labels", key.as_ref()], value.into())

@@ -52,11 +52,11 @@ impl Flags {
         for (word, number) in words.into_iter().zip(1..) {
             let Text(word) = word.try_into()?;
             let name = match (split_flag(&word), awaiting_value.take()) {
+                (_, Some(name)) if is_value(&word) => name,
                 (Some((name, value)), _) => {
                     awaiting_value = value.is_none().then(|| name.to_owned());
                     name.to_owned()
                 }
-                (None, Some(name)) if !word.starts_with('-') => name,
                 (None, _) => return Err(format!("item {number} is not a flag such as --name or --name=value")),
             };
             self.words_of(&name).push(word);
@@ -117,12 +117,17 @@ impl Flag {
     fn is_its_value(&self, next: &Value) -> bool {
         let is_boolean = |word: &str| matches!(word, "true" | "false");
         let is_switch = |word: &String| match split_flag(word) {
-            Some((_, value)) => value.is_none_or(is_boolean),
-            None => is_boolean(word),
+            Some((_, value)) if !is_value(word) => value.is_none_or(is_boolean),
+            _ => is_boolean(word),
         };
         let takes_value = self.words.is_empty() || !self.words.iter().all(is_switch);
-        next.as_str().is_none_or(|next| is_boolean(next) || (takes_value && !next.starts_with('-')))
+        next.as_str().is_none_or(|next| is_boolean(next) || (takes_value && is_value(next)))
     }
+}
+
+/// Whether a word is no flag. A negative number is none.
+fn is_value(word: &str) -> bool {
+    word.strip_prefix('-').is_none_or(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// The name and the value in `--name=value`, `-name=value` or `--name`.

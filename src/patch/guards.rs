@@ -64,6 +64,27 @@ fn missed_label(object: &Object) -> Option<String> {
     selector.unmet(&owner["template"]["metadata"]["labels"]).map(str::to_owned)
 }
 
+/// The Services whose selector picks a workload's pods: the place of each, and that selector.
+pub(super) fn served(objects: &[Object]) -> Vec<(usize, Value)> {
+    let templates: Vec<&Value> = objects.iter().filter_map(pod::template).collect();
+    let picks_some = |selector: &Value| {
+        let selector = Selector::try_from(selector.clone());
+        selector.is_ok_and(|selector| templates.iter().any(|pod| selector.unmet(&pod["metadata"]["labels"]).is_none()))
+    };
+    let services = objects.iter().enumerate().filter(|(_, object)| object.is("", "Service"));
+    let selectors = services.map(|(place, service)| (place, &service.body["spec"]["selector"]));
+    selectors.filter(|(_, it)| it.is_object() && picks_some(it)).map(|(place, it)| (place, it.clone())).collect()
+}
+
+/// Fails if a Service that was [`served`] `before` has the same selector now, and no pods.
+pub(super) fn check_still_served(before: &[(usize, Value)], objects: &[Object]) -> Result<()> {
+    let now = served(objects);
+    let is_cut_off = |was: &&(usize, Value)| objects[was.0].body["spec"]["selector"] == was.1 && !now.contains(was);
+    let Some((place, _)) = before.iter().find(is_cut_off) else { return Ok(()) };
+    let error = Error::input("the patched labels would make its pods miss its selector");
+    Err(error.on(objects[*place].id()).with_hint("use another label, or change the selector too, with `merge`"))
+}
+
 /// The server would refuse this too, but only after other objects have been written.
 pub(super) fn check_requests_fit_limits(object: &Object) -> Result<()> {
     for container in pod::containers(object) {

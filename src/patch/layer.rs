@@ -23,7 +23,9 @@ pub(super) type Changes<K, V> = BTreeMap<K, Option<V>>;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Layer {
+    #[serde(deserialize_with = "present")]
     pub target: Option<Matcher>,
+    #[serde(deserialize_with = "present")]
     pub container: Option<String>,
     pub optional: bool,
 

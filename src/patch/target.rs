@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::layer::present;
 use super::names::matches;
 use super::selector::Selector;
 use crate::error::nearest;
@@ -52,14 +53,19 @@ impl Target {
     }
 }
 
-/// A target once it has been checked.
+/// A target once it has been checked. A null is refused: a variable that was left unset must not widen it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a map such as {kind: Deployment, name: web}")]
 pub(super) struct Matcher {
+    #[serde(default, deserialize_with = "present")]
     kind: Option<String>,
+    #[serde(default, deserialize_with = "present")]
     group: Option<String>,
+    #[serde(default, deserialize_with = "present")]
     name: Option<String>,
+    #[serde(default, deserialize_with = "present")]
     namespace: Option<String>,
+    #[serde(default, deserialize_with = "present")]
     label_selector: Option<Selector>,
 }
 

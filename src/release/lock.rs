@@ -11,6 +11,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::Instant;
 
 use super::history::Head;
+use super::keeper::KEEPER;
 use super::record::{Record, ReleaseState, secret_id};
 use super::{FIELD_MANAGER, Release, now};
 use crate::cluster::{ApiResult, Cluster, Fence, PatchKind, Permission, Resource, WriteOptions};
@@ -55,6 +56,7 @@ pub(super) struct Lock {
 struct State {
     cluster: Cluster,
     holder: String,
+    stack: Option<String>,
     permission: watch::Sender<Permission>,
     held: Mutex<Held>,
 }
@@ -75,7 +77,8 @@ impl Release {
         let holder = format!("{:032x}", fastrand::u128(..));
         let secret = newest.map(|head| secret_id(&self.name, &self.namespace, head.revision));
         let held = Mutex::new(Held { secret: secret.clone(), begun: None });
-        let state = Arc::new(State { cluster: self.run.cluster.urgent(), holder, permission, held });
+        let stack = self.options.stack.clone();
+        let state = Arc::new(State { cluster: self.run.cluster.urgent(), holder, stack, permission, held });
         let (stop, stopped) = oneshot::channel();
         let (start, started) = oneshot::channel();
         let (keeper, unfinished) = (state.clone(), self.unfinished.token());
@@ -119,6 +122,7 @@ impl Lock {
             ("version".into(), record.revision.to_string().into()),
             ("createdAt".into(), unix_time()),
         ]);
+        labels.extend(state.stack.as_deref().map(|stack| (KEEPER.into(), stack.into())));
         let id = record.secret_id();
         let secret = json!({
             "apiVersion": "v1",

@@ -8,6 +8,7 @@ mod ensure;
 mod history;
 mod hooks;
 mod inspect;
+mod keeper;
 mod lock;
 mod ownership;
 mod plan;
@@ -56,6 +57,8 @@ pub(crate) struct ReleaseOptions {
     pub recover: bool,
     pub rollback_on_failure: bool,
     pub mode: Mode,
+    /// The stack that this run is a step of.
+    pub stack: Option<String>,
 }
 
 /// What to do about a release that exists.
@@ -78,6 +81,7 @@ impl Default for ReleaseOptions {
             recover: false,
             rollback_on_failure: false,
             mode: Mode::UpgradeIfChanged,
+            stack: None,
         }
     }
 }

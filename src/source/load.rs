@@ -84,6 +84,9 @@ impl ChartSource {
             let error = Error::input(format!("a chart cannot be fetched from {}", without_secrets(text)));
             return Err(error.with_hint("the schemes are https://, http:// and oci://"));
         }
+        if text.split_once('@').is_some_and(|(login, _)| login.contains(':') && !login.contains('/')) {
+            return Err(Error::input("the chart is named with a password, but with no https://, http:// or oci://"));
+        }
         let missing = Error::new(ErrorKind::NotFound, "there is no such chart").at(Location::of_path(&absent));
         let is_name = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".tgz");
         match text.split('/').collect::<Vec<_>>()[..] {

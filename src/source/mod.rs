@@ -42,7 +42,7 @@ pub struct ChartSource {
     version: Option<String>,
     sha256: Option<String>,
     save_to: Option<PathBuf>,
-    options: FetchOptions,
+    options: Box<FetchOptions>,
 }
 
 #[derive(Clone)]
@@ -110,7 +110,7 @@ impl ChartSource {
     /// Sets the credentials, certificates and cache for the chart and its dependencies.
     #[must_use]
     pub fn options(mut self, options: FetchOptions) -> Self {
-        self.options = options;
+        *self.options = options;
         self
     }
 

@@ -107,9 +107,7 @@ impl Plan {
         let (Some(bundle), Some(registry)) = (&self.stack.bundle, &self.stack.options.registry) else {
             return Ok(Vec::new());
         };
-        if !self.stack.vars.given.is_empty() || self.stack.home.is_local() || !self.stack.patches.is_empty() {
-            self.warn_of_images_not_in(bundle, registry, observer).await;
-        }
+        self.warn_of_images_not_in(bundle, registry, observer).await;
         match self.stack.options.dry_run {
             true => bundle.check_images(registry).await,
             false => bundle.push_images(registry).await,
@@ -220,11 +218,7 @@ async fn unpack_commands(bundle: &Bundle) -> Result<Option<TempDir>> {
         tempfile::Builder::new().prefix("deployer-stack-").permissions(PermissionsExt::from_mode(0o700)).tempdir();
     let folder = folder.map_err(|why| Error::io("make a temporary folder", &std::env::temp_dir(), &why))?;
     for (name, file) in files {
-        let (path, bytes) = (folder.path().join(name), bundle.read(file.path()).await?);
-        let mode = if file.is_executable() { 0o755 } else { 0o644 };
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes));
-        let written = written.and_then(|()| fs::set_permissions(&path, PermissionsExt::from_mode(mode)));
-        written.map_err(|why| Error::io("write the file", &path, &why))?;
+        bundle.extract_as(file, folder.path().join(name)).await?;
     }
     Ok(Some(folder))
 }

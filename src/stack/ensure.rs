@@ -8,8 +8,9 @@ use tokio::sync::watch;
 
 use super::command::Run;
 use super::expression::Scope;
+use super::leftovers::newest_revision;
 use super::plan::{Plan, Role};
-use super::remove::{Clusters, Remover, StackRemoval};
+use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
 use super::secrets::Secrets;
@@ -17,7 +18,7 @@ use super::status::{Recorder, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
 use super::work::{Install, Work};
 use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
-use crate::deployer::{Deployer, ReleaseRef};
+use crate::deployer::Deployer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
 use crate::report::ReleaseAction;
@@ -48,10 +49,14 @@ impl Deployer {
             .into_iter()
             .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
         report.steps = reports.collect();
-        run.deal_with_leftovers(&mut report.steps).await;
+        // In doubt, what is pruned could be a step that is still wanted.
+        let doubt = run.forget_aliases().await.err().filter(|_| run.plan.stack.options.prune);
+        if doubt.is_none() {
+            run.deal_with_leftovers(&mut report.steps).await;
+        }
 
         let recorded = run.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
-        report.into_result(recorded.err())
+        report.into_result(doubt.or(recorded.err()))
     }
 }
 
@@ -64,11 +69,11 @@ impl Stack {
     }
 }
 
-struct StackRun {
-    plan: Arc<Plan>,
-    clusters: Clusters,
-    recorder: Recorder,
-    observer: Observer,
+pub(super) struct StackRun {
+    pub plan: Arc<Plan>,
+    pub clusters: Clusters,
+    pub recorder: Recorder,
+    pub observer: Observer,
     /// Outputs that were read from Secrets.
     secrets: Arc<Mutex<Secrets>>,
 }
@@ -129,7 +134,7 @@ impl StackRun {
         }
     }
 
-    fn tell(&self, step: &str, state: StepState, message: &str) {
+    pub fn tell(&self, step: &str, state: StepState, message: &str) {
         self.observer.send(Event::Step { step: step.to_owned(), state, message: message.to_owned() });
     }
 
@@ -201,10 +206,8 @@ impl StackRun {
         self.tell(&step.name, StepState::Running, "");
         let namespace = work.release_namespace(deployer.cluster().default_namespace());
         let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
-        let newest = async |release: &StepRelease| {
-            let history = deployer.history(ReleaseRef::new(&step.name).namespace(&release.namespace)).await;
-            history.ok()?.last().map(|newest| newest.revision)
-        };
+        let newest =
+            async |release: &StepRelease| Some(newest_revision(deployer, &step.name, release).await.ok()??.revision);
         let mut foreign = None;
         if let Some(release) = release.as_ref().filter(|it| !dry_run && !self.recorder.has_release(&step.name, it)) {
             foreign = newest(release).await.map(|revision| (release.clone(), revision));
@@ -317,34 +320,6 @@ impl StackRun {
         self.plan.stack.vars.given_values(&self.plan.scope.vars).iter().for_each(|value| given.add(value));
         let message = if report.error.is_some() { given.mask(&report.message) } else { report.message.clone() };
         self.recorder.end(report, message.chars().take(MAX_MESSAGE).collect()).await;
-    }
-
-    /// Reports, or prunes, the releases of steps that have left the stack or are switched off.
-    async fn deal_with_leftovers(&self, steps: &mut Vec<StepReport>) {
-        let options = &self.plan.stack.options;
-        let is_off = |name: &str| steps.iter().any(|step| step.name == name && step.state == StepState::Disabled);
-        let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
-        let leftovers: Vec<_> =
-            self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
-        let has_failed = steps.iter().any(|step| step.error.is_some());
-        let advice = if options.prune { "nothing is pruned after a failure" } else { "--prune removes it" };
-
-        if options.prune && !has_failed {
-            let removal = StackRemoval::for_pruning(&self.plan.stack);
-            let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
-            let removed = remover.remove(&leftovers, self.clusters.clone()).await;
-            steps.retain(|step| step.state != StepState::Disabled || removed.iter().all(|gone| gone.name != step.name));
-            return steps.extend(removed);
-        }
-        for entry in leftovers {
-            if entry.state == StepState::Orphaned {
-                let message = format!("{}; {advice}", entry.message);
-                self.tell(&entry.name, entry.state, &message);
-                steps.push(StepReport::new(&entry.name, entry.kind, entry.state, message));
-            } else if let Some(step) = steps.iter_mut().find(|step| step.name == entry.name) {
-                step.message = format!("{}, but it is still installed; {advice}", step.message);
-            }
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::component::jinja;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::yaml::node::{Content, Node, suggest};
 
-const OPEN: &str = "${{";
+pub(super) const OPEN: &str = "${{";
 
 /// What expressions can see.
 #[derive(Clone, Default)]
@@ -208,15 +208,19 @@ struct Expression {
     /// With `steps.cert-manager` as `steps["cert-manager"]`, which Jinja would otherwise read as a subtraction.
     jinja: String,
     uses: Vec<Use>,
+    filters: Vec<String>,
 }
 
 impl Expression {
     fn parse(mut source: &str) -> Result<Self> {
-        let (mut jinja, mut uses) = (String::new(), Vec::new());
+        let (mut jinja, mut uses, mut filters) = (String::new(), Vec::new(), Vec::new());
         while !source.is_empty() {
             let token = next_token(source);
             source = &source[token.len()..];
             let is_attribute = jinja.trim_end().ends_with('.');
+            if jinja.trim_end().ends_with('|') && token.starts_with(is_word) {
+                filters.push(token.to_owned());
+            }
             jinja += token;
             let depth = match token {
                 "vars" if !is_attribute => 1,
@@ -233,7 +237,7 @@ impl Expression {
                 _ => return Err(Error::input("an output is written as steps.STEP.outputs.NAME")),
             }
         }
-        Ok(Self { jinja, uses })
+        Ok(Self { jinja, uses, filters })
     }
 
     fn checked(self) -> Result<Self> {
@@ -244,7 +248,13 @@ impl Expression {
             let error = Error::input(format!("unknown name `{unknown}`"));
             return Err(error.with_hint(suggest(&unknown, ["vars", "steps"])));
         }
-        drop(compiled);
+        // Jinja looks a filter up only when it is applied, which for an output is after other steps have run.
+        let test = env.compile_expression("name is filter").map_err(|error| jinja::describe(&error))?;
+        let is_filter = |name: &str| test.eval(jinja::from_json(&json!({"name": name}))).is_ok_and(|it| it.is_true());
+        if let Some(unknown) = self.filters.iter().find(|name| !is_filter(name)) {
+            return Err(Error::input(format!("unknown filter `{unknown}`")));
+        }
+        drop((compiled, test));
         drop(env);
         Ok(self)
     }

@@ -29,6 +29,7 @@ mod ensure;
 mod expression;
 mod file;
 mod graph;
+mod leftovers;
 mod load;
 mod plan;
 mod remove;

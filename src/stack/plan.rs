@@ -148,6 +148,7 @@ impl Plan {
             run.unless = Some(Action::Closure(unless.clone()));
         }
         work.adopt(&Defaults {
+            stack: &self.stack.name,
             name: &step.name,
             namespace: self.namespace.as_deref(),
             waits,

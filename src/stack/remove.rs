@@ -207,6 +207,7 @@ impl Remover<'_> {
         let options = &mut removal.options;
         (options.apply.delete_data, options.apply.dry_run) = (self.removal.delete_data, self.removal.dry_run);
         (options.release.hooks, options.timeout) = (!self.removal.no_hooks, self.removal.timeout);
+        options.release.stack = Some(self.removal.name.clone());
         deployer?.with_observer(observer).remove(removal).await
     }
 }

@@ -147,7 +147,7 @@ impl Step {
     {
         let action = Action::Closure(Arc::new(move |context| action(context).boxed()));
         let run = Run { action, unless: None, namespace: None, timeout: None };
-        Self::new(name, StepKind::Run, Body::Given(Work::Run(run)))
+        Self::new(name, StepKind::Run, Body::Given(Work::Run(Box::new(run))))
     }
 
     /// For a [`run`](Self::run) step: a check that returns true if its work is done already.

@@ -16,7 +16,7 @@ use crate::report::Report;
 #[derive(Clone)]
 pub(super) enum Work {
     Install(Box<Install>),
-    Run(Run),
+    Run(Box<Run>),
 }
 
 #[derive(Clone)]
@@ -28,6 +28,7 @@ pub(super) enum Install {
 
 /// What a step takes from its stack.
 pub(super) struct Defaults<'a> {
+    pub stack: &'a str,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
     pub waits: bool,
@@ -80,6 +81,7 @@ fn adopt<S>(app: &mut App<S>, defaults: &Defaults) {
     // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
     if !apply.fields_only {
         app.name = Some(defaults.name.to_owned());
+        release.stack = Some(defaults.stack.to_owned());
         release.create_namespace |= defaults.creates_namespace;
         app.patches.splice(..0, defaults.first_patches.iter().cloned().map(Patch::optional));
         app.patches.extend(defaults.last_patches.iter().cloned().map(Patch::optional));
@@ -147,14 +149,15 @@ impl Install {
         let (options, patches) = self.parts();
         match &options.namespace {
             Some(namespace) => check_namespace(namespace)?,
-            // Whether a target matches may hang on the cluster's default namespace.
-            None => *patches = patches.drain(..).map(Patch::optional).collect(),
+            None => *patches = patches.drain(..).map(Patch::in_unknown_namespace).collect(),
         }
         match self {
             Self::Yaml(app) if is_whole => app.check_naming().and(app.objects(observer).await.map(drop)),
             Self::Yaml(app) => app.check_naming().and(app.check()),
             Self::Component(app) if is_whole => app.objects().await.map(drop),
-            Self::Component(app) => blocking(move || app.check().and(app.source.component.check(None))).await,
+            Self::Component(app) => {
+                blocking(move || app.check().and(app.source.component.check(&app.source.settings))).await
+            }
             // What a chart renders hangs on the cluster.
             Self::Chart(app) => blocking(move || app.check().and(app.source.0.values.resolve(None).map(drop))).await,
         }

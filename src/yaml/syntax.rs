@@ -35,6 +35,11 @@ pub(super) fn explain(fault: Fault, piece: Piece, line: usize, file: &str) -> Er
         }
         Fault::Syntax(error) => match tab_indented_line(&error, piece.text) {
             Some(line) => explain(Fault::Tab, piece, line, file),
+            None if let Some(line) = line_with_hard_space(&error, piece.text) => {
+                Error::input("invalid YAML: a no-break space (U+00A0) stands where a space has to")
+                    .at(place(line))
+                    .with_hint("type the spaces of this line anew")
+            }
             None => Error::input(format!("invalid YAML: {}", cause(error.kind())))
                 .at(place(error.marker().line()).with_column(error.marker().col() + 1)),
         },
@@ -48,6 +53,13 @@ fn tab_indented_line(error: &ScanError, text: &str) -> Option<usize> {
     let is_tab_indented = |line: &str| line.trim_start_matches(' ').starts_with('\t') && !line.trim().is_empty();
     let from_error = text.lines().zip(1..).skip(error.marker().line().saturating_sub(1));
     from_error.take(lines).find(|(line, _)| is_tab_indented(line)).map(|(_, number)| number)
+}
+
+/// Text that is pasted from a web page has them. The parser takes one for a letter, and may stumble only on the next line.
+fn line_with_hard_space(error: &ScanError, text: &str) -> Option<usize> {
+    let is_spoilt = |line: &str| line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}");
+    let near = text.lines().zip(1..).take(error.marker().line()).skip(error.marker().line().saturating_sub(2));
+    near.into_iter().find(|(line, _)| is_spoilt(line)).map(|(_, number)| number)
 }
 
 fn cause(kind: &Syntax) -> String {

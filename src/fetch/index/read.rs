@@ -29,15 +29,14 @@ fn from_json(text: &str, chart: &str) -> Option<Listing> {
         entries: BTreeMap<String, &'a RawValue>,
     }
     let mut entries = serde_json::from_str::<Index>(text).ok()?.entries;
-    let versions: Vec<serde_json::Value> =
+    let versions: Vec<&RawValue> =
         entries.remove(chart).and_then(|versions| serde_json::from_str(versions.get()).ok()).unwrap_or_default();
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-    let entry = |it: &serde_json::Value| Entry {
-        version: text(&it["version"]),
-        digest: text(&it["digest"]),
-        url: text(&it["urls"][0]),
+    let entry = |raw: &RawValue| {
+        let it: serde_json::Value = serde_json::from_str(raw.get()).unwrap_or_default();
+        Entry { version: text(&it["version"]), digest: text(&it["digest"]), url: text(&it["urls"][0]) }
     };
-    Some(Listing { entries: versions.iter().map(entry).collect(), others: entries.into_keys().collect() })
+    Some(Listing { entries: versions.into_iter().map(entry).collect(), others: entries.into_keys().collect() })
 }
 
 /// Parses only the chart's own lines, in an index that is laid out as Helm writes it. With any other layout, or an
@@ -127,14 +126,25 @@ impl<'a> Reader<'a> {
     fn entries(&mut self, chart: &str) -> Result<Listing, Fault> {
         let mut listing = Listing::default();
         while let Some(name) = self.next_node(true, 2)? {
-            let versions = self.next_node(name.text() == chart, 2)?.unwrap_or_default();
             if name.text() == chart {
-                listing.entries = versions.items().iter().map(|version| version.to_entry()).collect();
+                listing.entries = self.versions()?;
             } else {
+                self.next_node(false, 2)?;
                 listing.others.push(name.text().to_owned());
             }
         }
         Ok(listing)
+    }
+
+    /// Builds one version at a time, as a chart may have most of the index to itself.
+    fn versions(&mut self) -> Result<Vec<Entry>, Fault> {
+        match self.next()? {
+            Some(start @ Event::SequenceStart { .. }) if start.anchor_id().is_none() => {
+                std::iter::from_fn(|| self.next_node(true, 3).transpose()).map(|it| Ok(it?.to_entry())).collect()
+            }
+            Some(start) => Ok(self.node(start, true, 2)?.items().iter().map(|version| version.to_entry()).collect()),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The event that starts the next node, or `None` at the end of a collection or of the text.

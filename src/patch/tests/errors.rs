@@ -22,6 +22,8 @@ fn a_mistake_in_a_layer_names_its_line() {
     assert_refused(&[
         ("labels: {}\n---\nreplicas: 1\nlables: {}", ":4: unknown key `lables`\nhint: did you mean `labels`?"),
         ("target:\n  knd: Pod", ":2: target: unknown key `knd`\nhint: did you mean `kind`?"),
+        ("target:\n  kind: Pod\n  name:", ":3: target.name: "),
+        ("replicas: 0\ntarget:", ":2: target: "),
         ("labels: {}\nlabels: {}", ":2: the key `labels` is given twice"),
         ("labels:\n  a: b\n  c: d e", ":3: labels.c: \"d e\" is not a valid label value"),
         ("labels:\n  a: b\n  Bad.Domain/c: d", ":3: labels.Bad.Domain/c: `Bad.Domain/c` is not a valid key"),
@@ -106,4 +108,15 @@ fn a_built_layer_is_named_by_its_number() {
     let error = apply_layers(&[Patch::new(), Patch::new().label("a", "b c")], &mut [], "home").unwrap_err();
     assert!(error.to_string().starts_with("patch layer 2: labels.a:"), "{error}");
     assert!(!format!("{:?}", Patch::new().env("TOKEN", "hunter2")).contains("hunter2"));
+}
+
+#[test]
+fn a_label_may_not_cut_a_service_off() {
+    let text = "{apiVersion: v1, kind: Pod, metadata: {name: a, labels: {tier: x}}}\n---
+{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {selector: {tier: x}}}";
+    let apply = |layers| {
+        apply_layers(&Patch::from_yaml(layers).unwrap(), &mut crate::manifest::parse(text, "a.yaml").unwrap(), "home")
+    };
+    assert!(apply("labels: {tier: z}").unwrap_err().to_string().starts_with("Service/a: the patched labels"));
+    apply("labels: {tier: z}\n---\ntarget: {kind: Service}\nmerge: {spec: {selector: {tier: z}}}").unwrap();
 }

@@ -65,8 +65,10 @@ fn targets_choose_objects() {
 
 #[test]
 fn container_settings_go_to_the_first_or_the_named() {
-    for (container, expected) in [("null", "manager"), ("setup", "setup"), ("'*'", "setup manager proxy")] {
-        let after = patched(&format!("container: {container}\nenv: {{NEW: 1}}"));
+    for (container, expected) in
+        [("", "manager"), ("container: setup", "setup"), ("container: '*'", "setup manager proxy")]
+    {
+        let after = patched(&format!("{container}\nenv: {{NEW: 1}}"));
         let hit = pod::containers(&after[0]).filter(|container| container["env"].to_string().contains("NEW"));
         assert_eq!(hit.map(pod::name_of).collect::<Vec<_>>().join(" "), expected);
     }
@@ -102,6 +104,10 @@ fn flags_replace_those_of_the_same_name() {
             "--verbose=false serve -port 81 --v=2 --feature-gates=A=true,B=true",
         ),
         ("extraArgs: {v: [1, 2], port: null}", "--verbose serve --v=1 --v=2 --feature-gates=A=true,B=true"),
+        (
+            "extraArgs: [--port, -1]\n---\nextraArgs: {port: 3}",
+            "--verbose serve --port=3 --v=2 --feature-gates=A=true,B=true",
+        ),
         ("featureGates: {A: null, C: false}", "--verbose serve --port 80 --v=2 --feature-gates=B=true,C=false"),
         ("featureGates: {A: null, B: null}", "--verbose serve --port 80 --v=2"),
     ];

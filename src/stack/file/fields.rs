@@ -6,8 +6,11 @@ use std::time::Duration;
 use super::keys::{self, Key, Reads, STACK_KEYS, STEP_KEYS, Sort, one_or_many};
 use crate::error::{Error, Location, Result};
 use crate::stack::content::{ChartReference, Reference};
-use crate::stack::expression::{Scope, has_expression};
+use crate::stack::expression::{OPEN, Scope, has_expression};
 use crate::yaml::node::{Content, Node};
+
+/// The keys of a patch layer that refuse a null.
+const NEVER_NULL: [&str; 3] = ["target", "container", "optional"];
 
 /// Every value has passed its key's check, so reading one cannot fail.
 #[derive(Default)]
@@ -39,6 +42,9 @@ impl Fields {
                 scope.fill(written)?
             } else {
                 fields.is_partial = true;
+                if key.name == "settings" {
+                    fields.values.extend(known_part(written, scope)?.map(|known| (key.name, known)));
+                }
                 let (Sort::FilesOrMaps | Sort::Command) = key.sort else { continue };
                 let mut items = Vec::new();
                 for item in one_or_many(written) {
@@ -46,6 +52,7 @@ impl Fields {
                         (true, _) => items.push(scope.fill(item)?),
                         // The words of a command keep their places.
                         (false, Sort::Command) => items.push(Node::from_json("".into(), &item.at)),
+                        (false, _) if key.name == "patches" => items.extend(known_part(item, scope)?),
                         (false, _) => {}
                     }
                 }
@@ -124,4 +131,18 @@ impl Fields {
             .map(|(reference, at)| (reference, at.clone()))
             .collect()
     }
+}
+
+/// A map with null for each value that is not known yet, so that its keys can still be checked.
+fn known_part(map: &Node, scope: &Scope) -> Result<Option<Node>> {
+    let Content::Map(entries) = &map.content else { return Ok(None) };
+    let mut known = Vec::new();
+    for (key, value) in entries.iter().filter(|(key, _)| !key.contains(OPEN)) {
+        if scope.knows(value)? {
+            known.push((key.clone(), scope.fill(value)?));
+        } else if !NEVER_NULL.contains(&key.as_str()) {
+            known.push((key.clone(), Node::from_json(serde_json::Value::Null, &value.at)));
+        }
+    }
+    Ok(Some(Node { at: map.at.clone(), content: Content::Map(known) }))
 }

@@ -114,7 +114,7 @@ pub(in crate::stack) const STEP_KEYS: &[Key] = &[
     key("certFile", Text, FETCHES, Vars, "A client certificate to show."),
     key("keyFile", Text, FETCHES, Vars, "The key of certFile."),
     key("insecureSkipTlsVerify", Flag, FETCHES, Vars, "Accept any certificate from the server."),
-    key("plainHttp", Flag, &[Chart], Vars, "Speak HTTP to the registry, in place of HTTPS."),
+    key("plainHttp", Flag, FETCHES, Vars, "Speak HTTP to a registry, and follow a redirect to HTTP."),
 
     key("component", Text, &[Component], Vars, "A built-in's name, a folder or a .tgz."),
     key("settingsFiles", Texts, &[Component], Vars, "Files of settings; later ones win."),

@@ -31,7 +31,7 @@ impl Builder<'_> {
             StepKind::Yaml => Install::Yaml(self.configure(self.yaml()?)?).into(),
             StepKind::Chart => Install::Chart(self.configure(self.chart(&step.name)?)?).into(),
             StepKind::Component => Install::Component(self.configure(self.component(&step.name)?)?).into(),
-            StepKind::Run => Work::Run(self.run()),
+            StepKind::Run => Work::Run(Box::new(self.run())),
         })
     }
 

@@ -80,6 +80,7 @@ fn errors_name_the_line_and_cause_but_no_value() {
         ("a:\n  b: hunter2\n\tc: 1", "f:3: invalid YAML: the line is indented with a tab"),
         ("a:\n\t- hunter2", "f:2: invalid YAML: the line is indented with a tab"),
         ("a: |\n\thunter2", "f:2: invalid YAML: the line is indented with a tab"),
+        ("a:\u{a0}hunter2\nb: 1", "f:1: invalid YAML: a no-break space"),
         ("a: 1\r\n---\r\nb: hunter2: x", "f:3:11: invalid YAML: a key cannot start here"),
         ("a: 1\nb: \"hunter2\nc: 1", "f:2:4: invalid YAML: a quote is never closed"),
         ("a: *hunter2", "f:1:4: invalid YAML: an alias names no earlier anchor"),

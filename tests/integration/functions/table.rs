@@ -24,7 +24,7 @@ struct Table {
 
 impl Table {
     fn read(name: &str) -> Self {
-        let text = std::fs::read_to_string(repo(&format!("testdata/functions/{name}.txt"))).unwrap();
+        let text = std::fs::read_to_string(repo(format!("testdata/functions/{name}.txt"))).unwrap();
         let (mut table, mut sets) = (Self::default(), BTreeMap::new());
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             match line.split_once(" = ").filter(|(name, _)| name.starts_with('@') && !name.contains(' ')) {

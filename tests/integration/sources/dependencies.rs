@@ -5,7 +5,7 @@ use std::fs;
 use super::registries::push;
 use super::servers::{LOGIN, PASSWORD, Registry, Web};
 use super::{package, publish, write_chart};
-use crate::support::Scratch;
+use crate::support::{Scratch, Space};
 
 fn write_app(scratch: &Scratch, dependencies: &str) {
     write_chart(scratch, "app", "app", "0.1.0", &format!("dependencies: [{dependencies}]"));
@@ -86,4 +86,14 @@ fn folders_are_followed_to_any_depth_but_not_in_a_circle() {
     scratch.deployer("template x app").fails_with("this is base 1.0.0, and version 0.x was asked for");
     write_chart(&scratch, "base", "base", "0.1.0", &needs("app"));
     scratch.deployer("template x app").fails_with("the chart depends on itself");
+}
+
+#[test]
+fn a_password_in_a_repository_stays_out_of_the_record() {
+    let space = Space::new();
+    write_app(&space, "{name: db, version: 1.0.0, repository: 'http://robot:hunter2@127.0.0.1:1/charts'}");
+    write_chart(&space, "app/charts/db", "db", "1.0.0", "");
+    space.deployer("ensure-chart app app").ok();
+    space.helm("get metadata app -o json").ok().prints("http://127.0.0.1:1/charts").lacks("hunter2");
+    space.deployer("template app robot:hunter2@127.0.0.1:1/db.tgz").fails_with("with no https://").lacks("hunter2");
 }

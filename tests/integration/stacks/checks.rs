@@ -49,6 +49,11 @@ const FAULTS: &[(&str, &str)] = &[
         "{name: b, component: service, settings: {image: a, replcas: 1}}",
         "stack.yaml:7: step `b`: unknown setting `replcas`",
     ),
+    ("{name: b, component: service, settings: {image: '${{ steps.a.outputs.uid }}', replcas: 1}}", "`replcas`"),
+    ("{name: b, chart: chart, patches: [{lables: {a: '${{ steps.a.outputs.uid }}'}}]}", "`lables`"),
+    ("{name: b, chart: chart, patches: [{target: {name: '${{ none }}'}, replicas: 0}]}", "stack.yaml:7: "),
+    ("{name: b, component: service, settings: {image: a}, patches: [{target: {kind: Nope}}]}", "matches no object"),
+    ("{name: b, chart: chart, values: {x: '${{ steps.a.outputs.uid | shout }}'}}", "unknown filter `shout`"),
     ("{name: b, run: make install}", "stack.yaml:7: `run` must be a list"),
 ];
 

@@ -86,7 +86,35 @@ fn a_release_that_the_stack_failed_to_take_over_is_not_removed_with_it() {
     write_chart(&space, "chart");
     space.helm("install theirs ./chart --set precious=true").ok();
     write_stack(&space, "steps: [{name: theirs, chart: chart}]");
-    ensure(&space, "").fails_with("with values, and none are given now");
+    ensure(&space, "").fails_with("given to Helm, and none are given now");
     space.deployer("stack remove platform").ok();
     assert_eq!(values_of(&space, "theirs"), json!({"precious": true}));
+}
+
+#[test]
+fn another_name_for_the_same_cluster_is_no_move() {
+    let space = Space::new();
+    write_steps(&space, &[step("app", "")]);
+    ensure(&space, "").ok();
+    let context = space.kubectl("config current-context").ok().stdout;
+    write_steps(&space, &[step("app", &format!("context: {}", context.trim()))]);
+    assert_states(ensure(&space, "--prune -o json").ok(), "app:succeeded");
+    assert!(space.exists("ConfigMap", "app"));
+    space.assert_no_writes(|| ensure(&space, "--prune").ok());
+}
+
+#[test]
+fn a_step_of_another_stack_is_taken_only_on_request_and_then_left_to_it() {
+    let space = Space::new();
+    write_steps(&space, &[step("shared", "")]);
+    ensure(&space, "").ok();
+    let other = |keys: &str| {
+        let text = format!("{}steps:\n{}", HEAD.replace("platform", "other"), step("shared", keys));
+        space.deployer("ensure-stack -f -").stdin(text)
+    };
+    other("").fails_with("is a step of the stack `platform`");
+    other("adopt: true").ok();
+    space.assert_no_writes(|| other("").ok());
+    space.deployer("stack remove platform").ok().says("now a step of the stack `other`");
+    assert!(space.exists("ConfigMap", "shared"));
 }

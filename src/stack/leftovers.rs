@@ -1,0 +1,72 @@
+//! Steps that have left the stack, moved, or been switched off, and are still installed.
+
+use super::StepReport;
+use super::ensure::StackRun;
+use super::remove::{Remover, StackRemoval};
+use super::status::{StepRelease, StepStatus};
+use crate::deployer::{Deployer, ReleaseRef};
+use crate::error::{ErrorKind, Result};
+use crate::event::StepState;
+use crate::release::Revision;
+
+impl StackRun {
+    /// A step whose `context` got another name for the same cluster has not moved, and has left nothing behind.
+    pub async fn forget_aliases(&self) -> Result<()> {
+        let (steps, mut clusters) = (self.recorder.steps(), self.clusters.clone());
+        let mut newest = async |entry: &StepStatus| {
+            let Some(release) = &entry.release else { return Ok(None) };
+            clusters.connect(release.context.as_deref()).await?;
+            newest_revision(clusters.get(release.context.as_deref())?, &entry.name, release).await
+        };
+        let (orphans, current): (Vec<_>, Vec<_>) = steps.iter().partition(|entry| entry.state == StepState::Orphaned);
+        for orphan in orphans {
+            // A revision's time has nanoseconds, so no two are equal.
+            if let Some(namesake) = current.iter().find(|entry| entry.name == orphan.name)
+                && let Some(revision) = newest(orphan).await?
+                && newest(namesake).await? == Some(revision)
+            {
+                self.recorder.removal(orphan, StepState::Removed, String::new()).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports, or prunes, the releases of steps that have left the stack or are switched off.
+    pub async fn deal_with_leftovers(&self, steps: &mut Vec<StepReport>) {
+        let options = &self.plan.stack.options;
+        let is_off = |name: &str| steps.iter().any(|step| step.name == name && step.state == StepState::Disabled);
+        let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
+        let leftovers: Vec<_> =
+            self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
+        let has_failed = steps.iter().any(|step| step.error.is_some());
+        let advice = if options.prune { "nothing is pruned after a failure" } else { "--prune removes it" };
+
+        if options.prune && !has_failed {
+            let removal = StackRemoval::for_pruning(&self.plan.stack);
+            let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
+            let removed = remover.remove(&leftovers, self.clusters.clone()).await;
+            steps.retain(|step| step.state != StepState::Disabled || removed.iter().all(|gone| gone.name != step.name));
+            return steps.extend(removed);
+        }
+        for entry in leftovers {
+            if entry.state == StepState::Orphaned {
+                let message = format!("{}; {advice}", entry.message);
+                self.tell(&entry.name, entry.state, &message);
+                steps.push(StepReport::new(&entry.name, entry.kind, entry.state, message));
+            } else if let Some(step) = steps.iter_mut().find(|step| step.name == entry.name) {
+                step.message = format!("{}, but it is still installed; {advice}", step.message);
+            }
+        }
+    }
+}
+
+pub(super) async fn newest_revision(
+    deployer: &Deployer,
+    name: &str,
+    release: &StepRelease,
+) -> Result<Option<Revision>> {
+    match deployer.history(ReleaseRef::new(name).namespace(&release.namespace)).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        history => Ok(history?.pop()),
+    }
+}
