@@ -50,23 +50,20 @@ impl Run {
 
     pub(super) async fn converge(&self, item: &mut Item, redefined: &Redefined) -> Result<Change> {
         self.judge(item).await?;
-        let change = match &item.standing {
-            Standing::Exempt(change) => return Ok((**change).clone()),
-            Standing::Matches => Change::new(item.id.clone(), Action::Unchanged),
+        match &item.standing {
+            Standing::Exempt(change) => Ok((**change).clone()),
+            Standing::Matches => Ok(Change::new(item.id.clone(), Action::Unchanged)),
             Standing::Unknown | Standing::Differs | Standing::Spent => {
-                self.write(item, redefined).await.map_err(|error| item.blame(error))?
+                self.write(item, redefined).await.map_err(|error| item.blame(error))
             }
-        };
-        if item.is_definition() && !self.options.dry_run {
-            self.await_established(item).await.map_err(|error| item.blame(error))?;
         }
-        Ok(change)
     }
 
     /// Writes one object whatever its live state, and leaves it out of the report. For hooks.
     pub async fn put(&self, item: &mut Item) -> Result<()> {
         item.standing = Standing::Differs;
-        self.converge(item, &self.redefined()).await.map(drop)
+        self.converge(item, &self.redefined()).await?;
+        self.await_definitions(std::slice::from_mut(item)).await
     }
 
     async fn write(&self, item: &mut Item, redefined: &Redefined) -> Result<Change> {

@@ -95,9 +95,9 @@ impl Run {
 
     pub fn write_options(&self) -> WriteOptions<'_> {
         WriteOptions {
-            manager: &self.options.manager,
             dry_run: self.options.dry_run,
             strict: self.options.validation == Validation::Strict,
+            ..WriteOptions::by(&self.options.manager)
         }
     }
 }

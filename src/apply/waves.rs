@@ -81,6 +81,13 @@ impl Run {
     /// Makes the cluster match `items`, whose `live` has been read, and leaves them in the order of installation.
     pub async fn apply(&self, items: &mut [Item]) -> Result<()> {
         sort(items);
+        let (built_in, later) = items.split_at_mut(items.partition_point(|item| wave_of(item) < Wave::Custom));
+        self.apply_waves(built_in).await?;
+        self.await_definitions(built_in).await?;
+        self.apply_waves(later).await
+    }
+
+    async fn apply_waves(&self, items: &mut [Item]) -> Result<()> {
         for wave in items.chunk_by_mut(|left, right| wave_of(left) == wave_of(right)) {
             let redefined = self.redefined();
             let mut writes = Vec::new();

@@ -9,11 +9,12 @@ use super::{Chart, File, UserValues};
 use crate::error::Result;
 use crate::fetch::without_secrets;
 
+/// No Helm command reads the files of a record. Beyond this, storing them would be most of the time of an upgrade.
+const MOST_FILE_BYTES: usize = 256 << 10;
+
 impl Chart {
     /// The record's `chart` field. Its values hold the defaults of the subcharts that `user` leaves enabled.
-    ///
-    /// Without files it is far smaller, and serves every Helm command all the same.
-    pub fn to_record(&self, user: &UserValues, with_files: bool) -> Result<Value> {
+    pub fn to_record(&self, user: &UserValues) -> Result<Value> {
         let root = Node::resolve(self, user, &mut Vec::new())?;
         let values = crate::gotemplate::Value::from(root.defaults.clone()).to_json()?;
         let mut record = json!({"metadata": root.metadata(), "lock": self.lock});
@@ -24,12 +25,12 @@ impl Chart {
             }
         }
         record["values"] = values;
-        if with_files {
-            let entry = |file: &File| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)});
-            record["templates"] = self.templates().map(entry).collect();
+        let entry = |file: &File| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)});
+        record["templates"] = self.templates().map(entry).collect();
+        if self.plain_files().map(|file| file.data.len()).sum::<usize>() <= MOST_FILE_BYTES {
             record["files"] = self.plain_files().map(entry).collect();
-            record["schema"] = self.file("values.schema.json").map(|file| BASE64_STANDARD.encode(&file.data)).into();
         }
+        record["schema"] = self.file("values.schema.json").map(|file| BASE64_STANDARD.encode(&file.data)).into();
         Ok(record)
     }
 }

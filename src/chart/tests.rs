@@ -143,16 +143,14 @@ fn missing_dependencies_carry_their_locked_versions() {
 #[test]
 fn the_record_and_the_crds_follow_what_is_enabled() {
     let (enabled, disabled) = (user(Values::new()), user(Values::new().set("db.enabled=false")));
-    let record = parent().to_record(&enabled, true).unwrap();
+    let record = parent().to_record(&enabled).unwrap();
     assert_eq!(record["values"], json!({"replicas": 1, "db": {"port": 5432, "global": {}}}));
     assert_eq!(record["templates"], json!([{"name": "templates/a.yaml", "data": "YTogMQ=="}]));
     assert_eq!(crds(&parent(), &enabled).unwrap()[0].source, "app/charts/db/crds/db.yaml");
 
     let metadata = json!({"apiVersion": "v2", "name": "app", "version": "1.0.0"});
-    assert_eq!(
-        parent().to_record(&disabled, false).unwrap(),
-        json!({"metadata": metadata, "lock": null, "values": {"replicas": 1}})
-    );
+    let record = parent().to_record(&disabled).unwrap();
+    assert_eq!([&record["metadata"], &record["values"]], [&metadata, &json!({"replicas": 1})]);
     assert!(crds(&parent(), &disabled).unwrap().is_empty());
 }
 

@@ -147,6 +147,12 @@ impl Cluster {
         }
     }
 
+    /// The kinds of one version of a group as they are now, each as `plural.group`.
+    pub async fn served_in(&self, group: &str, version: &str) -> Vec<String> {
+        let resources = self.discover_one(group, version.into()).await.resources;
+        resources.iter().map(|resource| format!("{}.{group}", resource.plural)).collect()
+    }
+
     /// Such as `v1.34.1`.
     pub async fn version(&self) -> Result<String> {
         let answer = self.send_json(&Request::get("/version".into())).await?;

@@ -9,6 +9,7 @@ use super::{ApiError, ApiResult, Cluster, Resource, malformed};
 use crate::report::ObjectId;
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const ONE_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// Narrows a list or a watch. An empty field does not.
 #[derive(Clone, Debug, Default)]
@@ -65,16 +66,19 @@ pub(crate) struct WriteOptions<'a> {
     pub dry_run: bool,
     /// Whether an unknown field is an error, and not a warning. An apply is always strict.
     pub strict: bool,
+    /// Spares the server from sending a large object back.
+    pub answers_briefly: bool,
 }
 
 impl<'a> WriteOptions<'a> {
     pub fn by(manager: &'a str) -> Self {
-        Self { manager, dry_run: false, strict: false }
+        Self { manager, dry_run: false, strict: false, answers_briefly: false }
     }
 
     fn request(self, method: Method, path: String, body: &Value, subject: ObjectId) -> Request {
         let body = body.to_string().into();
-        Request { method, body, writes: !self.dry_run, subject: Some(subject), ..Request::get(path) }
+        let accept = if self.answers_briefly { ONE_METADATA } else { "application/json" };
+        Request { method, body, accept, writes: !self.dry_run, subject: Some(subject), ..Request::get(path) }
             .with("fieldManager", self.manager)
             .with("dryRun", if self.dry_run { "All" } else { "" })
             .with("fieldValidation", if self.strict { "Strict" } else { "" })

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::history::History;
 use super::record::{ReleaseState, secret_id};
-use super::{FIELD_MANAGER, Release};
-use crate::cluster::{PatchKind, Resource, WriteOptions};
+use super::{RECORD_WRITE, Release};
+use crate::cluster::{PatchKind, Resource};
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) const KEEPER: &str = "deployer/stack";
@@ -35,8 +35,8 @@ impl Release {
         if keeper_of(history) != Some(stack) && !self.run.options.dry_run {
             let (id, label) =
                 (secret_id(&self.name, &self.namespace, newest.revision), json!({"labels": {KEEPER: stack}}));
-            let (patch, options) = (json!({"metadata": label}), WriteOptions::by(FIELD_MANAGER));
-            self.run.cluster.patch(&Resource::secrets(), &id, PatchKind::Merge, &patch, options).await?;
+            let patch = json!({"metadata": label});
+            self.run.cluster.patch(&Resource::secrets(), &id, PatchKind::Merge, &patch, RECORD_WRITE).await?;
         }
         Ok(())
     }

@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use super::history::Head;
 use super::keeper::KEEPER;
 use super::record::{Record, ReleaseState, secret_id};
-use super::{FIELD_MANAGER, Release, now};
-use crate::cluster::{ApiResult, Cluster, Fence, PatchKind, Permission, Resource, WriteOptions};
+use super::{RECORD_WRITE, Release, now};
+use crate::cluster::{ApiResult, Cluster, Fence, PatchKind, Permission, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::ObjectId;
@@ -134,7 +134,7 @@ impl Lock {
         let cluster = if previous.is_some() { state.fenced() } else { state.cluster.clone() };
         state.held().begun = Some(record.clone());
         let sent_at = Instant::now();
-        let outcome = cluster.create(&Resource::secrets(), &id, &secret, WriteOptions::by(FIELD_MANAGER)).await;
+        let outcome = cluster.create(&Resource::secrets(), &id, &secret, RECORD_WRITE).await;
         let won = state.won(&id, outcome, sent_at).await?;
         if won {
             state.held().secret = Some(id);
@@ -288,7 +288,7 @@ impl State {
     }
 
     async fn patch(&self, cluster: &Cluster, secret: &ObjectId, kind: PatchKind, body: Value) -> ApiResult<Value> {
-        cluster.patch(&Resource::secrets(), secret, kind, &body, WriteOptions::by(FIELD_MANAGER)).await
+        cluster.patch(&Resource::secrets(), secret, kind, &body, RECORD_WRITE).await
     }
 }
 

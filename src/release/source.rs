@@ -101,7 +101,7 @@ impl Release {
         blocking(move || {
             let rendered = chart::render(&run.loaded.chart, &run.values, &options, &*oracle)?;
             rendered.warnings.iter().for_each(|warning| release.run.journal.warn(warning));
-            let chart = run.loaded.chart.to_record(&run.values, true)?;
+            let chart = run.loaded.chart.to_record(&run.values)?;
             let record = Record::new(&options.name, &options.namespace, &chart, &run.values.to_json());
             let mut draft = Draft::of_rendered(record, rendered, &run.loaded.patches)?;
             draft.provenance =

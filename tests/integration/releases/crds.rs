@@ -81,3 +81,11 @@ fn the_old_revision_may_name_an_api_that_is_no_longer_served() {
     space.deployer("ensure-chart app app").ok().prints("1 deleted");
     assert_eq!(space.names(&space.widgets()), ["stays"]);
 }
+
+#[test]
+fn a_definition_whose_kind_is_taken_fails_with_the_reason() {
+    let space = Space::new();
+    let ensure = |definition: String| space.deployer("ensure-yaml -f -").stdin(definition);
+    ensure(space.widget_definition(&["v1"])).ok();
+    ensure(space.widget_definition(&["v1"]).replace("widgets", "gadgets")).fails_with("its names were not accepted");
+}

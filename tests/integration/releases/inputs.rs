@@ -135,7 +135,9 @@ fn a_record_that_would_be_too_large_leaves_out_the_charts_files() {
     let space = Space::new();
     space.chart("app", "1.0.0", &[&config_map("a", "{}")]);
     let mut noise = fastrand::Rng::with_seed(1);
-    space.write("app/files/blob", std::iter::repeat_with(|| noise.u8(..)).take(1 << 20).collect::<Vec<_>>());
+    let noise: String = std::iter::repeat_with(|| noise.alphanumeric()).take(2 << 20).collect();
+    space.write("app/files/blob", &noise);
+    space.write("app/templates/_unused.tpl", &noise);
     space.deployer("ensure-chart app app").ok();
     space.assert_no_writes(|| space.deployer("ensure-chart app app").ok());
     space.helm("get manifest app").ok().prints("ConfigMap");
