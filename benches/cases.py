@@ -76,7 +76,7 @@ def stack_case(bench: Bench, charts: list[str], only: str) -> None:
     steps = [release | {"wait": False} for release in releases]
     head = {"apiVersion": "deployer/v1", "kind": "Stack", "name": "bench"}
     stack.write_text(json.dumps(head | {"steps": steps}))
-    helmfile.write_text(json.dumps({"releases": releases}))
+    helmfile.write_text(f"releases: {json.dumps(releases)}\n")
 
     def clear() -> None:
         for release in releases:

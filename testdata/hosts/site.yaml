@@ -33,6 +33,10 @@ cluster:
   kubeadm:
     InitConfiguration:
       timeouts: {controlPlaneComponentHealthCheck: "${{ vars.startWithin }}"}
+      # Debian's etcd is a few patch releases behind what kubeadm asks of a separate one.
+      nodeRegistration: {ignorePreflightErrors: [ExternalEtcdVersion]}
+    JoinConfiguration:
+      nodeRegistration: {ignorePreflightErrors: [ExternalEtcdVersion]}
     KubeProxyConfiguration:
       # Any other value would have kube-proxy change a setting of the whole machine.
       conntrack: {maxPerCore: 0}

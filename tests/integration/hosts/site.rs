@@ -35,8 +35,12 @@ impl Site {
 
     /// Runs scripts/hosts/machine.
     pub fn machine(&self, args: &str) {
+        self.machine_command(args).ok();
+    }
+
+    fn machine_command(&self, args: &str) -> Cmd {
         let machine = self.scratch.command(repo("scripts/hosts/machine"), args).env("TEST_HOSTS", &self.folder);
-        machine.env("TEST_HOSTS_PARTS", self.vars["parts"].as_str().unwrap()).ok();
+        machine.env("TEST_HOSTS_PARTS", self.vars["parts"].as_str().unwrap())
     }
 
     /// Puts hosts into the file, each as `NUMBER:ROLE+ROLE`.
@@ -98,9 +102,8 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            self.machine("down 1 2 3 4 5 6 7 8 9");
-        }
+        // Also after a failure, or the next test would find its hosts taken.
+        self.machine_command("down 1 2 3 4 5 6 7 8 9").run();
     }
 }
 
