@@ -1,4 +1,4 @@
-//! Seeded by default. To fuzz, set `PROPTEST_CASES` to a large number and `PROPTEST_RNG_SEED` to any other.
+//! What holds for any template.
 
 use std::collections::BTreeMap;
 
