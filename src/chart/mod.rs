@@ -9,6 +9,8 @@ mod functions;
 mod glob;
 mod load;
 mod metadata;
+#[cfg(any(feature = "bundle", test))]
+mod pack;
 mod record;
 mod render;
 mod schema;

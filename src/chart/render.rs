@@ -20,6 +20,8 @@ pub(crate) struct RenderOptions {
     pub revision: u32,
     pub is_install: bool,
     pub skip_schema_validation: bool,
+    /// The files of `crds/` can be most of a chart, so they are copied only on request.
+    pub with_crds: bool,
 }
 
 /// All that a chart makes, in Helm's order.
@@ -144,7 +146,9 @@ fn run_templates(root: &Node<'_>, values: Map, options: &RenderOptions, host: &C
         }
     }
     documents::sort_into(&mut rendered, outputs)?;
-    rendered.crds = crds::of_enabled(root)?;
+    if options.with_crds {
+        rendered.crds = crds::of_enabled(root)?;
+    }
     Ok(rendered)
 }
 

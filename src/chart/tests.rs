@@ -69,6 +69,7 @@ fn render_with(chart: &Chart, cluster: &Witness) -> Rendered {
         revision: 1,
         is_install: true,
         skip_schema_validation: false,
+        with_crds: true,
     };
     render(chart, &UserValues::default(), &options, cluster).unwrap()
 }

@@ -80,6 +80,8 @@ impl Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // The process ends within milliseconds. To hand memory back to the system before that costs a tenth of them.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
     let progress = Progress::new();
     let observer = progress.clone();
     let text = args.app()?.template(args.options().on_event(move |event| observer.observe(event))).await;

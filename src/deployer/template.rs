@@ -136,6 +136,8 @@ impl ChartApp {
             revision: 1,
             is_install: !options.is_upgrade,
             skip_schema_validation: self.source.0.skip_schema_validation,
+            // A layer may match nothing else.
+            with_crds: options.include_crds || !self.patches.is_empty(),
         };
         let mut rendered = chart::render(&chart, &self.source.0.values.resolve(None)?, &release, &cluster)?;
         // The listing can reuse its memory.

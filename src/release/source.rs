@@ -96,6 +96,7 @@ impl Release {
             revision,
             is_install,
             skip_schema_validation: run.loaded.inputs.skip_schema_validation,
+            with_crds: true,
         };
         let (run, release) = (run.clone(), self.clone());
         blocking(move || {

@@ -1,13 +1,11 @@
-//! Reads and writes a chart as a gzipped tar archive. Nothing is unpacked to disk.
+//! Reads a chart from a gzipped tar archive. Nothing is unpacked to disk.
 
 use std::io::{self, Read};
 
-use flate2::Compression;
 use flate2::bufread::MultiGzDecoder;
-use flate2::write::GzEncoder;
 
 use super::budget::{Budget, too_large};
-use crate::chart::{Chart, File};
+use crate::chart::File;
 use crate::error::{Error, Result};
 
 /// The files in `archive`, named from within its top folder.
@@ -79,25 +77,4 @@ fn name_within_chart(path: &str) -> Result<String> {
 
 fn damaged(cause: io::Error) -> Error {
     Error::input(format!("the archive is damaged: {cause}"))
-}
-
-/// The same chart always gives the same bytes.
-pub(super) fn write(chart: &Chart) -> io::Result<Vec<u8>> {
-    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
-    append(&mut tar, chart, chart.name())?;
-    tar.into_inner()?.finish()
-}
-
-fn append(tar: &mut tar::Builder<impl io::Write>, chart: &Chart, folder: &str) -> io::Result<()> {
-    for file in &chart.own_files {
-        let mut header = tar::Header::new_gnu();
-        header.set_mode(0o644);
-        header.set_size(file.data.len() as u64);
-        tar.append_data(&mut header, format!("{folder}/{}", file.name), &*file.data)?;
-    }
-    // The number keeps their order, and keeps two versions of one subchart apart.
-    for (number, subchart) in chart.subcharts.iter().enumerate() {
-        append(tar, subchart, &format!("{folder}/charts/{number:03}-{}", subchart.name()))?;
-    }
-    Ok(())
 }

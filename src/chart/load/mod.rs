@@ -40,11 +40,6 @@ impl Chart {
         }
         unpack(bytes, name.to_owned(), &mut Budget::default(), 0)
     }
-
-    /// A `.tgz` that loads as this chart, with any dependencies that were added.
-    pub fn to_archive(&self) -> Result<Vec<u8>> {
-        archive::write(self).map_err(|cause| Error::io("pack the chart", Path::new(&self.origin), &cause))
-    }
 }
 
 fn unpack(bytes: &[u8], origin: String, budget: &mut Budget, depth: usize) -> Result<Chart> {
