@@ -38,6 +38,7 @@ fn files_of(chart: &Chart) -> impl Iterator<Item = &File> {
 
 fn document(chart_path: &str, file: &File) -> Result<Document> {
     let source = format!("{chart_path}/{}", file.name);
-    let text = std::str::from_utf8(&file.data).map(Cow::from).or_else(|_| crate::yaml::decode(&file.data, &source))?;
-    Ok(Document::new(source, text.into_owned()))
+    let text = String::from_utf8(file.read()?.into())
+        .or_else(|other| crate::yaml::decode(other.as_bytes(), &source).map(Cow::into_owned))?;
+    Ok(Document::new(source, text))
 }

@@ -237,7 +237,8 @@ impl Lock {
 fn read_file<T>(chart: &Chart, name: &str, convert: impl Fn(Fields<'_>) -> Result<T>) -> Result<Option<T>> {
     let Some(file) = chart.file(name) else { return Ok(None) };
     let place = chart.place_of(name);
-    let text = crate::yaml::decode(&file.data, &place)?;
+    let data = file.read()?;
+    let text = crate::yaml::decode(&data, &place)?;
     let top = crate::yaml::first_document(&text, &place)?.unwrap_or_default();
     Fields::of(&top, name).and_then(convert).map(Some).map_err(|error| {
         // Every message here begins with the key at fault.

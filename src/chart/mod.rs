@@ -5,6 +5,7 @@ mod coalesce;
 mod convert;
 mod crds;
 mod documents;
+mod file;
 mod functions;
 mod glob;
 mod load;
@@ -19,18 +20,20 @@ mod tree;
 mod values;
 
 use aws_lc_rs::digest;
-use bytes::Bytes;
 
 pub(crate) use cluster_view::{ClusterView, OfflineCluster};
 pub(crate) use crds::crds;
 pub(crate) use documents::{Document, Listing, parse_rendered};
+use file::{Content, File};
 use metadata::{Lock, Metadata};
 pub(crate) use render::{RenderOptions, Rendered, render};
 pub(crate) use values::UserValues;
 pub use values::Values;
 pub(crate) use values::set::{Step, set_assignments};
 
-/// A chart and its subcharts, in memory. Only `Chart.yaml` and the lock are parsed before a render.
+use crate::error::Result;
+
+/// A chart and its subcharts. Only `Chart.yaml` and the lock are parsed before a render.
 #[derive(Clone)]
 pub(crate) struct Chart {
     /// Where it came from, for errors: a path or a URL, and for a subchart the path within that.
@@ -53,20 +56,6 @@ pub(crate) struct MissingDependency {
     pub locked: Option<String>,
 }
 
-#[derive(Clone)]
-struct File {
-    /// The path within the chart, with forward slashes.
-    name: String,
-    data: Bytes,
-}
-
-impl File {
-    fn new(name: String, data: Vec<u8>) -> Self {
-        let start = if data.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        Self { name, data: Bytes::from(data).slice(start..) }
-    }
-}
-
 impl Chart {
     pub fn name(&self) -> &str {
         &self.metadata.name
@@ -77,7 +66,7 @@ impl Chart {
     }
 
     /// Covers all that a render can see. Packaging a chart, which rewrites `Chart.yaml`, does not change it.
-    pub fn digest(&self) -> [u8; 32] {
+    pub fn digest(&self) -> Result<[u8; 32]> {
         let mut context = digest::Context::new(&digest::SHA256);
         let mut add = |bytes: &[u8]| {
             context.update(&(bytes.len() as u64).to_le_bytes());
@@ -89,12 +78,20 @@ impl Chart {
         files.sort_by_key(|file| &file.name);
         for file in files {
             add(file.name.as_bytes());
-            add(&file.data);
+            add(&file.read()?);
         }
-        let mut subcharts: Vec<_> = self.subcharts.iter().map(Self::digest).collect();
+        let mut subcharts = self.subcharts.iter().map(Self::digest).collect::<Result<Vec<_>>>()?;
         subcharts.sort_unstable();
         add(subcharts.as_flattened());
-        context.finish().as_ref().try_into().unwrap_or_default()
+        Ok(context.finish().as_ref().try_into().unwrap_or_default())
+    }
+
+    /// Reads what is still on disk, so that the chart stays as it is whatever happens to its folder.
+    pub fn hold(&mut self) -> Result<()> {
+        for file in &mut self.own_files {
+            file.content = Content::Held(file.read()?);
+        }
+        self.subcharts.iter_mut().try_for_each(Self::hold)
     }
 
     /// The dependencies of the top chart that `charts/` has no chart for, each version once.

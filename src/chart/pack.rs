@@ -20,10 +20,11 @@ impl Chart {
 
 fn append(tar: &mut tar::Builder<impl io::Write>, chart: &Chart, folder: &str) -> io::Result<()> {
     for file in &chart.own_files {
+        let data = file.read().map_err(io::Error::other)?;
         let mut header = tar::Header::new_gnu();
         header.set_mode(0o644);
-        header.set_size(file.data.len() as u64);
-        tar.append_data(&mut header, format!("{folder}/{}", file.name), &*file.data)?;
+        header.set_size(data.len() as u64);
+        tar.append_data(&mut header, format!("{folder}/{}", file.name), &*data)?;
     }
     // The number keeps their order, and keeps two versions of one subchart apart.
     for (number, subchart) in chart.subcharts.iter().enumerate() {

@@ -25,12 +25,13 @@ impl Chart {
             }
         }
         record["values"] = values;
-        let entry = |file: &File| json!({"name": file.name, "data": BASE64_STANDARD.encode(&file.data)});
-        record["templates"] = self.templates().map(entry).collect();
-        if self.plain_files().map(|file| file.data.len()).sum::<usize>() <= MOST_FILE_BYTES {
-            record["files"] = self.plain_files().map(entry).collect();
+        let encoded = |file: &File| file.read().map(|data| BASE64_STANDARD.encode(data));
+        let entry = |file: &File| Ok(json!({"name": file.name, "data": encoded(file)?}));
+        record["templates"] = self.templates().map(entry).collect::<Result<_>>()?;
+        if self.plain_files().map(|file| Ok(file.read()?.len())).sum::<Result<usize>>()? <= MOST_FILE_BYTES {
+            record["files"] = self.plain_files().map(entry).collect::<Result<_>>()?;
         }
-        record["schema"] = self.file("values.schema.json").map(|file| BASE64_STANDARD.encode(&file.data)).into();
+        record["schema"] = self.file("values.schema.json").map(encoded).transpose()?.into();
         Ok(record)
     }
 }

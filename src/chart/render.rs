@@ -20,7 +20,7 @@ pub(crate) struct RenderOptions {
     pub revision: u32,
     pub is_install: bool,
     pub skip_schema_validation: bool,
-    /// The files of `crds/` can be most of a chart, so they are copied only on request.
+    /// The files of `crds/` can be most of a chart, so they are read only on request.
     pub with_crds: bool,
 }
 
@@ -169,8 +169,9 @@ fn in_running_order<'a>(scopes: &'a [Scope<'a>]) -> Vec<Template<'a>> {
 }
 
 fn source_of(file: &File, name: &str) -> Result<Str> {
-    Ok(match *file.data {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => crate::yaml::decode(&file.data, name)?.into(),
-        _ => Str::from_bytes(&file.data),
+    let data = file.read()?;
+    Ok(match *data {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => crate::yaml::decode(&data, name)?.into(),
+        _ => Str::from_bytes(&data),
     })
 }

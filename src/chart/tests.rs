@@ -105,21 +105,24 @@ fn only_the_top_charts_notes_are_kept() {
 
 #[test]
 fn the_digest_follows_the_content_and_not_the_packing() {
-    let chart_digest = parent().digest();
+    let chart_digest = parent().digest().unwrap();
     let archive = parent().to_archive().unwrap();
     assert_eq!(archive, parent().to_archive().unwrap());
-    assert_eq!(Chart::from_archive(&archive, "app.tgz").unwrap().digest(), chart_digest);
+    assert_eq!(Chart::from_archive(&archive, "app.tgz").unwrap().digest().unwrap(), chart_digest);
 
-    let plain = chart(&[]).digest();
-    assert_eq!(chart(&[("Chart.yaml", "# Reordered.\nversion: 1.0.0\nname: app\napiVersion: v2")]).digest(), plain);
+    let plain = chart(&[]).digest().unwrap();
+    assert_eq!(
+        chart(&[("Chart.yaml", "# Reordered.\nversion: 1.0.0\nname: app\napiVersion: v2")]).digest().unwrap(),
+        plain
+    );
     let sub = ("charts/db/Chart.yaml", "name: db\nversion: 2.0.0");
     let others = [
         plain,
-        chart(&[("Chart.yaml", &format!("{CHART_YAML}appVersion: x"))]).digest(),
-        chart(&[("a", "bc")]).digest(),
-        chart(&[("ab", "c")]).digest(),
-        chart(&[sub]).digest(),
-        chart(&[sub, ("charts/db/values.yaml", "a: 1")]).digest(),
+        chart(&[("Chart.yaml", &format!("{CHART_YAML}appVersion: x"))]).digest().unwrap(),
+        chart(&[("a", "bc")]).digest().unwrap(),
+        chart(&[("ab", "c")]).digest().unwrap(),
+        chart(&[sub]).digest().unwrap(),
+        chart(&[sub, ("charts/db/values.yaml", "a: 1")]).digest().unwrap(),
     ];
     assert_eq!(others.iter().collect::<std::collections::BTreeSet<_>>().len(), others.len());
 }

@@ -58,7 +58,8 @@ impl<'a> Node<'a> {
 
     fn read(chart: &'a Chart) -> Result<Self> {
         let file = chart.file("values.yaml");
-        let defaults = file.map(|file| values::read_defaults(&file.data, &chart.place_of(&file.name))).transpose()?;
+        let defaults =
+            file.map(|file| values::read_defaults(&file.read()?, &chart.place_of(&file.name))).transpose()?;
         Ok(Self {
             chart,
             name: chart.name(),

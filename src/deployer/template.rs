@@ -102,7 +102,7 @@ impl ChartApp {
     pub async fn template(&self, options: TemplateOptions) -> Result<String> {
         self.check()?;
         check_name(self.release_name())?;
-        let chart = self.source.0.source.load(&options.observer).await?;
+        let chart = self.source.0.source.load_for_one_use(&options.observer).await?;
         let app = self.clone();
         blocking(move || app.print(chart, &options)).await
     }

@@ -122,7 +122,7 @@ impl ChartRun {
         let values = inputs.values.resolve(base)?;
         let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
         let provenance = Provenance {
-            inputs: digest(&[&chart.digest(), &patches]),
+            inputs: digest(&[&chart.digest()?, &patches]),
             values: digest(&[values.to_typed_json().to_string().as_bytes()]),
             ..Provenance::default()
         };

@@ -24,6 +24,12 @@ enum Located {
 impl ChartSource {
     /// The chart, with the dependencies that a folder lacks.
     pub(crate) async fn load(&self, observer: &Observer) -> Result<Chart> {
+        let mut chart = self.load_for_one_use(observer).await?;
+        blocking(move || chart.hold().map(|()| chart)).await
+    }
+
+    /// As [`load`](Self::load), but a folder's larger files stay on disk.
+    pub(crate) async fn load_for_one_use(&self, observer: &Observer) -> Result<Chart> {
         let sha256 = self.sha256.as_deref().map(|digest| Digest::parse(digest.trim())).transpose()?;
         let demands = Demands { wanted: Wanted::parse(self.version.as_deref())?, sha256 };
         match (self.locate(observer).await?, &self.save_to) {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use super::budget::{Budget, MAX_FILE_BYTES, past_limit};
 use super::ignore::Ignore;
-use crate::chart::File;
+use crate::chart::file::{Content, File, read_sized};
 use crate::error::{Error, Location, Result};
 
 const MAX_FOLDER_DEPTH: usize = 100;
+const READ_LATER_FROM: u64 = 8 << 10;
 
 /// The files under `root` that `.helmignore` leaves in. Symbolic links are followed, as Helm follows them.
 pub(super) fn read(root: &Path, budget: &mut Budget) -> Result<Vec<File>> {
@@ -55,7 +56,10 @@ impl Walk<'_> {
             };
             if metadata.is_file() {
                 self.budget.admit(&name, metadata.len())?;
-                self.files.push(File::new(name, contents(&path, metadata.len())?));
+                self.files.push(match metadata.len() {
+                    size @ READ_LATER_FROM.. => File { name, content: Content::OnDisk { path: path.into(), size } },
+                    size => File::new(name, contents(&path, size)?),
+                });
             } else if metadata.is_dir() {
                 self.budget.admit(&name, 0)?;
                 let outside = self.links.len();
@@ -82,13 +86,11 @@ impl Walk<'_> {
 }
 
 fn contents(path: &Path, size: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; size as usize];
-    fs::File::open(path)
-        .and_then(|mut file| match size {
-            // Some files, as under /proc, state no size.
-            0 => file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).map(drop),
-            _ => file.read_exact(&mut bytes),
-        })
-        .map_err(|cause| Error::io("read the file", path, &cause))?;
-    Ok(bytes)
+    if size > 0 {
+        return read_sized(path, size);
+    }
+    // Some files, as under /proc, state no size.
+    let mut bytes = Vec::new();
+    let read = fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|cause| Error::io("read the file", path, &cause))
 }

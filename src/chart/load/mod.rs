@@ -60,7 +60,10 @@ fn assemble(files: Vec<File>, origin: String, budget: &mut Budget, depth: usize)
             Some(name) if name.starts_with(['_', '.']) => {}
             Some(name) => {
                 let (entry, inner) = name.split_once('/').unwrap_or((name, ""));
-                vendored.entry(entry.to_owned()).or_default().push(File { name: inner.to_owned(), data: file.data });
+                vendored
+                    .entry(entry.to_owned())
+                    .or_default()
+                    .push(File { name: inner.to_owned(), content: file.content });
             }
             None => chart.own_files.push(file),
         }
@@ -70,7 +73,9 @@ fn assemble(files: Vec<File>, origin: String, budget: &mut Budget, depth: usize)
     for (entry, files) in vendored {
         let origin = chart.place_of(&format!("charts/{entry}"));
         chart.subcharts.push(match files.as_slice() {
-            [file] if file.name.is_empty() && entry.ends_with(".tgz") => unpack(&file.data, origin, budget, depth + 1)?,
+            [file] if file.name.is_empty() && entry.ends_with(".tgz") => {
+                unpack(&file.read()?, origin, budget, depth + 1)?
+            }
             [file] if file.name.is_empty() => {
                 return Err(Error::input("charts/ can hold only charts, as folders or .tgz files")
                     .at(Location::new(origin))

@@ -8,9 +8,11 @@ use std::collections::BTreeSet;
 use std::error::Error as StdError;
 
 use boon::{Compiler, ErrorKind as Violation, InstanceToken, Schemas, UrlLoader, ValidationError};
+use bytes::Bytes;
 use serde_json::Value;
 use url::Url;
 
+use super::File;
 use super::tree::Node;
 use crate::error::{Error, Location, Result, describe_chain, nearest};
 use crate::gotemplate::{self, Map};
@@ -23,7 +25,7 @@ const STACK_BYTES: usize = 256 << 20;
 /// One chart's schema, and the values that must meet it.
 pub(super) struct Check<'a> {
     place: String,
-    schema: &'a [u8],
+    schema: Bytes,
     values: Value,
     /// The keys that lead from the top chart's values to these.
     path: Vec<&'a str>,
@@ -33,9 +35,10 @@ pub(super) struct Check<'a> {
 pub(super) fn checks<'a>(root: &Node<'a>, values: &Map) -> Result<Vec<Check<'a>>> {
     fn add<'a>(node: &Node<'a>, values: &Map, path: Vec<&'a str>, checks: &mut Vec<Check<'a>>) -> Result<()> {
         let own = gotemplate::Value::from(values.clone());
-        if let Some(file) = node.chart.file(FILE).filter(|file| !simple::is_met(&file.data, &own)) {
+        let schema = node.chart.file(FILE).map(File::read).transpose()?;
+        if let Some(schema) = schema.filter(|schema| !simple::is_met(schema, &own)) {
             let values = own.to_json()?;
-            checks.push(Check { place: node.chart.place_of(FILE), schema: &file.data, values, path: path.clone() });
+            checks.push(Check { place: node.chart.place_of(FILE), schema, values, path: path.clone() });
         }
         for subchart in &node.subcharts {
             if let Some(gotemplate::Value::Map(values)) = values.get(subchart.name) {
@@ -84,7 +87,7 @@ fn validate(checks: &[Check<'_>]) -> Result<Vec<String>> {
 impl Check<'_> {
     /// One line for each problem.
     fn run(&self, warnings: &mut Vec<String>) -> Result<Vec<String>> {
-        let text = crate::yaml::decode(self.schema, &self.place)?;
+        let text = crate::yaml::decode(&self.schema, &self.place)?;
         let mut schema: Value = serde_json::from_str(&text).map_err(|cause| {
             let message = cause.to_string();
             Error::input(format!(

@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 
 use crate::chart::glob::Glob;
-use crate::chart::{File, base_name};
+use crate::chart::{Content, File, base_name};
 use crate::gotemplate::{
     Args, CallError, CallResult, Context, Function, List, Map, MapType, Object, Param, Str, Value, text_of,
 };
@@ -18,21 +18,26 @@ static CONTENTS: MapType = MapType { name: TYPE_NAME, zero: || Value::Bytes([].i
 
 /// A map from paths to bytes. The bytes are copied only for a template that goes through them.
 pub(super) struct Files {
-    by_name: BTreeMap<String, Bytes>,
-    as_map: OnceCell<Map>,
+    by_name: BTreeMap<String, Content>,
+    /// None if a file cannot be read.
+    as_map: OnceCell<Option<Map>>,
 }
 
 impl Files {
     pub fn new<'a>(files: impl Iterator<Item = &'a File>) -> Self {
-        Self::of(files.map(|file| (file.name.clone(), file.data.clone())).collect())
+        Self::of(files.map(|file| (file.name.clone(), file.content.clone())).collect())
     }
 
-    fn of(by_name: BTreeMap<String, Bytes>) -> Self {
+    fn of(by_name: BTreeMap<String, Content>) -> Self {
         Self { by_name, as_map: OnceCell::new() }
     }
 
-    fn named<'a>(args: Args<'a>) -> CallResult<Option<&'a [u8]>> {
-        Ok(args.this::<Self>()?.by_name.get(args.str(0)).map(|data| &**data))
+    fn get(&self, name: &str) -> CallResult<Option<Bytes>> {
+        self.by_name.get(name).map(read).transpose()
+    }
+
+    fn named(args: Args<'_>) -> CallResult<Option<Bytes>> {
+        args.this::<Self>()?.get(args.str(0))
     }
 
     fn glob(context: &mut Context<'_>, args: Args<'_>) -> CallResult {
@@ -49,14 +54,19 @@ impl Files {
         if data.is_empty() {
             return Err(CallError::new(format!("{} is empty, which Helm does not allow here", args.str(0))));
         }
-        Ok(List::of_strings(text_of(data.strip_suffix(b"\n").unwrap_or(data)).split('\n')).into())
+        Ok(List::of_strings(text_of(data.strip_suffix(b"\n").unwrap_or(&data)).split('\n')).into())
     }
 
     /// YAML for the `data` of a ConfigMap or Secret.
     fn as_data(args: Args<'_>, encode: fn(&[u8]) -> Str) -> CallResult {
-        let entries = args.this::<Self>()?.by_name.iter().map(|(name, data)| (base_name(name), encode(data).into()));
-        Ok(crate::chart::convert::to_yaml(&entries.collect::<Map>().into())?.into())
+        let files = args.this::<Self>()?.by_name.iter();
+        let entries = files.map(|(name, content)| Ok((base_name(name), encode(&read(content)?).into())));
+        Ok(crate::chart::convert::to_yaml(&entries.collect::<CallResult<Map>>()?.into())?.into())
     }
+}
+
+fn read(content: &Content) -> CallResult<Bytes> {
+    content.read().map_err(CallError::new)
 }
 
 impl Object for Files {
@@ -65,17 +75,17 @@ impl Object for Files {
     }
 
     fn field(&self, _: &mut Context<'_>, name: &str) -> CallResult<Option<Value>> {
-        Ok(Some(Value::Bytes(self.by_name.get(name).map_or(&[][..], |data| data).into())))
+        Ok(Some(Value::Bytes((*self.get(name)?.unwrap_or_default()).into())))
     }
 
     fn method(&self, name: &str) -> Option<Function> {
         const PATH: &[Param] = &[Param::Str];
         Some(match name {
-            "Get" => Function::new(PATH, |_, args| Ok(Str::from_bytes(Self::named(args)?.unwrap_or_default()).into())),
+            "Get" => Function::new(PATH, |_, args| Ok(Str::from_bytes(&Self::named(args)?.unwrap_or_default()).into())),
             "GetBytes" => Function::new(PATH, |context, args| {
                 let data = Self::named(args)?.unwrap_or_default();
                 context.charge(data.len() / 16)?;
-                Ok(Value::Bytes(data.into()))
+                Ok(Value::Bytes((*data).into()))
             }),
             "Glob" => Function::new(PATH, Self::glob),
             "Lines" => Function::new(PATH, Self::lines),
@@ -88,7 +98,9 @@ impl Object for Files {
     }
 
     fn underlying(&self) -> Option<Value> {
-        let entries = self.by_name.iter().map(|(name, data)| (name.as_str(), Value::Bytes((**data).into())));
-        Some(self.as_map.get_or_init(|| entries.collect::<Map>().with_type(&CONTENTS)).clone().into())
+        let entries =
+            self.by_name.iter().map(|(name, it)| Some((name.as_str(), Value::Bytes((*it.read().ok()?).into()))));
+        let whole = || Some(entries.collect::<Option<Map>>()?.with_type(&CONTENTS));
+        self.as_map.get_or_init(whole).clone().map(Into::into)
     }
 }

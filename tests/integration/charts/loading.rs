@@ -106,3 +106,16 @@ fn a_bad_helmignore_is_refused_with_its_line() {
     scratch.write("app/.helmignore", "# comment\n**/*.bak\n");
     scratch.deployer("template demo ./app").fails_with(".helmignore:2: `**` is not supported");
 }
+
+#[test]
+fn large_files_read_like_small_ones() {
+    let long = format!("\u{feff}# {}\n", "é".repeat(20_000));
+    let scratch = chart_with(&format!(
+        "{long}got: {{{{ .Files.Get `big` | sha256sum }}}}\nall: {{{{ toJson .Files | sha256sum }}}}\nv: {{{{ .Values.v }}}}"
+    ));
+    scratch.write("app/big", &long);
+    scratch.write("app/values.yaml", format!("{long}v: 1"));
+    scratch.write("app/crds/a.yaml", format!("{long}kind: A"));
+    let args = "template demo ./app --include-crds";
+    assert_eq!(scratch.deployer(args).ok().stdout, scratch.helm(args).ok().stdout);
+}
