@@ -41,7 +41,7 @@ impl Run {
         let (mut backoff, mut next_read) = (Backoff::new(10, 100), Instant::now() + READ_EVERY);
         let mut pending: Vec<&mut Item> = definitions.iter_mut().map(|item| &mut **item).collect();
         loop {
-            pending.retain(|item| item.live.is_some() && condition(item, "Established", "True").is_none());
+            pending.retain(|item| item.live.is_some() && item.condition("Established", "True").is_none());
             if pending.is_empty() {
                 break;
             }
@@ -61,13 +61,13 @@ impl Run {
             self.cluster.learn_definition(live).await;
         }
         // A wait would otherwise watch every definition of the cluster to learn the same.
-        definitions.retain(|item| self.options.wait && condition(item, "Established", "True").is_none());
+        definitions.retain(|item| self.options.wait && item.condition("Established", "True").is_none());
         self.read_live(definitions).await
     }
 
     async fn check_names(&self, item: &mut Item) -> Result<()> {
         self.read_one(item).await?;
-        let Some(refusal) = condition(item, "NamesAccepted", "False") else { return Ok(()) };
+        let Some(refusal) = item.condition("NamesAccepted", "False") else { return Ok(()) };
         let reason = refusal["message"].as_str().unwrap_or_default();
         Err(item.blame(Error::new(ErrorKind::Rejected, format!("its names were not accepted: {reason}"))))
     }
@@ -77,11 +77,4 @@ impl Run {
 fn served_at(definition: &Value) -> Option<(&str, &str)> {
     let version = definition["spec"]["versions"].as_array()?.iter().find(|version| version["served"] == true)?;
     definition["spec"]["group"].as_str().zip(version["name"].as_str())
-}
-
-fn condition<'a>(item: &'a Item, kind: &str, status: &str) -> Option<&'a Value> {
-    item.live.as_ref()?["status"]["conditions"]
-        .as_array()?
-        .iter()
-        .find(|it| it["type"] == kind && it["status"] == status)
 }

@@ -79,9 +79,14 @@ impl Item {
             && (self.live.is_none() || self.is_terminating())
     }
 
+    /// The live object's condition of this type, if it has this status.
+    pub(super) fn condition(&self, kind: &str, status: &str) -> Option<&Value> {
+        let conditions = self.live.as_ref()?["status"]["conditions"].as_array()?;
+        conditions.iter().find(|it| it["type"] == kind && it["status"] == status)
+    }
+
     pub fn is_failed_job(&self) -> bool {
-        let conditions = self.live.iter().filter_map(|live| live["status"]["conditions"].as_array()).flatten();
-        self.id.is("batch", "Job") && conditions.into_iter().any(|it| it["type"] == "Failed" && it["status"] == "True")
+        self.id.is("batch", "Job") && self.condition("Failed", "True").is_some()
     }
 
     /// Whether the live object is marked to outlive its release.
