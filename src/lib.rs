@@ -36,6 +36,7 @@ mod fetch;
 mod gotemplate;
 #[cfg(feature = "hosts")]
 mod hosts;
+mod links;
 mod manifest;
 mod patch;
 mod readiness;

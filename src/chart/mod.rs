@@ -9,6 +9,7 @@ mod file;
 mod functions;
 mod glob;
 mod load;
+mod lock;
 mod metadata;
 #[cfg(any(feature = "bundle", test))]
 mod pack;
@@ -96,12 +97,8 @@ impl Chart {
 
     /// The dependencies of the top chart that `charts/` has no chart for, each version once.
     pub fn missing_dependencies(&self) -> Vec<MissingDependency> {
-        let locks = self.lock.iter().flat_map(|lock| &lock.dependencies);
         let mut missing = Vec::new();
-        for wanted in self.metadata.dependencies.iter().flatten() {
-            let locked = locks.clone().find(|locked| {
-                locked.name == wanted.name && (wanted.version.is_empty() || wanted.accepts(&locked.version))
-            });
+        for (wanted, locked) in self.locked_dependencies() {
             let dependency = MissingDependency {
                 name: wanted.name.clone(),
                 version: wanted.version.clone(),

@@ -8,6 +8,7 @@ use std::path::Path;
 use flate2::read::GzDecoder;
 
 use crate::error::{Error, ErrorKind, Location, Result, nearest};
+use crate::links::LinkBoundary;
 use crate::yaml::node::suggest;
 
 /// Content by path inside the component, with `/` between folders.
@@ -65,11 +66,13 @@ fn from_folder(root: &Path) -> Result<Files> {
         let is_chart = root.join("Chart.yaml").exists();
         return Err(if is_chart { error.with_hint("it is a chart: install it as one") } else { error });
     }
+    let boundary = LinkBoundary::around(root)?;
     let (mut files, mut room) = (Files::new(), MAX_BYTES);
     let mut pending = vec![DEFINITION.to_owned()];
     pending.extend(root.join(TEMPLATES).exists().then(|| TEMPLATES.trim_end_matches('/').to_owned()));
     while let Some(name) = pending.pop() {
         let path = root.join(&name);
+        boundary.check_path(&path)?;
         let unreadable = |error: io::Error| Error::io("read it", &path, &error);
         let found = fs::metadata(&path).map_err(unreadable)?;
         if found.is_file() {

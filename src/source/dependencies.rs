@@ -14,6 +14,7 @@ use crate::chart::{Chart, MissingDependency};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, KnownRepositories, Wanted, blocking};
+use crate::links::LinkBoundary;
 
 const AT_ONCE: usize = 4;
 /// Folders that each name the next one twice would otherwise never end.
@@ -50,6 +51,7 @@ impl Resolver<'_> {
             let (path, place) = (folder.clone(), Location::of_path(&folder));
             let chart = blocking(move || Chart::from_path(&path)).await?;
             let mut chart = demands.check_version(chart).map_err(|error| error.at(place.clone()))?;
+            chart.check_lock()?;
             // One with no repository has to be vendored, which rendering reports.
             let missing: Vec<_> =
                 chart.missing_dependencies().into_iter().filter(|it| !it.repository.is_empty()).collect();
@@ -87,6 +89,7 @@ impl Resolver<'_> {
         let MissingDependency { name, version, repository, locked } = dependency;
         let chart = if let Some(path) = repository.strip_prefix("file://") {
             let (path, demands) = (folder.join(path), Demands { wanted: Wanted::parse(Some(version))?, sha256: None });
+            LinkBoundary::around(folder)?.check_path(&path)?;
             if path.is_dir() {
                 self.folder(path, &demands, above.to_vec()).await?
             } else {

@@ -26,6 +26,7 @@ use crate::component::Component;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{Digest, blocking};
+use crate::links::LinkBoundary;
 use crate::manifest;
 use crate::patch::ImageRef;
 use crate::source::ChartSource;
@@ -141,7 +142,10 @@ impl Plan {
             let programs = programs.filter(|(program, _)| program.contains('/') && !program.starts_with('/'));
             for (path, at) in programs.chain(fields.texts("files")) {
                 let gathered = inner_path(path).and_then(|path| match &self.stack.home {
-                    Home::Folder(_) => gather(self.stack.home.folder(), &path, &mut packed),
+                    Home::Folder(_) => {
+                        let root = self.stack.home.folder();
+                        gather(root, &LinkBoundary::around(root)?, &path, &mut packed)
+                    }
                     _ => Err(Error::input("the files of a command can be packed only from a local stack")),
                 });
                 gathered.map_err(|error| super::load::named_at(error, at))?;
@@ -189,8 +193,9 @@ fn inner_path(path: &str) -> Result<String> {
     Ok(parts.collect::<Result<Vec<_>>>()?.join("/"))
 }
 
-fn gather(root: &Path, inner: &str, packed: &mut Vec<NewFile>) -> Result<()> {
+fn gather(root: &Path, boundary: &LinkBoundary, inner: &str, packed: &mut Vec<NewFile>) -> Result<()> {
     let path = root.join(inner);
+    boundary.check_path(&path)?;
     let unreadable = |why| Error::io("read it", &path, &why);
     let found = fs::metadata(&path).map_err(unreadable)?;
     if found.is_file() {
@@ -203,7 +208,8 @@ fn gather(root: &Path, inner: &str, packed: &mut Vec<NewFile>) -> Result<()> {
         return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(&path)));
     } else {
         for child in fs::read_dir(&path).map_err(unreadable)? {
-            gather(root, &format!("{inner}/{}", child.map_err(unreadable)?.file_name().to_string_lossy()), packed)?;
+            let name = child.map_err(unreadable)?.file_name();
+            gather(root, boundary, &format!("{inner}/{}", name.to_string_lossy()), packed)?;
         }
     }
     Ok(())

@@ -8,27 +8,34 @@ use super::budget::{Budget, MAX_FILE_BYTES, past_limit};
 use super::ignore::Ignore;
 use crate::chart::file::{Content, File, read_sized};
 use crate::error::{Error, Location, Result};
+use crate::links::LinkBoundary;
 
 const MAX_FOLDER_DEPTH: usize = 100;
 const READ_LATER_FROM: u64 = 8 << 10;
 
-/// The files under `root` that `.helmignore` leaves in. Symbolic links are followed, as Helm follows them.
+/// The files under `root` that `.helmignore` leaves in. Symbolic links are followed within their boundary.
 pub(super) fn read(root: &Path, budget: &mut Budget) -> Result<Vec<File>> {
     if !root.join("Chart.yaml").exists() {
         return Err(Error::input("the folder is not a chart: it has no Chart.yaml").at(Location::of_path(root)));
     }
     let rules = root.join(".helmignore");
+    let boundary = LinkBoundary::around(root)?;
+    if rules.is_file() {
+        boundary.check_path(&rules)?;
+    }
     let bytes = if rules.is_file() { contents(&rules, 0)? } else { Vec::new() };
     let name = rules.display().to_string();
     // Comments in a legacy encoding do no harm.
     let text = crate::yaml::decode(&bytes, &name).unwrap_or_else(|_| String::from_utf8_lossy(&bytes));
-    let mut walk = Walk { ignore: Ignore::parse(&text, &name)?, budget, files: Vec::new(), links: Vec::new() };
+    let ignore = Ignore::parse(&text, &name)?;
+    let mut walk = Walk { ignore, boundary, budget, files: Vec::new(), links: Vec::new() };
     walk.folder(root, "", 0).map_err(|error| error.at(Location::of_path(root)))?;
     Ok(walk.files)
 }
 
 struct Walk<'a> {
     ignore: Ignore,
+    boundary: LinkBoundary,
     budget: &'a mut Budget,
     files: Vec<File>,
     /// The targets of the links that the walk is within.
@@ -54,6 +61,7 @@ impl Walk<'_> {
                 Err(_) if self.ignore.excludes(&name, false) => continue,
                 Err(cause) => return Err(Error::io(if is_link { "follow the link" } else { "read" }, &path, &cause)),
             };
+            let target = is_link.then(|| self.boundary.follow(&path)).transpose()?;
             if metadata.is_file() {
                 self.budget.admit(&name, metadata.len())?;
                 self.files.push(match metadata.len() {
@@ -63,8 +71,8 @@ impl Walk<'_> {
             } else if metadata.is_dir() {
                 self.budget.admit(&name, 0)?;
                 let outside = self.links.len();
-                if is_link {
-                    self.enter_link(&path)?;
+                if let Some(target) = target {
+                    self.enter_link(&path, target)?;
                 }
                 self.folder(&path, &format!("{name}/"), depth + 1)?;
                 self.links.truncate(outside);
@@ -75,8 +83,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn enter_link(&mut self, link: &Path) -> Result<()> {
-        let target = link.canonicalize().map_err(|cause| Error::io("follow the link", link, &cause))?;
+    fn enter_link(&mut self, link: &Path, target: PathBuf) -> Result<()> {
         if self.links.contains(&target) {
             return Err(Error::input("the link leads back to a folder that holds it").at(Location::of_path(link)));
         }

@@ -3,6 +3,8 @@
 mod dependencies;
 mod faults;
 mod installs;
+mod links;
+mod locks;
 mod registries;
 mod repositories;
 pub mod servers;
