@@ -61,6 +61,7 @@ pub struct Bundle {
     blobs: Arc<Blobs>,
     /// Also keeps alive a temporary cache that the blobs may lie in.
     fetcher: Fetcher,
+    overwrite_tags: bool,
 }
 
 /// Where each piece of content lies.

@@ -33,7 +33,7 @@ impl Bundle {
             Ok((table.contents, Arc::new(blobs)))
         };
         let (contents, blobs) = open.await.map_err(|error: Error| error.at(Location::new(location.to_string())))?;
-        Ok(Self { contents, blobs, fetcher })
+        Ok(Self { contents, blobs, fetcher, overwrite_tags: false })
     }
 
     /// Reads the table of contents, and none of the files and images.

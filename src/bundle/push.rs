@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use serde::Serialize;
 
 use super::format::{Layout, read_manifest};
 use super::images::{self, MAX_MANIFESTS, blob_name, too_many_manifests};
 use super::{Blobs, Bundle, BundledImage, several};
-use crate::error::{Error, Result};
-use crate::fetch::registry::{Reference, Repository};
+use crate::error::{Error, ErrorKind, Result};
+use crate::fetch::registry::{Manifest, Reference, Repository};
 use crate::fetch::{Digest, Extent, Fetcher};
 use crate::patch::ImageRef;
 
@@ -38,9 +39,28 @@ struct Destination<'a> {
     tag_or_digest: String,
 }
 
+/// What a registry has under an image's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Held {
+    TheImage,
+    /// No image, or one that lacks some of the bundle's platforms and is otherwise the same.
+    Less,
+    AnotherImage(Digest),
+}
+
 impl Bundle {
+    /// Lets [`push_images`](Self::push_images) move a tag that names another image in the registry. Whatever runs
+    /// that tag then gets the bundle's image when it next pulls.
+    #[must_use]
+    pub fn overwrite_tags(mut self) -> Self {
+        self.overwrite_tags = true;
+        self
+    }
+
     /// Pushes the images that `registry` (`host[:port][/prefix]`) lacks. Each keeps its path, tag and digest, so
     /// `quay.io/team/web:1` becomes `REGISTRY/team/web:1`.
+    ///
+    /// If one of the tags names another image there, it fails before it pushes anything.
     pub async fn push_images(&self, registry: &str) -> Result<Vec<PushedImage>> {
         self.visit_images(registry, true).await
     }
@@ -57,11 +77,41 @@ impl Bundle {
         options.offline = false;
         let fetcher = Fetcher::new(options, self.fetcher.observer());
         let destinations = destinations(self.contents.images(), root)?;
-        let visits = destinations.iter().map(|to| {
-            let visit = to.visit(&self.blobs, &fetcher, push);
-            async move { visit.await.map_err(|error| error.context(format_args!("image {}", to.reference))) }.boxed()
+        let looks = destinations.iter().map(|to| to.naming_errors(to.look(&self.blobs, &fetcher)));
+        let found: Vec<_> = destinations.iter().zip(several(looks.collect()).await?).collect();
+
+        let mut conflicts = Vec::new();
+        for (Destination { reference, .. }, held) in &found {
+            if let (Held::AnotherImage(other), None) = (held, reference.digest) {
+                conflicts.push(format!("{reference} is {other} in the registry"));
+            }
+        }
+        if !conflicts.is_empty() && !self.overwrite_tags {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "the registry has other images under tags that the bundle uses",
+            )
+            .with_detail(conflicts.join("\n"))
+            .with_hint("push under another path of the registry, or pass --overwrite-tags to move these tags"));
+        }
+        for conflict in conflicts {
+            fetcher.observer().warn(format!("{conflict}, and the bundle's image replaces it"));
+        }
+
+        let pushes = found.iter().filter(|(_, held)| push && *held != Held::TheImage).map(|(to, held)| {
+            // An image that is named by its digest runs without its tag, so the other image can keep that.
+            let leaves_tag = matches!(held, Held::AnotherImage(_)) && !self.overwrite_tags;
+            let (name, fetcher) = (if leaves_tag { to.image.digest() } else { to.tag_or_digest.clone() }, &fetcher);
+            to.naming_errors(async move {
+                Pieces::of(to.image, &self.blobs).await?.push(&to.reference, &name, fetcher).await
+            })
         });
-        several(visits.collect()).await
+        several(pushes.collect()).await?;
+        let outcome = |(to, held): &(&Destination, Held)| PushedImage {
+            reference: to.reference.to_string(),
+            missing: *held != Held::TheImage,
+        };
+        Ok(found.iter().map(outcome).collect())
     }
 }
 
@@ -94,22 +144,42 @@ fn destinations<'a>(images: &'a [BundledImage], root: &str) -> Result<Vec<Destin
 }
 
 impl Destination<'_> {
-    async fn visit(&self, blobs: &Blobs, fetcher: &Fetcher, push: bool) -> Result<PushedImage> {
+    async fn look(&self, blobs: &Blobs, fetcher: &Fetcher) -> Result<Held> {
         let Self { image, reference, tag_or_digest } = self;
         // Asking needs less permission than pushing, and is often all there is to do.
-        let asked = reference.digest.map_or_else(|| tag_or_digest.clone(), |digest| digest.to_string());
-        let present = Repository::for_pull(fetcher, reference)?.digest_of(&asked).await?;
-        let missing = present != Some(image.digest);
-        if let Some(other) = present.filter(|_| missing) {
-            fetcher
-                .observer()
-                .warn(format!("{reference} is {other} in the registry, and the bundle's image replaces it"));
+        let repository = Repository::for_pull(fetcher, reference)?;
+        if reference.digest.is_some() && repository.digest_of(&image.digest()).await?.is_some() {
+            return Ok(Held::TheImage);
         }
-        if missing && push {
-            Pieces::of(image, blobs).await?.push(reference, tag_or_digest, fetcher).await?;
-        }
-        Ok(PushedImage { reference: reference.to_string(), missing })
+        let present = match repository.digest_of(tag_or_digest).await? {
+            None => return Ok(Held::Less),
+            Some(present) if present == image.digest => return Ok(Held::TheImage),
+            Some(present) => present,
+        };
+        // A bundle keeps only its own platforms of an image, which gives the same image another digest.
+        let ours = platform_manifests(blobs.get(image.digest)?).await?;
+        let theirs = platform_manifests(&repository.manifest_by_digest(present).await?).await?;
+        Ok(if ours.is_subset(&theirs) && reference.digest.is_none() {
+            Held::TheImage
+        } else if theirs.is_subset(&ours) {
+            Held::Less
+        } else {
+            Held::AnotherImage(present)
+        })
     }
+
+    fn naming_errors<'a, T>(&'a self, work: impl Future<Output = Result<T>> + Send + 'a) -> BoxFuture<'a, Result<T>> {
+        async move { work.await.map_err(|error| error.context(format_args!("image {}", self.reference))) }.boxed()
+    }
+}
+
+/// The manifests that an index lists, or else the manifest itself.
+async fn platform_manifests(top: &Extent) -> Result<BTreeSet<Digest>> {
+    let index = Manifest::parse(&top.clone().read().await?).unwrap_or_default();
+    Ok(match index.children() {
+        [] => BTreeSet::from([top.digest]),
+        children => children.iter().map(|child| child.digest).collect(),
+    })
 }
 
 pub(super) async fn bundle(layout: &Layout, reference: &Reference, fetcher: &Fetcher) -> Result<()> {

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
+use deployer::bundle::Bundle;
 use deployer::stack::{Stack, StackRemoval, StackStatus};
 use deployer::{FetchOptions, StepState};
 
@@ -33,6 +34,9 @@ pub struct EnsureArgs {
     /// Push the bundle's images to this registry, and run them from there
     #[arg(long, value_name = "HOST[/PATH]", requires = "bundle", help_heading = "Bundle")]
     registry: Option<String>,
+    /// Move tags that name other images in --registry
+    #[arg(long, requires = "registry", help_heading = "Bundle")]
+    overwrite_tags: bool,
     /// Run this step and leave the others as they are (repeatable)
     #[arg(long, value_name = "STEP", value_delimiter = ',')]
     only: Vec<String>,
@@ -150,6 +154,11 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
 }
 
 impl EnsureArgs {
+    async fn open_bundle(&self, options: FetchOptions, progress: &Progress) -> anyhow::Result<Option<Bundle>> {
+        let bundle = self.bundle.open(options, progress).await?;
+        Ok(if self.overwrite_tags { bundle.map(Bundle::overwrite_tags) } else { bundle })
+    }
+
     async fn stack(&self, progress: &Progress) -> anyhow::Result<Stack> {
         let reads_input_twice = self.fetch.password_stdin && self.file.as_deref() == Some("-");
         anyhow::ensure!(!reads_input_twice, "standard input can be read only once");
@@ -160,10 +169,10 @@ impl EnsureArgs {
         let mut stack = match &self.file {
             Some(file) => {
                 let stack = read_stack(file, options.clone(), progress).await?;
-                self.bundle.open(options, progress).await?.into_iter().fold(stack, Stack::bundle)
+                self.open_bundle(options, progress).await?.into_iter().fold(stack, Stack::bundle)
             }
             None => {
-                let bundle = self.bundle.open(options, progress).await?.context("name a stack with -f or --bundle")?;
+                let bundle = self.open_bundle(options, progress).await?.context("name a stack with -f or --bundle")?;
                 observed(Stack::from_bundle(bundle).await?, progress)
             }
         };

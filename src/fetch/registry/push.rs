@@ -14,10 +14,14 @@ impl Repository {
         Self::new(fetcher, reference, "pull,push")
     }
 
-    /// The digest of the manifest that `name`, a tag or a digest, stands for, if the registry has one and tells.
+    /// The digest of the manifest that `name`, a tag or a digest, stands for, if the registry has one.
     pub async fn digest_of(&self, name: &str) -> Result<Option<Digest>> {
-        let stated = self.head(&self.manifest_request(Method::HEAD, name)?).await?;
-        Ok(stated.and_then(|stated| Digest::parse(if name.contains(':') { name } else { &stated }).ok()))
+        let Some(stated) = self.head(&self.manifest_request(Method::HEAD, name)?).await? else { return Ok(None) };
+        match Digest::parse(if name.contains(':') { name } else { &stated }) {
+            Ok(digest) => Ok(Some(digest)),
+            // Not every registry states the digest.
+            Err(_) => Ok(Some(self.manifest_by_tag(name).await?.digest)),
+        }
     }
 
     /// `None` if there is no such thing, and otherwise whatever digest the registry states for it.

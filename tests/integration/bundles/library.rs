@@ -144,7 +144,7 @@ fn skopeo_reads_the_images_that_are_pushed() {
 
     push_image(&scratch, &format!("{root}/team/web:1"), &["amd64"], "");
     let (location, warnings) = with_warnings(at(&scratch, "site.tar"));
-    block_on(async { Bundle::open(location).await?.push_images(&root).await }).unwrap();
+    block_on(async { Bundle::open(location).await?.overwrite_tags().push_images(&root).await }).unwrap();
     assert!(warnings.lock().unwrap().contains("replaces"));
     assert_eq!(architectures(&scratch, &format!("{root}/team/web:1")), ["arm64"]);
 }

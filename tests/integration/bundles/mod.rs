@@ -1,6 +1,7 @@
 //! Bundles, with images that skopeo pushes and reads back.
 
 mod library;
+mod tags;
 
 use serde_json::{Value, json};
 
