@@ -43,6 +43,9 @@ pub struct EnsureArgs {
     /// Remove the steps that have left the file or are switched off
     #[arg(long, conflicts_with = "only")]
     prune: bool,
+    /// Let every step take over a release or objects that are not the stack's
+    #[arg(long)]
+    adopt: bool,
     /// Let pruning delete CRDs, Namespaces, volumes, claims and infrastructure
     #[arg(long)]
     delete_data: bool,
@@ -182,8 +185,9 @@ impl EnsureArgs {
         stack = self.kube_version.iter().fold(stack, Stack::kube_version);
         stack = self.run.namespace.iter().fold(stack, Stack::namespace);
         stack = self.run.timeout.into_iter().fold(stack, Stack::timeout);
-        let switches: [Switch<_>; 5] = [
+        let switches: [Switch<_>; 6] = [
             (self.prune, Stack::prune),
+            (self.adopt, Stack::adopt),
             (self.delete_data, Stack::delete_data),
             (self.allow_run, Stack::allow_run),
             (self.preview.is_dry_run(), Stack::dry_run),

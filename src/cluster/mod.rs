@@ -4,6 +4,7 @@ mod config;
 mod discovery;
 mod failure;
 mod fence;
+mod lease;
 mod limiter;
 mod resource;
 mod transport;
@@ -20,7 +21,8 @@ use tokio::time::Instant;
 pub(crate) use config::{KubeconfigSource, export_kubeconfig};
 pub(crate) use discovery::Discovery;
 pub(crate) use failure::{ApiError, ApiResult, Backoff};
-pub(crate) use fence::{Fence, Permission};
+pub(crate) use fence::Fence;
+pub(crate) use lease::{CLOSING_TIME, Claim, Lease, Renewal};
 pub(crate) use resource::Resource;
 pub(crate) use verbs::{PatchKind, Query, WriteOptions};
 pub(crate) use watch::WatchEvent;
@@ -43,7 +45,8 @@ pub(crate) struct Cluster {
     shared: Arc<Shared>,
     observer: Observer,
     limiter: Option<Arc<RateLimiter>>,
-    fence: Option<Fence>,
+    /// The locks that a write needs, the outermost first.
+    fences: Vec<Fence>,
     timeout: Duration,
     deadline: Instant,
     first_contact_patience: Duration,
@@ -89,7 +92,7 @@ impl Cluster {
             }),
             observer: Observer::default(),
             limiter: None,
-            fence: None,
+            fences: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             deadline: Instant::now() + DEFAULT_TIMEOUT,
             first_contact_patience: FIRST_CONTACT_PATIENCE,
@@ -121,9 +124,21 @@ impl Cluster {
         Self { shared: other.shared.clone(), ..self.clone() }
     }
 
-    /// A handle that writes only while `fence` is open.
+    /// A handle that writes only while `fence` is open, and those that this one is behind.
     pub fn behind(&self, fence: Fence) -> Self {
-        Self { fence: Some(fence), ..self.clone() }
+        let mut fenced = self.clone();
+        fenced.fences.push(fence);
+        fenced
+    }
+
+    /// Waits until this handle may write. Requests do so by themselves; this is for changes made by other means.
+    pub async fn await_locks(&self) -> Result<()> {
+        for fence in &self.fences {
+            if !fence.clone().opens().await {
+                return Err(Error::new(ErrorKind::Conflict, "another run has taken the lock over").retryable(true));
+            }
+        }
+        Ok(())
     }
 
     pub fn urgent(&self) -> Self {

@@ -140,26 +140,22 @@ impl Cluster {
             }
             self.shared.turns.acquire().await.ok()
         };
-        let mut fence = self.fence.clone().filter(|_| request.writes);
-        if let Some(fence) = &mut fence
-            && !fence.opens().await
-        {
-            return Err(Error::new(ErrorKind::Conflict, "another run has taken the release over")
-                .retryable(true)
-                .into());
+        if request.writes {
+            self.await_locks().await?;
         }
         let fence_closes = async {
-            match &mut fence {
-                Some(fence) => fence.closes().await,
-                None => std::future::pending().await,
+            if !request.writes || self.fences.is_empty() {
+                return std::future::pending().await;
             }
+            futures::future::select_all(self.fences.iter().map(|fence| Box::pin(fence.clone().closes()))).await;
         };
         let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
         let silence = if has_answered { SILENCE } else { self.first_contact_patience.clamp(SILENCE / 2, SILENCE) };
         let unreachable = |message: String| Err(Error::new(ErrorKind::Unreachable, message).into());
         tokio::select! {
+            biased;
+            () = fence_closes => unreachable("the run's lock could not be renewed".into()),
             outcome = attempt => outcome,
-            () = fence_closes => unreachable("the release's lock could not be renewed".into()),
             () = tokio::time::sleep(silence) => {
                 let server = self.shared.address.as_ref().map(|address| format!(" at {address}")).unwrap_or_default();
                 unreachable(format!("the API server{server} does not answer"))

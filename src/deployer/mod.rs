@@ -24,7 +24,7 @@ pub use template::TemplateOptions;
 pub use yaml::Yaml;
 
 use crate::apply::{ApplyOptions, Run};
-use crate::cluster::{Cluster, KubeconfigSource, export_kubeconfig};
+use crate::cluster::{Cluster, Fence, KubeconfigSource, export_kubeconfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
@@ -130,6 +130,15 @@ impl Deployer {
         Self { cluster: self.cluster.with_observer(observer), ..self.clone() }
     }
 
+    /// A deployer that writes only while `fence` is open, and whose locks count in `unfinished`.
+    pub(crate) fn behind(&self, fence: Fence, unfinished: Unfinished) -> Self {
+        Self { cluster: self.cluster.behind(fence), unfinished, ..self.clone() }
+    }
+
+    pub(crate) fn unfinished(&self) -> &Unfinished {
+        &self.unfinished
+    }
+
     /// A deployer whose runs share one discovery, made no earlier than now.
     pub(crate) fn sharing_discovery(&self) -> Self {
         Self { part_of: Some(Instant::now()), ..self.clone() }
@@ -152,7 +161,7 @@ impl Deployer {
         Run::new(&self.cluster, options, timeout, self.part_of.unwrap_or_else(Instant::now))
     }
 
-    fn open(&self, name: &str, options: &Options) -> Result<Release> {
+    pub(crate) fn open(&self, name: &str, options: &Options) -> Result<Release> {
         release::check_name(name)?;
         let apply = ApplyOptions { manager: release::FIELD_MANAGER.into(), ..options.apply.clone() };
         Ok(Release {

@@ -87,7 +87,7 @@ impl Release {
         } else {
             self.put_back(&mut plan).await?;
         }
-        self.note_keeper(history).await?;
+        self.note_owning_stack(history).await?;
         self.report(plan.record.revision, ReleaseAction::Unchanged, None);
         self.run.await_ready(&plan.items).await.map(|()| Pass::Done)
     }

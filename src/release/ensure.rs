@@ -51,7 +51,7 @@ impl Release {
             return Ok(Pass::Done);
         }
         self.refuse_if_helm_is_pending(history)?;
-        self.refuse_if_kept_by_another(history)?;
+        self.refuse_if_another_stack_owns(history)?;
         let inputs = self.inputs(loaded, history).await?;
         let is_current = |record: &&Record| record.state() == ReleaseState::Deployed && inputs.made(record);
         if *mode == Mode::UpgradeIfChanged

@@ -1,14 +1,11 @@
 //! Reads a release's revisions, and waits until no other run is adding to them.
 
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::Release;
-use super::lock::{self, Claim};
 use super::record::{Record, ReleaseState, secret_id};
-use crate::cluster::{Backoff, Query, Resource};
+use crate::cluster::{Claim, Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
-use crate::event::Event;
 use crate::fetch::blocking;
 
 /// What a record's Secret says without its data.
@@ -102,31 +99,11 @@ impl Release {
                     self.run.journal.warn(&format!("another run is working on {}, or was interrupted", self.name));
                     return Ok(history);
                 }
-                Some(claim) if abandoned.as_ref() != Some(claim) => abandoned = self.watch_claim(claim.clone()).await?,
+                Some(claim) if abandoned.as_ref() != Some(claim) && !claim.is_of_abandoned_run(&self.run.cluster) => {
+                    let read = || async { Ok(self.heads().await?.into_iter().next().and_then(|head| head.claim)) };
+                    abandoned = claim.clone().outwait(&self.run.cluster, &self.name, read).await?;
+                }
                 _ => return Ok(history),
-            }
-        }
-    }
-
-    /// Returns when there is no claim, or with one that has not been renewed in time.
-    async fn watch_claim(&self, mut claim: Claim) -> Result<Option<Claim>> {
-        let cluster = &self.run.cluster;
-        let waiting = format!("waiting for another run to finish with {}", self.name);
-        cluster.observer().send(Event::Delayed(waiting.clone()));
-        let mut backoff = Backoff::new(30, 400);
-        // Our own clock decides, since the holder's may be set differently.
-        let mut seen_at = Instant::now();
-        loop {
-            backoff.pause().await;
-            let asked_at = Instant::now();
-            let heads = match self.heads().await {
-                Err(error) if error.kind() == ErrorKind::Timeout => return Err(cluster.timed_out(&waiting)),
-                heads => heads?,
-            };
-            match heads.into_iter().next().and_then(|head| head.claim) {
-                Some(current) if current != claim => (claim, seen_at) = (current, Instant::now()),
-                Some(_) if asked_at < seen_at + lock::ABANDONED_AFTER => {}
-                free_or_abandoned => return Ok(free_or_abandoned),
             }
         }
     }

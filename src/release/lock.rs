@@ -4,48 +4,22 @@
 //! only if the record is as it was read, which also proves that a plan made from that read still holds.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::history::Head;
-use super::keeper::KEEPER;
+use super::owning_stack::OwningStack;
 use super::record::{Record, ReleaseState, secret_id};
-use super::{RECORD_WRITE, Release, now};
-use crate::cluster::{ApiResult, Cluster, Fence, PatchKind, Permission, Resource};
+use super::{RECORD_WRITE, Release};
+use crate::cluster::{ApiResult, CLOSING_TIME, Claim, Cluster, Lease, PatchKind, Renewal, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::ObjectId;
 
-pub(super) const ABANDONED_AFTER: Duration = Duration::from_secs(15);
-/// Shorter, so that the holder has stopped writing well before another may start.
-const TRUSTED_FOR: Duration = Duration::from_secs(10);
-const RENEWED_EVERY: Duration = Duration::from_secs(3);
-/// For giving the lock back when the run's own time is up.
-const CLOSING_TIME: Duration = Duration::from_secs(10);
-
-const HOLDER: &str = "deployer/lock-holder";
-const RENEWED: &str = "deployer/lock-renewed";
-const HOLDER_PATH: &str = "/metadata/annotations/deployer~1lock-holder";
-const RENEWED_PATH: &str = "/metadata/annotations/deployer~1lock-renewed";
 /// The labels that are not the user's own, which go on to the next revision.
 const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
-
-/// Somebody's hold on the lock. It differs after each renewal.
-#[derive(Clone, PartialEq)]
-pub(super) struct Claim {
-    holder: String,
-    renewed: Value,
-}
-
-impl Claim {
-    pub fn of(metadata: &Value) -> Option<Self> {
-        let annotations = &metadata["annotations"];
-        Some(Self { holder: annotations[HOLDER].as_str()?.into(), renewed: annotations[RENEWED].clone() })
-    }
-}
 
 /// Dropping it gives the lock back in the background, and marks a revision that was begun as interrupted.
 pub(super) struct Lock {
@@ -55,9 +29,8 @@ pub(super) struct Lock {
 
 struct State {
     cluster: Cluster,
-    holder: String,
-    stack: Option<String>,
-    permission: watch::Sender<Permission>,
+    lease: Lease,
+    stack: Option<OwningStack>,
     held: Mutex<Held>,
 }
 
@@ -73,27 +46,25 @@ impl Release {
     /// Takes the lock, unless the newest record is no longer `newest`. With no record, `Lock::begin` decides.
     /// Returns it with a handle on the release that writes only while the lock is held.
     pub(super) async fn lock(&self, newest: Option<&Head>) -> Result<Option<(Lock, Self)>> {
-        let (permission, fence) = watch::channel(Permission::WriteUntil(Instant::now()));
-        let holder = format!("{:032x}", fastrand::u128(..));
+        let lease = Lease::new(&self.run.cluster, None);
         let secret = newest.map(|head| secret_id(&self.name, &self.namespace, head.revision));
         let held = Mutex::new(Held { secret: secret.clone(), begun: None });
         let stack = self.options.stack.clone();
-        let state = Arc::new(State { cluster: self.run.cluster.urgent(), holder, stack, permission, held });
+        let state = Arc::new(State { cluster: self.run.cluster.urgent(), lease, stack, held });
         let (stop, stopped) = oneshot::channel();
         let (start, started) = oneshot::channel();
-        let (keeper, unfinished) = (state.clone(), self.unfinished.token());
+        let (renewer, unfinished) = (state.clone(), self.unfinished.token());
         tokio::spawn(async move {
             if started.await.is_ok() {
-                tokio::select! { _ = stopped => {}, () = keeper.keep_renewing() => {} }
+                tokio::select! { _ = stopped => {}, () = renewer.keep_renewing() => {} }
             }
-            keeper.give_back().await;
+            renewer.give_back().await;
             drop(unfinished);
         });
         let lock = Lock { state, _stop: stop };
 
         if let (Some(head), Some(secret)) = (newest, secret) {
-            let metadata =
-                json!({"resourceVersion": head.metadata["resourceVersion"], "annotations": lock.state.claim()});
+            let metadata = json!({"resourceVersion": head.metadata["resourceVersion"], "annotations": lock.state.lease.annotations()});
             let sent_at = Instant::now();
             let outcome =
                 lock.state.patch(&lock.state.cluster, &secret, PatchKind::Merge, json!({"metadata": metadata})).await;
@@ -104,7 +75,7 @@ impl Release {
         }
         let _ = start.send(());
         let mut fenced = self.clone();
-        fenced.run.cluster = self.run.cluster.behind(Fence(fence));
+        fenced.run.cluster = self.run.cluster.behind(lock.state.lease.fence());
         Ok(Some((lock, fenced)))
     }
 }
@@ -122,13 +93,13 @@ impl Lock {
             ("version".into(), record.revision.to_string().into()),
             ("createdAt".into(), unix_time()),
         ]);
-        labels.extend(state.stack.as_deref().map(|stack| (KEEPER.into(), stack.into())));
+        labels.extend(state.stack.iter().flat_map(OwningStack::labels));
         let id = record.secret_id();
         let secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",
             "type": "helm.sh/release.v1",
-            "metadata": {"name": id.name, "labels": labels, "annotations": state.claim()},
+            "metadata": {"name": id.name, "labels": labels, "annotations": state.lease.annotations()},
             "data": {"release": payload},
         });
         let cluster = if previous.is_some() { state.fenced() } else { state.cluster.clone() };
@@ -147,7 +118,7 @@ impl Lock {
         let patch = json!({
             "metadata": {
                 "labels": {"status": record.state(), "modifiedAt": unix_time()},
-                "annotations": {HOLDER: null, RENEWED: null},
+                "annotations": Claim::erasure(),
             },
             "data": {"release": payload(record).await?},
         });
@@ -161,7 +132,7 @@ impl Lock {
     pub async fn update(&self, record: &Record) -> Result<()> {
         let held = self.state.write(&self.state.cluster, &record.secret_id(), record_operations(record).await?).await?;
         if !held {
-            self.state.permission.send_replace(Permission::Revoked);
+            self.state.lease.revoke();
             return Err(Error::new(ErrorKind::Conflict, "another run has taken the release over").retryable(true));
         }
         Ok(())
@@ -181,17 +152,13 @@ impl Lock {
     }
 
     pub fn is_lost(&self) -> bool {
-        *self.state.permission.borrow() == Permission::Revoked
+        self.state.lease.is_lost()
     }
 }
 
 impl State {
-    fn claim(&self) -> Value {
-        json!({HOLDER: self.holder, RENEWED: now()})
-    }
-
     fn fenced(&self) -> Cluster {
-        self.cluster.behind(Fence(self.permission.subscribe()))
+        self.cluster.behind(self.lease.fence())
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {
@@ -204,40 +171,29 @@ impl State {
             Ok(_) => true,
             Err(failure) if failure.is(409) => {
                 let stored = self.cluster.get(&Resource::secrets(), secret).await?;
-                stored
-                    .and_then(|stored| Claim::of(&stored["metadata"]))
-                    .is_some_and(|claim| claim.holder == self.holder)
+                stored.is_some_and(|stored| self.lease.is_on(&stored["metadata"]))
             }
             Err(failure) if failure.is(404) && failure.message().starts_with("secrets") => false,
             Err(failure) => return Err(Error::from(failure).context("cannot write the release's record")),
         };
         if won {
-            self.permission.send_replace(Permission::WriteUntil(sent_at + TRUSTED_FOR));
+            self.lease.extend(sent_at);
         }
         Ok(won)
     }
 
     async fn keep_renewing(&self) {
-        let mut pause = RENEWED_EVERY;
-        loop {
-            tokio::time::sleep(std::mem::replace(&mut pause, RENEWED_EVERY)).await;
-            let Some(secret) = self.held().secret.clone() else { continue };
-            let sent_at = Instant::now();
-            let renewal = vec![json!({"op": "add", "path": RENEWED_PATH, "value": now()})];
-            let outcome = self.write(&self.cluster.with_timeout(Some(TRUSTED_FOR)), &secret, renewal).await;
-            match outcome {
-                // The lock has moved to a newer record in the meantime.
-                _ if self.held().secret.as_ref() != Some(&secret) => {}
-                Ok(true) => {
-                    self.permission.send_replace(Permission::WriteUntil(sent_at + TRUSTED_FOR));
-                    pause = RENEWED_EVERY.saturating_sub(sent_at.elapsed());
-                }
-                Ok(false) => {
-                    self.permission.send_replace(Permission::Revoked);
-                    return;
-                }
-                Err(_) => pause = RENEWED_EVERY / 10,
-            }
+        self.lease.keep_renewing(&self.cluster, |cluster, operations| self.renew(cluster, operations)).await;
+    }
+
+    async fn renew(&self, cluster: Cluster, operations: Vec<Value>) -> Renewal {
+        let Some(secret) = self.held().secret.clone() else { return Renewal::Unknown };
+        match self.write(&cluster, &secret, operations).await {
+            // The lock has moved to a newer record in the meantime.
+            _ if self.held().secret.as_ref() != Some(&secret) => Renewal::Unknown,
+            Ok(true) => Renewal::Renewed,
+            Ok(false) => Renewal::Lost,
+            Err(_) => Renewal::Unknown,
         }
     }
 
@@ -267,7 +223,7 @@ impl State {
             None => Vec::new(),
         };
         let payload = operations.first().map(|operation| operation["value"].clone());
-        operations.extend([HOLDER_PATH, RENEWED_PATH].map(|path| json!({"op": "remove", "path": path})));
+        operations.extend(Claim::removal());
         if self.write(&cluster, secret, operations).await? {
             return Ok(true);
         }
@@ -278,9 +234,8 @@ impl State {
     }
 
     /// Applies `operations` if the claim on `secret` is ours, and says whether it was.
-    async fn write(&self, cluster: &Cluster, secret: &ObjectId, mut operations: Vec<Value>) -> Result<bool> {
-        operations.insert(0, json!({"op": "test", "path": HOLDER_PATH, "value": self.holder}));
-        match self.patch(cluster, secret, PatchKind::Json, operations.into()).await {
+    async fn write(&self, cluster: &Cluster, secret: &ObjectId, operations: Vec<Value>) -> Result<bool> {
+        match self.patch(cluster, secret, PatchKind::Json, self.lease.guarded(operations)).await {
             Ok(_) => Ok(true),
             Err(failure) if failure.is(422) || failure.is(404) => Ok(false),
             Err(failure) => Err(Error::from(failure).context("cannot write the release's record")),

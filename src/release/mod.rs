@@ -5,12 +5,13 @@ mod content;
 mod crds;
 mod deploy;
 mod ensure;
+mod give_up;
 mod history;
 mod hooks;
 mod inspect;
-mod keeper;
 mod lock;
 mod ownership;
+mod owning_stack;
 mod plan;
 mod record;
 mod remove;
@@ -23,6 +24,7 @@ pub(crate) use content::Content;
 pub use crds::CrdPolicy;
 pub(crate) use inspect::list;
 pub use inspect::{ReleaseDetails, Revision};
+pub(crate) use owning_stack::OwningStack;
 pub use record::ReleaseState;
 pub(crate) use source::{ChartInputs, Source};
 pub(crate) use unfinished::Unfinished;
@@ -61,7 +63,7 @@ pub(crate) struct ReleaseOptions {
     pub rollback_on_failure: bool,
     pub mode: Mode,
     /// The stack that this run is a step of.
-    pub stack: Option<String>,
+    pub stack: Option<OwningStack>,
 }
 
 /// What to do about a release that exists.

@@ -24,9 +24,7 @@ impl Release {
     pub async fn remove(&self) -> Result<()> {
         loop {
             let history = self.await_turn().await?;
-            if let (Some(other), Some(newest)) = (self.other_keeper(&history), history.newest()) {
-                self.run.journal.warn(&format!("{} stays, as it is now a step of the stack `{other}`", self.name));
-                self.report(newest.revision, ReleaseAction::Unchanged, None);
+            if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }
             if let Pass::Done = self.as_recorded(&history).uninstall(&history, Sparing::NothingMore).await? {

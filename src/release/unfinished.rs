@@ -11,7 +11,7 @@ pub(crate) struct Unfinished {
 }
 
 /// Counts until it is dropped.
-pub(super) struct Token {
+pub(crate) struct Token {
     _counted: Vec<watch::Receiver<()>>,
 }
 
@@ -21,7 +21,7 @@ impl Unfinished {
         Self { own: Arc::default(), whole: Some(self.own.clone()) }
     }
 
-    pub(super) fn token(&self) -> Token {
+    pub fn token(&self) -> Token {
         Token { _counted: self.whole.iter().chain([&self.own]).map(|count| count.subscribe()).collect() }
     }
 

@@ -1,6 +1,6 @@
 //! Runs the steps of a stack.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
@@ -14,7 +14,7 @@ use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
 use super::secrets::Secrets;
-use super::status::{Recorder, StepRelease, StepStatus, Store};
+use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
 use super::work::{Install, Work};
 use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
@@ -30,33 +30,22 @@ impl Deployer {
     /// Makes the cluster match `stack`. All of it is checked before the first write.
     ///
     /// Each step starts as soon as those that it needs are ready. When one fails, those that need it are skipped and
-    /// the others finish; the error then has a report of them all.
+    /// the others finish; the error then has a report of them all. Runs of one stack take turns.
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
         let plan = Plan::of(stack, self.cluster().observer()).await?;
-        let run = StackRun::prepare(self, plan).await?;
-        let mut report = StackReport::new(&run.plan.stack.name, run.plan.stack.options.dry_run);
-        #[cfg(feature = "bundle")]
-        report.images.extend(run.plan.push_images(&run.observer).await?);
-        run.recorder.flush().await?;
-        run.announce();
-        let mut outcomes: Vec<_> = run.plan.graph.run(|place, needs| run.step(place, Before::of(&needs))).await;
-
-        let Plan { graph, roles, .. } = &*run.plan;
-        let is_told = |place: usize, step: &StepReport| roles[place] == Role::Selected || step.error.is_some();
-        let reports = graph
-            .order()
-            .into_iter()
-            .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
-        report.steps = reports.collect();
-        // In doubt, what is pruned could be a step that is still wanted.
-        let doubt = run.forget_aliases().await.err().filter(|_| run.plan.stack.options.prune);
-        if doubt.is_none() {
-            run.deal_with_leftovers(&mut report.steps).await;
+        let mut report = StackReport::new(&plan.stack.name, plan.stack.options.dry_run);
+        loop {
+            let (run, lock) = StackRun::prepare(self, plan.clone()).await?;
+            #[cfg(feature = "bundle")]
+            if report.images.is_empty() {
+                report.images.extend(plan.push_images(&run.observer).await?);
+            }
+            let work = Box::pin(run.carry_out(report.clone()));
+            if let Some(outcome) = lock.guard(run.recorder.status(), IfDeleted::Stop, work).await? {
+                return outcome;
+            }
         }
-
-        let recorded = run.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
-        report.into_result(doubt.or(recorded.err()))
     }
 }
 
@@ -76,6 +65,8 @@ pub(super) struct StackRun {
     pub observer: Observer,
     /// Outputs that were read from Secrets.
     secrets: Arc<Mutex<Secrets>>,
+    /// The steps that have turned out to only set fields.
+    pub fields_only: Mutex<BTreeSet<String>>,
 }
 
 /// How a step ended, for those that need it.
@@ -108,22 +99,45 @@ impl Before {
 }
 
 impl StackRun {
-    async fn prepare(deployer: &Deployer, plan: Arc<Plan>) -> Result<Self> {
-        let stack = &plan.stack;
-        let mut clusters = Clusters::new(deployer);
+    async fn prepare(deployer: &Deployer, plan: Arc<Plan>) -> Result<(Self, StackLock)> {
+        let (stack, cluster) = (&plan.stack, deployer.cluster());
+        let namespace = plan.namespace.as_deref().unwrap_or(cluster.default_namespace());
+        let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
+        let (lock, stored) = StackLock::await_turn(deployer, store, stack.options.dry_run).await?;
+        let mut clusters = Clusters::new(&lock.deployer(deployer));
         for (step, role) in stack.steps.iter().zip(&plan.roles) {
             if *role != Role::Untouched && plan.is_enabled(step, &plan.scope)? != Some(false) {
                 clusters.connect(plan.context(step)?.as_deref()).await.map_err(|error| step.place(error))?;
             }
         }
-        let cluster = deployer.cluster();
-        let namespace = plan.namespace.as_deref().unwrap_or(cluster.default_namespace());
         let steps = stack.steps.iter().enumerate().map(|(place, step)| {
             (StepStatus::pending(&step.name, step.kind, plan.needs(place)), plan.roles[place] == Role::Selected)
         });
-        let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
-        let recorder = Recorder::for_ensure(store, steps.collect(), stack.options.dry_run).await?;
-        Ok(Self { clusters, recorder, observer: cluster.observer().clone(), secrets: Arc::default(), plan })
+        let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
+        let (observer, secrets, fields_only) = (cluster.observer().clone(), Arc::default(), Mutex::default());
+        Ok((Self { clusters, recorder, observer, secrets, fields_only, plan }, lock))
+    }
+
+    async fn carry_out(&self, mut report: StackReport) -> Result<StackReport, StackError> {
+        self.recorder.flush().await?;
+        self.announce();
+        let Plan { graph, roles, stack, .. } = &*self.plan;
+        let mut outcomes: Vec<_> = graph.run(|place, needs| self.step(place, Before::of(&needs))).await;
+
+        let is_told = |place: usize, step: &StepReport| roles[place] == Role::Selected || step.error.is_some();
+        let reports = graph
+            .order()
+            .into_iter()
+            .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
+        report.steps = reports.collect();
+        // In doubt, what is pruned could be a step that is still wanted.
+        let doubt = self.forget_aliases().await.err().filter(|_| stack.options.prune);
+        if doubt.is_none() {
+            self.deal_with_leftovers(&mut report.steps).await;
+        }
+
+        let recorded = self.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
+        report.into_result(doubt.or(recorded.err()))
     }
 
     fn announce(&self) {
@@ -196,22 +210,30 @@ impl StackRun {
         let dry_run = self.plan.stack.options.dry_run;
         let context = self.plan.context(step)?;
         let deployer = self.clusters.get(context.as_deref())?;
-        let work = self.plan.work(step, scope)?.0;
+        let mut work = self.plan.work(step, scope)?.0;
+        let namespace = work.release_namespace(deployer.cluster().default_namespace());
+        let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
+        let newest = async |release: &StepRelease| {
+            newest_revision(deployer, &step.name, release).await.map(|newest| newest.map(|it| it.revision))
+        };
+        let mut foreign = None;
+        if let (Work::Install(install), Some(release)) = (&mut work, &release) {
+            let known = self.recorder.known_release(&step.name, release);
+            let found =
+                if known.is_some_and(|known| known.revision.is_some()) { None } else { newest(release).await? };
+            foreign = found.filter(|_| known.is_none()).map(|revision| (release.clone(), revision));
+            install.set_owning_stack(self.recorder.owning_stack(&step.name, release, found.is_some()).await?);
+        }
         match (&work, role) {
             (Work::Run(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
             (Work::Install(install), Role::Consulted) => return self.consult(step, install, deployer).await,
+            (Work::Install(install), _) if install.is_fields_only() => {
+                lock(&self.fields_only).insert(step.name.clone());
+            }
             _ => {}
         }
 
         self.tell(&step.name, StepState::Running, "");
-        let namespace = work.release_namespace(deployer.cluster().default_namespace());
-        let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
-        let newest =
-            async |release: &StepRelease| Some(newest_revision(deployer, &step.name, release).await.ok()??.revision);
-        let mut foreign = None;
-        if let Some(release) = release.as_ref().filter(|it| !dry_run && !self.recorder.has_release(&step.name, it)) {
-            foreign = newest(release).await.map(|revision| (release.clone(), revision));
-        }
         self.recorder.begin(&step.name, release).await?;
         let outcome = self.watching_for_changes(step, deployer, |deployer| async move {
             match work {
@@ -224,7 +246,7 @@ impl StackRun {
         let outcome = outcome.await;
         // A release that was there before, and that the step has failed to take over, is not the stack's to remove.
         if let (Err(_), Some((release, revision))) = (&outcome, foreign)
-            && newest(&release).await == Some(revision)
+            && newest(&release).await.is_ok_and(|newest| newest == Some(revision))
         {
             self.recorder.forget_release(&step.name);
         }
@@ -299,6 +321,7 @@ impl StackRun {
         let has_run = tokio::time::timeout_at(clock.deadline(), async {
             let is_needed = run.is_needed(&context).await?;
             if is_needed {
+                context.deployer().cluster().await_locks().await?;
                 self.recorder.note_change().await;
                 run.perform(&context).await?;
                 // It may have brought new kinds, which later charts must see.
@@ -323,6 +346,6 @@ impl StackRun {
     }
 }
 
-fn lock(secrets: &Mutex<Secrets>) -> MutexGuard<'_, Secrets> {
-    secrets.lock().unwrap_or_else(PoisonError::into_inner)
+pub(super) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,8 +1,9 @@
 //! Steps that have left the stack, moved, or been switched off, and are still installed.
 
 use super::StepReport;
-use super::ensure::StackRun;
-use super::remove::{Remover, StackRemoval};
+use super::ensure::{StackRun, lock};
+use super::file::Fields;
+use super::remove::{Objects, Remover, StackRemoval};
 use super::status::{StepRelease, StepStatus};
 use crate::deployer::{Deployer, ReleaseRef};
 use crate::error::{ErrorKind, Result};
@@ -31,6 +32,12 @@ impl StackRun {
         Ok(())
     }
 
+    fn is_fields_only(&self, name: &str) -> bool {
+        let declared = self.plan.stack.steps.iter().find(|step| step.name == name).and_then(|step| step.declaration());
+        lock(&self.fields_only).contains(name)
+            || declared.is_some_and(|step| Fields::is_fields_only(step, &self.plan.scope))
+    }
+
     /// Reports, or prunes, the releases of steps that have left the stack or are switched off.
     pub async fn deal_with_leftovers(&self, steps: &mut Vec<StepReport>) {
         let options = &self.plan.stack.options;
@@ -38,13 +45,22 @@ impl StackRun {
         let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
         let leftovers: Vec<_> =
             self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
+        let removal = StackRemoval::for_pruning(&self.plan.stack);
+        let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
+
+        // A step that has become `fieldsOnly` still wants its objects, and says that they are somebody else's now.
+        let is_due = |name: &str| {
+            steps.iter().any(|step| step.name == name && step.error.is_none() && step.state != StepState::Skipped)
+        };
+        let (given_up, leftovers): (Vec<_>, Vec<_>) =
+            leftovers.into_iter().partition(|entry| is_due(&entry.name) && self.is_fields_only(&entry.name));
+        steps.extend(remover.remove(&given_up, self.clusters.clone(), |_| Objects::GiveUp).await);
+
         let has_failed = steps.iter().any(|step| step.error.is_some());
         let advice = if options.prune { "nothing is pruned after a failure" } else { "--prune removes it" };
 
         if options.prune && !has_failed {
-            let removal = StackRemoval::for_pruning(&self.plan.stack);
-            let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
-            let removed = remover.remove(&leftovers, self.clusters.clone()).await;
+            let removed = remover.remove(&leftovers, self.clusters.clone(), |_| Objects::Delete).await;
             steps.retain(|step| step.state != StepState::Disabled || removed.iter().all(|gone| gone.name != step.name));
             return steps.extend(removed);
         }

@@ -91,6 +91,7 @@ pub struct Stack {
 struct RunOptions {
     only: Vec<String>,
     prune: bool,
+    adopt: bool,
     delete_data: bool,
     dry_run: bool,
     diff: bool,
@@ -222,6 +223,12 @@ impl Stack {
     /// Lets [`prune`](Self::prune) and the steps' upgrades delete CRDs, Namespaces, volumes and claims.
     pub fn delete_data(mut self) -> Self {
         self.options.delete_data = true;
+        self
+    }
+
+    /// Lets every step take over a release or objects that are not the stack's, as `adopt: true` does for one.
+    pub fn adopt(mut self) -> Self {
+        self.options.adopt = true;
         self
     }
 

@@ -148,7 +148,6 @@ impl Plan {
             run.unless = Some(Action::Closure(unless.clone()));
         }
         work.adopt(&Defaults {
-            stack: &self.stack.name,
             name: &step.name,
             namespace: self.namespace.as_deref(),
             waits,

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::graph::Graph;
-use super::status::{Recorder, StepStatus, Store, namespaces_with_stack};
+use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, namespaces_with_stack};
 use super::step::check_name;
-use super::{Stack, StackError, StackReport, StackStatus, StepReport};
+use super::{Stack, StackError, StackReport, StackStatus, StepKind, StepReport};
 use crate::deployer::{Deployer, ReleaseRef};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
-use crate::report::Report;
+use crate::report::{ReleaseAction, Report};
 
 /// A stack to remove, and how. Hand it to [`Deployer::remove_stack`].
 #[derive(Clone, Debug)]
@@ -95,27 +95,34 @@ impl Deployer {
         let StackRemoval { name, namespace, dry_run, timeout, .. } = &removal;
         check_name("stack", name)?;
         let cluster = &self.cluster().with_timeout(*timeout);
-        let mut report = StackReport::new(name, *dry_run);
-        let mut store =
-            Store::new(cluster, name, namespace.as_deref().unwrap_or(cluster.default_namespace()), *timeout);
-        let Some(status) = store.read().await? else {
-            // A stack elsewhere may be somebody else's, so it is only pointed out.
-            if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
-                let message = format!("the stack `{name}` is in the namespace {other}, and not in the context's");
-                return Err(Error::new(ErrorKind::NotFound, message).with_hint(format!("pass -n {other}")).into());
-            }
-            return Ok(report);
-        };
+        let store = Store::new(cluster, name, namespace.as_deref().unwrap_or(cluster.default_namespace()), *timeout);
+        loop {
+            let mut report = StackReport::new(name, *dry_run);
+            let (lock, Some(status)) = StackLock::await_turn(self, store.clone(), *dry_run).await? else {
+                // A stack elsewhere may be somebody else's, so it is only pointed out.
+                let cluster = &cluster.with_timeout(*timeout);
+                if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
+                    let message = format!("the stack `{name}` is in the namespace {other}, and not in the context's");
+                    return Err(Error::new(ErrorKind::NotFound, message).with_hint(format!("pass -n {other}")).into());
+                }
+                return Ok(report);
+            };
 
-        let (entries, mut clusters) = (status.steps.clone(), Clusters::new(self));
-        for release in entries.iter().filter_map(|entry| entry.release.as_ref()) {
-            clusters.connect(release.context.as_deref()).await?;
+            let (entries, mut clusters) = (status.steps.clone(), Clusters::new(&lock.deployer(self)));
+            for release in entries.iter().filter_map(|entry| entry.release.as_ref()) {
+                clusters.connect(release.context.as_deref()).await?;
+            }
+            let recorder = Recorder::for_removal(lock.store(), status, *dry_run);
+            let remover = Remover { removal: &removal, recorder: &recorder, observer: cluster.observer() };
+            let work = Box::pin(async {
+                report.steps = remover.remove(&entries, clusters, |entry| Objects::of(entry, &entries)).await;
+                let recorded = recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
+                report.into_result(recorded.err())
+            });
+            if let Some(outcome) = lock.guard(recorder.status(), IfDeleted::GoOn, work).await? {
+                return outcome;
+            }
         }
-        let recorder = Recorder::for_removal(store, status, *dry_run);
-        let remover = Remover { removal: &removal, recorder: &recorder, observer: cluster.observer() };
-        report.steps = remover.remove(&entries, clusters).await;
-        let recorded = recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
-        report.into_result(recorded.err())
     }
 }
 
@@ -151,6 +158,23 @@ pub(super) struct Remover<'a> {
     pub observer: &'a Observer,
 }
 
+/// What becomes of the objects of a release that is removed.
+#[derive(Clone, Copy)]
+pub(super) enum Objects {
+    Delete,
+    /// They stay in the cluster, as nobody's.
+    GiveUp,
+}
+
+impl Objects {
+    /// A YAML step that has run and has no release is `fieldsOnly`, and has disowned what its former release holds.
+    fn of(entry: &StepStatus, all: &[StepStatus]) -> Self {
+        let has_run = |step: &StepStatus| matches!(step.state, StepState::Succeeded | StepState::Failed);
+        let is_fields_only = |step: &StepStatus| step.kind == StepKind::Yaml && step.release.is_none() && has_run(step);
+        if all.iter().any(|step| step.name == entry.name && is_fields_only(step)) { Self::GiveUp } else { Self::Delete }
+    }
+}
+
 /// How the removal of a step ended.
 struct Outcome {
     /// Absent for a step that had installed nothing.
@@ -161,7 +185,12 @@ struct Outcome {
 
 impl Remover<'_> {
     /// Removes the releases of `entries`, each after those that needed it. What a failed one needs is kept.
-    pub async fn remove(&self, entries: &[StepStatus], mut clusters: Clusters) -> Vec<StepReport> {
+    pub async fn remove(
+        &self,
+        entries: &[StepStatus],
+        mut clusters: Clusters,
+        objects: impl Fn(&StepStatus) -> Objects,
+    ) -> Vec<StepReport> {
         for release in entries.iter().filter_map(|entry| entry.release.as_ref()) {
             // A context that cannot be used fails only the steps in it.
             let _ = clusters.connect(release.context.as_deref()).await;
@@ -170,21 +199,30 @@ impl Remover<'_> {
             |entry: &StepStatus| (0..entries.len()).filter(|&n| entry.needs.contains(&entries[n].name)).collect();
         let graph = Graph(entries.iter().map(places).collect()).reversed();
         let start = |place: usize, earlier: Vec<&Outcome>| {
-            self.step(&entries[place], &clusters, earlier.iter().find_map(|outcome| outcome.failed.clone()))
+            self.step(
+                &entries[place],
+                &clusters,
+                objects(&entries[place]),
+                earlier.iter().find_map(|outcome| outcome.failed.clone()),
+            )
         };
         let mut outcomes = graph.run(start).await;
         let order = graph.order().into_iter().chain(0..entries.len());
         order.filter_map(|place| outcomes[place].report.take()).collect()
     }
 
-    async fn step(&self, entry: &StepStatus, clusters: &Clusters, failed: Option<String>) -> Outcome {
+    async fn step(&self, entry: &StepStatus, clusters: &Clusters, objects: Objects, failed: Option<String>) -> Outcome {
         let Some(release) = &entry.release else { return Outcome { report: None, failed } };
         let (name, kind) = (&entry.name, entry.kind);
         let report = if let Some(failed) = &failed {
             StepReport::new(name, kind, StepState::Skipped, format!("{failed} needs it, and could not be removed"))
         } else {
             self.tell(entry, StepState::Running, "removing").await;
-            match self.uninstall(name, &release.namespace, clusters.get(release.context.as_deref())).await {
+            match self.uninstall(name, release, clusters, objects).await {
+                Ok(report) if was_left(&report) => StepReport {
+                    message: "no longer part of the stack, and left installed".into(),
+                    ..StepReport::done(name, kind, StepState::Removed, report)
+                },
                 Ok(report) => StepReport::done(name, kind, StepState::Removed, report),
                 Err(error) => StepReport::failed(name, kind, error),
             }
@@ -199,15 +237,33 @@ impl Remover<'_> {
     }
 
     /// Waits until the objects are gone, since their finalizers may need a controller that is removed next.
-    async fn uninstall(&self, name: &str, namespace: &str, deployer: Result<&Deployer>) -> Result<Report> {
+    async fn uninstall(
+        &self,
+        name: &str,
+        release: &StepRelease,
+        clusters: &Clusters,
+        objects: Objects,
+    ) -> Result<Report> {
         let (step, outer) = (name.to_owned(), self.observer.clone());
         let observer =
             Observer::new(move |event| outer.send(Event::InStep { step: step.clone(), event: event.clone().into() }));
-        let mut removal = ReleaseRef::new(name).namespace(namespace).wait();
+        let mut removal = ReleaseRef::new(name).namespace(&release.namespace).wait();
         let options = &mut removal.options;
         (options.apply.delete_data, options.apply.dry_run) = (self.removal.delete_data, self.removal.dry_run);
         (options.release.hooks, options.timeout) = (!self.removal.no_hooks, self.removal.timeout);
-        options.release.stack = Some(self.removal.name.clone());
-        deployer?.with_observer(observer).remove(removal).await
+        options.release.stack = Some(self.recorder.owning_stack(name, release, true).await?);
+        let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
+        match objects {
+            Objects::Delete => deployer.remove(removal).await,
+            Objects::GiveUp => {
+                let release = deployer.open(name, options)?;
+                release.finish(Box::pin(release.give_up()).await).await
+            }
+        }
     }
+}
+
+/// Whether the release exists, and was not the stack's to remove.
+fn was_left(report: &Report) -> bool {
+    report.release.as_ref().is_some_and(|release| release.action == ReleaseAction::Unchanged && release.revision > 0)
 }

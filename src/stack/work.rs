@@ -10,7 +10,7 @@ use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
 use crate::patch::{ImageRule, Patch};
-use crate::release::{CrdPolicy, Mode, check_namespace};
+use crate::release::{CrdPolicy, Mode, OwningStack, check_namespace};
 use crate::report::Report;
 
 #[derive(Clone)]
@@ -28,7 +28,6 @@ pub(super) enum Install {
 
 /// What a step takes from its stack.
 pub(super) struct Defaults<'a> {
-    pub stack: &'a str,
     pub name: &'a str,
     pub namespace: Option<&'a str>,
     pub waits: bool,
@@ -81,7 +80,7 @@ fn adopt<S>(app: &mut App<S>, defaults: &Defaults) {
     // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
     if !apply.fields_only {
         app.name = Some(defaults.name.to_owned());
-        release.stack = Some(defaults.stack.to_owned());
+        release.adopt |= defaults.options.adopt;
         release.create_namespace |= defaults.creates_namespace;
         app.patches.splice(..0, defaults.first_patches.iter().cloned().map(Patch::optional));
         app.patches.extend(defaults.last_patches.iter().cloned().map(Patch::optional));
@@ -105,6 +104,14 @@ impl Install {
             Self::Chart(app) => (&mut app.options, &mut app.patches),
             Self::Component(app) => (&mut app.options, &mut app.patches),
         }
+    }
+
+    pub fn set_owning_stack(&mut self, stack: OwningStack) {
+        self.parts().0.release.stack = Some(stack);
+    }
+
+    pub fn is_fields_only(&self) -> bool {
+        self.options().apply.fields_only
     }
 
     /// Makes it a run that only reads its outputs.

@@ -35,6 +35,12 @@ impl Fields {
         Ok((!fields.is_partial).then(|| fields.flag("when").unwrap_or(true)))
     }
 
+    /// Whether the step only sets fields, as far as that can be told without the rest of it.
+    pub fn is_fields_only(step: &Node, scope: &Scope) -> bool {
+        let fields = Self::fill(step, scope, STEP_KEYS.iter().filter(|key| key.name == "fieldsOnly"));
+        fields.is_ok_and(|fields| fields.is_on("fieldsOnly"))
+    }
+
     fn fill(map: &Node, scope: &Scope, keys: impl Iterator<Item = &'static Key>) -> Result<Self> {
         let mut fields = Self::default();
         for (key, written) in keys.filter_map(|key| Some((key, map.get(key.name)?))) {

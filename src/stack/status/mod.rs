@@ -1,5 +1,7 @@
 //! How far a stack has come, kept in a ConfigMap so that any machine can see it.
 
+mod lock;
+mod namesakes;
 mod nodes;
 mod recorder;
 mod store;
@@ -8,6 +10,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use lock::{IfDeleted, StackLock};
 pub(super) use recorder::Recorder;
 pub(super) use store::{Store, namespaces_with_stack};
 

@@ -5,17 +5,19 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::namesakes::{Namesake, has_better_right};
 use super::{ClusterStatus, StackStatus, StepRelease, StepStatus, Store};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::event::StepState;
+use crate::release::OwningStack;
 use crate::stack::StepReport;
-
-/// How often a write is tried again when other runs of the same stack get in between.
-const MAX_CONFLICTS: usize = 50;
 
 pub(in crate::stack) struct Recorder {
     state: Mutex<State>,
-    writer: tokio::sync::Mutex<Writer>,
+    store: Store,
+    /// The status as it was last written.
+    written: tokio::sync::Mutex<Option<StackStatus>>,
+    namesakes: tokio::sync::OnceCell<Option<Vec<Namesake>>>,
     /// The steps as they were stored when the run began.
     before: Vec<StepStatus>,
     mode: Mode,
@@ -31,20 +33,18 @@ enum Mode {
 struct State {
     status: StackStatus,
     is_worth_writing: bool,
-    /// What this run removed, which must not come back from another run's status.
-    removed: Vec<StepStatus>,
-}
-
-struct Writer {
-    store: Store,
-    written: Option<StackStatus>,
 }
 
 impl Recorder {
     /// Starts a run of `steps`. Those not marked as selected keep the condition that they had.
-    pub async fn for_ensure(mut store: Store, steps: Vec<(StepStatus, bool)>, dry_run: bool) -> Result<Self> {
-        let stored = store.read().await?;
-        let was_cut_short = stored.as_ref().is_none_or(|stored| stored.state == StepState::Running);
+    pub fn for_ensure(
+        store: Store,
+        stored: Option<StackStatus>,
+        steps: Vec<(StepStatus, bool)>,
+        dry_run: bool,
+    ) -> Self {
+        // An abandoned claim is cleared by a write, or every later run would wait for it too.
+        let was_cut_short = store.claim.is_some() || stored.as_ref().is_none_or(|it| it.state == StepState::Running);
         #[cfg(feature = "hosts")]
         let build = stored.as_ref().and_then(|stored| stored.build.clone());
         let (before, cluster) = stored.map(|stored| (stored.steps, stored.cluster)).unwrap_or_default();
@@ -74,7 +74,7 @@ impl Recorder {
             #[cfg(feature = "hosts")]
             build,
         };
-        Ok(Self::new(store, status, before, is_worth_writing, if dry_run { Mode::Preview } else { Mode::Ensure }))
+        Self::new(store, status, before, is_worth_writing, if dry_run { Mode::Preview } else { Mode::Ensure })
     }
 
     pub fn for_removal(store: Store, stored: StackStatus, dry_run: bool) -> Self {
@@ -84,12 +84,16 @@ impl Recorder {
     }
 
     fn new(store: Store, status: StackStatus, before: Vec<StepStatus>, is_worth_writing: bool, mode: Mode) -> Self {
-        let state = Mutex::new(State { status, is_worth_writing, removed: Vec::new() });
-        Self { state, writer: tokio::sync::Mutex::new(Writer { store, written: None }), before, mode }
+        let state = Mutex::new(State { status, is_worth_writing });
+        Self { state, store, written: Default::default(), namesakes: Default::default(), before, mode }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn status(&self) -> StackStatus {
+        self.state().status.clone()
     }
 
     pub fn steps(&self) -> Vec<StepStatus> {
@@ -104,9 +108,22 @@ impl Recorder {
         self.earlier(name).is_some_and(|step| step.state == StepState::Succeeded)
     }
 
-    pub fn has_release(&self, name: &str, release: &StepRelease) -> bool {
+    /// What the status said of a step's release when the run began.
+    pub fn known_release(&self, name: &str, release: &StepRelease) -> Option<&StepRelease> {
         let mut releases = self.before.iter().filter(|step| step.name == name).flat_map(|step| &step.release);
-        releases.any(|known| known.is_in_place_of(release))
+        releases.find(|known| known.is_in_place_of(release))
+    }
+
+    /// This stack as the owner of a step's release. With `is_in_doubt`, stacks of the same name are looked for.
+    pub async fn owning_stack(&self, name: &str, release: &StepRelease, is_in_doubt: bool) -> Result<OwningStack> {
+        let (namespace, known) = (self.store.namespace(), self.known_release(name, release));
+        let name_suffices = !is_in_doubt
+            || match self.namesakes.get_or_try_init(|| self.store.namesakes()).await? {
+                Some(stacks) => !has_better_right(stacks, namespace, name, release),
+                None => known.is_some() || release.namespace == namespace,
+            };
+        let revision = known.and_then(|known| known.revision);
+        Ok(OwningStack { name: self.store.stack.clone(), namespace: namespace.to_owned(), name_suffices, revision })
     }
 
     pub fn forget_release(&self, name: &str) {
@@ -162,9 +179,8 @@ impl Recorder {
     pub async fn removal(&self, entry: &StepStatus, state: StepState, message: String) {
         {
             let mut guard = self.state();
-            let State { status, is_worth_writing, removed } = &mut *guard;
+            let State { status, is_worth_writing } = &mut *guard;
             *is_worth_writing = true;
-            removed.extend((state == StepState::Removed).then(|| entry.clone()));
             status.steps.retain_mut(|step| {
                 if !step.shares_release_with(entry) {
                     return true;
@@ -188,13 +204,12 @@ impl Recorder {
     /// Writes the final status, if the run is worth one.
     pub async fn finish(&self, has_failed: bool) -> Result<()> {
         if self.mode == Mode::Remove && !has_failed {
-            return self.writer.lock().await.store.delete().await;
+            return self.store.delete().await;
         }
         if !self.must_write() {
             return Ok(());
         }
-        let cluster = self.writer.lock().await.store.cluster();
-        let cluster = ClusterStatus::read(&cluster).await;
+        let cluster = ClusterStatus::read(&self.store.cluster()).await;
         {
             let status = &mut self.state().status;
             let has = |state| status.steps.iter().any(|step| step.state == state);
@@ -213,7 +228,7 @@ impl Recorder {
 
     /// Changes a step and the list of orphans. `change` says whether that is worth writing.
     fn update(&self, name: &str, change: impl FnOnce(&mut StepStatus, &mut Vec<StepStatus>) -> bool) {
-        let State { status, is_worth_writing, .. } = &mut *self.state();
+        let State { status, is_worth_writing } = &mut *self.state();
         let mut orphans = status.steps.extract_if(.., |step| step.state == StepState::Orphaned).collect();
         if let Some(step) = status.steps.iter_mut().find(|step| step.name == name) {
             *is_worth_writing |= change(step, &mut orphans);
@@ -235,34 +250,13 @@ impl Recorder {
         if !self.must_write() {
             return Ok(());
         }
-        let Writer { store, written } = &mut *self.writer.lock().await;
-        for _ in 0..MAX_CONFLICTS {
-            let status = self.state().status.clone();
-            let is_gone_for_good = self.mode == Mode::Remove && !store.exists();
-            if is_gone_for_good || written.as_ref() == Some(&status) || store.write(&status).await? {
-                *written = Some(status);
-                return Ok(());
-            }
-            if let Some(theirs) = store.read().await? {
-                self.keep_track_of(theirs.steps);
-            }
+        let mut written = self.written.lock().await;
+        let status = self.status();
+        if written.as_ref() != Some(&status) {
+            self.store.overwrite(&status).await?;
+            *written = Some(status);
         }
-        Err(store.blame(Error::new(ErrorKind::Conflict, "other runs keep writing it").retryable(true)))
-    }
-
-    /// Takes over the releases that another run has recorded and we know nothing of, lest they be forgotten.
-    fn keep_track_of(&self, theirs: Vec<StepStatus>) {
-        let State { status, removed, .. } = &mut *self.state();
-        for entry in theirs.into_iter().filter(|entry| entry.release.is_some()) {
-            if status.steps.iter().chain(&*removed).any(|ours| ours.shares_release_with(&entry)) {
-                continue;
-            }
-            let has_not_begun = |ours: &&mut StepStatus| ours.name == entry.name && ours.release.is_none();
-            match status.steps.iter_mut().find(has_not_begun) {
-                Some(ours) => ours.release = entry.release,
-                None => status.steps.push(entry.orphaned()),
-            }
-        }
+        Ok(())
     }
 }
 

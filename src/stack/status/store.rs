@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::StackStatus;
-use crate::cluster::{ApiResult, Cluster, PatchKind, Query, Resource, WriteOptions};
+use super::namesakes::Namesake;
+use crate::cluster::{ApiResult, Claim, Cluster, Fence, PatchKind, Query, Resource, WriteOptions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
@@ -17,6 +18,7 @@ fn config_maps() -> Resource {
     Resource::built_in("v1", "ConfigMap", "configmaps", true)
 }
 
+#[derive(Clone)]
 pub(in crate::stack) struct Store {
     cluster: Cluster,
     pub(super) stack: String,
@@ -24,12 +26,22 @@ pub(in crate::stack) struct Store {
     timeout: Option<Duration>,
     /// Of the ConfigMap as last seen. A write fails if another run has written since.
     resource_version: Option<String>,
+    /// The claim on the stack's lock, as it was last read.
+    pub(super) claim: Option<Claim>,
 }
 
 impl Store {
     pub fn new(cluster: &Cluster, stack: &str, namespace: &str, timeout: Option<Duration>) -> Self {
         let id = config_maps().id(Some(namespace), &format!("deployer.stack.{stack}"));
-        Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version: None }
+        Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version: None, claim: None }
+    }
+
+    pub(super) fn on(self, cluster: Cluster) -> Self {
+        Self { cluster, ..self }
+    }
+
+    pub(super) fn behind(&self, fence: Fence) -> Self {
+        self.clone().on(self.cluster.behind(fence))
     }
 
     pub fn namespace(&self) -> &str {
@@ -44,21 +56,52 @@ impl Store {
     pub async fn read(&mut self) -> Result<Option<StackStatus>> {
         let stored = self.cluster().get(&config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
         self.resource_version = stored.as_ref().and_then(resource_version);
+        self.claim = stored.as_ref().and_then(|stored| Claim::of(&stored["metadata"]));
         stored.map(|stored| decode(&stored).map_err(|error| self.blame(error))).transpose()
     }
 
-    pub(super) fn exists(&self) -> bool {
-        self.resource_version.is_some()
+    pub(super) async fn metadata(&self, cluster: &Cluster) -> Result<Option<Value>> {
+        let stored = cluster.get(&config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
+        Ok(stored.map(|mut stored| stored["metadata"].take()))
     }
 
     /// Returns false if the ConfigMap is not as it was last seen, and then writes nothing.
+    #[cfg(feature = "hosts")]
     pub async fn write(&mut self, status: &StackStatus) -> Result<bool> {
-        let mut body = json!({
+        self.write_unless_changed(self.config_map(status)).await
+    }
+
+    /// Annotates the ConfigMap, or makes it with the status `first`. Returns false if it is not as it was last seen.
+    pub(super) async fn annotate(&mut self, annotations: Value, first: &StackStatus) -> Result<bool> {
+        let mut body = if self.resource_version.is_some() { json!({}) } else { self.config_map(first) };
+        body["metadata"]["annotations"] = annotations;
+        self.write_unless_changed(body).await
+    }
+
+    /// For the holder of the stack's lock. A status that has been deleted stays so.
+    pub(super) async fn overwrite(&self, status: &StackStatus) -> Result<()> {
+        let (body, options) = (self.config_map(status), WriteOptions::by(MANAGER));
+        match self.cluster().patch(&config_maps(), &self.id, PatchKind::Merge, &body, options).await {
+            Err(error) if !error.is(404) => Err(self.blame(error.into())),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn edit(&self, cluster: &Cluster, json_patch: &Value) -> ApiResult<Value> {
+        let options = WriteOptions { answers_briefly: true, ..WriteOptions::by(MANAGER) };
+        cluster.patch(&config_maps(), &self.id, PatchKind::Json, json_patch, options).await
+    }
+
+    fn config_map(&self, status: &StackStatus) -> Value {
+        json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": self.id.name, "labels": {LABEL: self.stack, "app.kubernetes.io/managed-by": MANAGER}},
             "data": {"format": FORMAT, "status": json!(status).to_string()},
-        });
+        })
+    }
+
+    async fn write_unless_changed(&mut self, mut body: Value) -> Result<bool> {
         let written = match &self.resource_version {
             Some(version) => {
                 body["metadata"]["resourceVersion"] = version.as_str().into();
@@ -69,10 +112,26 @@ impl Store {
         };
         match written {
             Ok(stored) => self.resource_version = resource_version(&stored),
-            Err(error) if error.is(409) || (error.is(404) && self.exists()) => return Ok(false),
+            Err(error) if error.is(409) || (error.is(404) && self.resource_version.is_some()) => return Ok(false),
             Err(error) => return Err(self.blame(error.into())),
         }
         Ok(true)
+    }
+
+    /// Every stack of this name in the cluster, this one included. `None` if the user may not look.
+    pub(super) async fn namesakes(&self) -> Result<Option<Vec<Namesake>>> {
+        let query = Query::labels(format!("{LABEL}={}", self.stack));
+        let items = match self.cluster().list(&config_maps(), None, &query).await {
+            Err(error) if error.is(403) => return Ok(None),
+            list => list?.items,
+        };
+        let namesake = |item: &Value| {
+            Some(Namesake {
+                created: item["metadata"]["creationTimestamp"].as_str()?.into(),
+                status: decode(item).ok()?,
+            })
+        };
+        Ok(Some(items.iter().filter_map(namesake).collect()))
     }
 
     async fn create(&self, body: &Value) -> ApiResult<Value> {

@@ -9,8 +9,10 @@ mod leftovers;
 mod library;
 mod options;
 mod order;
+mod ownership;
 mod previews;
 mod status;
+mod turns;
 
 use serde_json::{Value, json};
 

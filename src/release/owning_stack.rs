@@ -1,0 +1,97 @@
+//! Which stack a release is a step of, so that a stack replaces and removes only its own releases.
+//!
+//! Two labels on the newest record name the stack. Helm too carries them on to the next revision.
+
+use serde_json::{Map, Value, json};
+
+use super::history::History;
+use super::record::{Record, ReleaseState, secret_id};
+use super::{RECORD_WRITE, Release};
+use crate::cluster::{PatchKind, Resource};
+use crate::error::{Error, ErrorKind, Result};
+use crate::report::ReleaseAction;
+
+const NAME_LABEL: &str = "deployer/stack";
+const NAMESPACE_LABEL: &str = "deployer/stack-namespace";
+
+/// The stack that a run is a step of.
+#[derive(Clone, Debug)]
+pub(crate) struct OwningStack {
+    pub name: String,
+    /// The namespace of the stack's status. Stacks in different namespaces may have the same name.
+    pub namespace: String,
+    /// Whether the release is this stack's if its record has the stack's name and no namespace, as older ones do.
+    pub name_suffices: bool,
+    /// The revision that the step last left, according to the stack's status.
+    pub revision: Option<u32>,
+}
+
+impl OwningStack {
+    pub(super) fn labels(&self) -> Map<String, Value> {
+        let labels = [(NAME_LABEL, &self.name), (NAMESPACE_LABEL, &self.namespace)];
+        labels.into_iter().map(|(key, value)| (key.to_owned(), value.as_str().into())).collect()
+    }
+
+    fn owner_of(&self, history: &History) -> Owner {
+        let newest = history.heads.first().filter(|head| head.state != ReleaseState::Uninstalled);
+        let label = |key: &str| newest?.metadata["labels"][key].as_str();
+        match (label(NAME_LABEL), label(NAMESPACE_LABEL)) {
+            (None, _) => Owner::NoStack,
+            (Some(name), Some(namespace)) if name == self.name && namespace == self.namespace => Owner::ThisStack,
+            (Some(name), Some(namespace)) => Owner::Other(format!("the stack `{name}` in the namespace {namespace}")),
+            (Some(name), None) if name != self.name => Owner::Other(format!("the stack `{name}`")),
+            (Some(_), None) if self.name_suffices => Owner::ThisStack,
+            (Some(name), None) => Owner::Other(format!("the stack `{name}` in another namespace")),
+        }
+    }
+
+    /// `helm test` rewrites a record too, and so drops our additions to it, but makes no revision.
+    fn was_changed_by_helm(&self, record: &Record) -> bool {
+        let was_tested = record.hooks.iter().any(|hook| hook.runs_on("test") && hook.last_run["phase"] != "");
+        record.provenance.is_none() && !(was_tested && self.revision == Some(record.revision))
+    }
+}
+
+#[derive(PartialEq)]
+enum Owner {
+    ThisStack,
+    NoStack,
+    /// Another stack, in words.
+    Other(String),
+}
+
+impl Release {
+    pub(super) fn refuse_if_another_stack_owns(&self, history: &History) -> Result<()> {
+        let stack = self.options.stack.as_ref().filter(|_| !self.options.adopt);
+        let Some(Owner::Other(other)) = stack.map(|stack| stack.owner_of(history)) else { return Ok(()) };
+        let message = format!("the release {} is a step of {other}", self.qualified_name());
+        Err(Error::new(ErrorKind::Conflict, message)
+            .with_hint("give the step another name or namespace, or take the release over with `adopt: true`"))
+    }
+
+    /// For a run that is a stack's: whether the release is not that stack's to remove. If so, it is reported as left.
+    pub(super) fn leave_unless_stack_owns(&self, history: &History) -> bool {
+        let newest = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled);
+        let Some((stack, newest)) = self.options.stack.as_ref().zip(newest) else { return false };
+        let reason = match stack.owner_of(history) {
+            Owner::Other(other) => format!("it is now a step of {other}"),
+            Owner::NoStack => "the stack did not install it".to_owned(),
+            Owner::ThisStack if stack.was_changed_by_helm(newest) => "Helm has upgraded it since".to_owned(),
+            Owner::ThisStack => return false,
+        };
+        self.run.journal.warn(&format!("the release {} stays, as {reason}", self.qualified_name()));
+        self.report(newest.revision, ReleaseAction::Unchanged, None);
+        true
+    }
+
+    /// Labels a release that gets no new revision.
+    pub(super) async fn note_owning_stack(&self, history: &History) -> Result<()> {
+        let Some((stack, newest)) = self.options.stack.as_ref().zip(history.heads.first()) else { return Ok(()) };
+        if stack.owner_of(history) != Owner::ThisStack && !self.run.options.dry_run {
+            let id = secret_id(&self.name, &self.namespace, newest.revision);
+            let patch = json!({"metadata": {"labels": stack.labels()}});
+            self.run.cluster.patch(&Resource::secrets(), &id, PatchKind::Merge, &patch, RECORD_WRITE).await?;
+        }
+        Ok(())
+    }
+}
