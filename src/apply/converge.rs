@@ -1,6 +1,7 @@
 //! Brings one object to its desired state, with no write where none is needed.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -53,7 +54,7 @@ impl Run {
         match &item.standing {
             Standing::Exempt(change) => Ok((**change).clone()),
             Standing::Matches => Ok(Change::new(item.id.clone(), Action::Unchanged)),
-            Standing::Unknown | Standing::Differs | Standing::Spent => {
+            Standing::Unknown | Standing::Differs | Standing::Spent | Standing::Written => {
                 self.write(item, redefined).await.map_err(|error| item.blame(error))
             }
         }
@@ -75,12 +76,15 @@ impl Run {
             readiness::wait_gone(&self.cluster, vec![item.target()]).await?;
             item.live = None;
         }
+        if self.follows_contract(item) && !self.options.dry_run {
+            self.outwait_last_operation(item).await?;
+        }
         let before = item.live.clone();
         self.hand_over(item).await?;
 
         let mut desired = self.desired(item).into_owned();
         if self.follows_contract(item) {
-            for (key, value) in contract::reconcile_request(item.live.as_ref()).await {
+            for (key, value) in contract::reconcile_request(item.live.as_ref()) {
                 *entry(&mut desired, &["metadata", "annotations", key]) = value.into();
             }
         }
@@ -122,6 +126,7 @@ impl Run {
         if let (Submitted::Stored(after), false) = (submitted, self.options.dry_run) {
             item.id.name = after["metadata"]["name"].as_str().unwrap_or(&item.id.name).to_owned();
             item.live = Some(after);
+            item.standing = Standing::Written;
         }
         Ok(change)
     }
@@ -172,7 +177,7 @@ impl Run {
         }
         if self.follows_contract(item) {
             let owned = owned();
-            for key in [contract::OPERATION, contract::TIMESTAMP] {
+            for key in contract::REQUEST_ANNOTATIONS {
                 carry_annotation(desired.to_mut(), key, &owned["metadata"]["annotations"][key]);
             }
         }
@@ -186,6 +191,24 @@ impl Run {
 
     fn follows_contract(&self, item: &Item) -> bool {
         !self.options.fields_only && self.options.readiness.follows_contract(&item.id)
+    }
+
+    /// A status tells the time in whole seconds, by the controller's clock. Once a second has passed since we saw the
+    /// last operation, the answer to a new request is sure to have another time.
+    async fn outwait_last_operation(&self, item: &mut Item) -> Result<()> {
+        let last_update = |item: &Item| item.live.as_ref().and_then(contract::last_update).map(str::to_owned);
+        // A controller that is at work may never pause for that long.
+        for is_last_try in [false, false, true] {
+            let Some(seen) = last_update(item) else { break };
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let mut fresh = item.clone();
+            self.read_one(&mut fresh).await?;
+            if is_last_try || last_update(&fresh).is_none_or(|now| now == seen) {
+                break;
+            }
+            item.live = fresh.live;
+        }
+        Ok(())
     }
 
     fn handover(&self, item: &Item) -> Option<Value> {

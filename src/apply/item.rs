@@ -32,6 +32,8 @@ pub(crate) enum Standing {
     /// It has failed, and can only be run again as a new object.
     Spent,
     Matches,
+    /// It differed, and this run has written it.
+    Written,
     /// It is not to be touched, and this is its line in the report.
     Exempt(Box<Change>),
 }
@@ -50,7 +52,8 @@ impl Item {
     }
 
     pub fn target(&self) -> Target {
-        Target { resource: self.resource.clone(), id: self.id.clone(), live: self.live.clone() }
+        let is_unchanged = self.standing == Standing::Matches;
+        Target { resource: self.resource.clone(), id: self.id.clone(), live: self.live.clone(), is_unchanged }
     }
 
     /// The live object's `metadata`, or null.
@@ -72,11 +75,19 @@ impl Item {
         matches!(self.standing, Standing::Exempt(_))
     }
 
-    /// Whether it is a Job that deletes itself when done, and is gone or going.
+    /// Whether the cluster is known to have the object as the input has it.
+    pub(super) fn is_in_place(&self) -> bool {
+        matches!(self.standing, Standing::Matches | Standing::Written)
+    }
+
+    /// Whether it is a Job that deletes itself when done.
+    pub(super) fn deletes_itself(&self) -> bool {
+        self.id.is("batch", "Job") && !self.object.body["spec"]["ttlSecondsAfterFinished"].is_null()
+    }
+
+    /// Whether it is such a Job, and is gone or going.
     pub fn has_expired(&self) -> bool {
-        self.id.is("batch", "Job")
-            && !self.object.body["spec"]["ttlSecondsAfterFinished"].is_null()
-            && (self.live.is_none() || self.is_terminating())
+        self.deletes_itself() && (self.live.is_none() || self.is_terminating())
     }
 
     /// The live object's condition of this type, if it has this status.

@@ -5,6 +5,7 @@ mod compare;
 mod converge;
 mod definitions;
 mod diff;
+mod finished_jobs;
 mod item;
 mod journal;
 mod live;

@@ -34,6 +34,15 @@ impl Resource {
         Self { has_status: true, ..Self::built_in("v1", "Namespace", "namespaces", false) }
     }
 
+    pub fn definitions() -> Self {
+        Self::built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+    }
+
+    /// The CustomResourceDefinition of this kind, if it is a custom one.
+    pub fn definition_id(&self) -> ObjectId {
+        Self::definitions().id(None, &format!("{}.{}", self.plural, self.group))
+    }
+
     pub fn api_version(&self) -> String {
         if self.group.is_empty() { self.version.clone() } else { format!("{}/{}", self.group, self.version) }
     }

@@ -10,6 +10,7 @@ use crate::report::ObjectId;
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const ONE_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 
 /// Narrows a list or a watch. An empty field does not.
 #[derive(Clone, Debug, Default)]
@@ -88,6 +89,12 @@ impl<'a> WriteOptions<'a> {
 impl Cluster {
     pub async fn get(&self, resource: &Resource, id: &ObjectId) -> ApiResult<Option<Value>> {
         absent_as_none(self.send_json(&Request::get(path_of(resource, id))).await)
+    }
+
+    /// The definitions of the columns that `kubectl get` shows for an object, or null if it is absent.
+    pub async fn columns(&self, resource: &Resource, id: &ObjectId) -> ApiResult<Value> {
+        let request = Request { accept: TABLE, ..Request::get(path_of(resource, id)) }.with("includeObject", "None");
+        Ok(absent_as_none(self.send_json(&request).await)?.unwrap_or_default()["columnDefinitions"].take())
     }
 
     /// One page, which is everything unless the query has a limit. No namespace means all of them.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::columns::Expected;
 use super::feed::Sighting;
 use super::fields::{condition, conditions, is_terminating, items, text, true_condition};
 use super::status::{self, pod};
@@ -30,6 +31,7 @@ pub(super) struct Tracked {
     pub is_absent: bool,
     /// Whether it is a claim whose volume is only made once a pod uses it.
     pub binds_late: bool,
+    pub expected: Expected,
     pub verdict: Verdict,
     /// Until then, a failure may be that of the generation before.
     doubted_until: Option<Instant>,
@@ -52,8 +54,8 @@ impl Goal<'_> {
                 .as_ref()
                 .is_some_and(|live| status::outdated(live).and(status::passed_deadline(live)).is_some());
         let doubted_until = inherits_failure.then(|| Instant::now() + INHERITED_FAILURE_GRACE);
-        let mut tracked =
-            Tracked { target, is_absent: false, binds_late: false, verdict: Verdict::Done, doubted_until };
+        let (expected, verdict) = (Expected::Nothing, Verdict::Done);
+        let mut tracked = Tracked { target, is_absent: false, binds_late: false, expected, verdict, doubted_until };
         self.judge(&mut tracked);
         tracked
     }
@@ -96,6 +98,7 @@ impl Goal<'_> {
                         Verdict::Failed(_) if tracked.doubted_until.is_some_and(|end| Instant::now() < end) => {
                             Verdict::pending("it still shows the failure of the rollout before")
                         }
+                        Verdict::Done => tracked.expected.unmet(object).unwrap_or(Verdict::Done),
                         verdict => verdict,
                     }
                 };

@@ -1,6 +1,7 @@
 //! What "ready" and "gone" mean, and watching for them.
 
 mod claim;
+mod columns;
 pub(crate) mod contract;
 mod criteria;
 mod diagnosis;
@@ -28,6 +29,8 @@ pub(crate) struct Target {
     pub id: ObjectId,
     /// The object as it was last read or written, if it was. If that settles the matter, no request is made.
     pub live: Option<Value>,
+    /// Whether this run found it as it should be, and did not write it.
+    pub is_unchanged: bool,
 }
 
 /// What one look at an object says.

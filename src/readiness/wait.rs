@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::fields::is_terminating;
 use super::goal::{Goal, Tracked, runs_once};
-use super::{Readiness, Target, Verdict, claim, contract, diagnosis, feed};
+use super::{Readiness, Target, Verdict, claim, columns, contract, diagnosis, feed};
 use crate::cluster::{Backoff, Cluster};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::Event;
@@ -28,7 +28,17 @@ pub(crate) async fn wait_ready(
     targets: Vec<Target>,
     readiness: &Readiness,
 ) -> Result<BTreeMap<String, Value>> {
-    let ready = Wait::new(cluster, Goal::Ready(readiness), targets).run().await?;
+    let has_own_rule = |id| readiness.follows_contract(id) || readiness.has_criteria(id);
+    let by_status: Vec<&Target> = targets.iter().filter(|target| !has_own_rule(&target.id)).collect();
+    let expectations = columns::expectations(cluster, &by_status).await?;
+    let mut wait = Wait::new(cluster, Goal::Ready(readiness), targets);
+    for tracked in &mut wait.objects {
+        if let Some(expected) = expectations.get(&tracked.target.resource) {
+            tracked.expected = *expected;
+            wait.goal.judge(tracked);
+        }
+    }
+    let ready = wait.run().await?;
     Ok(readiness.read_outputs(ready.iter().filter_map(|target| Some((&target.id, target.live.as_ref()?)))))
 }
 

@@ -11,12 +11,23 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
     run.read_live(items.iter_mut().collect()).await?;
     run.check_writable(&items)?;
     let missing = run.check_namespaces(&items.iter().collect::<Vec<_>>(), namespace, may_create, false).await?;
-    if !run.options.fields_only {
-        items.iter().for_each(|item| warn_of_surprises(run, item));
-    }
     items.extend(missing);
-    run.apply(&mut items).await?;
-    run.await_ready(&items).await
+    if run.options.fields_only {
+        run.apply(&mut items).await?;
+        return run.await_ready(&items).await;
+    }
+    items.iter().for_each(|item| warn_if_released(run, item));
+    run.skip_finished_jobs(&mut items).await?;
+    let applied = run.apply(&mut items).await;
+    // A Job that was created runs, even if another object was refused.
+    applied.and(run.record_jobs(&items).await)?;
+    let ready = run.await_ready(&items).await;
+    if let Err(error) = &ready
+        && let Err(second) = run.forget_failed_jobs(&mut items, error).await
+    {
+        run.journal.warn(&format!("a failed Job may count as done, unless you pass --recreate: {}", second.message()));
+    }
+    ready
 }
 
 pub(crate) async fn remove_unnamed(run: &Run, objects: Vec<Object>, namespace: &str) -> Result<()> {
@@ -30,15 +41,13 @@ pub(crate) async fn remove_unnamed(run: &Run, objects: Vec<Object>, namespace: &
         }
     }
     keep_inhabited(run, &mut items, "").await?;
+    items.extend(run.job_records(&items).await?);
     run.prune(items, run.options.wait).await
 }
 
-fn warn_of_surprises(run: &Run, item: &Item) {
+fn warn_if_released(run: &Run, item: &Item) {
     let namespace = item.id.namespace.as_deref().unwrap_or_default();
     if let Some(release) = release_of(item.live_metadata(), namespace) {
         run.journal.warn(&format!("{} belongs to the release {release}, whose next run may undo this", item.id));
-    } else if item.has_expired() {
-        let advice = "give the objects a name (--name), and a Job that has run is remembered";
-        run.journal.warn(&format!("{} deletes itself when done, so a later run starts it again; {advice}", item.id));
     }
 }

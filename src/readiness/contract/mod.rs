@@ -4,8 +4,6 @@ mod codes;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -17,9 +15,13 @@ use crate::report::ObjectId;
 
 const GROUP: &str = "extensions.gardener.cloud";
 /// The annotation that asks for work. The controller removes it when it starts.
-pub(crate) const OPERATION: &str = "gardener.cloud/operation";
+const OPERATION: &str = "gardener.cloud/operation";
 /// The annotation that says when work was last asked for.
-pub(crate) const TIMESTAMP: &str = "gardener.cloud/timestamp";
+const TIMESTAMP: &str = "gardener.cloud/timestamp";
+/// Our own annotation, as `TIMESTAMP after TIME`: the time of the last operation when that request was made. With it,
+/// an answer is recognised by the controller's clock alone, however far off this machine's is.
+const REQUEST: &str = "deployer/request";
+pub(crate) const REQUEST_ANNOTATIONS: [&str; 3] = [OPERATION, TIMESTAMP, REQUEST];
 const CONFIRMATION: &str = "confirmation.gardener.cloud/deletion";
 
 /// Whether the kind follows the contract without being told to. A `Cluster` is only data for the controllers.
@@ -40,20 +42,25 @@ pub(crate) fn needs_request(live: &Value) -> bool {
 }
 
 /// The annotations that ask for a reconcile.
-///
-/// A status tells the time in whole seconds. If the last operation ended in this very second, this waits for the
-/// next, so that the old outcome cannot pass for the answer to the new request.
-pub(crate) async fn reconcile_request(live: Option<&Value>) -> [(&'static str, String); 2] {
-    if let Some(pause) = live.and_then(|live| pause_before_request(live, Timestamp::now())) {
-        tokio::time::sleep(pause).await;
-    }
-    [(OPERATION, "reconcile".to_owned()), (TIMESTAMP, Timestamp::now().to_string())]
+pub(crate) fn reconcile_request(live: Option<&Value>) -> [(&'static str, String); 3] {
+    let now = Timestamp::now().to_string();
+    let request = format!("{now} after {}", live.and_then(last_update).unwrap_or("nothing"));
+    [(OPERATION, "reconcile".to_owned()), (TIMESTAMP, now), (REQUEST, request)]
 }
 
-fn pause_before_request(live: &Value, now: Timestamp) -> Option<Duration> {
-    let elapsed = Duration::from_nanos(now.subsec_nanosecond().unsigned_abs().into());
-    (second(&live["status"]["lastOperation"]["lastUpdateTime"]) == Some(now.as_second()))
-        .then(|| Duration::from_secs(1).saturating_sub(elapsed))
+/// When the controller last reported, by its own clock.
+pub(crate) fn last_update(object: &Value) -> Option<&str> {
+    object["status"]["lastOperation"]["lastUpdateTime"].as_str()
+}
+
+/// The first second in which an answer to the latest request can have been written.
+fn earliest_answer(object: &Value) -> Result<Option<i64>, jiff::Error> {
+    let Some(requested) = annotation(object, TIMESTAMP) else { return Ok(None) };
+    match annotation(object, REQUEST).and_then(|request| request.strip_prefix(requested)?.strip_prefix(" after ")) {
+        Some(before) => Ok(before.parse::<Timestamp>().ok().map(|time| time.as_second() + 1)),
+        // Somebody else made this request, and their clock is all that there is to go by.
+        None => Ok(Some(requested.parse::<Timestamp>()?.as_second())),
+    }
 }
 
 /// The merge patch without which Gardener refuses to delete the object.
@@ -84,10 +91,8 @@ pub(super) fn assess(object: &Value) -> Verdict {
     if number(&object["status"]["observedGeneration"]) != number(&object["metadata"]["generation"]) {
         return pending(&unobserved(object));
     }
-    let requested = match annotation(object, TIMESTAMP).map(str::parse::<Timestamp>) {
-        Some(Ok(time)) => Some(time.as_second()),
-        Some(Err(_)) => return pending(&format!("its annotation {TIMESTAMP} is not a time")),
-        None => None,
+    let Ok(requested) = earliest_answer(object) else {
+        return pending(&format!("its annotation {TIMESTAMP} is not a time"));
     };
     if second(&operation["lastUpdateTime"]) < requested {
         return pending("its last operation is older than the request");

@@ -93,8 +93,15 @@ fn codes_are_recognised_in_the_text() {
 }
 
 #[test]
-fn a_request_never_shares_its_second_with_the_last_operation() {
-    let pause = |now: &str| pause_before_request(&object(json!({})), now.parse().unwrap());
-    assert_eq!(pause("2026-03-01T10:00:05.75Z"), Some(Duration::from_millis(250)));
-    assert_eq!(pause("2026-03-01T10:00:06Z"), None);
+fn our_own_request_is_answered_by_any_later_operation() {
+    let mut object = object(json!({}));
+    for (key, value) in reconcile_request(Some(&object)).into_iter().filter(|(key, _)| *key != OPERATION) {
+        object["metadata"]["annotations"][key] = value.into();
+    }
+    assert_eq!(assess(&object), Verdict::pending("its last operation is older than the request"));
+    object["status"]["lastOperation"]["lastUpdateTime"] = "2026-03-01T10:00:06Z".into();
+    assert_eq!(assess(&object), Verdict::Done);
+
+    object["metadata"]["annotations"][TIMESTAMP] = "2026-03-01T11:00:00Z".into();
+    assert_eq!(assess(&object), Verdict::pending("its last operation is older than the request"));
 }

@@ -3,6 +3,7 @@
 mod drift;
 mod errors;
 mod files;
+mod jobs;
 mod kubeconfig;
 mod library;
 mod previews;

@@ -1,6 +1,6 @@
 //! A small controller that keeps Gardener's contract, with a cloud that does what the test tells it to.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -34,6 +34,7 @@ struct Shared {
     resource: String,
     cloud: Mutex<Cloud>,
     requests: AtomicUsize,
+    minutes_ahead: AtomicI64,
     stopped: AtomicBool,
 }
 
@@ -50,6 +51,7 @@ impl Controller {
             resource: format!("{kind}.{group}"),
             cloud: Mutex::new(Cloud::Works),
             requests: AtomicUsize::new(0),
+            minutes_ahead: AtomicI64::new(0),
             stopped: AtomicBool::new(false),
         });
         let worker = shared.clone();
@@ -64,6 +66,11 @@ impl Controller {
 
     pub fn set(&self, cloud: Cloud) {
         *self.shared.cloud.lock().unwrap() = cloud;
+    }
+
+    /// Sets its clock ahead of this machine's, or with a negative number behind.
+    pub fn set_clock(&self, minutes_ahead: i64) {
+        self.shared.minutes_ahead.store(minutes_ahead, Ordering::Relaxed);
     }
 
     /// How many requests for a reconcile it has picked up.
@@ -87,7 +94,8 @@ impl Shared {
         let name = metadata["name"].as_str().unwrap();
         let is_deleting = !metadata["deletionTimestamp"].is_null();
         let last = &status["lastOperation"];
-        let now = format!("{:.0}", jiff::Timestamp::now());
+        let skew = jiff::SignedDuration::from_mins(self.minutes_ahead.load(Ordering::Relaxed));
+        let now = format!("{:.0}", jiff::Timestamp::now() + skew);
         let report = |kind: &Value, state: &str, mut fields: Value| {
             fields["lastOperation"] = json!({"type": kind, "state": state, "lastUpdateTime": now});
             self.space.patch_status(&self.resource, name, fields);

@@ -81,6 +81,39 @@ fn a_release_asks_and_is_left_in_peace_as_plain_yaml_is() {
 }
 
 #[test]
+fn a_controller_whose_clock_is_behind_is_believed() {
+    let space = Space::new();
+    let controller = Controller::of_infrastructure(&space);
+    controller.set_clock(-10);
+    let run = || ensure(&space, &infrastructure("north")).args(VPC).args("--timeout 30s");
+    run().ok();
+    space.assert_no_writes(|| run().ok());
+    assert_eq!(run().arg("--reconcile").ok().json()["outputs"]["vpc"], "vpc-2");
+    controller.set(Cloud::Fails("no more networks", &["ERR_INFRA_QUOTA_EXCEEDED"]));
+    run().arg("--reconcile").fails_with("no more networks").lacks("timed out");
+}
+
+#[test]
+fn an_old_answer_by_a_clock_that_is_ahead_does_not_pass_for_the_new_one() {
+    let space = Space::new();
+    let controller = Controller::of_infrastructure(&space);
+    controller.set_clock(10);
+    let run = || ensure(&space, &infrastructure("north")).args(VPC);
+    run().ok();
+    drop(controller);
+
+    // A controller removes the annotation first, and only then says that it is at work.
+    let mut second = run().arg("--reconcile").spawn();
+    second.wait_for("has not picked up");
+    space.patch("Infrastructure", "main", json!({"metadata": {"annotations": {OPERATION: null}}}));
+    second.wait_for("older than the request");
+    let later = format!("{:.0}", jiff::Timestamp::now() + jiff::SignedDuration::from_mins(10));
+    let answer = json!({"lastOperation": {"lastUpdateTime": later}, "providerStatus": {"vpc": "new"}});
+    space.patch_status("Infrastructure", "main", answer);
+    assert_eq!(second.wait().ok().json()["outputs"]["vpc"], "new");
+}
+
+#[test]
 fn a_failure_has_codes_and_says_whether_to_try_again() {
     let space = Space::new();
     let controller = Controller::of_infrastructure(&space);

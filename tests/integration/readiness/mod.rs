@@ -2,6 +2,7 @@
 
 mod causes;
 pub mod controller;
+mod custom;
 mod infrastructure;
 mod kubelet;
 mod progress;
