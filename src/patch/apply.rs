@@ -1,11 +1,14 @@
 //! Lays layers over objects.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 use super::guards::{self, Invariants};
 use super::layer::Layer;
 use super::lists::merge_at;
 use super::names::matches;
+use super::tally::Share;
 use super::target::some_of;
 use super::{Patch, images, images_of, pod, strategic};
 use crate::error::{Error, Result};
@@ -23,7 +26,8 @@ pub(crate) fn apply_layers(layers: &[Patch], objects: &mut [Object], default_nam
     let mut resized_by = vec![None; objects.len()];
     for (patch, number) in layers.iter().zip(1..) {
         let layer = patch.check().map_err(|error| blame(error, patch, number))?;
-        let chosen = apply_layer(&layer, objects, default_namespace).map_err(|error| blame(error, patch, number))?;
+        let chosen = apply_layer(&layer, patch.share.as_ref(), objects, default_namespace)
+            .map_err(|error| blame(error, patch, number))?;
         if layer.resources.is_some() {
             chosen.into_iter().for_each(|index| resized_by[index] = Some((patch, number)));
         }
@@ -42,18 +46,41 @@ fn blame(error: Error, patch: &Patch, number: usize) -> Error {
 }
 
 /// Returns the indexes of the objects that the layer was for.
-fn apply_layer(layer: &Layer, objects: &mut [Object], default_namespace: &str) -> Result<Vec<usize>> {
+fn apply_layer(
+    layer: &Layer,
+    share: Option<&Share>,
+    objects: &mut [Object],
+    default_namespace: &str,
+) -> Result<Vec<usize>> {
     let is_chosen = |object| layer.target.as_ref().is_none_or(|target| target.matches(object, default_namespace));
     let chosen: Vec<usize> = (0..objects.len()).filter(|&index| is_chosen(&objects[index])).collect();
+    let mut matched_rules = BTreeSet::new();
     for &index in &chosen {
         let object = &mut objects[index];
         let id = object.id();
-        apply_to_object(layer, object).map_err(|error| error.on(id))?;
+        matched_rules.extend(apply_to_object(layer, object).map_err(|error| error.on(id))?);
     }
     if !layer.optional {
         check_reach(layer, &chosen.iter().map(|&index| &objects[index]).collect::<Vec<_>>(), objects)?;
     }
+    match share {
+        Some(share) => matched_rules.into_iter().for_each(|rule| share.note_match(rule)),
+        None if layer.optional => {}
+        None => check_image_rules(layer, &matched_rules, chosen.iter().map(|&index| &objects[index]))?,
+    }
     Ok(chosen)
+}
+
+/// A misspelt name would leave an image where it is, or put back one that the rule had pinned.
+fn check_image_rules<'a>(
+    layer: &Layer,
+    matched: &BTreeSet<usize>,
+    chosen: impl Iterator<Item = &'a Object>,
+) -> Result<()> {
+    let mut unmatched = layer.images.iter().enumerate().filter(|(position, _)| !matched.contains(position));
+    let Some(error) = unmatched.find_map(|(_, rule)| rule.unmatched_error()) else { return Ok(()) };
+    let images: Vec<String> = chosen.flat_map(images_of).collect();
+    Err(error.with_detail(format!("the images are: {}", some_of(images))))
 }
 
 /// What a layer names must exist. A layer that names nothing may be shared with sources that it has no bearing on.
@@ -83,7 +110,8 @@ fn check_reach(layer: &Layer, chosen: &[&Object], objects: &[Object]) -> Result<
     }
 }
 
-fn apply_to_object(layer: &Layer, object: &mut Object) -> Result<()> {
+/// Returns the positions of the `images` rules that matched.
+fn apply_to_object(layer: &Layer, object: &mut Object) -> Result<Vec<usize>> {
     let invariants = Invariants::of(object);
     // This goes first so that the other keys reach what it adds, and a second application finds nothing left to do.
     if let Some(patch) = &layer.merge {
@@ -101,13 +129,15 @@ fn apply_to_object(layer: &Layer, object: &mut Object) -> Result<()> {
         merge_at(template, &["metadata"], &metadata);
         template.get_mut("spec").filter(|spec| spec.is_object()).map_or(Ok(()), |spec| pod::apply(layer, spec))?;
     }
+    let mut matched_rules = Vec::new();
     if !layer.images.is_empty() {
-        images::rewrite(&layer.images, object, layer.container.as_deref()).map_err(|error| error.context("images"))?;
+        matched_rules = images::rewrite(&layer.images, object, layer.container.as_deref())
+            .map_err(|error| error.context("images"))?;
     }
     if !layer.json_patch.is_empty() {
         json_patch(&layer.json_patch, object).map_err(|error| error.context("jsonPatch"))?;
     }
-    invariants.check(object)
+    invariants.check(object).map(|()| matched_rules)
 }
 
 fn merge(layer: &Layer, patch: &Map<String, Value>, object: &mut Object) -> Result<()> {

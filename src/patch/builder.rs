@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
 use super::layer::Layer;
+use super::tally::Share;
 use super::{ImageRule, Target};
 use crate::error::{Error, Location, Result};
 use crate::manifest::entry;
@@ -33,6 +34,8 @@ pub struct Patch {
     pub(super) origin: Option<Location>,
     /// Why an argument could not be turned into JSON.
     pub(super) failure: Option<Error>,
+    /// Set if its `images` rules are judged over several sources together.
+    pub(super) share: Option<Share>,
 }
 
 impl Patch {
@@ -51,7 +54,7 @@ impl Patch {
         self.set(&["container"], name.into())
     }
 
-    /// Allows the target or the container to match nothing.
+    /// Allows the target, the container or the name in an image rule to match nothing.
     pub fn optional(self) -> Self {
         self.set(&["optional"], true)
     }

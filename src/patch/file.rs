@@ -38,8 +38,13 @@ impl Patch {
         Self::parse(text, "<patch>")
     }
 
-    fn parse(text: &str, file: &str) -> Result<Vec<Self>> {
-        Node::parse(text, file)?.iter().map(Self::from_node).collect()
+    pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Self>> {
+        let documents = Node::parse(text, file)?;
+        if documents.is_empty() {
+            let error = Error::input("the patch file has no layer in it").at(Location::new(file));
+            return Err(error.with_hint("a run without its layers would undo them; if that is meant, write `{}`"));
+        }
+        documents.iter().map(Self::from_node).collect()
     }
 
     /// A layer that is a document of a patch file, or a part of another file.
@@ -56,7 +61,7 @@ impl Patch {
         let read = |key: &str, value: &Node| if TEXT_KEYS.contains(&key) { as_written(value) } else { value.to_json() };
         let keys = entries.iter().map(|(key, value)| (key.clone(), read(key, value))).collect();
         Layer::new(&keys, |path| Some(locate(node, path)))?;
-        Ok(Self { keys, origin: Some(node.at.clone()), failure: None })
+        Ok(Self { keys, origin: Some(node.at.clone()), ..Self::default() })
     }
 }
 

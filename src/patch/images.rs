@@ -79,6 +79,8 @@ struct WrittenRule {
 #[derive(Deserialize)]
 #[serde(try_from = "WrittenRule")]
 pub(super) struct CheckedRule {
+    /// As it was written.
+    name: Option<String>,
     /// Matches full names.
     pattern: String,
     destination: Option<Destination>,
@@ -109,7 +111,7 @@ impl TryFrom<WrittenRule> for CheckedRule {
         if let Some(digest) = rule.digest.as_ref().filter(|digest| !is_digest(digest)) {
             return Err(format!("{digest:?} is not a digest: write `sha256:` and 64 hexadecimal digits"));
         }
-        let pattern = match rule.name {
+        let pattern = match rule.name.clone() {
             None => "*".to_owned(),
             Some(name) if name.starts_with('*') => name,
             Some(name) if name.contains('*') => {
@@ -118,7 +120,7 @@ impl TryFrom<WrittenRule> for CheckedRule {
             }
             Some(name) => bare_name(&name)?.name(),
         };
-        Ok(Self { pattern, destination, tag, digest: rule.digest })
+        Ok(Self { name: rule.name, pattern, destination, tag, digest: rule.digest })
     }
 }
 
@@ -141,6 +143,19 @@ fn checked_registry(registry: &str) -> Result<String, String> {
 }
 
 impl CheckedRule {
+    /// The error for when the rule matches nothing, unless it names no image.
+    pub fn unmatched_error(&self) -> Option<Error> {
+        let error = Error::input(format!("images: no image is named `{}`", self.name.as_ref()?));
+        Some(error.with_hint("add `optional: true` if the layer may match nothing"))
+    }
+
+    /// Whether the rule is for `image`, or has made it what it is.
+    fn reaches(&self, image: &ImageRef) -> bool {
+        let has = |wanted: &Option<String>, found| wanted.is_none() || wanted == found;
+        matches(&self.pattern, &image.name())
+            || (self.has_placed(image) && has(&self.tag, &image.tag) && has(&self.digest, &image.digest))
+    }
+
     /// Whether `image` is where this rule puts images.
     fn has_placed(&self, image: &ImageRef) -> bool {
         match &self.destination {
@@ -174,10 +189,13 @@ fn follow(rules: &[CheckedRule], image: &ImageRef) -> ImageRef {
 }
 
 /// Applies `rules` to the images of `object`, or only to those of the containers that match `container`.
-pub(super) fn rewrite(rules: &[CheckedRule], object: &mut Object, container: Option<&str>) -> Result<()> {
+/// Returns the positions of the rules that matched.
+pub(super) fn rewrite(rules: &[CheckedRule], object: &mut Object, container: Option<&str>) -> Result<Vec<usize>> {
+    let mut matched = Vec::new();
     for pointer in image_pointers(object, container) {
         let Some(Value::String(text)) = object.body.pointer_mut(&pointer) else { continue };
         let before = ImageRef::parse(text)?;
+        matched.extend((0..rules.len()).filter(|&position| rules[position].reaches(&before)));
         let after = follow(rules, &before);
         if follow(rules, &after) != after {
             let message = format!("the rules turn {before} into {after}, which they would then change again");
@@ -187,7 +205,7 @@ pub(super) fn rewrite(rules: &[CheckedRule], object: &mut Object, container: Opt
             *text = after.to_string();
         }
     }
-    Ok(())
+    Ok(matched)
 }
 
 /// The images that `object` runs, as written, each once.

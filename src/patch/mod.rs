@@ -16,6 +16,7 @@ mod pod;
 mod resources;
 mod selector;
 mod strategic;
+mod tally;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -25,4 +26,5 @@ pub use builder::Patch;
 pub(crate) use image_ref::ImageRef;
 pub use images::ImageRule;
 pub(crate) use images::images_of;
+pub(crate) use tally::ImageTally;
 pub use target::Target;

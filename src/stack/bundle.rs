@@ -47,7 +47,7 @@ impl Stack {
             return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
         }
         let observer = self.observer.clone();
-        let plan = Plan::of(self.dry_run(), &observer).await?;
+        let plan = Plan::of(self.before_variables_are_given(), &observer).await?;
         let mut files =
             vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*plan.stack.bytes)];
         for (reference, content) in &plan.contents {

@@ -159,7 +159,7 @@ impl StackRun {
             let outputs = (step.kind == StepKind::Run).then(|| (step.name.clone(), BTreeMap::new()));
             return Outcome { report: None, outputs, failed, unapplied };
         }
-        let scope = Scope { vars: self.plan.scope.vars.clone(), outputs };
+        let scope = Scope { outputs, ..self.plan.scope.clone() };
         let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).await)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
         report.mask(&lock(&self.secrets));

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::unset;
 use crate::component::jinja;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::yaml::node::{Content, Node, suggest};
 
 pub(super) const OPEN: &str = "${{";
+const NO_VALUE: &str = "has no value";
 
 /// What expressions can see.
 #[derive(Clone, Default)]
@@ -16,6 +18,8 @@ pub(super) struct Scope {
     pub vars: BTreeMap<String, Value>,
     /// The outputs of each step whose outputs are known.
     pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
+    /// Whether a variable with no value reads as none, even where it is not only tested.
+    pub tolerates_unset: bool,
 }
 
 /// Something that an expression reads.
@@ -43,7 +47,7 @@ pub(super) fn uses(node: &Node) -> Result<Vec<(Use, Location)>> {
     for (text, at) in texts {
         for part in split(text).map_err(|error| error.at(at.clone()))? {
             if let Part::Expression(source) = part {
-                let expression = Expression::parse(source).and_then(Expression::checked);
+                let expression = Expression::parse(source, &Scope::default()).and_then(Expression::checked);
                 let uses = expression.map_err(|error| blame(error, source, at))?.uses;
                 found.extend(uses.into_iter().map(|used| (used, at.clone())));
             }
@@ -68,6 +72,40 @@ impl Scope {
     pub fn knows(&self, node: &Node) -> Result<bool> {
         let is_known = |used: &Use| !matches!(used, Use::Output { step, .. } if !self.outputs.contains_key(step));
         Ok(uses(node)?.iter().all(|(used, _)| is_known(used)))
+    }
+
+    /// Evaluates the expressions in `node` that read no unknown output, so that their errors come before any write.
+    pub fn check_known_expressions(&self, node: &Node) -> Result<()> {
+        let mut texts = Vec::new();
+        for_each_text(node, &mut |text, at| texts.push((text, at)));
+        for (text, at) in texts {
+            for part in split(text)? {
+                let Part::Expression(source) = part else { continue };
+                if Expression::parse(source, self)?.uses.iter().all(|used| matches!(used, Use::Var(_))) {
+                    self.evaluate(source).map_err(|error| blame(error, source, at))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// If `vars`, the `variable` after it and the keys at the start of `rest` lead to no value: that value's name, and
+    /// what follows it.
+    fn unset_at<'a>(&self, variable: Option<&str>, mut rest: &'a str) -> Option<(String, &'a str)> {
+        let Some(variable) = variable else {
+            let is_whole = !self.tolerates_unset && !rest.trim_start().starts_with('[');
+            return self
+                .vars
+                .iter()
+                .find(|(_, value)| is_whole && value.is_null())
+                .map(|(name, _)| (name.clone(), rest));
+        };
+        let (mut name, mut value) = (variable.to_owned(), self.vars.get(variable)?);
+        while !value.is_null() {
+            let key = take_name(&mut rest)?;
+            (name, value) = (format!("{name}.{key}"), value.get(key)?);
+        }
+        Some((name, rest))
     }
 
     /// `node` with its expressions filled in. What is filled in is never searched for expressions.
@@ -111,16 +149,21 @@ impl Scope {
     }
 
     fn evaluate(&self, source: &str) -> Result<Value> {
-        let expression = Expression::parse(source)?;
+        let expression = Expression::parse(source, self)?;
         let steps: Value = self.outputs.iter().map(|(step, all)| (step.clone(), json!({"outputs": all}))).collect();
         let context = jinja::from_json(&json!({"vars": self.vars, "steps": steps}));
         let value = jinja::with_room(|| {
-            let env = jinja::environment();
+            let mut env = jinja::environment();
+            env.add_function(unset::REFUSE, |name: String| {
+                Err::<bool, _>(jinja::invalid(format!("the variable `{name}` {NO_VALUE}")))
+            });
             let value = env.compile_expression(&expression.jinja).and_then(|compiled| compiled.eval(context));
             value.and_then(|value| jinja::to_json(&env.empty_state(), &value))
         });
         value.map_err(|error| match self.absent_output(&expression) {
             Some(absent) if error.kind() == minijinja::ErrorKind::UndefinedError => absent,
+            _ if error.detail().is_some_and(|detail| detail.ends_with(NO_VALUE)) => jinja::describe(&error)
+                .with_hint("give it one with --var or --var-file; if it may be left out, add `| default(none)`"),
             _ => jinja::describe(&error),
         })
     }
@@ -212,7 +255,8 @@ struct Expression {
 }
 
 impl Expression {
-    fn parse(mut source: &str) -> Result<Self> {
+    /// The variables that have no value in `scope` are replaced by [stand-ins](unset::stand_in).
+    fn parse(mut source: &str, scope: &Scope) -> Result<Self> {
         let (mut jinja, mut uses, mut filters) = (String::new(), Vec::new(), Vec::new());
         while !source.is_empty() {
             let token = next_token(source);
@@ -228,7 +272,14 @@ impl Expression {
                 _ => continue,
             };
             let path: Vec<_> = std::iter::from_fn(|| take_name(&mut source)).take(depth).collect();
-            jinja.extend(path.iter().map(|name| format!("[\"{name}\"]")));
+            match scope.unset_at(path.first().copied(), source).filter(|_| token == "vars") {
+                Some((name, rest)) => {
+                    jinja.truncate(jinja.len() - token.len());
+                    jinja += &unset::stand_in(&name, &jinja, rest, !scope.tolerates_unset);
+                    source = rest;
+                }
+                None => jinja.extend(path.iter().map(|name| format!("[\"{name}\"]"))),
+            }
             match (token, path.as_slice()) {
                 ("vars", names) => uses.extend(names.first().map(|name| Use::Var((*name).into()))),
                 (_, [step, "outputs", name @ ..]) => {

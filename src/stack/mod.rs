@@ -29,6 +29,7 @@ mod ensure;
 mod expression;
 mod file;
 mod graph;
+mod layers;
 mod leftovers;
 mod load;
 mod plan;
@@ -38,6 +39,7 @@ mod report;
 mod secrets;
 mod status;
 mod step;
+mod unset;
 mod vars;
 mod work;
 
@@ -96,6 +98,8 @@ struct RunOptions {
     dry_run: bool,
     diff: bool,
     allow_run: bool,
+    /// For a bundle or a list of images, which are made before a site gives its variables.
+    tolerates_unset: bool,
     /// Set once the cluster that the file asks for has been built.
     is_on_own_cluster: bool,
     timeout: Option<Duration>,
@@ -150,6 +154,11 @@ impl Stack {
     /// The stack's name.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    fn before_variables_are_given(mut self) -> Self {
+        self.options.tolerates_unset = true;
+        self.dry_run()
     }
 
     /// The file's `cluster`, if it builds its own.

@@ -14,8 +14,7 @@ use super::work::{Defaults, Work};
 use super::{Stack, Step, StepKind};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::manifest::Object;
-use crate::patch::{ImageRef, Patch, apply_layers};
+use crate::patch::{ImageRef, ImageTally, Patch};
 use crate::release::check_namespace;
 use crate::yaml::node::{Node, suggest};
 
@@ -39,7 +38,11 @@ pub(super) struct Plan {
     pub contents: Contents,
     pub listed_images: Vec<ImageRef>,
     /// The file's layers for every step.
-    shared_patches: Vec<Patch>,
+    pub shared_patches: Vec<Patch>,
+    /// The patch files that several steps name.
+    shared_files: BTreeSet<String>,
+    /// Which `images` rules of the layers that steps share have matched.
+    pub image_tally: ImageTally,
 }
 
 impl Plan {
@@ -78,34 +81,27 @@ impl Plan {
             check_namespace(namespace).map_err(|error| error.at(at.clone()))?;
         }
         let namespace = stack.namespace.clone().or(top.text("namespace").map(String::from));
-        let mut plan = Self { stack, graph, roles, scope, namespace, contents, listed_images, shared_patches };
+        let (shared_files, image_tally) = (stack.patch_files_of_several_steps(), ImageTally::default());
+        let mut plan = Self {
+            stack,
+            graph,
+            roles,
+            scope,
+            namespace,
+            contents,
+            listed_images,
+            shared_patches,
+            shared_files,
+            image_tally,
+        };
         for (step, role) in plan.stack.steps.iter().zip(&plan.roles) {
             if *role != Role::Untouched {
                 plan.check(step, observer).await.map_err(|error| step.blame(error))?;
             }
         }
+        plan.check_image_rules().await?;
         plan.warn_of_idle_layers(observer).await;
         Ok(Arc::new(plan))
-    }
-
-    /// A layer for all steps need not match in each, but one that matches in none is most likely misspelt. It is no
-    /// error, since a chart may render more with a cluster than without.
-    async fn warn_of_idle_layers(&mut self, observer: &Observer) {
-        let namespace = self.namespace.clone().unwrap_or_default();
-        let apply =
-            |layer: &Patch, objects: &mut [Object]| apply_layers(std::slice::from_ref(layer), objects, &namespace);
-        let layers = self.shared_patches.iter().chain(&self.stack.patches);
-        let choosy: Vec<_> = layers.filter(|layer| apply(layer, &mut []).is_err()).cloned().collect();
-        if choosy.is_empty() {
-            return;
-        }
-        let layers = (std::mem::take(&mut self.shared_patches), std::mem::take(&mut self.stack.patches));
-        if let Some(objects) = self.all_objects().await {
-            for error in choosy.iter().filter_map(|layer| apply(layer, &mut objects.clone()).err()) {
-                observer.warn(error.context("a layer of the stack has no effect").to_string());
-            }
-        }
-        (self.shared_patches, self.stack.patches) = layers;
     }
 
     /// Makes the step's work as far as it is known, to find what is wrong with it.
@@ -154,6 +150,8 @@ impl Plan {
             creates_namespace: step.declaration().is_none(),
             first_patches: &self.shared_patches,
             last_patches: &self.stack.patches,
+            shared_files: &self.shared_files,
+            image_tally: &self.image_tally,
             options: &self.stack.options,
         });
         Ok((work, is_whole))
@@ -168,7 +166,7 @@ impl Plan {
 impl Stack {
     /// The variables, and no outputs.
     pub(super) fn scope(&self) -> Result<Scope> {
-        Ok(Scope { vars: self.vars.resolve()?, ..Scope::default() })
+        Ok(Scope { vars: self.vars.resolve()?, tolerates_unset: self.options.tolerates_unset, ..Scope::default() })
     }
 
     pub(super) fn top_fields(&self, scope: &Scope) -> Result<Fields> {

@@ -47,7 +47,7 @@ impl Stack {
     /// left out with a warning.
     pub async fn images(self) -> Result<Vec<String>> {
         let observer = self.observer.clone();
-        Plan::of(self.dry_run(), &observer).await?.images(&observer).await
+        Plan::of(self.before_variables_are_given(), &observer).await?.images(&observer).await
     }
 }
 

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
-use crate::patch::{ImageRule, Patch};
+use crate::patch::{ImageRule, ImageTally, Patch};
 use crate::release::{CrdPolicy, Mode, OwningStack, check_namespace};
 use crate::report::Report;
 
@@ -34,6 +34,8 @@ pub(super) struct Defaults<'a> {
     pub creates_namespace: bool,
     pub first_patches: &'a [Patch],
     pub last_patches: &'a [Patch],
+    pub shared_files: &'a BTreeSet<String>,
+    pub image_tally: &'a ImageTally,
     pub options: &'a RunOptions,
 }
 
@@ -77,13 +79,19 @@ fn adopt<S>(app: &mut App<S>, defaults: &Defaults) {
     apply.dry_run = defaults.options.dry_run;
     apply.diff = defaults.options.diff;
     apply.delete_data |= defaults.options.delete_data;
+    let counted = |layer: &Patch| layer.clone().counting_in(defaults.image_tally);
+    for layer in
+        app.patches.iter_mut().filter(|layer| layer.file().is_some_and(|it| defaults.shared_files.contains(it)))
+    {
+        *layer = counted(layer);
+    }
     // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
     if !apply.fields_only {
         app.name = Some(defaults.name.to_owned());
         release.adopt |= defaults.options.adopt;
         release.create_namespace |= defaults.creates_namespace;
-        app.patches.splice(..0, defaults.first_patches.iter().cloned().map(Patch::optional));
-        app.patches.extend(defaults.last_patches.iter().cloned().map(Patch::optional));
+        app.patches.splice(..0, defaults.first_patches.iter().map(counted).map(Patch::optional));
+        app.patches.extend(defaults.last_patches.iter().map(counted).map(Patch::optional));
     }
     let to_registry = |registry| Patch::new().image(ImageRule::all().registry(registry));
     app.patches.extend(defaults.options.registry.as_ref().map(to_registry));

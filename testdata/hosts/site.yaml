@@ -12,7 +12,7 @@ vars:
   startWithin: 4m
 cluster:
   ssh: {user: ops, configFile: "${{ vars.sshConfig }}"}
-  endpoint: ${{ vars.endpoint }}
+  endpoint: ${{ vars.endpoint | default(none) }}
   podSubnet: 10.244.0.0/16
   hosts: ${{ vars.hosts }}
   bundle:

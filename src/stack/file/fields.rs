@@ -31,8 +31,17 @@ impl Fields {
 
     /// Only whether the step is switched on: the rest of one that is not may well be unusable. `None` if not known.
     pub fn when(step: &Node, scope: &Scope) -> Result<Option<bool>> {
-        let fields = Self::fill(step, scope, STEP_KEYS.iter().filter(|key| key.name == "when"))?;
-        Ok((!fields.is_partial).then(|| fields.flag("when").unwrap_or(true)))
+        let Some(written) = step.get("when") else { return Ok(Some(true)) };
+        if !scope.knows(written)? {
+            return Ok(None);
+        }
+        // All of it is a test, to which a variable with no value is false.
+        let value = Scope { tolerates_unset: true, ..scope.clone() }.fill(written)?;
+        if value.is_null() && has_expression(written) {
+            return Ok(Some(false));
+        }
+        STEP_KEYS.iter().filter(|key| key.name == "when").try_for_each(|key| key.check(&value))?;
+        value.expect_bool("`when`").map(Some)
     }
 
     /// Whether the step only sets fields, as far as that can be told without the rest of it.
@@ -48,6 +57,7 @@ impl Fields {
                 scope.fill(written)?
             } else {
                 fields.is_partial = true;
+                scope.check_known_expressions(written)?;
                 if key.name == "settings" {
                     fields.values.extend(known_part(written, scope)?.map(|known| (key.name, known)));
                 }

@@ -6,7 +6,8 @@ mod schema;
 mod work;
 
 pub(super) use fields::Fields;
-use keys::{COMPANIONS, Key, Reads, STACK_KEYS, STEP_KEYS, Sort, one_or_many};
+pub(super) use keys::one_or_many;
+use keys::{COMPANIONS, Key, Reads, STACK_KEYS, STEP_KEYS, Sort};
 pub(super) use schema::schema;
 pub(super) use work::Builder;
 

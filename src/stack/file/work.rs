@@ -36,7 +36,14 @@ impl Builder<'_> {
     }
 
     pub fn patches(&self) -> Result<Vec<Patch>> {
-        self.documents("patches")?.iter().map(Patch::from_node).collect()
+        let mut layers = Vec::new();
+        for item in self.fields.items("patches") {
+            match item.text() {
+                Some(path) => layers.extend(Patch::parse(&self.text_of(path, &item.at)?, &self.home.label(path))?),
+                None => layers.push(Patch::from_node(item)?),
+            }
+        }
+        Ok(layers)
     }
 
     fn yaml(&self) -> Result<Yaml> {

@@ -59,7 +59,7 @@ fn changing_a_layer_upgrades_and_removing_it_undoes_it() {
         space.deployer(command).args("--patch layers.yaml").ok();
         space.get("Deployment", "web")["spec"]["template"].clone()
     };
-    let plain = ensure("");
+    let plain = ensure("{}");
     assert_eq!(ensure("nodeSelector: {pool: a}")["spec"]["nodeSelector"]["pool"], "a");
     assert_eq!(ensure("nodeSelector: {pool: b}")["spec"]["nodeSelector"]["pool"], "b");
     space.assert_no_writes(|| ensure("nodeSelector:\n  pool: b  # the same, written otherwise"));

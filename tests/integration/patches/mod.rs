@@ -2,3 +2,4 @@
 
 mod command;
 mod like_kubectl;
+mod reach;

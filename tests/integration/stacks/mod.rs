@@ -5,6 +5,7 @@ mod checks;
 mod commands;
 mod example;
 mod expressions;
+mod layers;
 mod leftovers;
 mod library;
 mod options;
@@ -13,6 +14,7 @@ mod ownership;
 mod previews;
 mod status;
 mod turns;
+mod unset;
 
 use serde_json::{Value, json};
 

@@ -111,7 +111,7 @@ fn a_step_logs_in_to_its_own_repository() {
     let source = format!("chart: mirror, repo: '{}', version: ^1, caFile: ca.pem", web.url);
     let login = format!("username: {USER}, password: '${{{{ vars.password }}}}'");
     write_stack(&space, format!("vars: {{password: null}}\nsteps: [{{name: app, {source}, {login}}}]"));
-    ensure(&space, "").fails_with("401");
+    ensure(&space, "--var password=wrong").fails_with("401");
     ensure(&space, LOGIN).stdin(PASSWORD).fails_with("give the step a `username`");
     ensure(&space, "--var").arg(format!("password={PASSWORD}")).ok().lacks(PASSWORD);
     assert!(space.exists("ConfigMap", "app"));
