@@ -1,8 +1,12 @@
 //! Compares objects with the cluster, and writes the difference.
 
+mod claims;
 mod clash;
 mod compare;
 mod converge;
+mod data;
+mod data_kinds;
+mod data_owners;
 mod definitions;
 mod diff;
 mod finished_jobs;
@@ -26,9 +30,9 @@ use tokio::time::Instant;
 pub(crate) use compare::contains;
 pub(crate) use item::{Item, Standing};
 pub(crate) use journal::Journal;
+pub(crate) use namespaces::{check_namespaces, forget_doomed, namespaces_of};
 pub use options::Validation;
 pub(crate) use options::{ApplyOptions, IgnoredField};
-pub(crate) use prune::holds_data;
 
 use crate::cluster::{Cluster, Discovery, WriteOptions};
 use crate::error::Result;

@@ -1,63 +1,71 @@
-//! Makes sure, before the first write, that every object has a namespace to go to.
+//! Makes sure, before the first write, that every object has a namespace to go to, and one that is going to stay.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use super::{Item, Run};
+use super::{Item, Run, Standing};
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind, Result};
 
-impl Run {
-    /// Fails if an item's namespace neither exists nor is among `items`. Returns `own`, the run's own namespace, if it
-    /// is missing and `may_create`. With `needs_own` it must exist even if no item is in it.
-    pub async fn check_namespaces(
-        &self,
-        items: &[&Item],
-        own: &str,
-        may_create: bool,
-        needs_own: bool,
-    ) -> Result<Option<Item>> {
-        let mut doubtful = BTreeMap::<&str, Option<&Item>>::new();
-        if may_create || needs_own {
-            doubtful.insert(own, None);
-        }
-        for item in items {
-            doubtful.extend(item.id.namespace.as_deref().map(|namespace| (namespace, Some(*item))));
-        }
-        for item in items {
-            if item.id.is("", "Namespace") {
-                doubtful.remove(item.id.name.as_str());
-            } else if let (Some(namespace), Some(_)) = (&item.id.namespace, &item.live) {
-                doubtful.remove(namespace.as_str());
-            }
-        }
-
-        let mut checks = Vec::new();
-        for (name, needed_by) in doubtful {
-            checks.push(self.check_namespace(name, needed_by, may_create && name == own));
-        }
-        Ok(futures::future::try_join_all(checks).await?.into_iter().flatten().next())
+/// The namespaces that `items` are in, and `own`, but for those that are among `items` themselves.
+pub(crate) fn namespaces_of(items: &[&Item], own: Option<&str>) -> BTreeSet<String> {
+    let mut names: BTreeSet<&str> = items.iter().filter_map(|item| item.id.namespace.as_deref()).chain(own).collect();
+    for item in items.iter().filter(|item| item.id.is("", "Namespace")) {
+        names.remove(item.id.name.as_str());
     }
+    names.into_iter().map(str::to_owned).collect()
+}
 
-    async fn check_namespace(&self, name: &str, needed_by: Option<&Item>, may_create: bool) -> Result<Option<Item>> {
-        let mut namespace = Item::named(Resource::namespaces(), None, name);
-        match self.read_one(&mut namespace).await {
-            // A user may well write to a namespace that they cannot see.
-            Err(error) if error.kind() == ErrorKind::Denied => return Ok(None),
-            outcome => outcome?,
+/// Fails if one of `namespaces` is missing or being deleted, unless it is the `creatable` one, which is then returned.
+pub(crate) fn check_namespaces(
+    namespaces: Vec<Item>,
+    items: &[&Item],
+    creatable: Option<&str>,
+) -> Result<Option<Item>> {
+    let mut to_create = None;
+    for namespace in namespaces.into_iter().filter(|it| it.live.is_none() || it.is_terminating()) {
+        let name = namespace.id.name.as_str();
+        if creatable == Some(name) {
+            to_create = Some(namespace);
+            continue;
         }
-        let problem = match &namespace.live {
-            None => "does not exist",
-            Some(_) if namespace.is_terminating() => "is being deleted",
-            Some(_) => return Ok(None),
-        };
-        if may_create {
-            return Ok(Some(namespace));
-        }
+        let problem = if namespace.live.is_none() { "does not exist" } else { "is being deleted" };
         let error = Error::new(ErrorKind::NotFound, format!("the namespace {name} {problem}"))
             .with_hint(format!("add it to the input, or pass -n {name} --create-namespace"));
-        Err(match needed_by {
+        return Err(match items.iter().rfind(|item| item.id.namespace.as_deref() == Some(name)) {
             Some(item) => item.blame(error),
             None => error,
-        })
+        });
+    }
+    Ok(to_create)
+}
+
+/// Counts each item as absent whose Namespace or CRD is among `items` and is being deleted. The item may still look
+/// as it should, but it will be gone by the time that its container has been created again.
+pub(crate) fn forget_doomed(mut items: Vec<&mut Item>) {
+    let terminating: Vec<Item> = items.iter().filter(|item| item.is_terminating()).map(|it| Item::clone(it)).collect();
+    for item in &mut items {
+        if terminating.iter().any(|container| container.contains(&item.id, &item.resource)) {
+            (item.live, item.standing) = (None, Standing::Differs);
+        }
+    }
+}
+
+impl Run {
+    /// Reads the namespaces of these names. A user may well write to one that they cannot see, which is left out.
+    pub async fn read_namespaces(&self, names: BTreeSet<String>) -> Result<Vec<Item>> {
+        let mut namespaces: Vec<Item> =
+            names.iter().map(|name| Item::named(Resource::namespaces(), None, name)).collect();
+        match self.read_live(namespaces.iter_mut().collect()).await {
+            Err(error) if error.kind() == ErrorKind::Denied => {}
+            outcome => return outcome.map(|()| namespaces),
+        }
+        let mut visible = Vec::new();
+        for mut namespace in namespaces.into_iter().filter(|_| names.len() > 1) {
+            match self.read_one(&mut namespace).await {
+                Err(error) if error.kind() == ErrorKind::Denied => {}
+                outcome => visible.push(outcome.map(|()| namespace)?),
+            }
+        }
+        Ok(visible)
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::managed::{Member, stale_rolling_update};
 use super::normalise::drop_nulls;
 use super::waves::Redefined;
-use super::{Item, Run, Validation, holds_data};
+use super::{Item, Run, Validation};
 use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, WriteOptions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::entry;
@@ -121,7 +121,7 @@ impl Run {
     /// The answer to a change of an immutable field.
     pub(super) async fn recreate(&self, item: &Item, body: &Value, refusal: ApiError) -> Result<Submitted> {
         let is_kept = item.has_keep_policy().then_some("its helm.sh/resource-policy is keep");
-        if let Some(reason) = holds_data(item, &self.options.readiness).or(is_kept) {
+        if let Some(reason) = self.irreplaceable(item).or(is_kept) {
             let hint = format!("an immutable field changed, and {reason}: restore the field, or delete it by hand");
             return Err(Error::from(refusal).with_hint(hint));
         }
@@ -140,6 +140,13 @@ impl Run {
             item.live.iter().for_each(|live| ignored.path.copy(live, &mut body));
         }
         self.try_creating(item, &body).await?;
+        if !self.options.delete_data
+            && let Some(reason) = self.find_data(&[item]).await?.remove(&item.id)
+        {
+            let error =
+                Error::new(ErrorKind::Conflict, format!("it has to be deleted and created again, but {reason}"));
+            return Err(error.with_hint("--delete-data allows that"));
+        }
         if self.options.dry_run {
             return Ok(Submitted::Valid);
         }
@@ -184,7 +191,9 @@ pub(super) fn is_immutable(failure: &ApiError) -> bool {
 }
 
 fn is_missing_something(failure: &ApiError) -> bool {
-    failure.is(404) || failure.is(403) && ["not found", "was found"].iter().any(|sign| failure.message().contains(sign))
+    failure.is(404)
+        || failure.is(403)
+            && ["not found", "was found", "is being terminated"].iter().any(|sign| failure.message().contains(sign))
 }
 
 /// Paths such as `.spec.containers[name="app"].colour`, from the server's message.

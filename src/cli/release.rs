@@ -52,7 +52,7 @@ pub struct RemoveArgs {
     #[arg(required_unless_present = "files", conflicts_with_all = ["files", "contract_kind"])]
     name: Option<String>,
     /// Delete the objects of a file, a folder, a URL, or - for standard input (repeatable)
-    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    #[arg(short = 'f', long = "filename", value_name = "FILE", conflicts_with = "adopt")]
     files: Vec<PathBuf>,
     /// With -f, treat KIND or KIND.GROUP as Gardener's extension resources are treated
     #[arg(long, value_name = "KIND")]
@@ -73,7 +73,10 @@ struct ChangeArgs {
     /// Run no hooks
     #[arg(long)]
     no_hooks: bool,
-    /// Also delete CRDs, Namespaces, volumes, claims and infrastructure
+    /// Take over existing objects that belong to no release
+    #[arg(long, visible_alias = "take-ownership")]
+    adopt: bool,
+    /// Also delete what holds data, such as claims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     #[command(flatten)]
@@ -87,6 +90,7 @@ impl ChangeArgs {
             &[
                 (self.wait, ReleaseRef::wait),
                 (self.no_hooks, ReleaseRef::no_hooks),
+                (self.adopt, ReleaseRef::adopt),
                 (self.delete_data, ReleaseRef::delete_data),
                 (self.preview.is_dry_run(), ReleaseRef::dry_run),
                 (self.preview.diff, ReleaseRef::diff),

@@ -136,6 +136,17 @@ impl Cluster {
         self.send_json(&options.request(Method::POST, path, body, id.clone())).await
     }
 
+    /// Replaces the object, if it still has the `resourceVersion` of `body`.
+    pub async fn update(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        body: &Value,
+        options: WriteOptions<'_>,
+    ) -> ApiResult<Value> {
+        self.send_json(&options.request(Method::PUT, path_of(resource, id), body, id.clone())).await
+    }
+
     pub async fn patch(
         &self,
         resource: &Resource,

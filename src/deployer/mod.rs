@@ -28,7 +28,7 @@ use crate::cluster::{Cluster, Fence, KubeconfigSource, export_kubeconfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
-use crate::release::{self, Release, ReleaseOptions, Unfinished};
+use crate::release::{self, Release, ReleaseOptions, ReleaseStorage, Unfinished};
 
 /// A connection to one cluster. Clones share it, and may be used at the same time.
 ///
@@ -43,6 +43,7 @@ pub struct Deployer {
     /// The start of the larger run that this one's runs are part of.
     part_of: Option<Instant>,
     unfinished: Unfinished,
+    storage: ReleaseStorage,
 }
 
 impl Deployer {
@@ -80,7 +81,14 @@ impl Deployer {
     }
 
     fn on(cluster: Cluster, config: Option<Arc<kube::Config>>) -> Self {
-        Self { cluster, config, kubeconfig: None, part_of: None, unfinished: Unfinished::default() }
+        Self {
+            cluster,
+            config,
+            kubeconfig: None,
+            part_of: None,
+            unfinished: Unfinished::default(),
+            storage: ReleaseStorage::default(),
+        }
     }
 
     /// A deployer like this one, for another context of the same kubeconfig.
@@ -103,6 +111,12 @@ impl Deployer {
     #[must_use]
     pub fn rate_limit(self, per_second: f64, burst: u32) -> Self {
         Self { cluster: self.cluster.with_rate_limit(per_second, burst), ..self }
+    }
+
+    /// Reads and writes the records of releases there, as `HELM_DRIVER` tells Helm to. The default is Secrets.
+    #[must_use]
+    pub fn release_storage(self, storage: ReleaseStorage) -> Self {
+        Self { storage, ..self }
     }
 
     /// The client, for requests of your own.
@@ -169,6 +183,7 @@ impl Deployer {
             namespace: self.namespace_or_default(options.namespace.as_deref())?,
             run: self.start(apply, options.timeout),
             options: options.release.clone(),
+            storage: self.storage,
             unfinished: self.unfinished.part(),
         })
     }

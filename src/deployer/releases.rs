@@ -57,7 +57,14 @@ impl ReleaseRef {
         self
     }
 
-    /// Also deletes what holds data: CRDs, Namespaces, volumes, claims and real infrastructure.
+    /// Takes over existing objects that belong to no release, also those that a hook would replace.
+    pub fn adopt(mut self) -> Self {
+        self.options.release.adopt = true;
+        self
+    }
+
+    /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces. A removal also deletes what
+    /// earlier runs have kept.
     pub fn delete_data(mut self) -> Self {
         self.options.apply.delete_data = true;
         self
@@ -101,12 +108,17 @@ impl From<String> for ReleaseRef {
 impl Deployer {
     /// The newest revision of each release in `namespace`.
     pub async fn list(&self, namespace: &str) -> Result<Vec<Revision>> {
-        release::list(&self.cluster.with_timeout(None), Some(&self.namespace_or_default(Some(namespace))?)).await
+        release::list(
+            &self.cluster.with_timeout(None),
+            self.storage,
+            Some(&self.namespace_or_default(Some(namespace))?),
+        )
+        .await
     }
 
     /// The newest revision of each release in the cluster.
     pub async fn list_all(&self) -> Result<Vec<Revision>> {
-        release::list(&self.cluster.with_timeout(None), None).await
+        release::list(&self.cluster.with_timeout(None), self.storage, None).await
     }
 
     /// The newest revision in full, and how the cluster differs from it. It writes nothing.

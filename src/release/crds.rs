@@ -1,8 +1,11 @@
 //! Decides which of a release's CustomResourceDefinitions may be written. They are shared, and never go back.
 
+use std::collections::HashSet;
+
 use super::Release;
 use super::ownership::Owner;
 use crate::apply::{Item, contains};
+use crate::report::ObjectId;
 use crate::version::Version;
 
 /// The release that last wrote a definition, as `namespace/name`.
@@ -41,9 +44,10 @@ impl Release {
     }
 
     /// For an object from `crds/`, which any number of releases may bring along.
-    pub(super) fn guard_shared(&self, item: &mut Item) {
+    pub(super) fn guard_shared(&self, item: &mut Item, abandoned: &HashSet<ObjectId>) {
         match self.owner(item.live_metadata()) {
             _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.leave("it is only ever created"),
+            Owner::Other(_) if self.options.adopt && abandoned.contains(&item.id) => {}
             Owner::Other(owner) => self.leave_alone(item, &format!("the release {owner} wrote it")),
             Owner::Us | Owner::Nobody => {}
         }

@@ -1,17 +1,25 @@
 //! Carries out a plan under the lock, and records how it went.
 
+use super::awaited_kinds::awaits_kind;
 use super::history::History;
 use super::lock::Lock;
 use super::plan::{Operation, Plan};
 use super::record::{Record, ReleaseState};
 use super::{Pass, Release};
+use crate::apply::{Item, Standing};
 use crate::error::{Error, Result};
 use crate::fetch::blocking;
-use crate::report::ReleaseAction;
+use crate::readiness;
+use crate::report::{Action, Change, ReleaseAction};
 
 impl Release {
     /// Makes a new revision. `attempted` is set once it is stored.
     pub(super) async fn deploy(&self, mut plan: Plan, history: &History, attempted: &mut Option<u32>) -> Result<Pass> {
+        if let Some(namespace) = plan.namespace.as_ref().filter(|it| it.is_terminating() && !self.run.options.dry_run) {
+            // The chart may have looked at objects that are going with it.
+            readiness::wait_gone(&self.run.cluster, vec![namespace.target()]).await?;
+            return Ok(Pass::Overtaken);
+        }
         let (pending, verb, action) = match plan.operation {
             Operation::Install => (ReleaseState::PendingInstall, "Install", ReleaseAction::Installed),
             Operation::Rollback(_) => (ReleaseState::PendingRollback, "Rollback", ReleaseAction::RolledBack),
@@ -102,16 +110,32 @@ impl Release {
         self.run_hooks(&mut plan.record.hooks, &mut plan.before).await?;
         if !plan.before.steps.is_empty() && !self.run.options.dry_run {
             // Hooks exist to change things.
-            let undecided = plan.items.iter_mut().filter(|item| !item.is_exempt());
+            let undecided = plan.items.iter_mut().filter(|item| !item.is_exempt() && !awaits_kind(item));
             self.run.read_live(undecided.collect()).await?;
         }
+        self.admit_awaited(&mut plan.items).await?;
         self.run.apply(&mut plan.items).await?;
-        self.run.prune(std::mem::take(&mut plan.dropped), false).await?;
+        self.prune(std::mem::take(&mut plan.dropped)).await?;
         if !self.run.options.dry_run {
             self.delete_strays(&plan.stray_hooks).await?;
         }
         self.run.await_ready(&plan.items).await?;
         self.run_hooks(&mut plan.record.hooks, &mut plan.after).await
+    }
+
+    /// Resolves and checks the objects whose kinds the hooks had to bring.
+    async fn admit_awaited(&self, items: &mut [Item]) -> Result<()> {
+        for item in items.iter_mut().filter(|item| awaits_kind(item)) {
+            if self.run.options.dry_run {
+                let change = Change::new(item.id.clone(), Action::Created);
+                item.standing =
+                    Standing::Exempt(Box::new(change.because("not validated: a hook has to bring its kind")));
+            } else {
+                self.resolve_awaited(item).await?;
+                self.check_ownership(item, false, &self.find_abandoned(vec![item]).await?)?;
+            }
+        }
+        Ok(())
     }
 
     /// Deletes the oldest records beyond the limit. After a failure, the last good one stays whatever its age.

@@ -1,5 +1,6 @@
 //! Decides what a release needs: an install, an upgrade, a repair or nothing.
 
+use super::awaited_kinds::awaits_kind;
 use super::content::Draft;
 use super::history::History;
 use super::plan::{Operation, Plan};
@@ -57,6 +58,7 @@ impl Release {
         if *mode == Mode::UpgradeIfChanged
             && let Some(record) = history.newest().filter(is_current)
             && let Some(plan) = self.plan_repair(record, &inputs, history).await?
+            && plan.namespace.is_none()
         {
             return self.repair(plan, history).await;
         }
@@ -67,11 +69,23 @@ impl Release {
             Inputs::Content(draft) => *draft,
             Inputs::Chart(run) => self.render(&run, history.next_revision(), is_install).await?,
         };
-        if draft.objects.is_empty() && matches!(loaded, Loaded::Content(_)) {
-            return Err(Error::input("it renders no objects").with_hint("`deployer remove` removes a whole release"));
+        let is_empty = draft.objects.is_empty();
+        let no_objects =
+            || Error::input("it renders no objects").with_hint("`deployer remove` removes a whole release");
+        if is_empty && matches!(loaded, Loaded::Content(_)) {
+            return Err(no_objects());
         }
+        self.refuse_to_replace_another(history, &draft.record)?;
         let mut plan =
             self.plan(if is_install { Operation::Install } else { Operation::Upgrade }, draft, history).await?;
+        if plan.namespace.is_some() && !history.heads.is_empty() {
+            // The namespace is being deleted, and the release's records with it.
+            return Box::pin(self.ensure_once(loaded, &History::default(), mode, attempted)).await;
+        }
+        // A chart may consist of hooks or CRDs alone. But if it had objects, a mistyped value has switched them off.
+        if let Some(doomed) = plan.dropped.iter().find(|item| is_empty && item.live.is_some() && !item.is_exempt()) {
+            return Err(no_objects().with_detail(format!("an upgrade would delete all it has, such as {}", doomed.id)));
+        }
         if reinstalls {
             self.check_replacements(&plan).await?;
             if let Pass::Overtaken = self.uninstall(history, Sparing::Secrets).await? {
@@ -125,11 +139,7 @@ impl Release {
         if !answers.iter().any(super::answers::Answer::is_lookup) {
             return Ok(Vec::new());
         }
-        let kinds = self.run.discovery().await?;
-        let mut own = Vec::new();
-        for hook in &plan.record.hooks {
-            own.extend(self.run.resolve_former(hook.objects()?, &self.namespace, &kinds));
-        }
+        let mut own = self.hook_objects(plan.record.hooks.iter(), &*self.run.discovery().await?)?;
         own.retain(|item| answers.iter().any(|answer| answer.is_about(&item.id)));
         Ok(own)
     }
@@ -139,6 +149,9 @@ impl Release {
         match history.newest().map(|record| (record, record.state())) {
             None | Some((_, ReleaseState::Uninstalled)) => Ok(false),
             Some((record, state)) if state.was_deployed() => {
+                if self.run.read_namespaces([self.namespace.clone()].into()).await?.iter().any(Item::is_terminating) {
+                    return Ok(false);
+                }
                 self.report(record.revision, ReleaseAction::Unchanged, None);
                 let options = &self.run.options;
                 if options.wait || !options.readiness.wait_for.is_empty() || !options.readiness.outputs.is_empty() {
@@ -162,7 +175,7 @@ impl Release {
     async fn check_replacements(&self, plan: &Plan) -> Result<()> {
         let definitions: Vec<&Item> = plan.crds.iter().chain(&plan.items).filter(|item| item.is_definition()).collect();
         let mut checks = Vec::new();
-        for item in &plan.items {
+        for item in plan.items.iter().filter(|item| !awaits_kind(item)) {
             // The definition that would judge it may be about to change.
             if !definitions.iter().any(|definition| definition.contains(&item.id, &item.resource)) {
                 checks.push(self.run.check_valid(item));

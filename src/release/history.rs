@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::Release;
-use super::record::{Record, ReleaseState, secret_id};
-use crate::cluster::{Claim, Query, Resource};
+use super::record::{Record, ReleaseState};
+use crate::cluster::{Claim, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
+use crate::report::ObjectId;
 
-/// What a record's Secret says without its data.
+/// What a record's Secret or ConfigMap says without its data.
 #[derive(Clone)]
 pub(super) struct Head {
     pub revision: u32,
@@ -18,8 +19,8 @@ pub(super) struct Head {
 }
 
 impl Head {
-    pub fn of(secret: &Value) -> Option<Self> {
-        let metadata = &secret["metadata"];
+    pub fn of(stored: &Value) -> Option<Self> {
+        let metadata = &stored["metadata"];
         Some(Self {
             revision: metadata["labels"]["version"].as_str()?.parse().ok()?,
             state: ReleaseState::read(&metadata["labels"]["status"]),
@@ -66,7 +67,7 @@ impl Release {
         loop {
             // The records that matter are nearly always these, so one round trip is enough.
             let likely = Query::labels(format!("{},status!=superseded", self.selector()));
-            let (heads, mut secrets) = tokio::try_join!(self.heads(), self.list_records(&likely))?;
+            let (heads, mut likely_records) = tokio::try_join!(self.heads(), self.list_records(&likely))?;
             let is_unfinished = |head: &&Head| {
                 !head.state.was_deployed()
                     && !matches!(head.state, ReleaseState::Uninstalled | ReleaseState::Uninstalling)
@@ -74,16 +75,16 @@ impl Release {
             let wanted = heads.iter().take(heads.iter().take_while(is_unfinished).count() + 1);
             let mut found = Vec::new();
             for head in wanted {
-                let is_it = |secret: &Value| secret["metadata"]["uid"] == head.metadata["uid"];
-                let secret = match secrets.iter().position(is_it) {
-                    Some(position) => Some(secrets.swap_remove(position)),
-                    None => self.record_secret(head.revision).await?,
+                let is_it = |stored: &Value| stored["metadata"]["uid"] == head.metadata["uid"];
+                let stored = match likely_records.iter().position(is_it) {
+                    Some(position) => Some(likely_records.swap_remove(position)),
+                    None => self.stored_record(head.revision).await?,
                 };
-                found.push(secret.filter(|secret| Head::of(secret).is_some_and(|read| read.state == head.state)));
+                found.push(stored.filter(|stored| Head::of(stored).is_some_and(|read| read.state == head.state)));
             }
             // Otherwise another run changed a record between the two reads.
             if let Some(found) = found.into_iter().collect::<Option<Vec<Value>>>() {
-                let recent = blocking(move || found.iter().map(Record::from_secret).collect()).await?;
+                let recent = blocking(move || found.iter().map(Record::from_stored).collect()).await?;
                 return Ok(History { heads, recent });
             }
         }
@@ -123,15 +124,15 @@ impl Release {
     }
 
     pub(super) async fn record(&self, revision: u32) -> Result<Option<Record>> {
-        let Some(secret) = self.record_secret(revision).await? else { return Ok(None) };
-        blocking(move || Record::from_secret(&secret).map(Some)).await
+        let Some(stored) = self.stored_record(revision).await? else { return Ok(None) };
+        blocking(move || Record::from_stored(&stored).map(Some)).await
     }
 
-    async fn record_secret(&self, revision: u32) -> Result<Option<Value>> {
-        Ok(self.run.cluster.get(&Resource::secrets(), &secret_id(&self.name, &self.namespace, revision)).await?)
+    async fn stored_record(&self, revision: u32) -> Result<Option<Value>> {
+        Ok(self.run.cluster.get(&self.storage.resource(), &self.record_id(revision)).await?)
     }
 
-    async fn heads(&self) -> Result<Vec<Head>> {
+    pub(super) async fn heads(&self) -> Result<Vec<Head>> {
         let query = Query { metadata_only: true, ..Query::labels(self.selector()) };
         let mut heads: Vec<Head> = self.list_records(&query).await?.iter().filter_map(Head::of).collect();
         heads.sort_by_key(|head| std::cmp::Reverse(head.revision));
@@ -139,7 +140,7 @@ impl Release {
     }
 
     pub(super) async fn list_records(&self, query: &Query) -> Result<Vec<Value>> {
-        match self.run.cluster.list(&Resource::secrets(), Some(&self.namespace), query).await {
+        match self.run.cluster.list(&self.storage.resource(), Some(&self.namespace), query).await {
             Ok(list) => Ok(list.items),
             Err(failure) if failure.is(403) => {
                 Err(Error::from(failure).context(format!("cannot read the release {}", self.name)))
@@ -148,12 +149,21 @@ impl Release {
         }
     }
 
-    pub(super) fn selector(&self) -> String {
+    /// Every record, with its data.
+    pub(super) async fn all_records(&self) -> Result<Vec<Value>> {
+        self.list_records(&Query::labels(self.selector())).await
+    }
+
+    pub(super) fn record_id(&self, revision: u32) -> ObjectId {
+        self.storage.record_id(&self.name, &self.namespace, revision)
+    }
+
+    fn selector(&self) -> String {
         format!("owner=helm,name={}", self.name)
     }
 
     pub(super) async fn delete_record(&self, head: &Head) -> Result<()> {
-        let id = secret_id(&self.name, &self.namespace, head.revision);
-        Ok(self.run.cluster.delete(&Resource::secrets(), &id, head.metadata["uid"].as_str(), false).await?)
+        let id = self.record_id(head.revision);
+        Ok(self.run.cluster.delete(&self.storage.resource(), &id, head.metadata["uid"].as_str(), false).await?)
     }
 }

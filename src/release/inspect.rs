@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::Release;
 use super::history::{Head, History};
 use super::record::{Record, ReleaseState};
+use super::storage::ReleaseStorage;
 use crate::apply::{Item, Standing, contains};
-use crate::cluster::{Cluster, Query, Resource};
+use crate::cluster::{Cluster, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::{Action, Change, ReleaseAction};
@@ -76,11 +77,11 @@ impl Revision {
 }
 
 /// The newest revision of each release in `namespace`, or in all namespaces.
-pub(crate) async fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Revision>> {
-    let secrets = Resource::secrets();
+pub(crate) async fn list(cluster: &Cluster, storage: ReleaseStorage, namespace: Option<&str>) -> Result<Vec<Revision>> {
+    let resource = storage.resource();
     let query = Query { metadata_only: true, ..Query::labels("owner=helm") };
     let mut newest = BTreeMap::<(String, String), Head>::new();
-    for head in cluster.list(&secrets, namespace, &query).await?.items.iter().filter_map(Head::of) {
+    for head in cluster.list(&resource, namespace, &query).await?.items.iter().filter_map(Head::of) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let key = (text(&head.metadata["namespace"]), text(&head.metadata["labels"]["name"]));
         if newest.get(&key).is_none_or(|known| known.revision < head.revision) {
@@ -89,11 +90,11 @@ pub(crate) async fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<V
     }
     let mut reads = Vec::new();
     for ((namespace, _), head) in newest.iter().filter(|(_, head)| head.state != ReleaseState::Uninstalled) {
-        let id = secrets.id(Some(namespace), head.metadata["name"].as_str().unwrap_or_default());
-        let secrets = &secrets;
+        let id = resource.id(Some(namespace), head.metadata["name"].as_str().unwrap_or_default());
+        let resource = &resource;
         reads.push(async move {
-            let Some(secret) = cluster.get(secrets, &id).await? else { return Ok(None) };
-            let revision = blocking(move || Record::from_secret(&secret).map(|record| Revision::of(&record))).await;
+            let Some(stored) = cluster.get(resource, &id).await? else { return Ok(None) };
+            let revision = blocking(move || Record::from_stored(&stored).map(|record| Revision::of(&record))).await;
             // One damaged record must not hide all the other releases.
             Ok::<_, Error>(revision.inspect_err(|error| cluster.observer().warn(error.to_string())).ok())
         });
@@ -104,9 +105,9 @@ pub(crate) async fn list(cluster: &Cluster, namespace: Option<&str>) -> Result<V
 impl Release {
     /// Every revision that is kept, the oldest first.
     pub async fn revisions(&self) -> Result<Vec<Revision>> {
-        let secrets = self.list_records(&Query::labels(self.selector())).await?;
-        let read = |secret: &Value| Record::from_secret(secret).map(|record| Revision::of(&record));
-        let mut revisions: Vec<Revision> = blocking(move || secrets.iter().map(read).collect()).await?;
+        let records = self.all_records().await?;
+        let read = |stored: &Value| Record::from_stored(stored).map(|record| Revision::of(&record));
+        let mut revisions: Vec<Revision> = blocking(move || records.iter().map(read).collect()).await?;
         revisions.sort_by_key(|revision| revision.revision);
         if revisions.is_empty() { Err(self.not_found()) } else { Ok(revisions) }
     }
@@ -153,10 +154,11 @@ impl Release {
         loop {
             let history = self.await_turn().await?;
             let mut record = self.testable(&history)?.clone();
+            let mut tests = self.plan_event(&record.hooks, "test").await?;
             let Some((lock, release)) = self.lock(history.heads.first()).await? else { continue };
             // Resolving the manifest teaches the journal which secrets to keep out of a failed test's log.
             self.run.resolve_former(record.objects()?, &self.namespace, &*self.run.discovery().await?);
-            let outcome = release.run_event(&mut record.hooks, "test").await;
+            let outcome = release.run_hooks(&mut record.hooks, &mut tests).await;
             outcome.and(lock.release(Some(&record)).await)?;
             self.report(record.revision, ReleaseAction::Unchanged, None);
             return Ok(());

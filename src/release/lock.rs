@@ -11,9 +11,10 @@ use tokio::time::Instant;
 
 use super::history::Head;
 use super::owning_stack::OwningStack;
-use super::record::{Record, ReleaseState, secret_id};
+use super::record::{Record, ReleaseState};
+use super::storage::ReleaseStorage;
 use super::{RECORD_WRITE, Release};
-use crate::cluster::{ApiResult, CLOSING_TIME, Claim, Cluster, Lease, PatchKind, Renewal, Resource};
+use crate::cluster::{ApiResult, CLOSING_TIME, Claim, Cluster, Lease, PatchKind, Renewal};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::ObjectId;
@@ -29,6 +30,7 @@ pub(super) struct Lock {
 
 struct State {
     cluster: Cluster,
+    storage: ReleaseStorage,
     lease: Lease,
     stack: Option<OwningStack>,
     held: Mutex<Held>,
@@ -36,8 +38,8 @@ struct State {
 
 #[derive(Default)]
 struct Held {
-    /// The Secret that has our claim.
-    secret: Option<ObjectId>,
+    /// The record that has our claim.
+    locked: Option<ObjectId>,
     /// The revision under way. It is noted before it is stored, since the run may be dropped in between.
     begun: Option<Record>,
 }
@@ -47,10 +49,10 @@ impl Release {
     /// Returns it with a handle on the release that writes only while the lock is held.
     pub(super) async fn lock(&self, newest: Option<&Head>) -> Result<Option<(Lock, Self)>> {
         let lease = Lease::new(&self.run.cluster, None);
-        let secret = newest.map(|head| secret_id(&self.name, &self.namespace, head.revision));
-        let held = Mutex::new(Held { secret: secret.clone(), begun: None });
+        let locked = newest.map(|head| self.record_id(head.revision));
+        let held = Mutex::new(Held { locked: locked.clone(), begun: None });
         let stack = self.options.stack.clone();
-        let state = Arc::new(State { cluster: self.run.cluster.urgent(), lease, stack, held });
+        let state = Arc::new(State { cluster: self.run.cluster.urgent(), storage: self.storage, lease, stack, held });
         let (stop, stopped) = oneshot::channel();
         let (start, started) = oneshot::channel();
         let (renewer, unfinished) = (state.clone(), self.unfinished.token());
@@ -63,12 +65,12 @@ impl Release {
         });
         let lock = Lock { state, _stop: stop };
 
-        if let (Some(head), Some(secret)) = (newest, secret) {
+        if let (Some(head), Some(locked)) = (newest, locked) {
             let metadata = json!({"resourceVersion": head.metadata["resourceVersion"], "annotations": lock.state.lease.annotations()});
             let sent_at = Instant::now();
             let outcome =
-                lock.state.patch(&lock.state.cluster, &secret, PatchKind::Merge, json!({"metadata": metadata})).await;
-            if !lock.state.won(&secret, outcome, sent_at).await? {
+                lock.state.patch(&lock.state.cluster, &locked, PatchKind::Merge, json!({"metadata": metadata})).await;
+            if !lock.state.won(&locked, outcome, sent_at).await? {
                 *lock.state.held() = Held::default();
                 return Ok(None);
             }
@@ -94,21 +96,23 @@ impl Lock {
             ("createdAt".into(), unix_time()),
         ]);
         labels.extend(state.stack.iter().flat_map(OwningStack::labels));
-        let id = record.secret_id();
-        let secret = json!({
+        let (id, resource) = (state.id_of(record), state.storage.resource());
+        let mut stored = json!({
             "apiVersion": "v1",
-            "kind": "Secret",
-            "type": "helm.sh/release.v1",
+            "kind": resource.kind,
             "metadata": {"name": id.name, "labels": labels, "annotations": state.lease.annotations()},
-            "data": {"release": payload},
+            "data": {"release": state.storage.encode(payload)},
         });
+        if state.storage == ReleaseStorage::Secrets {
+            stored["type"] = "helm.sh/release.v1".into();
+        }
         let cluster = if previous.is_some() { state.fenced() } else { state.cluster.clone() };
         state.held().begun = Some(record.clone());
         let sent_at = Instant::now();
-        let outcome = cluster.create(&Resource::secrets(), &id, &secret, RECORD_WRITE).await;
+        let outcome = cluster.create(&resource, &id, &stored, RECORD_WRITE).await;
         let won = state.won(&id, outcome, sent_at).await?;
         if won {
-            state.held().secret = Some(id);
+            state.held().locked = Some(id);
         }
         Ok(won)
     }
@@ -120,9 +124,9 @@ impl Lock {
                 "labels": {"status": record.state(), "modifiedAt": unix_time()},
                 "annotations": Claim::erasure(),
             },
-            "data": {"release": payload(record).await?},
+            "data": {"release": self.state.payload(record).await?},
         });
-        match self.state.patch(&self.state.fenced(), &record.secret_id(), PatchKind::Merge, patch).await {
+        match self.state.patch(&self.state.fenced(), &self.state.id_of(record), PatchKind::Merge, patch).await {
             Err(failure) if !failure.is(404) => Err(failure.into()),
             _ => Ok(()),
         }
@@ -130,7 +134,8 @@ impl Lock {
 
     /// Rewrites the record that holds the lock, and goes on holding it.
     pub async fn update(&self, record: &Record) -> Result<()> {
-        let held = self.state.write(&self.state.cluster, &record.secret_id(), record_operations(record).await?).await?;
+        let operations = self.state.record_operations(record).await?;
+        let held = self.state.write(&self.state.cluster, &self.state.id_of(record), operations).await?;
         if !held {
             self.state.lease.revoke();
             return Err(Error::new(ErrorKind::Conflict, "another run has taken the release over").retryable(true));
@@ -140,8 +145,8 @@ impl Lock {
 
     /// Gives the lock back, with the last word on the record that holds it. False if another run has taken it.
     pub async fn release(self, record: Option<&Record>) -> Result<bool> {
-        let Some(secret) = self.state.held().secret.clone() else { return Ok(true) };
-        let released = self.state.unlock(&secret, record).await?;
+        let Some(locked) = self.state.held().locked.clone() else { return Ok(true) };
+        let released = self.state.unlock(&locked, record).await?;
         self.forget();
         Ok(released)
     }
@@ -165,15 +170,15 @@ impl State {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether a write that puts our claim on `secret` took effect, though its answer may have been lost.
-    async fn won(&self, secret: &ObjectId, outcome: ApiResult<Value>, sent_at: Instant) -> Result<bool> {
+    /// Whether a write that puts our claim on `locked` took effect, though its answer may have been lost.
+    async fn won(&self, locked: &ObjectId, outcome: ApiResult<Value>, sent_at: Instant) -> Result<bool> {
         let won = match outcome {
             Ok(_) => true,
             Err(failure) if failure.is(409) => {
-                let stored = self.cluster.get(&Resource::secrets(), secret).await?;
+                let stored = self.cluster.get(&self.storage.resource(), locked).await?;
                 stored.is_some_and(|stored| self.lease.is_on(&stored["metadata"]))
             }
-            Err(failure) if failure.is(404) && failure.message().starts_with("secrets") => false,
+            Err(failure) if failure.is(404) && failure.message().starts_with(&self.storage.resource().plural) => false,
             Err(failure) => return Err(Error::from(failure).context("cannot write the release's record")),
         };
         if won {
@@ -187,10 +192,10 @@ impl State {
     }
 
     async fn renew(&self, cluster: Cluster, operations: Vec<Value>) -> Renewal {
-        let Some(secret) = self.held().secret.clone() else { return Renewal::Unknown };
-        match self.write(&cluster, &secret, operations).await {
+        let Some(locked) = self.held().locked.clone() else { return Renewal::Unknown };
+        match self.write(&cluster, &locked, operations).await {
             // The lock has moved to a newer record in the meantime.
-            _ if self.held().secret.as_ref() != Some(&secret) => Renewal::Unknown,
+            _ if self.held().locked.as_ref() != Some(&locked) => Renewal::Unknown,
             Ok(true) => Renewal::Renewed,
             Ok(false) => Renewal::Lost,
             Err(_) => Renewal::Unknown,
@@ -199,65 +204,69 @@ impl State {
 
     /// If this fails, the next run takes the lock over once it counts as abandoned.
     async fn give_back(&self) {
-        let (secret, begun) = {
+        let (locked, begun) = {
             let mut held = self.held();
-            (held.secret.clone(), held.begun.take())
+            (held.locked.clone(), held.begun.take())
         };
         if let Some(mut record) = begun {
             record.set_state(ReleaseState::Failed, Some("Interrupted"));
-            if self.unlock(&record.secret_id(), Some(&record)).await.unwrap_or(true) {
+            if self.unlock(&self.id_of(&record), Some(&record)).await.unwrap_or(true) {
                 return;
             }
         }
-        if let Some(secret) = secret {
-            let _ = self.unlock(&secret, None).await;
+        if let Some(locked) = locked {
+            let _ = self.unlock(&locked, None).await;
         }
     }
 
-    /// False if the claim on `secret` was not ours.
-    async fn unlock(&self, secret: &ObjectId, record: Option<&Record>) -> Result<bool> {
+    /// False if the claim on `locked` was not ours.
+    async fn unlock(&self, locked: &ObjectId, record: Option<&Record>) -> Result<bool> {
         let time_left = self.cluster.deadline().saturating_duration_since(Instant::now());
         let cluster = self.cluster.with_timeout(Some(time_left.max(CLOSING_TIME)));
         let mut operations = match record {
-            Some(record) => record_operations(record).await?,
+            Some(record) => self.record_operations(record).await?,
             None => Vec::new(),
         };
         let payload = operations.first().map(|operation| operation["value"].clone());
         operations.extend(Claim::removal());
-        if self.write(&cluster, secret, operations).await? {
+        if self.write(&cluster, locked, operations).await? {
             return Ok(true);
         }
         // An earlier try may have done it, and lost its answer. The next run may even have superseded it since.
         let Some(payload) = payload else { return Ok(false) };
-        let stored = cluster.get(&Resource::secrets(), secret).await?.unwrap_or_default();
+        let stored = cluster.get(&self.storage.resource(), locked).await?.unwrap_or_default();
         Ok(stored["data"]["release"] == payload || stored["metadata"]["labels"]["status"] == "superseded")
     }
 
-    /// Applies `operations` if the claim on `secret` is ours, and says whether it was.
-    async fn write(&self, cluster: &Cluster, secret: &ObjectId, operations: Vec<Value>) -> Result<bool> {
-        match self.patch(cluster, secret, PatchKind::Json, self.lease.guarded(operations)).await {
+    /// Applies `operations` if the claim on `locked` is ours, and says whether it was.
+    async fn write(&self, cluster: &Cluster, locked: &ObjectId, operations: Vec<Value>) -> Result<bool> {
+        match self.patch(cluster, locked, PatchKind::Json, self.lease.guarded(operations)).await {
             Ok(_) => Ok(true),
             Err(failure) if failure.is(422) || failure.is(404) => Ok(false),
             Err(failure) => Err(Error::from(failure).context("cannot write the release's record")),
         }
     }
 
-    async fn patch(&self, cluster: &Cluster, secret: &ObjectId, kind: PatchKind, body: Value) -> ApiResult<Value> {
-        cluster.patch(&Resource::secrets(), secret, kind, &body, RECORD_WRITE).await
+    async fn patch(&self, cluster: &Cluster, locked: &ObjectId, kind: PatchKind, body: Value) -> ApiResult<Value> {
+        self.storage.patch(cluster, locked, kind, &body).await
     }
-}
 
-async fn record_operations(record: &Record) -> Result<Vec<Value>> {
-    Ok(vec![
-        json!({"op": "add", "path": "/data/release", "value": payload(record).await?}),
-        json!({"op": "add", "path": "/metadata/labels/status", "value": record.state()}),
-        json!({"op": "add", "path": "/metadata/labels/modifiedAt", "value": unix_time()}),
-    ])
-}
+    fn id_of(&self, record: &Record) -> ObjectId {
+        self.storage.record_id(&record.name, &record.namespace, record.revision)
+    }
 
-async fn payload(record: &Record) -> Result<String> {
-    let record = record.clone();
-    blocking(move || record.payload()).await
+    async fn record_operations(&self, record: &Record) -> Result<Vec<Value>> {
+        Ok(vec![
+            json!({"op": "add", "path": "/data/release", "value": self.payload(record).await?}),
+            json!({"op": "add", "path": "/metadata/labels/status", "value": record.state()}),
+            json!({"op": "add", "path": "/metadata/labels/modifiedAt", "value": unix_time()}),
+        ])
+    }
+
+    async fn payload(&self, record: &Record) -> Result<String> {
+        let (record, storage) = (record.clone(), self.storage);
+        blocking(move || record.payload().map(|payload| storage.encode(payload))).await
+    }
 }
 
 fn unix_time() -> Value {

@@ -1,6 +1,8 @@
 //! Helm's release records, and the life of a release: whatever has a name is one.
 
+mod adopted;
 mod answers;
+mod awaited_kinds;
 mod content;
 mod crds;
 mod deploy;
@@ -9,6 +11,7 @@ mod give_up;
 mod history;
 mod hooks;
 mod inspect;
+mod kept;
 mod lock;
 mod ownership;
 mod owning_stack;
@@ -17,6 +20,8 @@ mod record;
 mod remove;
 mod rollback;
 mod source;
+mod storage;
+mod takeover;
 mod unfinished;
 mod unnamed;
 
@@ -27,6 +32,7 @@ pub use inspect::{ReleaseDetails, Revision};
 pub(crate) use owning_stack::OwningStack;
 pub use record::ReleaseState;
 pub(crate) use source::{ChartInputs, Source};
+pub use storage::ReleaseStorage;
 pub(crate) use unfinished::Unfinished;
 pub(crate) use unnamed::{ensure_unnamed, remove_unnamed};
 
@@ -48,6 +54,7 @@ pub(crate) struct Release {
     pub name: String,
     pub namespace: String,
     pub options: ReleaseOptions,
+    pub storage: ReleaseStorage,
     pub unfinished: Unfinished,
 }
 

@@ -1,12 +1,16 @@
 //! Helm's marks that say which release an object belongs to.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde_json::Value;
 
-use super::Release;
 use super::crds::WRITTEN_BY;
+use super::storage::ReleaseStorage;
+use super::{Release, check_name, check_namespace};
 use crate::apply::{Item, Run};
-use crate::cluster::{Query, Resource};
+use crate::cluster::Query;
 use crate::error::{Error, ErrorKind, Result};
+use crate::report::ObjectId;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
@@ -47,8 +51,11 @@ async fn inhabitants(run: &Run, item: &Item) -> Result<Vec<String>> {
     let Some(live) = &item.live else { return Ok(Vec::new()) };
     let name = &item.id.name;
     if item.id.is("", "Namespace") {
-        let records = Query { metadata_only: true, ..Query::labels("owner=helm") };
-        let records = run.cluster.list(&Resource::secrets(), Some(name), &records).await?.items;
+        let query = Query { metadata_only: true, ..Query::labels("owner=helm") };
+        let mut records = Vec::new();
+        for storage in ReleaseStorage::ALL {
+            records.extend(run.cluster.list(&storage.resource(), Some(name), &query).await?.items);
+        }
         return Ok(records
             .iter()
             .filter_map(|it| Some(format!("{name}/{}", it["metadata"]["labels"]["name"].as_str()?)))
@@ -87,22 +94,65 @@ impl Release {
         }
     }
 
-    /// Fails if `item` exists and is not ours to write. One that a revision lists is ours even without its marks.
-    pub(super) fn check_ownership(&self, item: &Item, is_listed: bool) -> Result<()> {
+    /// Those of `items` that are marked as another release's, although that release is gone or no longer lists them.
+    pub(super) async fn find_abandoned(&self, items: Vec<&Item>) -> Result<HashSet<ObjectId>> {
+        let mut by_owner = BTreeMap::<String, Vec<&ObjectId>>::new();
+        for item in items {
+            if let Owner::Other(owner) = self.owner(item.live_metadata()) {
+                by_owner.entry(owner).or_default().push(&item.id);
+            }
+        }
+        let mut abandoned = HashSet::new();
+        for (owner, ids) in by_owner {
+            let Some((namespace, name)) = owner.split_once('/') else { continue };
+            if check_namespace(namespace).and(check_name(name)).is_err() {
+                continue;
+            }
+            match self.listed_by(namespace, name).await {
+                // A release that we cannot see may well be there.
+                Err(error) if error.kind() == ErrorKind::Denied => {}
+                listed => {
+                    let listed = listed?;
+                    abandoned.extend(ids.into_iter().filter(|id| !listed.contains(id)).cloned());
+                }
+            }
+        }
+        Ok(abandoned)
+    }
+
+    async fn listed_by(&self, namespace: &str, name: &str) -> Result<HashSet<ObjectId>> {
+        let mut listed = HashSet::new();
+        for storage in ReleaseStorage::ALL {
+            let other = Self { name: name.into(), namespace: namespace.into(), storage, ..self.clone() };
+            let former = other.former(&other.history().await?, &*self.run.discovery().await?).await?;
+            listed.extend(former.all().map(|item| item.id.clone()));
+        }
+        Ok(listed)
+    }
+
+    /// Fails if `item` exists and is not ours to write. With `is_known`, it is ours even without the release's marks.
+    pub(super) fn check_ownership(&self, item: &Item, is_known: bool, abandoned: &HashSet<ObjectId>) -> Result<()> {
         if item.live.is_none() || item.is_terminating() {
             return Ok(());
         }
         let refuse = |message: String, hint| Err(item.blame(Error::new(ErrorKind::Conflict, message).with_hint(hint)));
+        let consent = match self.options.stack {
+            Some(_) => "set `adopt: true` on the step to take it over",
+            None => "pass --adopt to take it over",
+        };
         match self.owner(item.live_metadata()) {
+            Owner::Other(_) if abandoned.contains(&item.id) && self.options.adopt => Ok(()),
+            Owner::Other(owner) if abandoned.contains(&item.id) => {
+                refuse(format!("it was left behind by the release {owner}"), consent)
+            }
             Owner::Other(owner) => refuse(
                 format!("it belongs to the release {owner}"),
                 "give it another name, or take it out of that release",
             ),
             // The namespace has to be there before the release can be, so it cannot be a stranger.
-            Owner::Nobody if !(is_listed || self.options.adopt || self.is_own_namespace(item)) => refuse(
-                format!("it exists, and is not part of the release {}", self.name),
-                "pass --adopt to take it over",
-            ),
+            Owner::Nobody if !(is_known || self.options.adopt || self.is_own_namespace(item)) => {
+                refuse(format!("it exists, and is not part of the release {}", self.name), consent)
+            }
             _ => Ok(()),
         }
     }
@@ -115,6 +165,8 @@ impl Release {
     pub(super) fn keep_if_foreign(&self, item: &mut Item) {
         match self.owner(item.live_metadata()) {
             Owner::Us => {}
+            // A StatefulSet that is gone has no marks, but may have left claims.
+            _ if item.live.is_none() => {}
             Owner::Other(owner) => item.keep(format!("it belongs to the release {owner}")),
             Owner::Nobody => item.keep("it is not marked as this release's"),
         }

@@ -4,10 +4,10 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Release;
 use super::history::History;
-use super::record::{Record, ReleaseState, secret_id};
-use super::{RECORD_WRITE, Release};
-use crate::cluster::{PatchKind, Resource};
+use super::record::{Record, ReleaseState};
+use crate::cluster::PatchKind;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ReleaseAction;
 
@@ -60,7 +60,16 @@ enum Owner {
     Other(String),
 }
 
+/// The name of the stack that the release is a step of.
+pub(super) fn stack_name(history: &History) -> Option<&str> {
+    history.heads.first()?.metadata["labels"][NAME_LABEL].as_str()
+}
+
 impl Release {
+    pub(super) fn is_step_of_own_stack(&self, history: &History) -> bool {
+        self.options.stack.as_ref().is_some_and(|stack| stack.owner_of(history) == Owner::ThisStack)
+    }
+
     pub(super) fn refuse_if_another_stack_owns(&self, history: &History) -> Result<()> {
         let stack = self.options.stack.as_ref().filter(|_| !self.options.adopt);
         let Some(Owner::Other(other)) = stack.map(|stack| stack.owner_of(history)) else { return Ok(()) };
@@ -88,9 +97,9 @@ impl Release {
     pub(super) async fn note_owning_stack(&self, history: &History) -> Result<()> {
         let Some((stack, newest)) = self.options.stack.as_ref().zip(history.heads.first()) else { return Ok(()) };
         if stack.owner_of(history) != Owner::ThisStack && !self.run.options.dry_run {
-            let id = secret_id(&self.name, &self.namespace, newest.revision);
+            let id = self.record_id(newest.revision);
             let patch = json!({"metadata": {"labels": stack.labels()}});
-            self.run.cluster.patch(&Resource::secrets(), &id, PatchKind::Merge, &patch, RECORD_WRITE).await?;
+            self.storage.patch(&self.run.cluster, &id, PatchKind::Merge, &patch).await?;
         }
         Ok(())
     }

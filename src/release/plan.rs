@@ -5,12 +5,13 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Release;
+use super::awaited_kinds::{awaits_kind, with_awaited_kinds};
 use super::content::Draft;
 use super::history::History;
-use super::hooks::{Batch, objects_for};
+use super::hooks::{Batch, Hook, objects_for, stages};
 use super::ownership::keep_inhabited;
 use super::record::{Provenance, Record, ReleaseState};
-use crate::apply::{Item, Standing};
+use crate::apply::{Item, Standing, check_namespaces, forget_doomed, namespaces_of};
 use crate::cluster::Discovery;
 use crate::error::Result;
 use crate::fetch::blocking;
@@ -54,19 +55,29 @@ impl Release {
         let hooks = if self.options.hooks { record.hooks.as_slice() } else { &[] };
         let (before, after) = (objects_for(hooks, first)?, objects_for(hooks, last)?);
         let hook_objects = before.iter().chain(&after).map(|(_, object)| object);
-        let kinds = self.run.kinds_for(&crds.iter().chain(&objects).chain(hook_objects).collect::<Vec<_>>()).await?;
+        let served = self.run.kinds_for(&crds.iter().chain(&objects).chain(hook_objects).collect::<Vec<_>>()).await?;
+        let kinds = with_awaited_kinds(&served, stages(&before).chain([objects.as_slice()]).chain(stages(&after)));
 
         let mut items = self.run.resolve(objects, &self.namespace, &kinds)?;
-        let mut crds = self.resolve_crds(crds, &items, &kinds)?;
-        let (before, after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
+        let mut crds = self.resolve_crds(crds, &items, &served)?;
+        let (mut before, mut after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
         let former = match operation {
             Operation::Repair => Former::default(),
-            _ => self.former(history, &kinds).await?,
+            _ => self.former(history, &served).await?,
         };
 
         let hook_items: Vec<&Item> = before.steps.iter().chain(&after.steps).map(|(_, item)| item).collect();
         let mut wanted: HashSet<ObjectId> =
             items.iter().chain(&crds).chain(hook_items.iter().copied()).map(|it| it.id.clone()).collect();
+        let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items).collect();
+        let namespaces = namespaces_of(&everything, Some(&self.namespace));
+        if former.all().any(|item| !wanted.contains(&item.id)) {
+            // An object that has become a hook of the install would be there after a first install too.
+            let lasts =
+                |hook: &&Hook| !hook.is_transient() && (hook.runs_on("pre-install") || hook.runs_on("post-install"));
+            wanted
+                .extend(self.hook_objects(record.hooks.iter().filter(lasts), &served)?.into_iter().map(|item| item.id));
+        }
         if let Operation::Rollback(_) = operation {
             // Definitions never go back, so those of the revisions in between stay with the release.
             provenance.crds = former.crds.iter().map(|item| item.id.name.clone()).collect();
@@ -81,18 +92,38 @@ impl Release {
         let mut dropped: Vec<Item> = former.all().filter(|item| wanted.insert(item.id.clone())).cloned().collect();
         let mut stray_hooks: Vec<Item> =
             former.hooks.iter().filter(|it| wanted.insert(it.id.clone())).cloned().collect();
-        self.run
-            .read_live(items.iter_mut().chain(&mut crds).chain(&mut dropped).chain(&mut stray_hooks).collect())
-            .await?;
+        let readable = items.iter_mut().filter(|item| !awaits_kind(item)).chain(&mut crds);
+        let readable = readable.chain(before.served_items()).chain(after.served_items());
+        let readable = readable.chain(&mut dropped).chain(&mut stray_hooks).collect();
+        let ((), namespaces) = tokio::try_join!(self.run.read_live(readable), self.run.read_namespaces(namespaces))?;
         self.run.check_writable(&items)?;
 
-        provenance.adopted = self.assess(&mut items, operation, &former)?;
+        let hook_items = before.steps.iter().chain(&after.steps).map(|(_, item)| item);
+        let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items.clone()).collect();
+        let creatable = Some(self.namespace.as_str()).filter(|_| self.options.create_namespace);
+        let mut namespace = check_namespaces(namespaces, &everything, creatable)?;
+        let is_own_and_missing = |it: &&Item| self.is_own_namespace(it) && (it.live.is_none() || it.is_terminating());
+        namespace = namespace.or_else(|| hook_items.clone().find(is_own_and_missing).cloned());
+        let written = items.iter_mut().chain(&mut crds).chain(before.served_items()).chain(after.served_items());
+        forget_doomed(written.chain(&mut namespace).collect());
+
+        if history.heads.is_empty() {
+            self.refuse_if_recorded_elsewhere(&items).await?;
+        }
+        self.check_hooks(before.steps.iter().chain(&after.steps).map(|(_, item)| item).collect()).await?;
+        let adoptable = crds.iter().filter(|_| self.options.adopt && operation != Operation::Repair);
+        let abandoned = self.find_abandoned(items.iter().chain(adoptable).collect()).await?;
+        provenance.adopted = self.assess(&mut items, operation, &former, &abandoned).await?;
+        let still_there = items.iter().chain(&dropped).filter(|item| item.live.is_some());
+        provenance.adopted.extend(still_there.map(|item| &item.id).filter(|id| former.adopted.contains(id)).cloned());
+        provenance.adopted.sort();
+        provenance.adopted.dedup();
         let chart =
             if items.iter().chain(&crds).any(Item::is_definition) { record.chart_metadata() } else { Value::Null };
         for item in items.iter_mut().chain(&mut crds).filter(|item| item.is_definition()) {
             self.note_writer(item, &chart);
         }
-        crds.iter_mut().for_each(|item| self.guard_shared(item));
+        crds.iter_mut().for_each(|item| self.guard_shared(item, &abandoned));
         self.protect(&mut dropped, &items);
         keep_inhabited(&self.run, &mut dropped, &self.qualified_name()).await?;
         let doomed = dropped.iter().filter(|item| item.live.is_some() && !item.is_exempt());
@@ -100,17 +131,8 @@ impl Release {
         provenance.ignored_fields = self.run.options.ignored.iter().map(ToString::to_string).collect();
         provenance.contract_kinds = self.run.options.readiness.contract_kinds.clone();
 
-        let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items.iter().copied()).collect();
-        let is_new = history.heads.is_empty();
-        let may_create = is_new && self.options.create_namespace;
-        let mut namespace = self.run.check_namespaces(&everything, &self.namespace, may_create, is_new).await?;
-        let is_missing = |item: &Item| item.live.is_none() || item.is_terminating();
-        if let Some(own) = items.iter().position(|item| self.is_own_namespace(item) && is_missing(item)) {
+        if let Some(own) = items.iter().position(|item| is_own_and_missing(&item)) {
             namespace = Some(items.remove(own));
-        } else if is_new && let Some(own) = hook_items.into_iter().find(|item| self.is_own_namespace(item)) {
-            let mut own = own.clone();
-            self.run.read_one(&mut own).await?;
-            namespace = Some(own).filter(is_missing);
         }
         // That this run made the namespace is no change of inputs for the next.
         provenance.answers.retain(|answer| namespace.as_ref().is_none_or(|created| !answer.is_about(&created.id)));
@@ -129,18 +151,25 @@ impl Release {
     }
 
     /// Checks that each item is ours to write, notes what the history says about it, and marks it.
-    /// Returns those that were there before the release was.
-    fn assess(&self, items: &mut [Item], operation: Operation, former: &Former) -> Result<Vec<ObjectId>> {
+    /// Returns those that the release takes over with this revision.
+    async fn assess(
+        &self,
+        items: &mut [Item],
+        operation: Operation,
+        former: &Former,
+        abandoned: &HashSet<ObjectId>,
+    ) -> Result<Vec<ObjectId>> {
+        let former_hooks = self.find_former_hooks(items).await?;
         let mut bodies = HashMap::<&ObjectId, Vec<&Value>>::new();
         for item in &former.listed {
             bodies.entry(&item.id).or_default().push(&item.object.body);
         }
-        let mut adopted = former.adopted.clone();
+        let mut adopted = Vec::new();
         let is_retry = former.is_unfinished && matches!(operation, Operation::Install | Operation::Upgrade);
         for item in items {
             let earlier = bodies.get(&item.id);
-            let is_listed = operation == Operation::Repair || earlier.is_some();
-            self.check_ownership(item, is_listed)?;
+            let is_listed = operation == Operation::Repair || earlier.is_some() || former_hooks.contains(&item.id);
+            self.check_ownership(item, is_listed, abandoned)?;
             if item.live.is_some() && !is_listed && !former.leftovers.iter().any(|left| left.id == item.id) {
                 adopted.push(item.id.clone());
             }
@@ -193,18 +222,14 @@ impl Release {
             } else {
                 former.is_unfinished = true;
                 former.leftovers.extend(provenance.leftovers.iter().filter_map(by_id));
-                former.adopted.extend(provenance.adopted);
-                let is_stray = |hook: &&super::hooks::Hook| hook.is_transient() && !hook.runs_on("test");
-                for hook in record.hooks.iter().filter(is_stray) {
-                    former.hooks.extend(self.run.resolve_former(hook.objects()?, &self.namespace, kinds));
-                }
+                let is_stray = |hook: &&Hook| hook.is_transient() && !hook.runs_on("test");
+                former.hooks.extend(self.hook_objects(record.hooks.iter().filter(is_stray), kinds)?);
             }
+            former.adopted.extend(provenance.adopted);
             former.listed.extend(items);
         }
         former.crds.sort_by(|left, right| left.id.cmp(&right.id));
         former.crds.dedup_by(|left, right| left.id == right.id);
-        former.adopted.sort();
-        former.adopted.dedup();
         Ok(former)
     }
 }
@@ -220,8 +245,8 @@ pub(super) struct Former {
     leftovers: Vec<Item>,
     crds: Vec<Item>,
     pub hooks: Vec<Item>,
-    /// By the revisions that did not finish.
-    pub adopted: Vec<ObjectId>,
+    /// The objects that were there before the release took them.
+    adopted: HashSet<ObjectId>,
 }
 
 impl Former {

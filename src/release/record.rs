@@ -13,14 +13,14 @@ use serde_json::{Value, json};
 
 use super::answers::Answer;
 use super::hooks::Hook;
-use super::now;
+use super::{now, storage};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::manifest::{self, Object};
 use crate::report::ObjectId;
 
 /// The version of [`Provenance`].
 const FORMAT: u32 = 1;
-/// What a Secret holds, less room for the status to grow a description.
+/// What a Secret or ConfigMap holds, less room for the status to grow a description.
 const LARGEST_PAYLOAD: usize = (1 << 20) - 4096;
 const LARGEST_UNPACKED: u64 = 256 << 20;
 const LONGEST_DESCRIPTION: usize = 1000;
@@ -90,6 +90,9 @@ pub(super) struct Provenance {
     pub adopted: Vec<ObjectId>,
     /// Objects of earlier revisions that this one has to prune; their own records may be gone before it does.
     pub leftovers: Vec<ObjectId>,
+    /// The revision that this one is a rollback to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_to: Option<u32>,
     pub ignored_fields: Vec<String>,
     pub contract_kinds: Vec<String>,
 }
@@ -183,10 +186,6 @@ impl Record {
         format!("revision {} of {}", self.revision, self.name)
     }
 
-    pub fn secret_id(&self) -> ObjectId {
-        secret_id(&self.name, &self.namespace, self.revision)
-    }
-
     /// Leaves out what no Helm command needs, as far as that is needed for the record to fit into a Secret.
     /// Returns its payload.
     pub fn shrink_to_fit(&mut self) -> Result<String> {
@@ -197,7 +196,7 @@ impl Record {
                 self.rest.extend(to_raw_value(&chart).ok().map(|chart| ("chart".into(), chart)));
             }
             let payload = self.payload()?;
-            if payload.len() / 4 * 3 <= LARGEST_PAYLOAD {
+            if payload.len() <= LARGEST_PAYLOAD {
                 return Ok(payload);
             }
         }
@@ -208,7 +207,7 @@ impl Record {
         .with_hint("split it into several releases"))
     }
 
-    /// The Secret's `data.release`: base64 for the API, over Helm's own base64, over gzip.
+    /// The text that Helm stores under the key `release`: base64 over gzip.
     pub fn payload(&self) -> Result<String> {
         #[derive(Serialize)]
         struct Stored<'a> {
@@ -233,21 +232,22 @@ impl Record {
             packer.finish()
         };
         let packed = pack().map_err(|cause| Error::input(format!("cannot write {}: {cause}", self.title())))?;
-        Ok(BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed)))
+        Ok(BASE64_STANDARD.encode(packed))
     }
 
-    pub fn from_secret(secret: &Value) -> Result<Self> {
-        Self::decode(secret["data"]["release"].as_str().unwrap_or_default()).ok_or_else(|| {
-            let metadata = &secret["metadata"];
-            let name = metadata["name"].as_str().unwrap_or_default();
+    /// Reads a record's Secret or ConfigMap.
+    pub fn from_stored(stored: &Value) -> Result<Self> {
+        storage::decode(stored, "release").and_then(|payload| Self::decode(&payload)).ok_or_else(|| {
+            let metadata = &stored["metadata"];
+            let [kind, name] = [&stored["kind"], &metadata["name"]].map(|text| text.as_str().unwrap_or_default());
             Error::input("this release record is damaged")
-                .on(ObjectId::new("", "Secret", metadata["namespace"].as_str(), name))
-                .with_hint("delete the Secret to go on from the revision before it")
+                .on(ObjectId::new("", kind, metadata["namespace"].as_str(), name))
+                .with_hint(format!("delete the {kind} to go on from the revision before it"))
         })
     }
 
-    fn decode(payload: &str) -> Option<Self> {
-        let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(payload).ok()?).ok()?;
+    fn decode(payload: &[u8]) -> Option<Self> {
+        let packed = BASE64_STANDARD.decode(payload).ok()?;
         let mut text = Vec::new();
         if packed.starts_with(&[0x1f, 0x8b]) {
             MultiGzDecoder::new(&packed[..]).take(LARGEST_UNPACKED).read_to_end(&mut text).ok()?;
@@ -287,10 +287,6 @@ impl Record {
     }
 }
 
-pub(super) fn secret_id(name: &str, namespace: &str, revision: u32) -> ObjectId {
-    ObjectId::new("", "Secret", Some(namespace), &format!("sh.helm.release.v1.{name}.v{revision}"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -303,18 +299,18 @@ mod tests {
     #[test]
     fn format_1_opens_whole() {
         let text = include_str!("../../testdata/formats/release-1.json");
-        let record = Record::from_secret(&secret_of(text)).unwrap();
+        let record = Record::from_stored(&secret_of(text)).unwrap();
         assert_eq!((record.revision, record.state()), (2, ReleaseState::Deployed));
         assert_eq!(record.provenance.as_ref().unwrap().answers.len(), 4);
 
-        let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(record.payload().unwrap()).unwrap()).unwrap();
+        let packed = BASE64_STANDARD.decode(record.payload().unwrap()).unwrap();
         let written: Value = serde_json::from_reader(MultiGzDecoder::new(&packed[..])).unwrap();
         assert_eq!(written, serde_json::from_str::<Value>(text).unwrap());
     }
 
     #[test]
     fn a_later_format_is_kept_but_not_trusted() {
-        let record = Record::from_secret(&secret_of(r#"{"version": 1, "deployer": {"format": 2}}"#)).unwrap();
+        let record = Record::from_stored(&secret_of(r#"{"version": 1, "deployer": {"format": 2}}"#)).unwrap();
         assert!(record.provenance.is_none());
         assert_eq!(record.get::<Value>("deployer"), Some(json!({"format": 2})));
     }

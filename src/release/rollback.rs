@@ -3,7 +3,7 @@
 use super::content::Draft;
 use super::history::History;
 use super::plan::Operation;
-use super::record::Record;
+use super::record::{Record, ReleaseState};
 use super::remove::Sparing;
 use super::{Pass, Release};
 use crate::apply::IgnoredField;
@@ -11,13 +11,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 
 impl Release {
-    /// Without a revision, goes to the last one before the newest that was deployed.
+    /// Without a revision, goes to the last one before the newest that was deployed, or finishes the newest if that
+    /// is a rollback that did not finish.
     pub async fn rollback(&self, revision: Option<u32>) -> Result<()> {
         loop {
             let history = self.await_turn().await?;
             self.refuse_if_helm_is_pending(&history)?;
-            let target = self.rollback_target(&history, revision).await?;
-            if let Pass::Done = self.as_recorded(&history).roll_back_to(target, &history, false).await? {
+            let (target, content) = self.rollback_target(&history, revision).await?;
+            if let Pass::Done = self.as_recorded(&history).roll_back_to(target, content, &history).await? {
                 return Ok(());
             }
         }
@@ -43,7 +44,7 @@ impl Release {
         let (pass, outcome) = match history.baseline() {
             _ if !is_as_we_left_it => (Pass::Overtaken, String::new()),
             Some(baseline) => (
-                self.roll_back_to(baseline.clone(), &history, true).await?,
+                self.roll_back_to(baseline.revision, baseline.clone(), &history).await?,
                 format!("the release was rolled back to revision {}", baseline.revision),
             ),
             None => (self.uninstall(&history, Sparing::Adopted).await?, "the release was removed again".into()),
@@ -55,9 +56,12 @@ impl Release {
         })
     }
 
-    async fn rollback_target(&self, history: &History, revision: Option<u32>) -> Result<Record> {
-        if history.heads.is_empty() {
-            return Err(self.not_found());
+    /// The revision to go back to, and a record with its content.
+    async fn rollback_target(&self, history: &History, revision: Option<u32>) -> Result<(u32, Record)> {
+        let Some(newest) = history.newest() else { return Err(self.not_found()) };
+        // The unfinished revision is a copy of its target, whose own record may have been trimmed away since.
+        if let Some(target) = unfinished_rollback(newest).filter(|target| revision.is_none_or(|it| it == *target)) {
+            return Ok((target, newest.clone()));
         }
         let previous = history.heads.iter().skip(1).find(|head| head.state.was_deployed());
         let missing = |what: String| {
@@ -66,15 +70,17 @@ impl Release {
         };
         let revision = revision.or(previous.map(|head| head.revision));
         let revision = revision.ok_or_else(|| missing("earlier revision that was deployed".into()))?;
-        self.record(revision).await?.ok_or_else(|| missing(format!("revision {revision}")))
+        Ok((revision, self.record(revision).await?.ok_or_else(|| missing(format!("revision {revision}")))?))
     }
 
-    async fn roll_back_to(&self, target: Record, history: &History, spare_adopted: bool) -> Result<Pass> {
-        let operation = Operation::Rollback(target.revision);
-        let draft = blocking(move || Draft::of_record(target)).await?;
-        let mut plan = self.plan(operation, draft, history).await?;
-        let adopted = |item: &&mut crate::apply::Item| spare_adopted && plan.provenance.adopted.contains(&item.id);
-        plan.dropped.iter_mut().filter(adopted).for_each(|item| item.keep("it was there before the release took it"));
+    async fn roll_back_to(&self, target: u32, content: Record, history: &History) -> Result<Pass> {
+        let draft = blocking(move || Draft::of_record(content)).await?;
+        let mut plan = self.plan(Operation::Rollback(target), draft, history).await?;
+        plan.provenance.rollback_to = Some(target);
+        let adopted = self.keep_adopted(&mut plan.dropped, target, history).await?;
+        plan.provenance.leftovers.retain(|id| !adopted.contains(id));
+        plan.provenance.adopted.retain(|id| !adopted.contains(id));
+        plan.provenance.adopted.extend(adopted);
         self.deploy(plan, history, &mut None).await
     }
 
@@ -88,4 +94,11 @@ impl Release {
         }
         release
     }
+}
+
+/// The revision that `record` was going back to, if it is a rollback that did not finish.
+fn unfinished_rollback(record: &Record) -> Option<u32> {
+    let by_helm = || record.info("description")?.strip_prefix("Rollback to ")?.parse().ok();
+    let target = record.provenance.as_ref().and_then(|provenance| provenance.rollback_to).or_else(by_helm);
+    target.filter(|_| matches!(record.state(), ReleaseState::PendingRollback | ReleaseState::Failed))
 }

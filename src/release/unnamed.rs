@@ -1,21 +1,24 @@
 //! Objects with no name: the pipeline with no record around it, which has only to respect the releases there are.
 
 use super::ownership::{keep_inhabited, release_of};
-use crate::apply::{Item, Run};
+use crate::apply::{Item, Run, check_namespaces, forget_doomed, namespaces_of};
 use crate::error::Result;
 use crate::manifest::Object;
 
 pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &str, may_create: bool) -> Result<()> {
     let kinds = run.kinds_for(&objects.iter().collect::<Vec<_>>()).await?;
     let mut items = run.resolve(objects, namespace, &kinds)?;
-    run.read_live(items.iter_mut().collect()).await?;
+    let creatable = Some(namespace).filter(|_| may_create);
+    let names = namespaces_of(&items.iter().collect::<Vec<_>>(), creatable);
+    let ((), namespaces) = tokio::try_join!(run.read_live(items.iter_mut().collect()), run.read_namespaces(names))?;
     run.check_writable(&items)?;
-    let missing = run.check_namespaces(&items.iter().collect::<Vec<_>>(), namespace, may_create, false).await?;
+    let missing = check_namespaces(namespaces, &items.iter().collect::<Vec<_>>(), creatable)?;
     items.extend(missing);
     if run.options.fields_only {
         run.apply(&mut items).await?;
         return run.await_ready(&items).await;
     }
+    forget_doomed(items.iter_mut().collect());
     items.iter().for_each(|item| warn_if_released(run, item));
     run.skip_finished_jobs(&mut items).await?;
     let applied = run.apply(&mut items).await;

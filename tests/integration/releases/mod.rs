@@ -2,9 +2,15 @@
 
 mod commands;
 mod crds;
+mod data;
 mod helm;
 mod hooks;
 mod inputs;
+mod late_kinds;
 mod ownership;
 mod recovery;
+mod rollback;
+mod storage;
 mod survival;
+mod takeover;
+mod terminating;
