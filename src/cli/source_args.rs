@@ -46,6 +46,15 @@ pub struct FetchArgs {
     /// Read the password for --username from standard input
     #[arg(long, requires = "username", help_heading = "Downloads")]
     pub password_stdin: bool,
+    /// Send a repository's credentials to whichever host its index keeps the chart on
+    #[arg(long, help_heading = "Downloads")]
+    pass_credentials: bool,
+    /// Helm's file of registry logins [default: $HELM_REGISTRY_CONFIG, then Helm's usual one]
+    #[arg(long, value_name = "FILE", help_heading = "Downloads")]
+    registry_config: Option<PathBuf>,
+    /// Helm's file of repositories [default: $HELM_REPOSITORY_CONFIG, then Helm's usual one]
+    #[arg(long, value_name = "FILE", help_heading = "Downloads")]
+    repository_config: Option<PathBuf>,
     /// Trust the certificate authorities in this PEM file too
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
     ca_file: Vec<PathBuf>,
@@ -77,13 +86,16 @@ impl FetchArgs {
     pub fn options(&self) -> anyhow::Result<FetchOptions> {
         let mut options = self.ca_file.iter().fold(FetchOptions::new(), FetchOptions::ca_file);
         options = self.cache_dir.iter().fold(options, FetchOptions::cache_dir);
+        options = self.registry_config.iter().fold(options, FetchOptions::registry_config);
+        options = self.repository_config.iter().fold(options, FetchOptions::repository_config);
         if let Some(username) = &self.username {
             options = options.credentials(username, read_password()?);
         }
         if let (Some(certificate), Some(key)) = (&self.cert_file, &self.key_file) {
             options = options.client_certificate(certificate, key);
         }
-        let switches: [Switch<_>; 4] = [
+        let switches: [Switch<_>; 5] = [
+            (self.pass_credentials, FetchOptions::pass_credentials),
             (self.insecure_skip_tls_verify, FetchOptions::insecure_skip_tls_verify),
             (self.plain_http, FetchOptions::plain_http),
             (self.offline, FetchOptions::offline),

@@ -29,6 +29,8 @@ struct KnownRepository {
     key_file: String,
     #[serde(rename = "insecure_skip_tls_verify")]
     insecure_skip_tls_verify: bool,
+    #[serde(rename = "pass_credentials_all")]
+    pass_credentials_all: bool,
 }
 
 /// Where Helm keeps `file`, unless the environment variable `variable` says otherwise.
@@ -50,9 +52,10 @@ pub(super) fn read_config(path: &std::path::Path) -> Result<Option<String>> {
 }
 
 impl KnownRepositories {
-    pub async fn load() -> Result<Self> {
+    pub async fn load(options: &FetchOptions) -> Result<Self> {
+        let chosen = options.repository_config.clone();
         blocking(|| {
-            let Some(path) = helm_path("HELM_REPOSITORY_CONFIG", "repositories.yaml") else {
+            let Some(path) = chosen.or_else(|| helm_path("HELM_REPOSITORY_CONFIG", "repositories.yaml")) else {
                 return Ok(Self::default());
             };
             let text = read_config(&path)?.unwrap_or_default();
@@ -114,6 +117,7 @@ impl KnownRepository {
             options = options.client_certificate(&self.cert_file, &self.key_file);
         }
         options.tls.skip_verify |= self.insecure_skip_tls_verify;
+        options.pass_credentials |= self.pass_credentials_all;
         options
     }
 }

@@ -27,6 +27,9 @@ pub struct FetchOptions {
     pub(crate) offline: bool,
     pub(crate) refresh: bool,
     pub(super) cache_dir: Option<PathBuf>,
+    pub(super) pass_credentials: bool,
+    pub(super) registry_config: Option<PathBuf>,
+    pub(super) repository_config: Option<PathBuf>,
 }
 
 /// A user name and its password.
@@ -88,6 +91,27 @@ impl FetchOptions {
         self
     }
 
+    /// Lets a repository's credentials go to whichever host its index keeps the chart on.
+    #[must_use]
+    pub fn pass_credentials(mut self) -> Self {
+        self.pass_credentials = true;
+        self
+    }
+
+    /// Takes the logins of `helm registry login` from this file, in place of `$HELM_REGISTRY_CONFIG`.
+    #[must_use]
+    pub fn registry_config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.registry_config = Some(path.into());
+        self
+    }
+
+    /// Takes the repositories of `helm repo add` from this file, in place of `$HELM_REPOSITORY_CONFIG`.
+    #[must_use]
+    pub fn repository_config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.repository_config = Some(path.into());
+        self
+    }
+
     /// Trusts the certificate authorities in a PEM file, beside the system's.
     #[must_use]
     pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Self {
@@ -144,6 +168,16 @@ impl FetchOptions {
         let origin = url.and_then(|url| Url::parse(&url).ok()).map(|url| url.origin());
         self.origin_logins.extend(origin.zip(self.login.take()));
         self
+    }
+
+    /// These options with the login for `index` given to the host of `link` too, if the user has allowed that.
+    pub(super) fn passing_login(&self, index: &Url, link: &Url) -> Option<Self> {
+        let loses_encryption = index.scheme() == "https" && link.scheme() == "http" && !self.plain_http;
+        let is_wanted = self.pass_credentials && !loses_encryption && self.login_for(link).is_none();
+        let login = self.login_for(index).filter(|_| is_wanted)?;
+        let mut options = self.clone();
+        options.origin_logins.push((link.origin(), login.clone()));
+        Some(options)
     }
 
     pub(super) fn registry_scheme(&self) -> &'static str {

@@ -106,7 +106,7 @@ impl Resolver<'_> {
     }
 
     async fn remote(&self, repository: &str, name: &str) -> Result<Remote> {
-        let known = self.known.get_or_try_init(KnownRepositories::load).await?;
+        let known = self.known.get_or_try_init(|| KnownRepositories::load(&self.options)).await?;
         let (url, options) = match repository.strip_prefix('@').or_else(|| repository.strip_prefix("alias:")) {
             None => (repository.to_owned(), known.at(repository, &self.options)),
             Some(alias) => known.named(alias, &self.options).ok_or_else(|| {

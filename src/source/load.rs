@@ -57,7 +57,7 @@ impl ChartSource {
     async fn locate(&self, observer: &Observer) -> Result<Located> {
         let remote = match (&self.origin, &self.repo) {
             (Origin::Text(name), Some(repository)) if !name.0.contains("://") => {
-                let options = KnownRepositories::load().await?.at(&repository.0, &self.options);
+                let options = KnownRepositories::load(&self.options).await?.at(&repository.0, &self.options);
                 Remote::in_repository(&repository.0, &name.0, &options, observer)
             }
             (_, Some(_)) => return Err(Error::input(format!("with a repository, give the chart's name, not {self}"))),
@@ -67,7 +67,7 @@ impl ChartSource {
             (Origin::Text(text), None) => match text.0.as_str() {
                 url if url.starts_with(Reference::SCHEME) => Remote::at(url, &self.options, observer),
                 url if fetch::is_url(url) => {
-                    Remote::at(url, &KnownRepositories::load().await?.at(url, &self.options), observer)
+                    Remote::at(url, &KnownRepositories::load(&self.options).await?.at(url, &self.options), observer)
                 }
                 text => match self.local_path(text) {
                     Ok(path) => return Ok(Located::Path(path)),
@@ -98,7 +98,7 @@ impl ChartSource {
         match text.split('/').collect::<Vec<_>>()[..] {
             [name] if is_name(name) => Err(missing.with_hint("for a chart in a repository, give its URL with --repo")),
             [repository, name] if is_name(repository) && is_name(name) => {
-                let known = KnownRepositories::load().await?;
+                let known = KnownRepositories::load(&self.options).await?;
                 if let Some((url, options)) = known.named(repository, &self.options) {
                     return Remote::in_repository(&url, name, &options, observer);
                 }

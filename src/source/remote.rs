@@ -12,6 +12,8 @@ use crate::version::Version;
 
 /// The type of a chart's layer, and the one that Helm wrote before 3.7.
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+/// The most manifests that are searched for a chart, in an index and the indexes within it.
+const MAX_MANIFESTS: usize = 100;
 
 /// A chart on a server, and the means to get it.
 pub(super) struct Remote {
@@ -71,8 +73,8 @@ impl Remote {
         let mismatch = match &self.place {
             Place::Index { name, .. } if name != chart.name() => format!("it is {}, not {name}", chart.name()),
             Place::Registry(reference @ Reference { digest: Some(pinned), .. }) => {
-                let manifest = Repository::for_pull(&self.fetcher, reference)?.manifest_by_digest(*pinned).await?;
-                if chart_layer(manifest).await?.digest == digest {
+                let repository = Repository::for_pull(&self.fetcher, reference)?;
+                if chart_layer(&repository, repository.manifest_by_digest(*pinned).await?).await?.digest == digest {
                     return Ok(());
                 }
                 format!("it is not the archive of {pinned}")
@@ -139,7 +141,7 @@ impl Remote {
         } else {
             manifest_by_version(&repository, wanted, &name).await?
         };
-        let layer = chart_layer(manifest).await.map_err(|error| error.context(&name))?;
+        let layer = chart_layer(&repository, manifest).await.map_err(|error| error.context(&name))?;
         repository.blob(&layer, &name).await
     }
 }
@@ -151,7 +153,8 @@ fn version_of(tag: &str) -> Option<String> {
 }
 
 async fn manifest_by_version(repository: &Repository, wanted: &Wanted, name: &str) -> Result<Extent> {
-    if let Some(version) = wanted.exact() {
+    // As for Helm, `1.2` is the tag of that name before it is a constraint.
+    if let Some(version) = wanted.literal() {
         match repository.manifest_by_tag(&tag_for(version)).await {
             // It may be there in another spelling, and if not, the list of tags makes for a better error.
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -162,14 +165,29 @@ async fn manifest_by_version(repository: &Repository, wanted: &Wanted, name: &st
     repository.manifest_by_tag(&tag_for(wanted.choose(&versions, |version| version, name)?)).await
 }
 
-async fn chart_layer(manifest: Extent) -> Result<Descriptor> {
-    let manifest = Manifest::parse(&manifest.read().await?)?;
-    let layer = manifest.blobs().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()));
-    let layer =
-        layer.ok_or_else(|| fetch_error("this is not a Helm chart, but an image or another kind of artifact"))?;
+/// The chart in a manifest, or in one of those that an index lists, where it may lie beside images.
+async fn chart_layer(repository: &Repository, top: Extent) -> Result<Descriptor> {
+    let (mut pending, mut listed, mut charts) = (vec![top], 0, Vec::<Descriptor>::new());
+    while let Some(manifest) = pending.pop() {
+        let manifest = Manifest::parse(&manifest.read().await?)?;
+        charts.extend(manifest.blobs().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str())).cloned());
+        listed += manifest.children().len();
+        if listed > MAX_MANIFESTS {
+            return Err(Error::new(ErrorKind::Limit, format!("its index lists more than {MAX_MANIFESTS} manifests")));
+        }
+        for child in manifest.children() {
+            pending.push(repository.manifest_by_digest(child.digest).await?);
+        }
+    }
+    let layer = charts
+        .pop()
+        .ok_or_else(|| fetch_error("this is not a Helm chart, but an image or another kind of artifact"))?;
+    if charts.iter().any(|other| other.digest != layer.digest) {
+        return Err(fetch_error("its index lists several charts").with_hint("name one by the digest of its manifest"));
+    }
     if layer.size > MAX_FILE_SIZE {
         let message = format!("the chart is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20);
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    Ok(layer.clone())
+    Ok(layer)
 }

@@ -33,10 +33,15 @@ impl Wanted {
         &self.text
     }
 
+    /// The text, if it is a version with no operator or wildcard, such as `1.2` or `2024.01.15`.
+    pub fn literal(&self) -> Option<&str> {
+        let text = self.text.strip_prefix('=').unwrap_or(&self.text).trim_start();
+        Version::parse(text).is_ok().then_some(text)
+    }
+
     /// The one version that is meant, if there is only one.
     pub fn exact(&self) -> Option<&str> {
-        let text = self.text.strip_prefix('=').unwrap_or(&self.text).trim_start();
-        Version::parse_strict(text.strip_prefix('v').unwrap_or(text)).is_ok().then_some(text)
+        self.literal().filter(|text| text.split(['-', '+']).next().is_some_and(|core| core.split('.').count() == 3))
     }
 
     /// Whether a chart that was not chosen among others is the one asked for.
@@ -74,6 +79,8 @@ struct Entry {
     version: String,
     digest: String,
     url: String,
+    /// False if Helm would drop it as it loads the index.
+    is_valid: bool,
 }
 
 /// What an index says of one chart.
@@ -103,7 +110,8 @@ impl Fetcher {
             _ => error,
         })?;
         let (bytes, url, chart) = (file.read().await?, index.clone(), name.to_owned());
-        let listing = blocking(move || parse(bytes, &url, &chart)).await?;
+        let mut listing = blocking(move || parse(bytes, &url, &chart)).await?;
+        listing.entries.retain(|entry| entry.is_valid);
         if listing.entries.is_empty() {
             let error = Error::new(ErrorKind::NotFound, format!("{} has no chart named {name:?}", shown(repository)));
             return Err(match nearest(name, listing.others.iter().map(String::as_str)) {
@@ -113,10 +121,8 @@ impl Fetcher {
         }
         let entry =
             wanted.choose(&listing.entries, |entry| &entry.version, &format!("{name} in {}", shown(repository)))?;
-        let digest = Some(&entry.digest).filter(|digest| !digest.is_empty()).map(|digest| Digest::parse(digest));
-        let digest = digest.transpose().map_err(|error| {
-            error.context(format_args!("{name} {}", entry.version)).at(Location::new(shown(&index)))
-        })?;
+        // Some repositories state an MD5 sum or a placeholder, which leaves nothing to check against.
+        let digest = Digest::parse(&entry.digest).ok();
         Ok(Listed { version: entry.version.clone(), link: entry.url.clone(), digest, index })
     }
 
@@ -127,9 +133,11 @@ impl Fetcher {
         if url.query().is_none() && url.origin() == listed.index.origin() {
             url.set_query(listed.index.query());
         }
+        let with_login = self.options().passing_login(&listed.index, &url).map(|it| Self::new(it, self.observer()));
+        let fetcher = with_login.as_ref().unwrap_or(self);
         match listed.digest {
-            Some(digest) => self.pinned(&url, digest, MAX_FILE_SIZE).await,
-            None => self.latest(&url, MAX_FILE_SIZE).await,
+            Some(digest) => fetcher.pinned(&url, digest, MAX_FILE_SIZE).await,
+            None => fetcher.latest(&url, MAX_FILE_SIZE).await,
         }
     }
 }

@@ -8,6 +8,7 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 use serde_json::value::RawValue;
 
 use super::{Entry, Listing};
+use crate::version::Version;
 
 /// Why a text is no index, and the line if one is to blame.
 type Fault = (String, Option<usize>);
@@ -31,11 +32,7 @@ fn from_json(text: &str, chart: &str) -> Option<Listing> {
     let mut entries = serde_json::from_str::<Index>(text).ok()?.entries;
     let versions: Vec<&RawValue> =
         entries.remove(chart).and_then(|versions| serde_json::from_str(versions.get()).ok()).unwrap_or_default();
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
-    let entry = |raw: &RawValue| {
-        let it: serde_json::Value = serde_json::from_str(raw.get()).unwrap_or_default();
-        Entry { version: text(&it["version"]), digest: text(&it["digest"]), url: text(&it["urls"][0]) }
-    };
+    let entry = |raw: &RawValue| Node::from_json(serde_json::from_str(raw.get()).unwrap_or_default()).to_entry();
     Some(Listing { entries: versions.into_iter().map(entry).collect(), others: entries.into_keys().collect() })
 }
 
@@ -69,6 +66,18 @@ enum Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    fn from_json(value: serde_json::Value) -> Self {
+        let node = |value| Rc::new(Self::from_json(value));
+        match value {
+            serde_json::Value::String(text) => Self::Text(text.into()),
+            serde_json::Value::Array(items) => Self::List(items.into_iter().map(node).collect()),
+            serde_json::Value::Object(map) => {
+                Self::Map(map.into_iter().flat_map(|(key, value)| [node(key.into()), node(value)]).collect())
+            }
+            _ => Self::Nothing,
+        }
+    }
+
     fn text(&self) -> &str {
         if let Self::Text(text) = self { text } else { "" }
     }
@@ -89,7 +98,25 @@ impl<'a> Node<'a> {
     fn to_entry(&self) -> Entry {
         let text = |node: Option<&Node>| node.map_or("", Node::text).to_owned();
         let url = self.get("urls").and_then(|urls| urls.items().first()).map(|url| &**url);
-        Entry { version: text(self.get("version")), digest: text(self.get("digest")), url: text(url) }
+        Entry {
+            version: text(self.get("version")),
+            digest: text(self.get("digest")),
+            url: text(url),
+            is_valid: self.is_valid_entry(),
+        }
+    }
+
+    /// Helm holds an entry to the rules for `Chart.yaml`, except that two dependencies may have one name.
+    fn is_valid_entry(&self) -> bool {
+        let text = |key| self.get(key).map_or("", Node::text);
+        let list = |key| self.get(key).map_or(&[][..], Node::items);
+        let is_alias = |alias: &Node| alias.text().chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+        !matches!(text("name"), "" | "." | "..")
+            && !text("name").contains('/')
+            && Version::parse(text("version")).is_ok()
+            && matches!(text("type"), "" | "application" | "library")
+            && list("maintainers").iter().chain(list("dependencies")).all(|item| matches!(**item, Self::Map(_)))
+            && list("dependencies").iter().all(|dependency| dependency.get("alias").is_none_or(is_alias))
     }
 }
 

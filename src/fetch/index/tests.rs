@@ -4,8 +4,9 @@ fn read(text: impl Into<Vec<u8>>) -> Result<Listing> {
     parse(text.into(), &"https://charts.example/index.yaml?token=s3cret".parse().unwrap(), "web")
 }
 
+/// To stay short, the entries here have no name, which Helm would drop them for.
 fn entry(version: &str, digest: &str, url: &str) -> Entry {
-    Entry { version: version.into(), digest: digest.into(), url: url.into() }
+    Entry { version: version.into(), digest: digest.into(), url: url.into(), is_valid: false }
 }
 
 #[test]
@@ -85,5 +86,6 @@ fn the_newest_version_that_fits_is_chosen() {
 fn only_a_whole_version_is_exact() {
     let exact = |text| Wanted::parse(Some(text)).unwrap().exact().map(str::to_owned);
     assert_eq!(exact("= v1.2.3-rc.1+b").as_deref(), Some("v1.2.3-rc.1+b"));
-    assert!(["", "1.2", "1.2.x", "^1.2.3", ">=1.2.3"].into_iter().all(|text| exact(text).is_none()));
+    assert_eq!(exact("2024.01.15").as_deref(), Some("2024.01.15"));
+    assert!(["", "1.2", "1.2-rc.1", "1.2.x", "^1.2.3", ">=1.2.3"].into_iter().all(|text| exact(text).is_none()));
 }

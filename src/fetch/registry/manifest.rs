@@ -79,7 +79,6 @@ impl Manifest {
         self.media_type.as_deref().unwrap_or(if self.manifests.is_some() { OCI_INDEX } else { OCI_MANIFEST })
     }
 
-    #[cfg(feature = "bundle")]
     pub fn children(&self) -> &[Descriptor] {
         self.manifests.as_deref().unwrap_or_default()
     }

@@ -1,6 +1,6 @@
 //! Logging in to a registry, in the way that it asks for.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use reqwest::header::{CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
@@ -55,7 +55,8 @@ impl Session {
                 return Ok(Some(Credential::Login(login.clone())));
             }
             let (host, observer) = (address::host_of(&self.named), fetcher.observer().clone());
-            blocking(move || Ok(credentials::stored(&host, &observer))).await
+            let helm_file = fetcher.options().registry_config.clone();
+            blocking(move || Ok(credentials::stored(&host, helm_file, &observer))).await
         };
         Ok(self.credential.get_or_try_init(find).await?.as_ref())
     }
@@ -82,16 +83,22 @@ impl Session {
             let message = format!("the registry asks for a login at {}, which is not encrypted", shown(&url));
             return Err(fetch_error(message));
         }
-        let mut fields = vec![("scope", self.scope.as_str())];
-        fields.extend(challenge.get("service").map(|service| ("service", service.as_str())));
+        let scopes = merge_scopes(&format!("{} {}", self.scope, challenge.get("scope").map_or("", String::as_str)));
+        let mut fields = Vec::from_iter(challenge.get("service").map(|service| ("service", service.as_str())));
         let request = if let Some(Credential::Identity(token)) = credential {
-            fields.extend([("grant_type", "refresh_token"), ("refresh_token", token), ("client_id", "deployer")]);
+            let scopes = scopes.join(" ");
+            fields.extend([
+                ("scope", scopes.as_str()),
+                ("grant_type", "refresh_token"),
+                ("refresh_token", token),
+                ("client_id", "deployer"),
+            ]);
             let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
             Request::new(Method::POST, url.clone())
                 .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
                 .body(Body::Secret(form.into()))
         } else {
-            url.query_pairs_mut().extend_pairs(fields);
+            url.query_pairs_mut().extend_pairs(fields).extend_pairs(scopes.iter().map(|scope| ("scope", scope)));
             Request::new(Method::GET, url.clone())
         };
         let login = if let Some(Credential::Login(login)) = credential { login.header() } else { None };
@@ -102,6 +109,23 @@ impl Session {
         let token = token.ok_or_else(|| fetch_error(format!("{} gave no token for the registry", shown(&url))))?;
         Ok(secret_header(&format!("Bearer {token}")))
     }
+}
+
+/// One scope for each resource in `list`, with all the actions that are named for it.
+///
+/// The registry's challenge says what this request needs, such as Azure's `metadata_read` for the list of tags. Our
+/// own scope saves asking again for the next request.
+fn merge_scopes(list: &str) -> Vec<String> {
+    let mut resources = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for scope in list.split_whitespace() {
+        let (resource, actions) = scope.rsplit_once(':').unwrap_or((scope, ""));
+        resources.entry(resource).or_default().extend(actions.split(',').filter(|action| !action.is_empty()));
+    }
+    let written = |(resource, actions): (&str, BTreeSet<&str>)| match actions.is_empty() {
+        true => resource.to_owned(),
+        false => format!("{resource}:{}", Vec::from_iter(actions).join(",")),
+    };
+    resources.into_iter().map(written).collect()
 }
 
 fn only_for(owner: &Url, authorization: Option<HeaderValue>) -> impl Fn(&Url) -> Option<HeaderValue> + use<> {

@@ -3,6 +3,7 @@
 mod dependencies;
 mod faults;
 mod installs;
+mod like_helm;
 mod links;
 mod locks;
 mod registries;

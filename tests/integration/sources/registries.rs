@@ -128,7 +128,8 @@ fn blob_storage_does_not_see_the_password() {
 fn an_index_may_point_into_a_registry() {
     let (scratch, registry) = (Scratch::new(), Registry::open());
     push(&scratch, &registry, "1.0.0", "--plain-http");
-    let entry = json!({"version": "1.0.0", "urls": [format!("oci://{}/charts/web:1.0.0", registry.host)]});
+    let entry =
+        json!({"name": "web", "version": "1.0.0", "urls": [format!("oci://{}/charts/web:1.0.0", registry.host)]});
     scratch.write("www/index.yaml", json!({"apiVersion": "v1", "entries": {"web": [entry]}}).to_string());
     let web = Web::start(&scratch, "");
     scratch.deployer(format!("template x web --repo {} --plain-http", web.url)).ok().prints("<web-1.0.0>");

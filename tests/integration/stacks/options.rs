@@ -8,7 +8,7 @@ use crate::support::deployer;
 
 /// Flags that belong to a whole run, or that a step spells as one of its main keys.
 const NOT_KEYS: &str = "help output kubeconfig context qps burst verbose render dry-run diff check offline refresh
-    cache-dir filename name output-field password-stdin priority-class";
+    registry-config repository-config pass-credentials cache-dir filename name output-field password-stdin priority-class";
 
 #[test]
 fn every_flag_of_a_command_has_a_key() {
