@@ -19,7 +19,7 @@ const ADMIN: &str = "/etc/kubernetes/admin.conf";
 const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Api {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     /// The administrator's, for the endpoint.
     pub kubeconfig: String,
     /// The same, for the way that this run takes. It is of no use afterwards.
@@ -53,7 +53,7 @@ impl Build {
         Ok(self.api().await?.cluster.with_timeout(Some(self.timeout)).with_observer(self.journal.observer.clone()))
     }
 
-    async fn connect(&self, machine: &Machine) -> Result<Api> {
+    pub(super) async fn connect(&self, machine: &Machine) -> Result<Api> {
         let kubeconfig = machine.session.run(Script::read(ADMIN)).await?;
         let mut routed = yaml::first_document::<Value>(&kubeconfig, ADMIN)?.unwrap_or_default();
         let entry = routed.pointer_mut("/clusters/0/cluster").filter(|entry| entry.is_object());

@@ -6,9 +6,11 @@ use std::net::IpAddr;
 use super::facts::Facts;
 use super::payload::Payload;
 use super::plan::Problem;
+use super::preflight::Preflight;
 use super::records::Phase;
 use super::registry;
 use super::spec::{HookPoint, Host, Role, Spec};
+use crate::version::Version;
 
 const MAX_CLOCK_SKEW: i64 = 10;
 /// kubeadm dates certificates back by five minutes, and this machine must accept them.
@@ -20,7 +22,10 @@ pub(super) fn problems(spec: &Spec, facts: &[Option<Facts>], payload: &Payload) 
     let seen: Vec<_> = spec.hosts.iter().zip(facts).filter_map(|(host, facts)| Some((host, facts.as_ref()?))).collect();
     let mut problems = duplicates(spec, &seen);
     for (host, facts) in &seen {
-        let texts = unfit(spec, host, facts).into_iter().chain(unserved(host, facts, payload));
+        let texts = unfit(spec, host, facts)
+            .into_iter()
+            .chain(unserved(host, facts, payload))
+            .chain(refused_by_kubeadm(spec, host, facts, payload));
         problems.extend(texts.map(|text| Problem::on(host.name(), text)));
     }
     problems.extend(clocks(&seen));
@@ -108,6 +113,17 @@ fn unserved(host: &Host, facts: &Facts, payload: &Payload) -> Vec<String> {
         texts.push(format!("/var/lib has {} MiB free, and needs {} MiB", facts.free_bytes >> 20, room >> 20));
     }
     texts
+}
+
+/// kubeadm checks a host only when it initialises or joins it.
+fn refused_by_kubeadm(spec: &Spec, host: &Host, facts: &Facts, payload: &Payload) -> Vec<String> {
+    let is_member = facts.phase() == Some(Phase::Member) && !facts.state.is_empty();
+    let known = payload.platform_for(facts).zip(Version::parse(&payload.distribution.version).ok());
+    let Some((platform, version)) = known.filter(|_| host.identity.runs_kubelet() && !is_member) else {
+        return Vec::new();
+    };
+    let is_bundled = &|name: &str| payload.program(name, platform, &Facts::default()).is_some();
+    Preflight { spec, host, facts, minor: version.minor, has_early_hook: has_early_hook(host), is_bundled }.problems()
 }
 
 /// Blames those that are far from the clock in the middle.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::plan::Action;
-use super::quorum::{Member, can_spare, peer_url};
+use super::quorum::{Member, can_spare, client_url, peer_url};
 use super::records::Phase;
 use super::script::{File, Script};
 use super::spec::Role;
@@ -32,7 +32,8 @@ pub(super) struct Etcd<'a> {
 
 impl<'a> Etcd<'a> {
     async fn through(via: &'a Machine) -> Result<Self> {
-        let printed = via.session.run(etcdctl(&["member", "list"])).await.map_err(|error| error.retryable(true))?;
+        let printed =
+            via.session.run(etcdctl(via.ip, &["member", "list"])).await.map_err(|error| error.retryable(true))?;
         let List { members } = serde_json::from_str(&printed)
             .map_err(|why| Error::new(ErrorKind::Program, format!("the members of etcd cannot be read: {why}")))?;
         Ok(Self { via, members })
@@ -40,7 +41,7 @@ impl<'a> Etcd<'a> {
 
     /// A member that gives no answer counts as unhealthy.
     pub async fn with_health(mut self) -> Result<Self> {
-        let (printed, _) = self.via.session.attempt(etcdctl(&["endpoint", "health", "--cluster"])).await?;
+        let (printed, _) = self.via.session.attempt(etcdctl(self.via.ip, &["endpoint", "health", "--cluster"])).await?;
         let answers: Vec<Value> = serde_json::from_str(&printed).unwrap_or_default();
         for member in &mut self.members {
             let is_own = |answer: &&Value| member.client_urls.iter().any(|url| answer["endpoint"] == *url);
@@ -54,13 +55,21 @@ impl<'a> Etcd<'a> {
     }
 
     async fn change(&self, arguments: &[&str]) -> Result<()> {
-        self.via.session.run(etcdctl(arguments)).await.map(drop).map_err(|error| error.retryable(true))
+        self.via.session.run(etcdctl(self.via.ip, arguments)).await.map(drop).map_err(|error| error.retryable(true))
     }
 }
 
-fn etcdctl(arguments: &[&str]) -> Script {
+/// Fails unless the host's own member can commit a request, for which etcd needs its quorum.
+pub(super) async fn check_member(machine: &Machine) -> Result<()> {
+    machine.session.run(etcdctl(machine.ip, &["endpoint", "health"])).await.map(drop)
+}
+
+/// By default etcdctl asks 127.0.0.1, where the member of an IPv6 host does not listen.
+fn etcdctl(ip: IpAddr, arguments: &[&str]) -> Script {
     let shown = format!("etcdctl {}", arguments.join(" "));
-    Script::new(shown, include_str!("scripts/etcdctl.sh")).arguments(arguments.iter().copied())
+    Script::new(shown, include_str!("scripts/etcdctl.sh"))
+        .arguments(["--endpoints", &client_url(ip)])
+        .arguments(arguments.iter().copied())
 }
 
 impl Build {

@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::preflight::{self, System};
 use super::records::{self, MARK, Mark, Phase, ROSTER, Roster};
 use super::script::{Script, pairs};
 use super::spec::Host;
@@ -16,7 +17,7 @@ use super::ssh::Session;
 use crate::error::Result;
 use crate::fetch::Digest;
 
-/// The programs that a host is asked about.
+/// The programs that a host is asked about, besides those that kubeadm looks for.
 const PROGRAMS: [&str; 8] = ["kubeadm", "kubelet", "containerd", "ctr", "runc", "registry", "ip", "iptables"];
 
 #[derive(Clone, Debug, Default)]
@@ -31,12 +32,13 @@ pub(super) struct Facts {
     pub listening: BTreeSet<u16>,
     pub free_bytes: u64,
     pub missing_modules: Vec<String>,
-    /// The path of each of the [`PROGRAMS`] that it has.
+    /// The path of each program that it was asked about and has.
     pub programs: BTreeMap<String, String>,
     /// How many seconds its clock is ahead of ours, as closely as the round trip allows.
     pub clock: Option<RangeInclusive<i64>>,
     /// What the endpoint's name stands for there.
     pub endpoint: BTreeSet<IpAddr>,
+    pub system: System,
 
     /// The files that only a part of a cluster has.
     pub state: Vec<String>,
@@ -56,8 +58,12 @@ pub(super) struct Facts {
 
 impl Facts {
     pub async fn read(session: &Session, endpoint: &str) -> Result<Self> {
-        let survey = Script::new("surveying the host", include_str!("scripts/survey.sh"));
-        let mut facts = Self::parse(&session.run(survey.arguments([endpoint]).arguments(PROGRAMS)).await?)?;
+        let text = concat!(include_str!("scripts/survey.sh"), include_str!("scripts/system.sh"));
+        let survey = Script::new("surveying the host", text)
+            .arguments([endpoint])
+            .arguments(PROGRAMS.into_iter().chain(preflight::program_names()))
+            .scratch_file("options", preflight::kernel_option_pattern());
+        let mut facts = Self::parse(&session.run(survey).await?)?;
         let before = Timestamp::now().as_second();
         let theirs = session.run(Script::new("date", "date +%s")).await?.trim().parse::<i64>().ok();
         facts.clock =
@@ -69,6 +75,7 @@ impl Facts {
         let mut facts = Self::default();
         for (key, value) in pairs(survey) {
             let content = || BASE64.decode(value).unwrap_or_default();
+            let words = || Some(value.split_whitespace().map(String::from).collect());
             match key {
                 "platform" => facts.platform = value.to_owned(),
                 "systemd" => facts.has_systemd = true,
@@ -91,6 +98,15 @@ impl Facts {
                 "api-server" => facts.version = Some(value.to_owned()),
                 "etcd-servers" => facts.etcd_servers = Some(value.to_owned()),
                 "network" => facts.network_plugin = network_plugin(&content()),
+                "cpus" => facts.system.cpus = value.parse().ok(),
+                "memory" => facts.system.memory_mib = value.parse().ok(),
+                "kernel" => facts.system.kernel = Some(value.to_owned()),
+                "kernel-configuration" => facts.system.lacks_kernel_configuration = true,
+                "kernel-options" => facts.system.kernel_options = words(),
+                "cgroup" => facts.system.has_cgroup_v1 = true,
+                "controllers" => facts.system.controllers = words(),
+                "kubelet-version" => facts.system.kubelet_version = Some(value.to_owned()),
+                "leftover" => facts.system.leftovers.push(value.to_owned()),
                 _ => {}
             }
         }

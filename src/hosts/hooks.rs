@@ -17,12 +17,9 @@ impl Build {
     }
 
     pub(super) async fn run_hooks_on(&self, machine: &Machine, point: HookPoint) -> Result<()> {
-        for hook in machine.host.hooks.iter().filter(|hook| hook.point == point) {
-            let id = Digest::of(json!([point.name(), hook.name, hook.script, hook.env]).to_string().as_bytes()).hex();
-            // A reset may have undone what the hook did.
-            let is_done = machine.facts.hooks_done.contains(&id) && !machine.course.resets;
+        for (hook, id) in machine.hooks_to_run(point).collect::<Vec<_>>() {
             let shown = format!("{} hook {}", point.name(), hook.name);
-            if is_done || !self.journal.permits(machine.name(), format!("run the {shown}")) {
+            if !self.journal.permits(machine.name(), format!("run the {shown}")) {
                 continue;
             }
             let script = Script::new(shown, include_str!("scripts/hook.sh"))
@@ -47,6 +44,21 @@ impl Build {
         ];
         let all = ours.into_iter().chain(hook.env.iter().map(|(name, value)| (name.as_str(), value.clone())));
         all.map(|(name, value)| format!("export {name}={}\n", quote(&value))).collect()
+    }
+}
+
+impl Machine {
+    pub(super) fn has_hook_to_run(&self, point: HookPoint) -> bool {
+        self.hooks_to_run(point).next().is_some()
+    }
+
+    /// Each with the name under which the host remembers that it has run.
+    fn hooks_to_run(&self, point: HookPoint) -> impl Iterator<Item = (&Hook, String)> {
+        self.host.hooks.iter().filter(move |hook| hook.point == point).filter_map(move |hook| {
+            let id = Digest::of(json!([point.name(), hook.name, hook.script, hook.env]).to_string().as_bytes()).hex();
+            // A reset may have undone what the hook did.
+            (!self.facts.hooks_done.contains(&id) || self.course.resets).then_some((hook, id))
+        })
     }
 }
 

@@ -1,10 +1,11 @@
 //! kubeadm's configuration.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
 use super::payload::{Distribution, folder_of};
+use super::quorum::client_url;
 use super::settings::{CRI_SOCKET, overlaid};
 use super::spec::{Endpoint, Host, Role, Spec};
 use crate::error::{Error, ErrorKind, Result};
@@ -120,7 +121,7 @@ impl Kubeadm<'_> {
     }
 
     pub fn etcd_urls(&self) -> Vec<String> {
-        let mut urls: Vec<_> = self.etcd.iter().map(|ip| format!("https://{}", SocketAddr::new(*ip, 2379))).collect();
+        let mut urls: Vec<_> = self.etcd.iter().copied().map(client_url).collect();
         urls.sort();
         urls
     }

@@ -9,6 +9,7 @@ mod etcd;
 mod facts;
 #[cfg(test)]
 mod fixtures;
+mod health;
 mod hooks;
 mod join;
 mod journal;
@@ -16,11 +17,13 @@ mod kubeadm;
 mod nodes;
 mod payload;
 mod plan;
+mod preflight;
 mod prepare;
 mod quorum;
 mod records;
 mod registry;
 mod remove;
+mod rollout;
 mod script;
 mod settings;
 pub(crate) mod spec;
@@ -170,6 +173,18 @@ impl Machine {
 
     fn is_member(&self) -> bool {
         self.has_joined.load(Ordering::Relaxed)
+    }
+
+    /// Whether the cluster relied on it before this run.
+    fn is_in_service(&self) -> bool {
+        self.course.action == Action::Keep && self.facts.mark.is_some()
+    }
+
+    /// The services of systemd that it runs for us.
+    fn units(&self) -> Vec<&'static str> {
+        let mut units = if self.host.identity.runs_kubelet() { vec!["containerd", "kubelet"] } else { Vec::new() };
+        units.extend(self.host.has(Role::Registry).then_some(registry::UNIT));
+        units
     }
 
     fn note_joined(&self) {

@@ -22,13 +22,54 @@ impl Differences {
     }
 }
 
+/// What a host lacks.
+pub(super) struct Preparation<'a> {
+    pub machine: &'a Machine,
+    files: Vec<File>,
+    kernel: BTreeMap<String, String>,
+    /// The units that read one of `files`.
+    stale: Vec<&'static str>,
+    differences: Differences,
+}
+
+impl Preparation<'_> {
+    /// Whether it could harm a host that is in service. Loading an image or enabling a unit cannot.
+    pub fn is_disturbing(&self) -> bool {
+        !self.files.is_empty() || self.may_restart_something()
+    }
+
+    /// Whether harm may show only after a while. The kubelet restarts a static pod whose manifest has changed.
+    pub fn may_restart_something(&self) -> bool {
+        self.has_stopped_service()
+            || self.is_unchecked()
+            || !self.stale.is_empty()
+            || self.machine.units().iter().any(|unit| self.differences.has("stale", unit))
+            || !self.kernel.is_empty()
+            || self.files.iter().any(|file| file.path.starts_with("/etc/kubernetes/"))
+            || self.machine.has_hook_to_run(HookPoint::BeforePrepare)
+    }
+
+    pub fn has_stopped_service(&self) -> bool {
+        self.machine.units().iter().any(|unit| self.differences.has("stopped", unit))
+    }
+
+    /// Whether an earlier run changed the host, and did not see it healthy afterwards.
+    pub fn is_unchecked(&self) -> bool {
+        self.differences.has("unchecked", "host")
+    }
+}
+
 impl Build {
     pub async fn prepare(&self) -> Result<()> {
         let registries = self.machines.iter().filter(|machine| machine.host.has(Role::Registry));
         let registries = registries.map(|it| Registry::new(it.ip, &it.facts)).collect::<Result<Vec<_>>>()?;
         let (unfinished, others): (Vec<_>, Vec<_>) = self.machines.iter().partition(|machine| machine.course.resets);
         // The members come first, as etcd must run for a member to be removed from it.
-        all(others.iter().map(|machine| self.prepare_host(machine, &registries)).collect()).await?;
+        let (in_service, new): (Vec<_>, Vec<_>) = others.into_iter().partition(|machine| machine.is_in_service());
+        let lacking = all(in_service.iter().map(|machine| self.compare(machine, &registries)).collect()).await?;
+        // A registry that is new must run before the others are pointed to it.
+        all(new.iter().map(|machine| self.prepare_host(machine, &registries)).collect()).await?;
+        self.roll_out(lacking, &registries).await?;
         self.refuse_former_members().await?;
         self.remove_stale_etcd_members().await?;
         all(unfinished.iter().map(|machine| self.reset_attempt(machine)).collect()).await?;
@@ -44,37 +85,46 @@ impl Build {
         Ok(())
     }
 
-    async fn prepare_host(&self, machine: &Machine, registries: &[Registry]) -> Result<()> {
+    pub(super) async fn prepare_host(&self, machine: &Machine, registries: &[Registry]) -> Result<()> {
         let Machine { host, session, facts, .. } = machine;
         if facts.mark.is_none() && !self.journal.is_dry_run {
             session.run(marking(&self.spec, &host.identity, Phase::Prepared)).await?;
         }
         self.run_hooks_on(machine, HookPoint::BeforePrepare).await?;
+        self.carry_out(&self.compare(machine, registries).await?).await
+    }
 
-        let has_ipv6 = machine.ip.is_ipv6() || self.spec.pod_subnet.as_ref().is_some_and(|subnet| subnet.contains(':'));
+    /// Changes nothing.
+    async fn compare<'a>(&self, machine: &'a Machine, registries: &[Registry]) -> Result<Preparation<'a>> {
+        let mut subnets = self.spec.pod_subnet.iter().chain(&self.spec.service_subnet);
+        let has_ipv6 = machine.ip.is_ipv6() || subnets.any(|subnet| subnet.contains(':'));
         let mut kernel = settings::kernel_settings(&self.spec, has_ipv6);
-        kernel.retain(|_, _| host.identity.runs_kubelet());
+        kernel.retain(|_, _| machine.host.identity.runs_kubelet());
         let mut files = self.files_for(machine, registries, &kernel).await?;
-        let mut units = if host.identity.runs_kubelet() { vec!["containerd", "kubelet"] } else { Vec::new() };
-        units.extend(host.has(Role::Registry).then_some(registry::UNIT));
-        let differences = inspect(machine, &files, &kernel, &units).await?;
+        let differences = inspect(machine, &files, &kernel, &machine.units()).await?;
 
         files.retain(|file| differences.has("file", &file.path));
-        let is_stale = |unit: &&str| files.iter().any(|file| settings::is_read_by(unit, &file.path));
-        let stale: Vec<_> = units.iter().copied().filter(is_stale).collect();
-        if !files.is_empty() && self.journal.permits(machine.name(), format!("write {}", describe(&files))) {
+        kernel.retain(|path, _| differences.has("setting", path));
+        let mut stale = machine.units();
+        stale.retain(|unit| files.iter().any(|file| settings::is_read_by(unit, &file.path)));
+        Ok(Preparation { machine, files, kernel, stale, differences })
+    }
+
+    pub(super) async fn carry_out(&self, preparation: &Preparation<'_>) -> Result<()> {
+        let Preparation { machine, files, kernel, stale, differences } = preparation;
+        if !files.is_empty() && self.journal.permits(machine.name(), format!("write {}", describe(files))) {
             // If the run ends between the copy and the restart, these tell the next one.
             let reminders = stale.iter().map(|unit| File::public(format!("{STALE}/{unit}"), ""));
-            session.run(Script::copy(reminders).files(files)).await?;
+            machine.session.run(Script::copy(reminders).files(files.clone())).await?;
         }
-        kernel.retain(|path, _| differences.has("setting", path));
         let names: Vec<_> = kernel.keys().map(|path| path.replace('/', ".")).collect();
         if !kernel.is_empty() && self.journal.permits(machine.name(), format!("set {}", names.join(", "))) {
             let script = Script::new("setting the kernel up", include_str!("scripts/kernel.sh"));
-            session.run(script.scratch_file("settings", lines(&kernel))).await?;
+            machine.session.run(script.scratch_file("settings", lines(kernel))).await?;
         }
-        self.run_services(machine, &units, &stale, &differences).await?;
-        self.load_images(machine, !registries.is_empty(), &differences).await
+        self.run_services(machine, stale, differences).await?;
+        let has_registry = self.machines.iter().any(|machine| machine.host.has(Role::Registry));
+        self.load_images(machine, has_registry, differences).await
     }
 
     /// Of two files with one path, the stack's own wins over the bundle's, and that over ours.
@@ -112,15 +162,9 @@ impl Build {
         Ok(files.iter().filter(|file| seen.insert(&file.path)).map(|file| last[&file.path].clone()).collect())
     }
 
-    async fn run_services(
-        &self,
-        machine: &Machine,
-        units: &[&str],
-        stale: &[&str],
-        differences: &Differences,
-    ) -> Result<()> {
+    async fn run_services(&self, machine: &Machine, stale: &[&str], differences: &Differences) -> Result<()> {
         let mut requests = Vec::new();
-        for &unit in units {
+        for unit in machine.units() {
             let is_stopped = differences.has("stopped", unit);
             let is_stale = stale.contains(&unit) || differences.has("stale", unit);
             // The kubelet has nothing to do until kubeadm has set it up.

@@ -33,6 +33,10 @@ impl Member {
     }
 }
 
+pub(super) fn client_url(ip: IpAddr) -> String {
+    format!("https://{}", SocketAddr::new(ip, 2379))
+}
+
 pub(super) fn peer_url(ip: IpAddr) -> String {
     format!("https://{}", SocketAddr::new(ip, 2380))
 }

@@ -15,6 +15,8 @@ pub(super) const ROSTER: &str = "/var/lib/deployer/roster.json";
 pub(super) const IN_USE: &str = "/var/lib/deployer/in-use";
 /// Has an empty file for each unit that has yet to be restarted for its new files.
 pub(super) const STALE: &str = "/var/lib/deployer/stale";
+/// An empty file, there from a change to a host that is in service until the host has been seen healthy.
+pub(super) const UNCHECKED: &str = "/var/lib/deployer/unchecked";
 
 const VERSION: u32 = 1;
 

@@ -10,6 +10,7 @@ vars:
   maxPods: 50
   greeting: hello
   startWithin: 4m
+  firstHookOn: [control-plane, worker, etcd, registry]
 cluster:
   ssh: {user: ops, configFile: "${{ vars.sshConfig }}"}
   endpoint: ${{ vars.endpoint | default(none) }}
@@ -52,6 +53,7 @@ cluster:
   hooks:
     beforePrepare:
       - name: first
+        roles: ${{ vars.firstHookOn }}
         script: echo "beforePrepare $DEPLOYER_HOST $GREETING" >>/var/log/hooks
         env: {GREETING: "${{ vars.greeting }}"}
     beforeInit:

@@ -15,6 +15,8 @@ for unit; do
   [ ! -e "$state/stale/$unit" ] || echo "stale $unit"
 done
 
+[ ! -e "$state/unchecked" ] || echo "unchecked host"
+
 if systemctl --quiet is-active containerd; then
   ctr --namespace k8s.io images list | awk 'NR > 1 { print "image", $1 "=" $3 }'
 fi

@@ -15,7 +15,7 @@ if [ -e $drop_in ] && command -v kubeadm >/dev/null; then
   rm -rf /var/lib/etcd/member
   [ "${1:-}" != --forget ] || rm -rf /etc/cni/net.d
 fi
-rm -rf "$state/hooks" "$state/in-use" "$state/roster.json"
+rm -rf "$state/hooks" "$state/in-use" "$state/roster.json" "$state/unchecked"
 [ "${1:-}" = --forget ] || exit 0
 
 for unit in $units; do

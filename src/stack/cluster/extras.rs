@@ -142,6 +142,20 @@ fn render(template: &str, context: &Value) -> Result<String> {
     jinja::with_room(|| {
         let mut environment = jinja::environment();
         environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+        // A variable that was left unset must not end up in a host's file as the word `None`.
+        environment.set_formatter(|out, state, value| match value.is_none() {
+            true => {
+                Err(jinja::invalid("it prints something that has no value; set it, test it, or add `| default(…)`"))
+            }
+            false => minijinja::escape_formatter(out, state, value),
+        });
+        environment.add_filter(
+            "default",
+            |value: minijinja::Value, fallback: Option<minijinja::Value>, if_false: Option<bool>| {
+                let is_absent = value.is_undefined() || value.is_none() || (if_false == Some(true) && !value.is_true());
+                if is_absent { fallback.unwrap_or_else(|| "".into()) } else { value }
+            },
+        );
         environment.render_str(template, jinja::from_json(context))
     })
     .map_err(|error| jinja::describe(jinja::innermost(&error)))

@@ -38,6 +38,17 @@ fn a_fault_is_named_with_its_line() {
 }
 
 #[test]
+fn an_unset_variable_does_not_reach_a_file_of_the_hosts() {
+    let scratch = Scratch::new();
+    let ensure = |content: &str| {
+        let files = format!("files: [{{path: /etc/motd, content: '{content}', template: true}}]\nvars: {{motd: null}}");
+        ensure(&scratch, &[HOSTS, &files], "")
+    };
+    ensure("{{ vars.motd }}").fails_with("the template of /etc/motd: it prints something that has no value");
+    ensure("{{ vars.motd | default(1) }}{% if vars.motd %}{{ vars.motd }}{% endif %}").fails_with("absent.tar");
+}
+
+#[test]
 fn hosts_that_cannot_make_a_cluster_are_refused() {
     let scratch = Scratch::new();
     for (host, message) in [

@@ -39,6 +39,8 @@ fn three_control_planes_outlive_kills_and_changes_of_hosts() {
     site.list("1:control-plane 2:control-plane 3:control-plane+worker 4:worker");
     site.ensure("adding a worker", "").ok().prints("cluster site: 4 hosts changed").prints("n4  join as a worker");
 
+    settings_reach_one_host_after_another(&mut site);
+
     site.machine("down 1");
     site.ensure("a refusal", "").fails_with("n1: SSH failed");
     site.machine("up 1");
@@ -63,6 +65,38 @@ fn three_control_planes_outlive_kills_and_changes_of_hosts() {
     assert_eq!(shape(&site.ensure_unchanged()), "n1 n2 n4: 2/1/2");
     eventually("the pods have moved", || site.page(4).contains("served by web-"));
     assert_eq!(site.kubectl(1, IDENTITY), identity);
+}
+
+fn settings_reach_one_host_after_another(site: &mut Site) {
+    // All hosts share this machine's clock.
+    let starts = |site: &Site| {
+        let start = |host| site.on(host, "systemctl show --value --property ExecMainStartTimestampMonotonic kubelet");
+        [1, 2, 3, 4].map(|host| start(host).parse::<u64>().unwrap())
+    };
+    let before = starts(site);
+    site.vars["maxPods"] = (-1).into();
+    for _ in 0..2 {
+        site.ensure("a setting that the kubelet refuses", "--timeout 5s").fails_with("n1 is not healthy");
+        assert_eq!(starts(site)[1..], before[1..]);
+    }
+    site.vars["maxPods"] = 60.into();
+    site.ensure("a changed setting on four hosts", "").ok().prints("4 hosts changed");
+    let after = starts(site);
+    assert!(after.windows(2).all(|pair| pair[0] + 10_000_000 < pair[1]), "{after:?}");
+}
+
+#[test]
+#[ignore = "needs the hosts of scripts/test-hosts"]
+fn etcd_runs_on_hosts_with_ipv6_addresses() {
+    let mut site = Site::with_hosts("1 2 3");
+    site.list("1:control-plane+worker 2:etcd 3:etcd");
+    for host in 1..=3 {
+        site.on(host, &format!("ip address add fd77::{host}/64 dev eth0 nodad"));
+    }
+    site.vars["hosts"][1]["internalAddress"] = "fd77::2".into();
+    site.vars["hosts"][2]["internalAddress"] = "fd77::3".into();
+    site.ensure("two members of etcd over IPv6", "--timeout 2m").ok().prints("n3  join etcd");
+    assert_eq!(shape(&site.ensure_unchanged()), "n1: 1/1/2");
 }
 
 #[test]

@@ -32,11 +32,28 @@ fn two_hosts_become_a_cluster_and_stay_as_they_are() {
     the_cluster_works(&site);
     a_second_run_changes_nothing(&site);
     only_what_differs_is_put_right(&mut site);
+    a_bad_setting_stops_at_the_first_host(&mut site);
     waiting_explains_what_is_wrong_on_real_nodes(&site);
 
     site.deployer("cluster reset").fails_with("--yes");
     site.deployer("cluster reset --yes").ok().prints("2 hosts changed");
     assert_eq!(site.on(1, "find /etc/kubernetes /var/lib/etcd -type f; pgrep 'kube|etcd' || true"), "");
+    what_kubeadm_refuses_is_told_before_any_change(&mut site);
+}
+
+/// The reset has left kubeadm on the hosts, so it can be asked too.
+fn what_kubeadm_refuses_is_told_before_any_change(site: &mut Site) {
+    // A hook that runs first might put these right.
+    site.vars["firstHookOn"] = json!(["worker"]);
+    site.on(1, "mkdir -p /var/lib/etcd/lost+found; rm /usr/sbin/losetup; systemctl start containerd");
+    site.on(1, "mkdir -p /etc/kubernetes/manifests; touch /etc/kubernetes/manifests/kube-scheduler.yaml");
+    let preflight = "kubeadm init --kubernetes-version $(kubeadm version -o short) \
+        --apiserver-advertise-address 10.77.0.11 2>&1 || true";
+    let theirs = site.on(1, preflight);
+    let checks: Vec<_> = theirs.split("[ERROR ").skip(1).filter_map(|rest| rest.split(']').next()).collect();
+    assert_eq!(checks.len(), 3, "{theirs}");
+    let ours = site.ensure("a refusal", "").fails_with("3 problems, and none has been changed");
+    checks.into_iter().fold(ours, |ours, check| ours.says(check));
 }
 
 fn every_problem_is_told_before_any_change(site: &mut Site) {
@@ -120,6 +137,21 @@ fn only_what_differs_is_put_right(site: &mut Site) {
     eventually("the node has the setting", || {
         site.kubectl(1, "get node n2 -o jsonpath={.status.capacity.pods}") == "60"
     });
+}
+
+fn a_bad_setting_stops_at_the_first_host(site: &mut Site) {
+    let worker = site.on(2, FINGERPRINT);
+    site.vars["maxPods"] = (-1).into();
+    // The second run finds nothing left to write on n1, and must not take that for a reason to go on.
+    for _ in 0..2 {
+        site.ensure("a setting that the kubelet refuses", "--timeout 5s")
+            .fails_with("n1 is not healthy")
+            .says("maxPods");
+        assert_eq!(site.on(2, FINGERPRINT), worker);
+    }
+    site.vars["maxPods"] = 60.into();
+    site.ensure("the corrected setting", "").ok().prints("1 host changed");
+    site.ensure_unchanged();
 }
 
 fn waiting_explains_what_is_wrong_on_real_nodes(site: &Site) {
