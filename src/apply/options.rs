@@ -25,6 +25,8 @@ pub(crate) struct ApplyOptions {
     pub recreate: bool,
     pub reconcile: bool,
     pub delete_data: bool,
+    /// Whether data stays elsewhere that the Secrets of this run may open.
+    pub keep_secrets: bool,
     pub validation: Validation,
     pub ignored: Vec<IgnoredField>,
     pub readiness: Readiness,

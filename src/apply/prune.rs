@@ -58,7 +58,8 @@ impl Run {
             data.contains_key(&item.id) && !is_container(item) || item.is_exempt() && set_with_templates(item).is_some()
         };
         let mut kept: Vec<ObjectId> = items.iter().filter(is_data).map(|item| item.id.clone()).collect();
-        if !kept.is_empty() || !has_all_claims || !delete_data && mounts_outside_claim(items) {
+        let other_data_stays = !delete_data && (self.options.keep_secrets || mounts_outside_claim(items));
+        if !kept.is_empty() || !has_all_claims || other_data_stays {
             for secret in items.iter_mut().filter(|item| !item.is_exempt() && may_open_data(item)) {
                 secret.keep("the data that stays may need its passwords");
                 kept.push(secret.id.clone());

@@ -46,7 +46,7 @@ pub struct EnsureArgs {
     /// Remove the steps that have left the file or are switched off
     #[arg(long)]
     prune: bool,
-    /// Let --prune delete CRDs, Namespaces, volumes, claims and infrastructure
+    /// Let --prune delete what holds data, such as claims, their owners, CRDs and Namespaces
     #[arg(long, requires = "prune")]
     delete_data: bool,
     /// The time allowed for each wait, and each step that sets none, as in 90s or 10m [default: 5m]

@@ -45,7 +45,10 @@ impl ConnectionArgs {
     }
 
     pub async fn connect(&self) -> anyhow::Result<Deployer> {
-        let deployer = Deployer::locate(self.kubeconfig.as_deref(), self.context.as_deref()).await?;
+        let driver = std::env::var_os("HELM_DRIVER").unwrap_or_default();
+        let storage = driver.to_string_lossy().parse()?;
+        let deployer =
+            Deployer::locate(self.kubeconfig.as_deref(), self.context.as_deref()).await?.release_storage(storage);
         Ok(self.qps.into_iter().fold(deployer, |deployer, qps| deployer.rate_limit(qps, self.burst.unwrap_or(1))))
     }
 }

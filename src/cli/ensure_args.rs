@@ -118,7 +118,7 @@ struct ReleaseArgs {
     /// Take over objects that exist and belong to no release
     #[arg(long, visible_alias = "take-ownership")]
     adopt: bool,
-    /// Let pruning delete CRDs, Namespaces, volumes, claims and infrastructure
+    /// Let pruning delete what holds data, such as claims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     /// Run no hooks

@@ -70,7 +70,7 @@ enum Command {
     Rollback(release::RollbackArgs),
     /// Run a release's test hooks
     #[command(after_help = "Example:\n  deployer test dns -n kube-system")]
-    Test(release::NamedArgs),
+    Test(release::TestArgs),
     /// Remove a release, or the objects of YAML files; what holds data is kept
     #[command(
         after_help = "Examples:\n  deployer remove dns -n kube-system --wait\n  deployer remove -f manifests/ --dry-run"

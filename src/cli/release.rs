@@ -47,6 +47,15 @@ pub struct RollbackArgs {
 }
 
 #[derive(clap::Args)]
+pub struct TestArgs {
+    #[command(flatten)]
+    release: NamedArgs,
+    /// Let a test replace an existing object that no hook made
+    #[arg(long)]
+    adopt: bool,
+}
+
+#[derive(clap::Args)]
 pub struct RemoveArgs {
     /// The release's name
     #[arg(required_unless_present = "files", conflicts_with_all = ["files", "contract_kind"])]
@@ -127,9 +136,13 @@ pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow
     Ok(args.change.preview.exit_code(report.changed()))
 }
 
-pub async fn test(args: NamedArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
+pub async fn test(
+    TestArgs { release: args, adopt }: TestArgs,
+    connection: &ConnectionArgs,
+) -> anyhow::Result<ExitCode> {
+    let release = switch_on(args.release(), &[(adopt, ReleaseRef::adopt)]);
     let shown = Shown::connect(connection, args.run.output).await?;
-    let report = shown.outcome(shown.deployer.test(args.release()), &[]).await?;
+    let report = shown.outcome(shown.deployer.test(release), &[]).await?;
     if args.run.output == Format::Text {
         let passed: String = report.hooks.iter().map(|hook| format!("{:10} {}\n", "passed", hook.object)).collect();
         output::print(&match report.hooks.len() {

@@ -46,7 +46,7 @@ pub struct EnsureArgs {
     /// Let every step take over a release or objects that are not the stack's
     #[arg(long)]
     adopt: bool,
-    /// Let pruning delete CRDs, Namespaces, volumes, claims and infrastructure
+    /// Let pruning delete what holds data, such as claims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     /// Let a stack from a URL or a bundle run commands on this machine
@@ -123,7 +123,7 @@ enum Command {
 struct RemoveArgs {
     /// The stack's name
     name: String,
-    /// Also delete CRDs, Namespaces, volumes, claims and infrastructure
+    /// Also delete what holds data, such as claims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     /// Run no hooks

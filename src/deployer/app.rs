@@ -110,7 +110,7 @@ impl<S> App<S> {
         self.with(|options| options.apply.recreate = true)
     }
 
-    /// Lets pruning delete what holds data: CRDs, Namespaces, volumes, claims and real infrastructure.
+    /// Lets pruning delete what holds data, such as claims, their owners, CRDs and Namespaces.
     pub fn delete_data(self) -> Self {
         self.with(|options| options.apply.delete_data = true)
     }

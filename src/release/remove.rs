@@ -8,7 +8,7 @@ use super::ownership::keep_inhabited;
 use super::record::{Provenance, Record, ReleaseState};
 use super::{Pass, Release};
 use crate::apply::Item;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::report::{ObjectId, ReleaseAction};
 
 /// Objects to keep on removal, besides those that hold data.
@@ -116,7 +116,16 @@ impl Release {
             ReleaseState::Uninstalling => event == "pre-delete",
             state => state == ReleaseState::Uninstalled,
         };
-        self.plan_event(if have_run { &[] } else { &record.hooks }, event).await
+        match self.plan_event(if have_run { &[] } else { &record.hooks }, event).await {
+            // A step that is being removed has no file in which it could be told to adopt.
+            Err(error) if error.kind() == ErrorKind::Conflict && self.options.stack.is_some() => {
+                Err(error.with_hint(format!(
+                    "its {event} hook would replace it: run `deployer remove {}` first, with --adopt or --no-hooks",
+                    self.name
+                )))
+            }
+            batch => batch,
+        }
     }
 
     async fn belongings(&self, history: &History, sparing: Sparing) -> Result<Belongings> {

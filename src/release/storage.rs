@@ -30,7 +30,7 @@ impl FromStr for ReleaseStorage {
             "" | "secret" | "secrets" => Ok(Self::Secrets),
             "configmap" | "configmaps" => Ok(Self::ConfigMaps),
             _ => Err(Error::new(ErrorKind::Config, format!("Helm's storage driver {driver:?} is not supported"))
-                .with_hint("the drivers are `secret` and `configmap`")),
+                .with_hint("HELM_DRIVER may be `secret` or `configmap`")),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::{Stack, StackError, StackReport, StackStatus, StepKind, StepReport};
 use crate::deployer::{Deployer, ReleaseRef};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
-use crate::report::{ReleaseAction, Report};
+use crate::report::{Action, ReleaseAction, Report};
 
 /// A stack to remove, and how. Hand it to [`Deployer::remove_stack`].
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ impl StackRemoval {
         self
     }
 
-    /// Also deletes the CRDs, Namespaces, volumes and claims among the steps' objects.
+    /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces.
     pub fn delete_data(mut self) -> Self {
         self.delete_data = true;
         self
@@ -162,6 +162,8 @@ pub(super) struct Remover<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Objects {
     Delete,
+    /// The Secrets stay, since a step that needed this one has left data that they may open.
+    DeleteButSecrets,
     /// They stay in the cluster, as nobody's.
     GiveUp,
 }
@@ -183,6 +185,14 @@ struct Outcome {
     failed: Option<String>,
 }
 
+impl Outcome {
+    fn has_left_data(&self) -> bool {
+        let is_no_data = |kind: &str| matches!(kind, "Namespace" | "CustomResourceDefinition" | "Secret");
+        let mut changes = self.report.iter().filter_map(StepReport::report).flat_map(|report| &report.objects);
+        changes.any(|change| change.action == Action::Kept && !is_no_data(&change.object.kind))
+    }
+}
+
 impl Remover<'_> {
     /// Removes the releases of `entries`, each after those that needed it. What a failed one needs is kept.
     pub async fn remove(
@@ -199,12 +209,12 @@ impl Remover<'_> {
             |entry: &StepStatus| (0..entries.len()).filter(|&n| entry.needs.contains(&entries[n].name)).collect();
         let graph = Graph(entries.iter().map(places).collect()).reversed();
         let start = |place: usize, earlier: Vec<&Outcome>| {
-            self.step(
-                &entries[place],
-                &clusters,
-                objects(&entries[place]),
-                earlier.iter().find_map(|outcome| outcome.failed.clone()),
-            )
+            let entry = &entries[place];
+            let objects = match objects(entry) {
+                Objects::Delete if earlier.iter().any(|outcome| outcome.has_left_data()) => Objects::DeleteButSecrets,
+                objects => objects,
+            };
+            self.step(entry, &clusters, objects, earlier.iter().find_map(|outcome| outcome.failed.clone()))
         };
         let mut outcomes = graph.run(start).await;
         let order = graph.order().into_iter().chain(0..entries.len());
@@ -251,10 +261,11 @@ impl Remover<'_> {
         let options = &mut removal.options;
         (options.apply.delete_data, options.apply.dry_run) = (self.removal.delete_data, self.removal.dry_run);
         (options.release.hooks, options.timeout) = (!self.removal.no_hooks, self.removal.timeout);
+        options.apply.keep_secrets = matches!(objects, Objects::DeleteButSecrets);
         options.release.stack = Some(self.recorder.owning_stack(name, release, true).await?);
         let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
         match objects {
-            Objects::Delete => deployer.remove(removal).await,
+            Objects::Delete | Objects::DeleteButSecrets => deployer.remove(removal).await,
             Objects::GiveUp => {
                 let release = deployer.open(name, options)?;
                 release.finish(Box::pin(release.give_up()).await).await

@@ -245,6 +245,23 @@ fn secrets_stay_with_the_data_and_only_then() {
 }
 
 #[test]
+fn so_do_the_secrets_of_a_step_that_the_data_needs() {
+    let space = Space::new();
+    space.write("password.yaml", SECRET);
+    space.write("unrelated.yaml", SECRET.replace("password", "unrelated"));
+    space.write("db.yaml", claim(json!({"name": "data"})).to_string());
+    let steps = "{name: password, yaml: password.yaml}, {name: db, yaml: db.yaml, needs: password},
+        {name: unrelated, yaml: unrelated.yaml}";
+    space.write("stack.yaml", format!("{{apiVersion: deployer/v1, kind: Stack, name: shop, steps: [{steps}]}}"));
+    space.deployer("ensure-stack -f stack.yaml").ok();
+    space.deployer("stack remove shop").ok();
+    assert!(space.exists("Secret", "password") && !space.exists("Secret", "unrelated"));
+    space.deployer("ensure-stack -f stack.yaml").ok();
+    space.deployer("stack remove shop --delete-data").ok();
+    assert!(space.names("Secret").is_empty() && space.names("pvc").is_empty());
+}
+
+#[test]
 fn the_claims_of_a_stateful_set_are_its_data() {
     let space = Space::new();
     let make_claims = || {

@@ -1,7 +1,43 @@
 //! Where the records are, and what a role must allow for them.
 
-use crate::support::Space;
-use crate::support::fixtures::{config_map, deployment};
+use crate::support::fixtures::{config_map, deployment, job};
+use crate::support::{Cmd, Space};
+
+fn in_config_maps(command: Cmd) -> Cmd {
+    command.env("HELM_DRIVER", "configmap")
+}
+
+#[test]
+fn helm_and_we_take_turns_on_records_in_config_maps() {
+    let space = Space::new();
+    let hook = job("first", "helm.sh/hook: pre-install", "");
+    space.chart("app", "1.0.0", &[&config_map("a", "\n  k: '{{ .Values.k }}'"), &hook]);
+    in_config_maps(space.helm3("install app app --set k=one")).ok();
+    for command in ["ensure-chart app app --set k=two", "ensure-chart app app --set k=two --adopt", "remove app"] {
+        space.assert_no_writes(|| space.deployer(command).fails_with("HELM_DRIVER=configmap"));
+    }
+
+    let ensure = || in_config_maps(space.deployer("ensure-chart app app --set k=two")).ok();
+    ensure().prints("upgraded").lacks("pre-install");
+    space.assert_no_writes(ensure);
+    in_config_maps(space.deployer("list")).ok().prints("app-1.0.0");
+    in_config_maps(space.helm("get values app")).ok().prints("k: two");
+    in_config_maps(space.helm("upgrade app app --set k=three")).ok();
+    in_config_maps(space.deployer("rollback app")).ok();
+    assert_eq!(space.get("ConfigMap", "a")["data"]["k"], "two");
+    in_config_maps(space.deployer("remove app")).ok();
+    assert!(space.config_maps().is_empty() && space.names("Secret").is_empty());
+}
+
+#[test]
+fn a_driver_that_we_lack_is_refused() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&config_map("a", "{}")]);
+    for driver in ["sql", "memory"] {
+        let install = space.deployer("ensure-chart app app").env("HELM_DRIVER", driver);
+        space.assert_no_writes(|| install.fails_with("HELM_DRIVER").says(driver));
+    }
+}
 
 #[test]
 fn objects_whose_records_we_cannot_see_are_not_installed_over() {

@@ -73,7 +73,7 @@ fn a_hook_does_not_replace_what_no_hook_made() {
         space.apply(format!("{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}, data: {{k: dg==}} }}"))
     };
     let hooks = hook("Secret", "key", "post-install,post-upgrade") + &hook("Secret", "last", "post-delete");
-    space.chart("app", "1.0.0", &[&config_map("a", "{}"), &hooks]);
+    space.chart("app", "1.0.0", &[&config_map("a", "{}"), &hooks, &hook("Secret", "probe", "test")]);
     let (key, last) = (by_hand("key"), by_hand("last"));
     for flags in ["", "--dry-run"] {
         let install = space.deployer(format!("ensure-chart app app {flags}"));
@@ -84,6 +84,9 @@ fn a_hook_does_not_replace_what_no_hook_made() {
     space.helm3("upgrade app app").ok();
     space.deployer("ensure-chart app app").ok();
 
+    by_hand("probe");
+    space.assert_no_writes(|| space.deployer("test app").fails_with("/probe").says("--adopt"));
+    space.deployer("test app --adopt").ok();
     space.assert_no_writes(|| space.deployer("remove app").fails_with("/last").says("--adopt"));
     assert_eq!(space.get("Secret", "last"), last);
     space.deployer("remove app --adopt").ok();
