@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::mask::Masker;
 use crate::report::{Change, HookRun, ObjectId};
 
 /// Something that just happened.
@@ -85,15 +86,27 @@ pub enum StepState {
 
 /// Where events go. The default drops them.
 #[derive(Clone)]
-pub(crate) struct Observer(Arc<dyn Fn(&Event) + Send + Sync>);
+pub(crate) struct Observer {
+    observe: Arc<dyn Fn(&Event) + Send + Sync>,
+    /// What this observer must not be shown, beyond the secrets that a run finds by itself.
+    masker: Masker,
+}
 
 impl Observer {
     pub fn new(observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(observe))
+        Self { observe: Arc::new(observe), masker: Masker::default() }
+    }
+
+    pub fn hiding(self, masker: Masker) -> Self {
+        Self { masker, ..self }
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.masker
     }
 
     pub fn send(&self, event: Event) {
-        (self.0)(&event);
+        (self.observe)(&event);
     }
 
     pub fn warn(&self, message: impl Into<String>) {

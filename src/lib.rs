@@ -33,11 +33,13 @@ mod deployer;
 mod error;
 mod event;
 mod fetch;
+mod generated;
 mod gotemplate;
 #[cfg(feature = "hosts")]
 mod hosts;
 mod links;
 mod manifest;
+mod mask;
 mod patch;
 mod readiness;
 mod release;

@@ -9,8 +9,9 @@ use super::scope::{ClusterHost, Scope};
 use super::tree::Node;
 use super::{Chart, ClusterView, File, UserValues, base_name, crds, functions, schema};
 use crate::error::{Error, Location, Result};
-use crate::gotemplate::{Context, Map, MissingKey, Str, Templates};
+use crate::gotemplate::{Context, Interceptor, Map, MissingKey, Str, Templates};
 use crate::manifest::Object;
+use crate::mask::Masker;
 
 /// What templates see as `.Release`, and which checks to make.
 #[derive(Clone, Debug)]
@@ -22,6 +23,8 @@ pub(crate) struct RenderOptions {
     pub skip_schema_validation: bool,
     /// The files of `crds/` can be most of a chart, so they are read only on request.
     pub with_crds: bool,
+    /// Knows what an error must not show, and learns more if there is one.
+    pub masker: Masker,
 }
 
 /// All that a chart makes, in Helm's order.
@@ -39,6 +42,11 @@ impl Rendered {
     /// The `manifest` of the release record.
     pub fn manifest_text(&self) -> String {
         Listing::of(&self.manifests)
+    }
+
+    /// The manifests and the hooks.
+    pub fn documents(&self) -> impl Iterator<Item = &Document> {
+        self.manifests.iter().chain(&self.hooks)
     }
 
     /// Gives `change` all the objects at once, CRDs and hooks included, and rewrites the documents that it changes.
@@ -65,15 +73,34 @@ pub(crate) fn render(
     user: &UserValues,
     options: &RenderOptions,
     cluster: &dyn ClusterView,
+    interceptor: Option<&dyn Interceptor>,
 ) -> Result<Rendered> {
     check_installable(chart, cluster)?;
-    let host = ClusterHost::new(cluster)?;
-    let rendered = render_once(chart, user, options, &host);
-    if !host.has_missed() {
-        return rendered;
+    let job = Job { user, options, host: ClusterHost::new(cluster)?, interceptor };
+    let mut rendered = render_once(chart, &job);
+    if job.host.has_missed() {
+        job.host.learn_everything()?;
+        rendered = render_once(chart, &job);
     }
-    host.learn_everything()?;
-    render_once(chart, user, options, &host)
+    rendered.map_err(|error| job.masker().mask_error(error))
+}
+
+/// All that a render needs besides the chart.
+struct Job<'a> {
+    user: &'a UserValues,
+    options: &'a RenderOptions,
+    host: ClusterHost<'a>,
+    interceptor: Option<&'a dyn Interceptor>,
+}
+
+impl Job<'_> {
+    /// For an error. A render that fails has no Secrets to tell what is secret, so all that may be is masked.
+    fn masker(&self) -> Masker {
+        let masker = self.options.masker.fork();
+        masker.add_credentials_in(&self.user.to_json());
+        self.interceptor.iter().flat_map(|interceptor| interceptor.secrets()).for_each(|secret| masker.add(&secret));
+        masker
+    }
 }
 
 fn check_installable(chart: &Chart, cluster: &dyn ClusterView) -> Result<()> {
@@ -97,7 +124,8 @@ fn check_installable(chart: &Chart, cluster: &dyn ClusterView) -> Result<()> {
     Ok(())
 }
 
-fn render_once(chart: &Chart, user: &UserValues, options: &RenderOptions, host: &ClusterHost<'_>) -> Result<Rendered> {
+fn render_once(chart: &Chart, job: &Job<'_>) -> Result<Rendered> {
+    let Job { user, options, .. } = *job;
     let mut warnings = Vec::new();
     if chart.metadata.deprecated {
         warnings.push(format!("the chart {} is deprecated", chart.name()));
@@ -105,7 +133,7 @@ fn render_once(chart: &Chart, user: &UserValues, options: &RenderOptions, host: 
     let root = Node::resolve(chart, user, &mut warnings)?;
     let values = root.coalesce(user, &mut warnings)?;
     let checks = if options.skip_schema_validation { Vec::new() } else { schema::checks(&root, &values)? };
-    let (verdict, rendered) = schema::validate_while(&checks, || run_templates(&root, values, options, host));
+    let (verdict, rendered) = schema::validate_while(&checks, || run_templates(&root, values, job));
     // Values that break the schema explain a failed template better than the template's own error does.
     warnings.extend(verdict?);
     let mut rendered = rendered?;
@@ -125,7 +153,8 @@ fn is_partial(name: &str) -> bool {
     base_name(name).starts_with('_')
 }
 
-fn run_templates(root: &Node<'_>, values: Map, options: &RenderOptions, host: &ClusterHost<'_>) -> Result<Rendered> {
+fn run_templates(root: &Node<'_>, values: Map, job: &Job<'_>) -> Result<Rendered> {
+    let Job { options, host, interceptor, .. } = job;
     let scopes = Scope::all(root, values, options, host.capabilities());
     let files = in_running_order(&scopes);
     let mut templates = Templates::new(functions::for_charts);
@@ -134,18 +163,28 @@ fn run_templates(root: &Node<'_>, values: Map, options: &RenderOptions, host: &C
     }
 
     let mut rendered = Rendered::default();
-    let mut context = Context::new(&templates, MissingKey::Zero).with_host(host);
+    let mut context = Context::new(&templates, MissingKey::Zero).with_host(host).with_interceptor(*interceptor);
     let notes = format!("{}/templates/NOTES.txt", root.name);
     let mut outputs = Vec::new();
     for Template { name, scope, .. } in files.iter().filter(|template| !is_partial(&template.name)) {
-        let text = documents::without_missing_values(context.execute(name, &scope.data_for(name))?);
+        let text = match context.execute(name, &scope.data_for(name)) {
+            Ok(text) => documents::without_missing_values(text),
+            Err(error) => {
+                // The templates that have yet to run may show that what the error cites is in a Secret.
+                let files = files.iter().filter(|it| !is_partial(&it.name) && it.name != *name).skip(outputs.len());
+                let later: Vec<_> =
+                    files.filter_map(|it| context.execute(&it.name, &it.scope.data_for(&it.name)).ok()).collect();
+                documents::note_secrets(outputs.iter().map(|(_, text)| text).chain(&later), &options.masker);
+                return Err(error);
+            }
+        };
         if *name == notes {
             rendered.notes = Some(Str::from(text).to_lossy().into_owned()).filter(|notes| !notes.is_empty());
         } else if !name.ends_with("NOTES.txt") {
             outputs.push((name.as_str(), text));
         }
     }
-    documents::sort_into(&mut rendered, outputs)?;
+    documents::sort_into(&mut rendered, outputs, || job.masker())?;
     if options.with_crds {
         rendered.crds = crds::of_enabled(root)?;
     }

@@ -70,8 +70,9 @@ fn render_with(chart: &Chart, cluster: &Witness) -> Rendered {
         is_install: true,
         skip_schema_validation: false,
         with_crds: true,
+        masker: Default::default(),
     };
-    render(chart, &UserValues::default(), &options, cluster).unwrap()
+    render(chart, &UserValues::default(), &options, cluster, None).unwrap()
 }
 
 #[test]

@@ -15,6 +15,9 @@ use super::source_args::{FetchArgs, SourceArgs};
 use super::values_args::ValuesArgs;
 use super::{output, switch_on};
 
+/// What `--regenerate` alone stands for. An empty argument, as from an unset variable, must not mean that.
+const ALL: &str = "*";
+
 #[derive(clap::Args)]
 pub struct YamlArgs {
     /// A file, a folder, a URL, or - for standard input (repeatable)
@@ -52,6 +55,9 @@ pub struct ChartArgs {
     /// Do not check the values against values.schema.json
     #[arg(long, help_heading = "Values")]
     skip_schema_validation: bool,
+    /// Draw the chart's generated passwords, keys and certificates anew: all, or those of a Secret (repeatable)
+    #[arg(long, help_heading = "Values", value_name = "SECRET[:KEY]", num_args = 0..=1, default_missing_value = ALL)]
+    regenerate: Vec<String>,
     /// What to do with the chart's crds/ folder
     #[arg(long, value_enum, default_value_t = Crds::Upgrade, value_name = "WHAT")]
     crds: Crds,
@@ -98,6 +104,9 @@ pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Resu
         Crds::Upgrade => CrdPolicy::Upgrade,
         Crds::Skip => CrdPolicy::Skip,
     });
+    let regenerate =
+        |app: ChartApp, target: String| if target == ALL { app.regenerate_all() } else { app.regenerate(target) };
+    let app = args.regenerate.into_iter().fold(app, regenerate);
     let app = switch_on(
         args.shared.configure(app)?,
         &[

@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::{App, Deployer};
 use crate::chart::Values;
 use crate::error::{Error, Result};
-use crate::release::{ChartInputs, CrdPolicy, Source};
+use crate::generated::Regenerate;
+use crate::release::{ChartInputs, CrdPolicy, Mode, Source};
 use crate::report::Report;
 use crate::source::ChartSource;
 
@@ -38,6 +39,7 @@ impl ChartApp {
             reuse_values: false,
             reset_values: false,
             skip_schema_validation: false,
+            regenerate: Regenerate::default(),
         };
         Self::of(Some(name.into()), FromChart(inputs))
     }
@@ -76,6 +78,19 @@ impl ChartApp {
         self
     }
 
+    /// Draws the generated values of one Secret anew, where they would be kept. `target` is the Secret's name, or
+    /// `NAME:KEY` for one of its keys. Every place that has the same value gets the new one.
+    pub fn regenerate(mut self, target: impl Into<String>) -> Self {
+        self.source.0.regenerate.targets.push(target.into());
+        self
+    }
+
+    /// Draws all of the chart's passwords, keys and certificates anew.
+    pub fn regenerate_all(mut self) -> Self {
+        self.source.0.regenerate.all = true;
+        self
+    }
+
     /// Says what to do with the chart's `crds/` folder. By default its files are created and upgraded.
     pub fn crds(self, policy: CrdPolicy) -> Self {
         self.with(|options| options.release.crds = policy)
@@ -92,6 +107,9 @@ impl ChartApp {
 impl Deployer {
     /// Installs the chart, upgrades it if its inputs differ from those recorded, or else puts back what has drifted.
     pub async fn ensure_chart(&self, app: ChartApp) -> Result<Report> {
+        if app.options.release.mode == Mode::InstallOnly && app.source.0.regenerate.is_asked() {
+            return Err(Error::input("install-only leaves a release alone, so it cannot regenerate its values"));
+        }
         let release = app.open(self)?;
         let source = Source::Chart(Box::new(app.source.0), app.patches);
         let mut ensuring = Box::pin(release.ensure(std::future::ready(Ok(source))));

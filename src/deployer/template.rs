@@ -138,8 +138,9 @@ impl ChartApp {
             skip_schema_validation: self.source.0.skip_schema_validation,
             // A layer may match nothing else.
             with_crds: options.include_crds || !self.patches.is_empty(),
+            masker: options.observer.masker().fork(),
         };
-        let mut rendered = chart::render(&chart, &self.source.0.values.resolve(None)?, &release, &cluster)?;
+        let mut rendered = chart::render(&chart, &self.source.0.values.resolve(None)?, &release, &cluster, None)?;
         // The listing can reuse its memory.
         drop(chart);
         rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));

@@ -9,7 +9,7 @@ use super::limits::{self, Budget, MAX_INCLUDE_DEPTH};
 use super::syntax::Tree;
 use super::templates::Template;
 use super::value::Cycles;
-use super::{CallError, CallResult, Map, Str, Templates, Value};
+use super::{CallError, CallResult, Interceptor, Map, Str, Templates, Value};
 use crate::error::{Result, nearest};
 
 pub(super) const NO_VALUE: &str = "<no value>";
@@ -35,6 +35,7 @@ pub(crate) trait Host {
 pub(crate) struct Context<'a> {
     templates: &'a Templates,
     host: Option<&'a dyn Host>,
+    pub(super) interceptor: Option<&'a dyn Interceptor>,
     pub(super) missing_key: MissingKey,
     _budget: Budget,
     /// The output of all running templates, the innermost last.
@@ -56,6 +57,7 @@ impl<'a> Context<'a> {
         Self {
             templates,
             host: None,
+            interceptor: None,
             missing_key,
             _budget: Budget::start(),
             output: String::new(),
@@ -71,6 +73,11 @@ impl<'a> Context<'a> {
 
     pub(crate) fn with_host(mut self, host: &'a dyn Host) -> Self {
         self.host = Some(host);
+        self
+    }
+
+    pub(crate) fn with_interceptor(mut self, interceptor: Option<&'a dyn Interceptor>) -> Self {
+        self.interceptor = interceptor.inspect(|interceptor| interceptor.start());
         self
     }
 

@@ -35,6 +35,11 @@ impl Template {
         Self { file: file.cloned(), tree: tree.clone(), body, open_includes: Cell::new(0) }
     }
 
+    /// What tells its source from all others.
+    pub(super) fn source_name(&self) -> &Str {
+        self.file.as_ref().unwrap_or(&self.tree.source)
+    }
+
     pub(super) fn place(&self, span: Span) -> Place {
         Place { file: self.file.clone(), source: self.tree.source.clone(), span }
     }

@@ -94,6 +94,11 @@ impl Oracle {
         }
     }
 
+    /// Reads a Secret for the thread that renders, without making it one of the answers.
+    pub fn read_secret(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
+        self.runtime.block_on(self.look_up("v1", "Secret", namespace, name))
+    }
+
     async fn look_up(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>> {
         let Some(resource) = self.kinds.find(api_version, kind) else {
             let is_down = self.kinds.is_unavailable(api_version);
@@ -112,6 +117,7 @@ impl Oracle {
             Err(failure) if failure.is(404) => Vec::new(),
             list => list?.items,
         };
+        items.iter().for_each(|item| run.journal.guard(item));
         Ok(Some(json!({"apiVersion": api_version, "kind": format!("{kind}List"), "metadata": {}, "items": items})))
     }
 

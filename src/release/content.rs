@@ -8,7 +8,6 @@ use super::{Release, digest};
 use crate::chart::{Document, Rendered};
 use crate::error::Result;
 use crate::manifest::{self, Object};
-use crate::patch::{Patch, apply_layers};
 
 /// Objects that need no cluster to be rendered: a component's, or plain YAML.
 #[derive(Clone)]
@@ -39,6 +38,7 @@ impl Draft {
         let provenance = Provenance {
             inputs: digest(&[metadata.to_string().as_bytes(), record.manifest.as_bytes()]),
             values: digest(&[settings.to_string().as_bytes()]),
+            secrets: release.run.journal.masker.secrets_in(&[&record.manifest]),
             ..Provenance::default()
         };
         Self { record, provenance, objects, crds: Vec::new() }
@@ -49,11 +49,8 @@ impl Draft {
         Ok(Self { objects: record.objects()?, record, provenance, crds: Vec::new() })
     }
 
-    /// Fills `record` from a chart's output. Where there are layers, the record holds the patched text.
-    pub fn of_rendered(mut record: Record, mut rendered: Rendered, layers: &[Patch]) -> Result<Self> {
-        if !layers.is_empty() {
-            rendered.patch(|objects| apply_layers(layers, objects, &record.namespace))?;
-        }
+    /// Fills `record` from a chart's output, to which the patch layers have been applied.
+    pub fn of_rendered(mut record: Record, rendered: Rendered) -> Result<Self> {
         record.hooks = rendered.hooks.iter().map(Hook::of_document).collect::<Result<_>>()?;
         record.manifest = rendered.manifest_text();
         record.info.extend(rendered.notes.map(|notes| ("notes".into(), notes.into())));

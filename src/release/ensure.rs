@@ -102,7 +102,8 @@ impl Release {
         self.deploy(plan, history, attempted).await
     }
 
-    /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives.
+    /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives, or a certificate
+    /// has to be renewed.
     async fn plan_repair(&self, record: &Record, inputs: &Inputs, history: &History) -> Result<Option<Plan>> {
         let copy = record.clone();
         let mut draft = match inputs {
@@ -126,11 +127,13 @@ impl Release {
         let mut hooks = self.hooks_asked_about(&plan).await?;
         self.run.read_live(hooks.iter_mut().collect()).await?;
         let own: Vec<&Item> = plan.items.iter().chain(&plan.crds).chain(&hooks).collect();
-        if self.oracle(&run.crds).await?.confirms(answers, &own).await? {
+        let is_confirmed = self.oracle(&run.crds).await?.confirms(answers, &own).await?;
+        if is_confirmed && !plan.is_renewal_due()? {
             return Ok(Some(plan));
         }
         let (revision, is_install) = plan.provenance.rendered_as;
-        Ok(self.render(run, revision, is_install).await?.repeats(record).then_some(plan))
+        let (draft, renews) = self.render_noting_renewal(run, revision, is_install).await?;
+        Ok((!renews && (is_confirmed || draft.repeats(record))).then_some(plan))
     }
 
     /// The release's own hooks, as far as the chart looked them up.

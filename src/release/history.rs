@@ -84,7 +84,9 @@ impl Release {
             }
             // Otherwise another run changed a record between the two reads.
             if let Some(found) = found.into_iter().collect::<Option<Vec<Value>>>() {
-                let recent = blocking(move || found.iter().map(Record::from_stored).collect()).await?;
+                let recent: Vec<Record> = blocking(move || found.iter().map(Record::from_stored).collect()).await?;
+                let secrets = recent.iter().flat_map(|record| &record.provenance).flat_map(|it| &it.secrets);
+                secrets.for_each(|secret| self.run.journal.masker.add(secret));
                 return Ok(History { heads, recent });
             }
         }

@@ -68,6 +68,12 @@ impl Hook {
         self.events.iter().any(|own| own == event)
     }
 
+    pub fn run_on_upgrade(&mut self) {
+        if !self.runs_on("pre-upgrade") && !self.runs_on("post-upgrade") {
+            self.events.push("pre-upgrade".into());
+        }
+    }
+
     pub fn objects(&self) -> Result<Vec<Object>> {
         parse_rendered(&self.manifest, &self.path)
     }

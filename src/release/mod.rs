@@ -18,6 +18,7 @@ mod owning_stack;
 mod plan;
 mod record;
 mod remove;
+mod render;
 mod rollback;
 mod source;
 mod storage;
@@ -113,7 +114,7 @@ impl Release {
     }
 
     fn report(&self, revision: u32, action: ReleaseAction, notes: Option<&str>) {
-        let notes = notes.filter(|notes| !notes.trim().is_empty()).map(|notes| self.run.journal.mask(notes));
+        let notes = notes.filter(|notes| !notes.trim().is_empty()).map(|notes| self.run.journal.masker.mask(notes));
         let change =
             ReleaseChange { name: self.name.clone(), namespace: self.namespace.clone(), revision, action, notes };
         self.run.journal.update(|report| report.release = Some(change));

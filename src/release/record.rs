@@ -15,6 +15,7 @@ use super::answers::Answer;
 use super::hooks::Hook;
 use super::{now, storage};
 use crate::error::{Error, ErrorKind, Location, Result};
+use crate::generated::Memory;
 use crate::manifest::{self, Object};
 use crate::report::ObjectId;
 
@@ -95,6 +96,12 @@ pub(super) struct Provenance {
     pub rollback_to: Option<u32>,
     pub ignored_fields: Vec<String>,
     pub contract_kinds: Vec<String>,
+    /// The passwords, keys and certificates that the chart generated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generated: Option<Memory>,
+    /// Secret values in the manifest or the notes that the release's own Secrets would not show to be secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<String>,
 }
 
 impl Provenance {

@@ -1,6 +1,6 @@
 //! Turns a release's inputs into a draft, or finds that the recorded revision is still what they give.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
@@ -10,9 +10,10 @@ use super::crds::CrdPolicy;
 use super::history::History;
 use super::record::{Provenance, Record, ReleaseState};
 use super::{Release, digest};
-use crate::chart::{self, Chart, RenderOptions, UserValues, Values};
+use crate::chart::{self, Chart, UserValues, Values};
 use crate::error::{Error, Result};
 use crate::fetch::blocking;
+use crate::generated::Regenerate;
 use crate::manifest::Object;
 use crate::patch::{Patch, apply_layers};
 use crate::source::ChartSource;
@@ -29,6 +30,7 @@ pub(crate) struct ChartInputs {
     pub reuse_values: bool,
     pub reset_values: bool,
     pub skip_schema_validation: bool,
+    pub regenerate: Regenerate,
 }
 
 /// A source whose files have been read.
@@ -39,9 +41,11 @@ pub(super) enum Loaded {
 }
 
 pub(super) struct LoadedChart {
-    chart: Chart,
-    inputs: ChartInputs,
-    patches: Vec<Patch>,
+    pub chart: Chart,
+    pub inputs: ChartInputs,
+    pub patches: Vec<Patch>,
+    /// The revisions that the last pass found. A reinstall deletes them, and its next pass needs their draws.
+    last_seen: Mutex<Vec<Record>>,
 }
 
 /// The inputs of one pass.
@@ -51,9 +55,11 @@ pub(super) enum Inputs {
 }
 
 pub(super) struct ChartRun {
-    loaded: Arc<LoadedChart>,
-    values: UserValues,
-    provenance: Provenance,
+    pub loaded: Arc<LoadedChart>,
+    pub values: UserValues,
+    pub provenance: Provenance,
+    /// The revisions whose generated values are to be kept, the newest first.
+    pub earlier: Vec<Record>,
     /// Patched, as far as the layers reach them.
     pub crds: Vec<Object>,
 }
@@ -64,7 +70,7 @@ impl Release {
             Source::Content(content) => Loaded::Content(Arc::new(content)),
             Source::Chart(inputs, patches) => {
                 let chart = inputs.source.load(self.run.cluster.observer()).await?;
-                Loaded::Chart(Arc::new(LoadedChart { chart, inputs: *inputs, patches }))
+                Loaded::Chart(Arc::new(LoadedChart { chart, inputs: *inputs, patches, last_seen: Mutex::default() }))
             }
         })
     }
@@ -77,7 +83,8 @@ impl Release {
             }
             Loaded::Chart(loaded) => {
                 let base = carried_values(&loaded.inputs, history)?;
-                blocking(move || ChartRun::new(loaded, base, &release).map(Arc::new).map(Inputs::Chart)).await
+                let earlier = loaded.earlier_revisions(history);
+                blocking(move || ChartRun::new(loaded, base, earlier, &release).map(Arc::new).map(Inputs::Chart)).await
             }
         }
     }
@@ -87,38 +94,21 @@ impl Release {
         let kinds = self.run.kinds_for(&crds.iter().collect::<Vec<_>>()).await?;
         Ok(Arc::new(Oracle::new(self, kinds)))
     }
+}
 
-    pub(super) async fn render(&self, run: &Arc<ChartRun>, revision: u32, is_install: bool) -> Result<Draft> {
-        let oracle = self.oracle(&run.crds).await?;
-        let options = RenderOptions {
-            name: self.name.clone(),
-            namespace: self.namespace.clone(),
-            revision,
-            is_install,
-            skip_schema_validation: run.loaded.inputs.skip_schema_validation,
-            with_crds: true,
-        };
-        let (run, release) = (run.clone(), self.clone());
-        blocking(move || {
-            let rendered = chart::render(&run.loaded.chart, &run.values, &options, &*oracle)?;
-            rendered.warnings.iter().for_each(|warning| release.run.journal.warn(warning));
-            let chart = run.loaded.chart.to_record(&run.values)?;
-            let record = Record::new(&options.name, &options.namespace, &chart, &run.values.to_json());
-            let mut draft = Draft::of_rendered(record, rendered, &run.loaded.patches)?;
-            draft.provenance =
-                Provenance { answers: oracle.answers(), rendered_as: (revision, is_install), ..run.provenance.clone() };
-            if release.options.crds == CrdPolicy::Skip {
-                draft.crds.clear();
-            }
-            Ok(draft)
-        })
-        .await
+impl LoadedChart {
+    fn earlier_revisions(&self, history: &History) -> Vec<Record> {
+        let mut last_seen = self.last_seen.lock().unwrap_or_else(PoisonError::into_inner);
+        if !history.recent.is_empty() {
+            last_seen.clone_from(&history.recent);
+        }
+        last_seen.clone()
     }
 }
 
 impl ChartRun {
-    fn new(loaded: Arc<LoadedChart>, base: Option<Value>, release: &Release) -> Result<Self> {
-        let LoadedChart { chart, inputs, patches: layers } = &*loaded;
+    fn new(loaded: Arc<LoadedChart>, base: Option<Value>, earlier: Vec<Record>, release: &Release) -> Result<Self> {
+        let LoadedChart { chart, inputs, patches: layers, .. } = &*loaded;
         let values = inputs.values.resolve(base)?;
         let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
         let provenance = Provenance {
@@ -133,7 +123,7 @@ impl ChartRun {
             let lenient: Vec<Patch> = layers.iter().cloned().map(Patch::optional).collect();
             apply_layers(&lenient, &mut crds, &release.namespace)?;
         }
-        Ok(Self { loaded, values, provenance, crds })
+        Ok(Self { loaded, values, provenance, earlier, crds })
     }
 }
 
@@ -143,6 +133,7 @@ impl Inputs {
         let Some(recorded) = &record.provenance else { return false };
         let (ours, same_config) = match self {
             Self::Content(draft) => (&draft.provenance, false),
+            Self::Chart(run) if run.loaded.inputs.regenerate.is_asked() => return false,
             // Values that went through a record have lost the difference between `1` and `1.0`.
             Self::Chart(run) => {
                 (&run.provenance, run.loaded.inputs.reuse_values && run.values.to_json() == record.config())

@@ -13,7 +13,6 @@ use super::plan::{Plan, Role};
 use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
-use super::secrets::Secrets;
 use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
 use super::work::{Install, Work};
@@ -21,6 +20,7 @@ use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
 use crate::deployer::Deployer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
+use crate::mask::Masker;
 use crate::report::ReleaseAction;
 
 /// The most characters of a step's message that the status keeps.
@@ -63,8 +63,8 @@ pub(super) struct StackRun {
     pub clusters: Clusters,
     pub recorder: Recorder,
     pub observer: Observer,
-    /// Outputs that were read from Secrets.
-    secrets: Arc<Mutex<Secrets>>,
+    /// Knows the outputs that are secret, and what expressions have computed from them.
+    masker: Masker,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
 }
@@ -114,8 +114,8 @@ impl StackRun {
             (StepStatus::pending(&step.name, step.kind, plan.needs(place)), plan.roles[place] == Role::Selected)
         });
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
-        let (observer, secrets, fields_only) = (cluster.observer().clone(), Arc::default(), Mutex::default());
-        Ok((Self { clusters, recorder, observer, secrets, fields_only, plan }, lock))
+        let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
+        Ok((Self { clusters, recorder, observer, masker, fields_only, plan }, lock))
     }
 
     async fn carry_out(&self, mut report: StackReport) -> Result<StackReport, StackError> {
@@ -159,10 +159,10 @@ impl StackRun {
             let outputs = (step.kind == StepKind::Run).then(|| (step.name.clone(), BTreeMap::new()));
             return Outcome { report: None, outputs, failed, unapplied };
         }
-        let scope = Scope { outputs, ..self.plan.scope.clone() };
+        let scope = Scope { outputs, masker: self.masker.clone(), ..self.plan.scope.clone() };
         let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).await)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
-        report.mask(&lock(&self.secrets));
+        report.mask(&self.masker);
         if role == Role::Selected {
             self.record(&report).await;
             self.tell(&step.name, report.state, &report.message);
@@ -268,17 +268,15 @@ impl StackRun {
     ) -> T {
         // True once something has changed, false once the work has ended with no change.
         let (sender, mut changed) = watch::channel(None);
-        let (name, outer, secrets, seen) =
-            (step.name.clone(), self.observer.clone(), self.secrets.clone(), sender.clone());
+        let (name, outer, seen) = (step.name.clone(), self.observer.clone(), sender.clone());
         let observer = Observer::new(move |event| {
             if matches!(event, Event::Hook(_)) || matches!(event, Event::Object(change) if change.action.is_change()) {
                 seen.send_replace(Some(true));
             }
-            let event = Box::new(lock(&secrets).mask_event(event));
-            outer.send(Event::InStep { step: name.clone(), event });
+            outer.send(Event::InStep { step: name.clone(), event: Box::new(event.clone()) });
         });
         let work = async {
-            let outcome = work(deployer.with_observer(observer)).await;
+            let outcome = work(deployer.with_observer(observer.hiding(self.masker.clone()))).await;
             sender.send_modify(|changed| *changed = changed.or(Some(false)));
             outcome
         };
@@ -295,7 +293,7 @@ impl StackRun {
         let origin = install.load(deployer.cluster().observer()).await?;
         let report = Box::pin(install.ensure(deployer)).await?;
         let secret = report.outputs.iter().filter(|(name, _)| secret_outputs.contains(*name));
-        secret.for_each(|(_, value)| lock(&self.secrets).add(value));
+        secret.for_each(|(name, value)| self.masker.add_strings(name, value));
         let awaited_output = required.into_iter().find(|name| !report.outputs.contains_key(name));
         let mut report = StepReport::done(&step.name, step.kind, StepState::Succeeded, report);
         report.details = Details { secret_outputs, origin, awaited_output, ..report.details };
@@ -304,7 +302,7 @@ impl StackRun {
 
     /// Reads a step's outputs from the cluster, and leaves it as it is.
     async fn consult(&self, step: &Step, install: &Install, deployer: &Deployer) -> Result<StepReport> {
-        let quiet = deployer.with_observer(Observer::default());
+        let quiet = deployer.with_observer(Observer::default().hiding(self.masker.clone()));
         let report = self.install(step, install.clone().only_reading(), &quiet).await?;
         let release = report.report().and_then(|report| report.release.as_ref());
         let problem = match &report.details.awaited_output {
@@ -339,8 +337,8 @@ impl StackRun {
             return;
         }
         // Far more people may read the status than this run's output.
-        let mut given = Secrets::default();
-        self.plan.stack.vars.given_values(&self.plan.scope.vars).iter().for_each(|value| given.add(value));
+        let given = Masker::default();
+        self.plan.stack.vars.given_values(&self.plan.scope.vars).iter().for_each(|value| given.add_every_string(value));
         let message = if report.error.is_some() { given.mask(&report.message) } else { report.message.clone() };
         self.recorder.end(report, message.chars().take(MAX_MESSAGE).collect()).await;
     }

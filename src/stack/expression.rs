@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::unset;
 use crate::component::jinja;
 use crate::error::{Error, ErrorKind, Location, Result};
+use crate::mask::Masker;
 use crate::yaml::node::{Content, Node, suggest};
 
 pub(super) const OPEN: &str = "${{";
@@ -20,6 +21,8 @@ pub(super) struct Scope {
     pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
     /// Whether a variable with no value reads as none, even where it is not only tested.
     pub tolerates_unset: bool,
+    /// Knows which outputs are secret, and learns what is computed from them.
+    pub masker: Masker,
 }
 
 /// Something that an expression reads.
@@ -160,12 +163,26 @@ impl Scope {
             let value = env.compile_expression(&expression.jinja).and_then(|compiled| compiled.eval(context));
             value.and_then(|value| jinja::to_json(&env.empty_state(), &value))
         });
+        if let Ok(value) = &value
+            // A result that is written in the expression was only chosen, as by `if`.
+            && value.as_str().is_none_or(|text| !source.contains(text))
+            && expression.uses.iter().any(|used| self.is_secret(used))
+        {
+            self.masker.add_strings("", value);
+        }
         value.map_err(|error| match self.absent_output(&expression) {
             Some(absent) if error.kind() == minijinja::ErrorKind::UndefinedError => absent,
             _ if error.detail().is_some_and(|detail| detail.ends_with(NO_VALUE)) => jinja::describe(&error)
                 .with_hint("give it one with --var or --var-file; if it may be left out, add `| default(none)`"),
             _ => jinja::describe(&error),
         })
+    }
+
+    fn is_secret(&self, used: &Use) -> bool {
+        let Use::Output { step, name } = used else { return false };
+        let outputs = self.outputs.get(step).into_iter().flatten();
+        let mut read = outputs.filter(|(output, _)| name.as_ref().is_none_or(|name| name == *output));
+        read.any(|(_, value)| self.masker.finds_secret_in(value))
     }
 
     fn absent_output(&self, expression: &Expression) -> Option<Error> {

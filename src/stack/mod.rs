@@ -36,7 +36,6 @@ mod plan;
 mod remove;
 mod render;
 mod report;
-mod secrets;
 mod status;
 mod step;
 mod unset;

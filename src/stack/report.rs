@@ -6,10 +6,10 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::StepKind;
-use super::secrets::{MASK, Secrets};
 use super::work::Origin;
 use crate::error::Error;
 use crate::event::StepState;
+use crate::mask::{MASK, Masker};
 use crate::report::Report;
 
 /// The outcome of ensuring or removing a stack.
@@ -84,6 +84,8 @@ pub struct StepReport {
 pub(super) struct Details {
     pub report: Option<Report>,
     pub secret_outputs: BTreeSet<String>,
+    /// Knows the secrets that other outputs may contain.
+    pub masker: Masker,
     pub origin: Option<Origin>,
     /// A required output that its object lacks so far. Only a run that waits for nothing can end so.
     pub awaited_output: Option<String>,
@@ -92,6 +94,7 @@ pub(super) struct Details {
 impl Details {
     fn masked(&self) -> Option<Report> {
         let mut report = self.report.clone()?;
+        report.outputs.values_mut().for_each(|value| self.masker.mask_value(value));
         let secret = report.outputs.iter_mut().filter(|(name, _)| self.secret_outputs.contains(*name));
         secret.for_each(|(_, value)| *value = MASK.into());
         Some(report)
@@ -127,13 +130,11 @@ impl StepReport {
         step
     }
 
-    pub(super) fn mask(&mut self, secrets: &Secrets) {
-        self.message = secrets.mask(&self.message);
-        self.error = self.error.take().map(|error| error.redact(|text| secrets.mask(text)));
-        if let Some(report) = &mut self.details.report {
-            report.objects.iter_mut().for_each(|change| secrets.mask_change(change));
-            report.warnings.iter_mut().for_each(|warning| *warning = secrets.mask(warning));
-        }
+    /// The report of an install is masked already. The error of a command or an expression is not.
+    pub(super) fn mask(&mut self, masker: &Masker) {
+        self.message = masker.mask_message(&self.message);
+        self.error = self.error.take().map(|error| masker.mask_error(error));
+        self.details.masker = masker.clone();
     }
 
     /// Its objects, hooks and outputs, as far as it got. Outputs that were read from a Secret are masked when the

@@ -5,6 +5,7 @@ mod charts;
 mod components;
 mod ensure;
 mod functions;
+mod generated;
 mod hosts;
 mod language;
 mod manual;

@@ -11,6 +11,7 @@ pub(crate) use listing::Listing;
 use super::Rendered;
 use crate::error::{Error, Location, Result};
 use crate::manifest::{self, Object, install_rank};
+use crate::mask::Masker;
 
 const NO_VALUE: &str = "<no value>";
 const HOOK_EVENTS: [&str; 10] = [
@@ -46,6 +47,10 @@ impl Document {
         self.is_test
     }
 
+    pub fn may_hold_secrets(&self) -> bool {
+        self.kind == "Secret" || self.kind.ends_with("List")
+    }
+
     /// As they read within a release's manifest, where a newline follows. A final `|+` scalar takes that in.
     pub fn objects(&self) -> Result<Vec<Object>> {
         parse_rendered(&format!("{}\n", self.text), &self.source)
@@ -70,12 +75,19 @@ pub(super) fn without_missing_values(text: String) -> String {
 }
 
 /// Adds the documents of each named output, in the order of installation: by kind, then by template.
-pub(super) fn sort_into(rendered: &mut Rendered, mut outputs: Vec<(&str, String)>) -> Result<()> {
+pub(super) fn sort_into(
+    rendered: &mut Rendered,
+    mut outputs: Vec<(&str, String)>,
+    masker: impl Fn() -> Masker,
+) -> Result<()> {
     outputs.sort_unstable_by_key(|(source, _)| *source);
-    for (source, output) in outputs {
-        for text in split(&output) {
-            let Head { kind, hook } =
-                Head::read(text, source).map_err(|error| explain(&error, source, &output, text))?;
+    for &(source, ref output) in &outputs {
+        for text in split(output) {
+            let Head { kind, hook } = Head::read(text, source).map_err(|error| {
+                let masker = masker();
+                note_secrets(outputs.iter().map(|(_, output)| output), &masker);
+                explain(&error, source, output, text, &masker)
+            })?;
             let mut document = Document { kind, ..Document::new(source.to_owned(), text.to_owned()) };
             let Some(hook) = hook else {
                 rendered.manifests.push(document);
@@ -99,6 +111,13 @@ pub(super) fn sort_into(rendered: &mut Rendered, mut outputs: Vec<(&str, String)
     Ok(())
 }
 
+/// Tells `masker` of the Secrets that can be read in what templates have printed.
+pub(super) fn note_secrets<'a>(outputs: impl Iterator<Item = &'a String>, masker: &Masker) {
+    let documents = outputs.flat_map(|output| split(output)).filter(|text| excerpt::holds_secret(text));
+    let objects = documents.flat_map(|text| manifest::parse(text, "").unwrap_or_default());
+    objects.for_each(|object| masker.add_object(&object.body));
+}
+
 /// Cuts at every line that begins with `---`, as Helm does. White space around a cut is dropped, but at the very end
 /// it stays. So does a `---` that follows another at once.
 fn split(text: &str) -> Vec<&str> {
@@ -117,16 +136,16 @@ fn split(text: &str) -> Vec<&str> {
 }
 
 /// Places a fault in `document` within all that the template printed.
-fn explain(error: &Error, source: &str, output: &str, document: &str) -> Error {
+fn explain(error: &Error, source: &str, output: &str, document: &str, masker: &Masker) -> Error {
     let start = document.as_ptr().addr() - output.as_ptr().addr();
     let lines_before = output[..start].matches('\n').count();
     let line = error.location().and_then(Location::line).unwrap_or(1);
     let message = format!("line {} of what the template printed: {}", lines_before + line, error.message());
     // A stray `---` in a Secret's value makes documents of its parts, so the whole output decides.
     let explained = Error::new(error.kind(), message).at(Location::new(source)).with_detail(excerpt(
-        output,
+        &masker.mask(output),
         lines_before + line,
         excerpt::holds_secret(output),
     ));
-    error.hint().into_iter().fold(explained, Error::with_hint)
+    error.hint().into_iter().fold(masker.mask_error(explained), Error::with_hint)
 }

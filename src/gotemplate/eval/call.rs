@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::pipeline::Inputs;
 use super::{Frame, Slot};
 use crate::gotemplate::syntax::{Span, Term, TermKind};
-use crate::gotemplate::{Args, CallResult, Context, Function, List, MapType, Param, Value, limits};
+use crate::gotemplate::{Args, Call, CallResult, Context, Function, List, MapType, Param, Value, limits};
 
 impl Context<'_> {
     pub(super) fn call(
@@ -33,8 +33,15 @@ impl Context<'_> {
         }
 
         let scanned = if function.scans_arguments { values.iter().map(scan_steps).sum() } else { 0 };
-        let result =
-            self.charge(1 + scanned).and_then(|()| (function.body)(self, Args::with_receiver(receiver, &values)));
+        let args = Args::with_receiver(receiver, &values);
+        let result = self.charge(1 + scanned).and_then(|()| match self.interceptor {
+            None => (function.body)(self, args),
+            Some(interceptor) => {
+                let source = frame.template.source_name();
+                let call = Call { name: frame.tree.text(name), args: &values, source, offset: name.start };
+                interceptor.call(&call, &mut || (function.body)(self, args))
+            }
+        });
         match result {
             Ok(Value::Str(text)) => limits::check_text(text.len()).map(|()| Value::Str(text)),
             other => other,

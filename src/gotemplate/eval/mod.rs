@@ -7,7 +7,7 @@ use super::context::NO_VALUE;
 use super::limits::{self, MAX_RUN_DEPTH};
 use super::syntax::{Branch, Node, Span, Term, TermKind, Tree};
 use super::templates::Template;
-use super::{Args, CallError, CallResult, Context, Value, fmt};
+use super::{Args, CallError, CallResult, Context, Site, Value, fmt};
 
 /// A value as Go's evaluator holds it.
 ///
@@ -65,7 +65,9 @@ impl Context<'_> {
         self.variables.push(dot.clone());
         self.variables.resize(frame.base + slots, None);
         limits::hold(slots * size_of::<Slot>());
+        self.interceptor.inspect(|it| it.enter(Site::new(template.source_name(), template.body.nodes.start)));
         let result = self.nested(|context| context.nodes(&frame, &frame.tree.nodes[template.body.nodes.range()], &dot));
+        self.interceptor.inspect(|it| it.leave());
         limits::release(slots * size_of::<Slot>());
         self.variables.truncate(frame.base);
         result.map(|_| ())

@@ -5,7 +5,7 @@
 
 mod casing;
 pub(crate) mod cast;
-mod crypto;
+pub(crate) mod crypto;
 mod decimal;
 mod dicts;
 mod encoding;

@@ -27,6 +27,8 @@ pub(in crate::stack) enum Sort {
     Choice(&'static [&'static str]),
     /// A list of strings, or one alone.
     Texts,
+    /// True for all, or strings that name some.
+    FlagOrTexts,
     /// A program and its arguments.
     Command,
     TextMap,
@@ -106,6 +108,7 @@ pub(in crate::stack) const STEP_KEYS: &[Key] = &[
     key("reuseValues", Flag, &[Chart], Outputs, "Start from the values of the last revision."),
     key("resetValues", Flag, &[Chart], Outputs, "Allow dropping the values that Helm last installed with."),
     key("skipSchemaValidation", Flag, &[Chart], Outputs, "Do not check values against the chart's schema."),
+    key("regenerate", Sort::FlagOrTexts, &[Chart], Outputs, "Draw generated values anew: true for all, or SECRET[:KEY]."),
     key("crds", Choice(&["create", "upgrade", "skip"]), &[Chart], Outputs, "What to do with the chart's crds/."),
 
     key("username", Text, FETCHES, Vars, "The user to log in as, at the host of the chart or of the first URL."),
@@ -181,7 +184,8 @@ impl Key {
                     .at(node.at.clone())
                     .with_hint(suggest(text, choices.iter().copied()))),
             },
-            Texts => texts(one_or_many(node)),
+            Sort::FlagOrTexts if node.scalar().is_some_and(Value::is_boolean) => Ok(()),
+            Texts | Sort::FlagOrTexts => texts(one_or_many(node)),
             Sort::Command => match &node.content {
                 Content::List(words) if !words.is_empty() => texts(words),
                 _ => Err(Error::input(format!("{what} must be a list: a program and its arguments"))

@@ -42,6 +42,7 @@ fn property(key: &Key) -> Value {
         Sort::Duration => vec![json!({"type": "string"})],
         Sort::Choice(choices) => vec![json!({"enum": choices})],
         Sort::Texts => vec![list_of(&text), text],
+        Sort::FlagOrTexts => vec![json!({"type": ["boolean", "string"]}), list_of(&text)],
         Sort::Command => vec![json!({"type": "array", "items": text, "minItems": 1})],
         Sort::TextMap => vec![json!({"type": "object", "additionalProperties": text})],
         Sort::Map => vec![json!({"type": "object"})],

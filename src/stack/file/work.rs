@@ -69,7 +69,10 @@ impl Builder<'_> {
                 Some("skip") => CrdPolicy::Skip,
                 _ => CrdPolicy::Upgrade,
             });
-        let switches: [Switch<_>; 3] = [
+        let targets = self.strings("regenerate").filter(|_| self.fields.flag("regenerate").is_none());
+        let app = targets.fold(app, ChartApp::regenerate);
+        let switches: [Switch<_>; 4] = [
+            ("regenerate", ChartApp::regenerate_all),
             ("reuseValues", ChartApp::reuse_values),
             ("resetValues", ChartApp::reset_values),
             ("skipSchemaValidation", ChartApp::skip_schema_validation),

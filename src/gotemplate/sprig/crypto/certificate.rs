@@ -21,9 +21,25 @@ const NANOSECONDS_A_DAY: i64 = 86_400 * 1_000_000_000;
 
 /// A certificate and its private key, both as PEM.
 #[derive(Clone)]
-struct Pair {
-    certificate: Str,
-    key: Str,
+pub(crate) struct Pair {
+    pub certificate: Str,
+    pub key: Str,
+}
+
+impl Pair {
+    /// What `value` holds, if it is a certificate that has been made. One that no template has read has not.
+    pub(crate) fn of(value: &Value) -> Option<&Self> {
+        match value.as_object()? {
+            Certificate::Ready(pair) => Some(pair),
+            Certificate::Ordered { made, .. } => made.get(),
+        }
+    }
+}
+
+impl From<Pair> for Value {
+    fn from(pair: Pair) -> Self {
+        Self::object(Certificate::Ready(pair))
+    }
 }
 
 enum Certificate {
@@ -75,7 +91,7 @@ pub(super) fn custom(context: &mut Context, args: Args) -> CallResult {
     let pair = Pair { certificate: decode(0, "certificate")?, key: decode(1, "private key")? };
     x509::read(&pair.certificate, |_| ())?;
     key::check(&pair.key)?;
-    Ok(Value::object(Certificate::Ready(pair)))
+    Ok(pair.into())
 }
 
 fn leaf_request(args: Args) -> CallResult<Request> {

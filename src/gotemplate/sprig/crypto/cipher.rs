@@ -29,17 +29,20 @@ pub(super) fn encrypt(context: &mut Context, args: Args) -> CallResult {
     encoding::encode(context, &BASE64, &[&iv[..], &text].concat())
 }
 
-/// Like Sprig, it trusts the last byte to say how much padding there is.
 pub(super) fn decrypt(context: &mut Context, args: Args) -> CallResult {
     if args.str(1).is_empty() {
         return Ok("".into());
     }
     context.charge(100)?;
     let mut bytes = encoding::decode_base64(args.str(1)).map_err(CallError::new)?;
-    let plain = bytes.split_first_chunk_mut::<BLOCK>().and_then(|(iv, text)| {
-        let key = key(args.str(0)).and_then(DecryptingKey::cbc).ok()?;
-        let padded = key.decrypt(text, DecryptionContext::Iv128((*iv).into())).ok()?;
-        padded.get(..padded.len().checked_sub((*padded.last()?).into())?)
-    });
+    let plain = decrypted(args.str(0), &mut bytes);
     Ok(text_of(plain.ok_or_else(|| CallError::new("the text is damaged, or the password is wrong"))?).into())
+}
+
+/// Like Sprig, it trusts the last byte to say how much padding there is.
+pub(crate) fn decrypted<'a>(password: &str, bytes: &'a mut [u8]) -> Option<&'a [u8]> {
+    let (iv, text) = bytes.split_first_chunk_mut::<BLOCK>()?;
+    let key = key(password).and_then(DecryptingKey::cbc).ok()?;
+    let padded = key.decrypt(text, DecryptionContext::Iv128((*iv).into())).ok()?;
+    padded.get(..padded.len().checked_sub((*padded.last()?).into())?)
 }

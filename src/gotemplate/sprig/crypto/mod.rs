@@ -7,7 +7,9 @@ mod key;
 mod password;
 mod x509;
 
+pub(crate) use self::certificate::Pair;
 use self::certificate::{CERTIFICATE, authority, custom, self_signed, signed};
+pub(crate) use self::cipher::decrypted;
 use super::Family;
 use crate::gotemplate::Param::{self, Int, Str, Uint32};
 use crate::gotemplate::{Function, List};

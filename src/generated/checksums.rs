@@ -1,0 +1,128 @@
+//! Keeps the checksums of generated values as they were, so that no pod restarts for nothing.
+//!
+//! For a `checksum/…` annotation, a chart runs its Secret's template a second time, and that draws a second password.
+//! We give this *twin* the value of the real one. What Helm hashed cannot be recovered, so there our checksum gets an
+//! *alias*: it is written as Helm's for as long as it does not change.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::draw::Draw;
+use super::former::Former;
+use super::layers::Layers;
+use super::places::Place;
+use super::reach::Reach;
+use super::script::{Choice, Choices, Mode, Script, Take};
+use super::{Pass, align};
+use crate::error::Result;
+
+/// A checksum that is cut shorter than this could be found by accident.
+const SHORTEST: usize = 8;
+
+/// Gives each twin the value of its original in `kept`, and renders again if there are any.
+pub(super) fn follow_secrets(
+    script: &mut Script<'_>,
+    first: &Take,
+    kept: Take,
+    reach: &Reach,
+    former: &Former<'_>,
+) -> Result<Take> {
+    let choices = twins(script, first, &kept, reach)?;
+    if choices.is_empty() {
+        return Ok(kept);
+    }
+    let take = script.take(Pass::Full, Mode::Real, &kept.trace, &choices)?;
+    if former.has_memory() || former.contents.0.is_empty() {
+        return Ok(take);
+    }
+
+    // Helm's checksum stands for ours only if ours covers what Helm had.
+    let Some(earlier) = script.with_earlier_values(&take) else { return Ok(take) };
+    let is_read_by_pods = |place: &Place| place.is_secret() || place.object.is("", "ConfigMap");
+    let has_more = earlier.secrets().0.keys().any(|place| former.contents.get(place).is_none());
+    if has_more || earlier.everything().changed_in(&former.contents).any(|(place, ..)| is_read_by_pods(place)) {
+        return Ok(take);
+    }
+    let of_twins = Vec::from_iter(earlier.trace.checksums.iter().filter(|it| !kept.trace.checksums.contains(it)));
+    let mut is_aliased = false;
+    for (_, new, old) in earlier.everything().changed_in(&former.contents) {
+        is_aliased |= add_aliases(script, &of_twins, new, old);
+    }
+    if is_aliased { script.repeat(&take) } else { Ok(take) }
+}
+
+/// Gives the checksums in `places`, whose inputs are lost, their old values. Returns the places where that was done.
+pub(super) fn adopt_in_secrets(
+    script: &mut Script<'_>,
+    take: &Take,
+    former: &Former<'_>,
+    places: &[&Place],
+) -> BTreeSet<Place> {
+    // A checksum that depends on a value which the user has changed must change too.
+    let Some(earlier) = script.with_earlier_values(take) else { return BTreeSet::new() };
+    let checksums = Vec::from_iter(earlier.trace.checksums.iter().filter(|it| take.trace.checksums.contains(it)));
+    let mut adopt = |place: &&Place| match (take.secrets().get(place), former.at(place)) {
+        (Some(new), Some((_, old))) => add_aliases(script, &checksums, new, old),
+        _ => false,
+    };
+    places.iter().copied().filter(|place| adopt(place)).cloned().collect()
+}
+
+/// Makes each of `checksums` that is in `new` an alias of what `old` has in its place. Returns whether there was one.
+fn add_aliases(script: &mut Script<'_>, checksums: &[&String], new: &Layers, old: &Layers) -> bool {
+    let old_value = |checksum: &str| {
+        let depth = new.depth_of(checksum.get(..SHORTEST)?)?;
+        let (new, old) = (new.get(depth), old.get(depth));
+        let start = new.find(&checksum[..SHORTEST])?;
+        let length = new[start..].bytes().zip(checksum.bytes()).take_while(|(one, other)| one == other).count();
+        let found = align::matches(new, &(start..start + length), &[], old).into_iter().next()?;
+        let value = &old[found.range];
+        (value.len() == length && value.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| value.to_owned())
+    };
+    let aliases: Vec<_> = checksums.iter().filter_map(|it| Some((it.to_string(), old_value(it)?))).collect();
+    let is_any = !aliases.is_empty();
+    script.aliases.extend(aliases);
+    is_any
+}
+
+/// The draws that are only hashed, and come from the same place in the source as one that reaches the output.
+fn twins(script: &Script<'_>, first: &Take, kept: &Take, reach: &Reach) -> Result<Choices> {
+    let draws = &first.trace.draws;
+    let (originals, unseen): (Vec<usize>, Vec<usize>) = (0..draws.len()).partition(|it| !reach.of(*it).is_empty());
+    let mut pairs = Vec::new();
+    let mut turns = HashMap::<usize, usize>::new();
+    for twin in unseen.into_iter().filter(|_| !first.trace.checksums.is_empty()) {
+        // One helper may draw several passwords. The templates that led to it tell them apart, and then their order.
+        let closeness = |original: &usize| closeness(&draws[twin], &draws[*original]);
+        let best = originals.iter().filter_map(closeness).max();
+        let closest: Vec<usize> =
+            originals.iter().copied().filter(|it| best.is_some() && closeness(it) == best).collect();
+        if let Some(leader) = closest.first() {
+            let turn = turns.entry(*leader).or_default();
+            pairs.push((twin, closest[std::mem::replace(turn, *turn + 1) % closest.len()]));
+        }
+    }
+
+    // A draw that shows by itself, as in a Job's name, is no twin, and must not give the password away.
+    let is_only_hashed = |twins: &[usize]| -> Result<bool> {
+        let varied = script.probe(first, twins, Mode::ProbeWithFixedChecksums)?;
+        let fixed = script.probe(first, &[], Mode::Probe)?;
+        let texts = |take: &Take| Vec::from_iter(take.rendered.documents().map(|document| document.text.clone()));
+        Ok(texts(&varied) == texts(&fixed))
+    };
+    let are_all_twins = pairs.is_empty() || is_only_hashed(&Vec::from_iter(pairs.iter().map(|(twin, _)| *twin)))?;
+    let mut choices = Choices::new();
+    for (twin, original) in pairs {
+        if let Some(original) = kept.trace.find(&draws[original])
+            && (are_all_twins || is_only_hashed(&[twin])?)
+        {
+            choices.insert(draws[twin].id.clone(), Choice::Give(original.result.clone()));
+        }
+    }
+    Ok(choices)
+}
+
+/// How many of their innermost callers two draws share, if they are the same call in the source.
+fn closeness(one: &Draw, other: &Draw) -> Option<usize> {
+    let shared = one.callers.iter().rev().zip(other.callers.iter().rev()).take_while(|(one, other)| one == other);
+    (one.id.0 == other.id.0 && one.signature(true) == other.signature(true)).then(|| shared.count())
+}

@@ -1,0 +1,142 @@
+//! Keeps the passwords, keys and certificates that a chart generates from one revision to the next.
+//!
+//! A *draw* is one call of a function such as `randAlphaNum` or `genCA`. A draw is known by where its result ends up,
+//! such as a key of a Secret, and never by its order or its place in the templates. So the chart is rendered once with
+//! new draws to see where each ends up. Then it is rendered again, and each draw is given the value that was there
+//! before. All that the chart computes from that value follows by itself.
+
+mod align;
+mod certificates;
+mod checksums;
+mod draw;
+mod former;
+mod layers;
+mod lookups;
+mod memory;
+mod places;
+mod reach;
+mod recall;
+mod regenerate;
+mod script;
+mod tokens;
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+pub(crate) use certificates::is_renewal_due;
+pub(crate) use former::EarlierRevision;
+pub(crate) use memory::Memory;
+pub(crate) use regenerate::Regenerate;
+
+use crate::chart::{ClusterView, Document, Rendered};
+use crate::error::Result;
+use crate::gotemplate::Interceptor;
+use crate::mask::Masker;
+use former::Former;
+use lookups::HidingView;
+use places::Contents;
+use reach::Reach;
+use recall::Recall;
+use script::{Script, Take};
+
+/// A chart to render, and what is known of its release.
+pub(crate) struct Request<'a> {
+    pub render: &'a dyn Fn(Pass, &dyn ClusterView, &dyn Interceptor) -> Result<Rendered>,
+    pub cluster: &'a dyn ClusterView,
+    /// Reads a Secret by namespace and name. Unlike a `lookup`, that does not make it an input of the release.
+    pub read_secret: &'a dyn Fn(&str, &str) -> Result<Option<Value>>,
+    pub namespace: &'a str,
+    /// The revisions whose objects may be in the cluster, the newest first.
+    pub earlier: &'a [EarlierRevision],
+    pub regenerate: &'a Regenerate,
+    pub masker: &'a Masker,
+}
+
+/// What a render is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Pass {
+    /// Its output may be deployed.
+    Full,
+    /// Its output is only compared, so it needs no checks and no CRDs.
+    Trial,
+    /// A trial with the values of the newest earlier revision. It tells the chart's changes from the user's.
+    TrialWithEarlierValues,
+}
+
+pub(crate) struct Outcome {
+    pub rendered: Rendered,
+    pub memory: Memory,
+    /// Whether a certificate was issued anew because of its age.
+    pub renews: bool,
+    /// The text of each hook whose Secret exists, and gets another generated value.
+    pub changed_hooks: Vec<String>,
+}
+
+/// Renders the chart with the generated values that the release already has.
+pub(crate) fn render(request: &Request<'_>) -> Result<Outcome> {
+    let view = HidingView::new(request, true);
+    let outcome = render_against(request, &view);
+    // The Secret was hidden for nothing if its old certificate is not the chart's own, or the chart cannot do without.
+    if view.has_hidden_for_renewal() && !outcome.as_ref().is_ok_and(|outcome| outcome.renews) {
+        return render_against(request, &HidingView::new(request, false));
+    }
+    outcome
+}
+
+fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcome> {
+    let remembered = request.earlier.iter().filter_map(|revision| revision.memory.as_ref());
+    let aliases = remembered.flat_map(|memory| memory.checksums.clone()).collect();
+    let mut script = Script { request, cluster: view, aliases };
+    let first = script.first_take()?;
+    let reach = Reach::find(&script, &first)?;
+    request.regenerate.check_targets(reach.places())?;
+    if reach.places().next().is_none() {
+        return Ok(Outcome {
+            rendered: first.rendered,
+            memory: Memory::new(),
+            renews: false,
+            changed_hooks: Vec::new(),
+        });
+    }
+
+    let former = Former::read(&script, &first, &reach, &view.hidden())?;
+    let recall = Recall::find(request, &first, &reach, &former);
+    let mut take = script.take_keeping(&first, recall.choices.clone())?;
+
+    let (untraceable, mut adopted) = (recall.untraceable(), BTreeSet::new());
+    if !untraceable.is_empty() {
+        adopted = checksums::adopt_in_secrets(&mut script, &take, &former, &untraceable);
+        take = script.repeat(&take)?;
+    }
+    recall.verify(&take, &former, &adopted)?;
+
+    take = checksums::follow_secrets(&mut script, &first, take, &reach, &former)?;
+    let memory = remember(&script, &first, &take, &reach);
+    let changed_hooks = changed_hooks(&take, &reach, &former, request.namespace);
+    Ok(Outcome { rendered: take.rendered, memory, renews: recall.renews, changed_hooks })
+}
+
+fn changed_hooks(take: &Take, reach: &Reach, former: &Former<'_>, namespace: &str) -> Vec<String> {
+    let is_changed = |hook: &&Document| {
+        let secrets = Contents::of_objects(&hook.objects().unwrap_or_default(), namespace, false);
+        secrets.changed_in(&former.contents).any(|(changed, ..)| reach.places().any(|place| place == changed))
+    };
+    let hooks = take.rendered.hooks.iter().filter(|hook| hook.may_hold_secrets());
+    hooks.filter(is_changed).map(|hook| hook.text.clone()).collect()
+}
+
+/// Notes each draw that was found in the output, for the next revision and for the masker.
+fn remember(script: &Script<'_>, first: &Take, last: &Take, reach: &Reach) -> Memory {
+    let mut memory = Memory::new();
+    for (index, draw) in first.trace.draws.iter().enumerate() {
+        let places: BTreeSet<_> = reach.of(index).iter().map(|sighting| sighting.place.clone()).collect();
+        if let Some(last) = last.trace.find(draw).filter(|_| !places.is_empty()) {
+            last.tell(script.request.masker);
+            memory.add(draw.signature(reach.has_drawn_input(index)), &last.result, places);
+        }
+    }
+    let is_used = |checksum: &String| last.trace.checksums.contains(checksum);
+    memory.checksums = script.aliases.clone().into_iter().filter(|(checksum, _)| is_used(checksum)).collect();
+    memory
+}

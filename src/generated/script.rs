@@ -1,0 +1,261 @@
+//! Renders the chart with chosen results for its draws, and notes the draws that it makes.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+
+use super::draw::{Draw, DrawId, Kind, resalt, text_of};
+use super::places::Contents;
+use super::{Pass, Request, certificates};
+use crate::chart::{ClusterView, Rendered};
+use crate::error::Result;
+use crate::gotemplate::sprig::crypto::Pair;
+use crate::gotemplate::{Call, CallError, CallResult, Interceptor, Site, Value};
+use crate::mask::Masker;
+
+const MOST_DRAWS: usize = 10_000;
+/// A longer input is a whole file, whose checksum is shown so that a diff can explain a restart.
+const LONGEST_SECRET_INPUT: usize = 4096;
+
+#[derive(Clone)]
+pub(super) enum Choice {
+    /// This result, whatever the arguments.
+    Give(Value),
+    /// The first of these hashes or ciphertexts that suits the arguments.
+    Salted(Vec<String>),
+    /// The first of these certificates that suits the key and the CA among the arguments.
+    Certificate { candidates: Vec<Pair>, checks_issuer: bool },
+}
+
+pub(super) type Choices = HashMap<DrawId, Choice>;
+
+/// What one render drew and computed.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub draws: Vec<Draw>,
+    /// The results of `sha256sum` and its kin, before any alias.
+    pub checksums: Vec<String>,
+    positions: HashMap<DrawId, usize>,
+    counts: HashMap<Site, usize>,
+    /// The time is the same in all renders, so that they differ only in their draws.
+    now: Option<Value>,
+    /// The CAs that were asked to sign, and whose keys are not known.
+    keyless: Vec<String>,
+}
+
+impl Trace {
+    /// What stands for `draw` in this render.
+    pub fn find(&self, draw: &Draw) -> Option<&Draw> {
+        self.get(&draw.id, &draw.function)
+    }
+
+    fn get(&self, id: &DrawId, function: &str) -> Option<&Draw> {
+        self.positions.get(id).map(|position| &self.draws[*position]).filter(|draw| draw.function == function)
+    }
+}
+
+/// One render.
+pub(super) struct Take {
+    pub rendered: Rendered,
+    pub trace: Trace,
+    namespace: String,
+    secrets: OnceCell<Contents>,
+    everything: OnceCell<Contents>,
+}
+
+impl Take {
+    /// The keys of the Secrets.
+    pub fn secrets(&self) -> &Contents {
+        self.secrets.get_or_init(|| Contents::of_rendered(&self.rendered, &self.namespace, false))
+    }
+
+    /// The keys of the Secrets, and all other objects.
+    pub fn everything(&self) -> &Contents {
+        self.everything.get_or_init(|| Contents::of_rendered(&self.rendered, &self.namespace, true))
+    }
+}
+
+/// What a render does about a draw for which nothing is chosen, and whose arguments have changed.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    /// It calls the function.
+    Real,
+    /// It only varies the result, which is enough to show the dependency and costs nothing.
+    Probe,
+    /// As a probe, and no checksum changes.
+    ProbeWithFixedChecksums,
+}
+
+pub(super) struct Script<'a> {
+    pub request: &'a Request<'a>,
+    pub cluster: &'a dyn ClusterView,
+    /// For some checksums, what they are to begin with instead. See the module `checksums`.
+    pub aliases: BTreeMap<String, String>,
+}
+
+impl Script<'_> {
+    pub fn first_take(&self) -> Result<Take> {
+        self.take(Pass::Full, Mode::Real, &Trace::default(), &Choices::new())
+    }
+
+    /// Renders again with the draws of `take`.
+    pub fn repeat(&self, take: &Take) -> Result<Take> {
+        self.take(Pass::Full, Mode::Real, &take.trace, &Choices::new())
+    }
+
+    /// Renders with the draws of `take` and the values of the last revision, if the chart still accepts those.
+    pub fn with_earlier_values(&self, take: &Take) -> Option<Take> {
+        self.take(Pass::TrialWithEarlierValues, Mode::Probe, &take.trace, &Choices::new()).ok()
+    }
+
+    /// Renders with the draws of `take`, of which those at `positions` are varied.
+    pub fn probe(&self, take: &Take, positions: &[usize], mode: Mode) -> Result<Take> {
+        let draws = positions.iter().map(|position| &take.trace.draws[*position]);
+        let choices = draws.map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
+        self.take(Pass::Trial, mode, &take.trace, &choices)
+    }
+
+    /// Renders with `choices`. A CA that has to sign, and whose key is not known, is made anew with all that it signed.
+    pub fn take_keeping(&self, first: &Take, mut choices: Choices) -> Result<Take> {
+        loop {
+            let take = self.take(Pass::Full, Mode::Real, &first.trace, &choices)?;
+            if take.trace.keyless.is_empty() {
+                return Ok(take);
+            }
+            for choice in choices.values_mut() {
+                if let Choice::Certificate { candidates, .. } = choice {
+                    candidates.retain(|pair| !take.trace.keyless.iter().any(|ca| *ca == *pair.certificate));
+                }
+            }
+        }
+    }
+
+    pub fn take(&self, pass: Pass, mode: Mode, earlier: &Trace, choices: &Choices) -> Result<Take> {
+        let masker = Some(self.request.masker).filter(|_| pass == Pass::Full);
+        let (trace, callers) = Default::default();
+        let director = Director { earlier, choices, mode, aliases: &self.aliases, masker, trace, callers };
+        let rendered = (self.request.render)(pass, self.cluster, &director);
+        let trace = director.trace.into_inner();
+        let (namespace, secrets, everything) = (self.request.namespace.to_owned(), OnceCell::new(), OnceCell::new());
+        rendered.map(|rendered| Take { rendered, trace, namespace, secrets, everything })
+    }
+}
+
+/// Answers the calls of one render.
+struct Director<'a> {
+    earlier: &'a Trace,
+    choices: &'a Choices,
+    mode: Mode,
+    aliases: &'a BTreeMap<String, String>,
+    /// Present if the output may be shown.
+    masker: Option<&'a Masker>,
+    trace: RefCell<Trace>,
+    callers: RefCell<Vec<Site>>,
+}
+
+impl Interceptor for Director<'_> {
+    fn start(&self) {
+        self.trace.take();
+    }
+
+    fn enter(&self, template: Site) {
+        self.callers.borrow_mut().push(template);
+    }
+
+    fn leave(&self) {
+        self.callers.borrow_mut().pop();
+    }
+
+    fn call(&self, call: &Call<'_>, run: &mut dyn FnMut() -> CallResult) -> CallResult {
+        let result = match (call.name, Kind::of(call.name)) {
+            (_, Some(kind)) => return self.draw(call, kind, run),
+            ("now", _) => return self.now(run),
+            ("sha1sum" | "sha256sum" | "sha512sum" | "adler32sum", _) => self.checksum(text_of(&run()?)),
+            (name, _) if rewrites_text(name) => run()?,
+            _ => return run(),
+        };
+        if let (Some(masker), Some(result)) = (self.masker, result.as_str()) {
+            let inputs = call.args.iter().filter_map(Value::as_str);
+            for input in inputs.filter(|input| (4..=LONGEST_SECRET_INPUT).contains(&input.len()) && *input != result) {
+                masker.add_computation(input, result);
+            }
+        }
+        Ok(result)
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        let secret_part = |draw: &Draw| Pair::of(&draw.result).map_or_else(|| draw.text(), |pair| pair.key.to_string());
+        self.trace.borrow().draws.iter().map(secret_part).collect()
+    }
+}
+
+impl Director<'_> {
+    fn draw(&self, call: &Call<'_>, kind: Kind, run: &mut dyn FnMut() -> CallResult) -> CallResult {
+        let mut trace = self.trace.borrow_mut();
+        let position = trace.draws.len();
+        if position == MOST_DRAWS {
+            return Err(CallError::limit(format_args!("the templates generate more than {MOST_DRAWS} values")));
+        }
+        let count = trace.counts.entry(call.site()).or_default();
+        let id = (call.site(), std::mem::replace(count, *count + 1));
+
+        let chosen = self.choices.get(&id).and_then(|choice| choice.result_for(call));
+        let keyless = certificates::signer(call).filter(|ca| ca.key.is_empty());
+        let result = match (chosen, self.earlier.get(&id, call.name), keyless) {
+            (Some(chosen), ..) => chosen,
+            (_, Some(earlier), _) if earlier.has_args(call.args) => earlier.result.clone(),
+            // A shuffled text stands for itself: its parts cannot be told from it, and need not be.
+            (_, Some(earlier), _) if self.mode != Mode::Real && call.name == "shuffle" => earlier.result.clone(),
+            (_, Some(earlier), _) if self.mode != Mode::Real => earlier.varied(),
+            (_, Some(earlier), Some(ca)) => {
+                trace.keyless.push(ca.certificate.to_string());
+                earlier.result.clone()
+            }
+            _ => run()?,
+        };
+        trace.positions.insert(id.clone(), position);
+        let (function, args, callers) = (call.name.to_owned(), call.args.to_vec(), self.callers.borrow().clone());
+        trace.draws.push(Draw { id, kind, function, args, result: result.clone(), callers });
+        Ok(result)
+    }
+
+    fn now(&self, run: &mut dyn FnMut() -> CallResult) -> CallResult {
+        let mut trace = self.trace.borrow_mut();
+        let now = trace.now.take().or_else(|| self.earlier.now.clone()).map_or_else(run, Ok)?;
+        Ok(trace.now.insert(now).clone())
+    }
+
+    fn checksum(&self, computed: String) -> Value {
+        let mut trace = self.trace.borrow_mut();
+        let fixed = self.earlier.checksums.get(trace.checksums.len());
+        let mut checksum = fixed.filter(|_| self.mode == Mode::ProbeWithFixedChecksums).cloned().unwrap_or(computed);
+        trace.checksums.push(checksum.clone());
+        if let Some(alias) = self.aliases.get(&checksum).filter(|alias| alias.len() <= checksum.len()) {
+            checksum.replace_range(..alias.len(), alias);
+        }
+        checksum.into()
+    }
+}
+
+impl Choice {
+    fn result_for(&self, call: &Call<'_>) -> Option<Value> {
+        match self {
+            Self::Give(value) => Some(value.clone()),
+            Self::Salted(candidates) => candidates.iter().find_map(|earlier| resalt(call.name, call.args, earlier)),
+            Self::Certificate { candidates, checks_issuer } => {
+                candidates.iter().find(|pair| certificates::suits(pair, call, *checks_issuer)).cloned().map(Value::from)
+            }
+        }
+    }
+}
+
+/// Whether the function can turn a secret into a text in which the masker would not recognise it.
+fn rewrites_text(function: &str) -> bool {
+    matches!(
+        function,
+        "b32dec" | "b32enc" | "b64dec" | "b64enc" | "urlquery" | "html" | "js" | "decryptAES" | "derivePassword"
+    ) || matches!(
+        function,
+        "upper" | "lower" | "title" | "untitle" | "swapcase" | "camelcase" | "snakecase" | "kebabcase"
+    ) || matches!(function, "trunc" | "substr" | "abbrev" | "nospace" | "replace" | "trimPrefix" | "trimSuffix")
+        || function.contains("egexReplace")
+}
