@@ -1,49 +1,126 @@
-//! Undoes an edit by somebody else that cannot stand beside ours, such as a `value` where we set `valueFrom`.
+//! Removes the fields of others that cannot stand beside ours, such as a `hostPath` in a volume with our `emptyDir`.
 //!
 //! An apply keeps the fields of others, so it would merge the two into an object that the server refuses for good.
+//! Only the server knows which fields exclude each other, so dry runs find them: a field that is not ours goes if the
+//! server has fewer complaints without it. Nothing is written unless that leads to a valid object.
 
-use serde_json::{Value, json};
+use std::cmp::Reverse;
+
+use serde_json::Value;
 
 use super::compare::contains;
-use crate::cluster::ApiError;
+use super::submit::is_immutable;
+use super::{Item, Run};
+use crate::cluster::{ApiError, ApiResult, WriteOptions};
 
-/// How the server says that two fields, or two items of a list, exclude each other.
-const SIGNS: [&str; 4] =
-    ["may not specify more than", "may not have more than", "may not be specified when", "Duplicate value"];
+/// How many fields are tried for one complaint. The nearest come first, and the first is nearly always the one.
+const MOST_TRIALS: usize = 40;
 
-/// A JSON patch that puts our version in the place of each part of `live` that `refusal` complains of.
-pub(super) fn remedy(refusal: &ApiError, desired: &Value, live: &Value) -> Option<Value> {
-    let mut operations = Vec::new();
-    for (field, _) in refusal.causes.iter().filter(|(_, message)| SIGNS.iter().any(|sign| message.contains(sign))) {
-        // The indexes are those of the merged object, which we never see.
-        let path: Vec<&str> = field.split('.').filter_map(|step| step.split('[').next()).collect();
-        if let [holder @ .., _] = path.as_slice()
-            && holder.len() > 1
-        {
-            replace_within(desired, live, holder, "", &mut operations);
-        }
+/// The keys and indexes that lead to a value.
+type Path = Vec<String>;
+
+impl Run {
+    pub(super) fn may_be_clash(&self, item: &Item, refusal: &ApiError) -> bool {
+        let is_invalid = refusal.is(422) && !refusal.causes.is_empty() && !is_immutable(refusal);
+        is_invalid && item.live.is_some() && !self.options.fields_only
     }
-    let version =
-        json!({"op": "replace", "path": "/metadata/resourceVersion", "value": live["metadata"]["resourceVersion"]});
-    (!operations.is_empty()).then(|| operations.into_iter().chain([version]).collect())
-}
 
-fn replace_within(desired: &Value, live: &Value, path: &[&str], pointer: &str, operations: &mut Vec<Value>) {
-    match (desired, live, path) {
-        (Value::Array(desired), Value::Array(live), _) => {
-            for (index, item) in live.iter().enumerate() {
-                if let Some(ours) = desired.iter().find(|ours| ours["name"].is_string() && ours["name"] == item["name"])
-                {
-                    replace_within(ours, item, path, &format!("{pointer}/{index}"), operations);
+    /// `whole`, which met `refusal`, without the fields of others that are to blame. If none are, that refusal.
+    pub(super) async fn without_clashes(
+        &self,
+        item: &Item,
+        desired: &Value,
+        mut whole: Value,
+        refusal: ApiError,
+    ) -> ApiResult<Value> {
+        if self.try_creating(item, desired).await.is_err_and(|failure| failure.is(422)) {
+            return Err(refusal);
+        }
+        let trial = WriteOptions { dry_run: true, ..self.write_options() };
+        let mut causes = refusal.causes.clone();
+        'complaints: loop {
+            let mut suspects = foreign_fields(&whole, &self.wanted(item), desired);
+            suspects.sort_by_cached_key(|path| Reverse((nearness(path, &causes), path.len())));
+            for suspect in suspects.iter().take(MOST_TRIALS) {
+                let reduced = without(&whole, suspect);
+                match self.send_whole(item, &reduced, trial).await {
+                    Ok(_) => return Ok(reduced),
+                    Err(failure) if failure.code.is_none() || failure.is(409) || failure.is(404) => {
+                        return Err(failure);
+                    }
+                    Err(failure) if self.may_be_clash(item, &failure) && failure.causes.len() < causes.len() => {
+                        (whole, causes) = (reduced, failure.causes);
+                        continue 'complaints;
+                    }
+                    Err(_) => {}
                 }
             }
+            return Err(refusal);
         }
-        (Value::Object(_), Value::Object(_), [key, rest @ ..]) => {
-            replace_within(&desired[key], &live[key], rest, &format!("{pointer}/{key}"), operations);
+    }
+}
+
+/// The fields of `whole` that we neither set nor were told to leave alone, and the fields inside those.
+fn foreign_fields(whole: &Value, wanted: &Value, desired: &Value) -> Vec<Path> {
+    fn collect(value: &Value, ours: [&Value; 2], path: &mut Path, found: &mut Vec<Path>) {
+        let children: Vec<(String, &Value, [&Value; 2])> = match value {
+            Value::Object(map) => {
+                map.iter().map(|(key, child)| (key.clone(), child, ours.map(|it| &it[key]))).collect()
+            }
+            Value::Array(list) if ours.iter().any(|it| it.is_array()) => {
+                let ours_of = |item| ours.map(|list| counterpart(list, item));
+                list.iter().enumerate().map(|(index, item)| (index.to_string(), item, ours_of(item))).collect()
+            }
+            Value::Array(list) => {
+                list.iter().enumerate().map(|(index, item)| (index.to_string(), item, [&Value::Null; 2])).collect()
+            }
+            _ => Vec::new(),
+        };
+        for (step, child, ours) in children {
+            path.push(step);
+            if !matches!(path[0].as_str(), "metadata" | "status") {
+                let is_foreign = ours.iter().all(|it| it.is_null());
+                found.extend(is_foreign.then(|| path.clone()));
+                // An item of somebody else's goes whole, and is not left as a stump.
+                if !(is_foreign && value.is_array()) {
+                    collect(child, ours, path, found);
+                }
+            }
+            path.pop();
         }
-        (Value::Object(_), Value::Object(_), []) if !contains(live, desired) => {
-            operations.push(json!({"op": "replace", "path": pointer, "value": desired}));
-        }
+    }
+
+    let mut found = Vec::new();
+    collect(whole, [wanted, desired], &mut Vec::new(), &mut found);
+    found
+}
+
+/// The item of our `list` that was merged into `item`, or null.
+fn counterpart<'a>(list: &'a Value, item: &Value) -> &'a Value {
+    list.as_array().into_iter().flatten().find(|ours| contains(item, ours)).unwrap_or(&Value::Null)
+}
+
+/// How many steps `path` shares with a field that the server complains of, and whether a complaint names it.
+fn nearness(path: &Path, causes: &[(String, String)]) -> (usize, bool) {
+    let to_cause = |(field, message): &(String, String)| {
+        let steps = field.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        let shared = steps.zip(path).take_while(|(step, own)| step == own).count();
+        (shared, path.last().is_some_and(|name| message.contains(name)))
+    };
+    causes.iter().map(to_cause).max().unwrap_or_default()
+}
+
+fn without(whole: &Value, path: &[String]) -> Value {
+    let mut reduced = whole.clone();
+    let Some((last, steps)) = path.split_last() else { return reduced };
+    let holder = steps.iter().try_fold(&mut reduced, |parent, step| match parent {
+        Value::Array(list) => list.get_mut(step.parse::<usize>().ok()?),
+        other => other.get_mut(step),
+    });
+    match (holder, last.parse::<usize>()) {
+        (Some(Value::Object(map)), _) => drop(map.remove(last)),
+        (Some(Value::Array(list)), Ok(index)) if index < list.len() => drop(list.remove(index)),
         _ => {}
     }
+    reduced
 }

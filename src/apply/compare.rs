@@ -25,7 +25,8 @@ const DEFAULTS: [(&str, &str, &str); 12] = [
 ];
 
 /// Fields inside such values that the server leaves out when they are empty: the parent and the key.
-const OMITTED_WHEN_EMPTY: [(&str, &str); 9] = [
+const OMITTED_WHEN_EMPTY: [(&str, &str); 10] = [
+    ("env", "value"),
     ("subjects", "apiGroup"),
     ("subjects", "namespace"),
     ("tolerations", "key"),
@@ -54,6 +55,11 @@ pub(crate) fn contains(live: &Value, desired: &Value) -> bool {
         (_, Value::Null) => is_empty(desired),
         _ => desired == live || is_empty(desired) && !desired.is_boolean() || same_quantity(desired, live),
     }
+}
+
+/// Whether `live` is `declared` as the server stores it. It is the value of the field `name`, within `parent`.
+pub(super) fn is_same_value(declared: &Value, live: &Value, parent: &str, name: &str) -> bool {
+    wholly_matches(declared, live, Place { built_in: true, parent, name })
 }
 
 #[derive(Clone, Copy)]
@@ -118,7 +124,12 @@ fn items_match(desired: &[Value], live: &[Value], owned: &Map<String, Value>, pl
         owned.iter().filter_map(|(key, fields)| Some((Member::parse(key)?, fields))).collect();
     // Order matters: init containers run in it, and variables refer back along it.
     let mut rest_of_live = live.iter();
-    members.len() == desired.len()
+    // Items may share a key, and then are one member.
+    let is_complete = |(member, _): &(Member, &Value)| {
+        let [desired, live] = [desired, live].map(|list| list.iter().filter(|item| member.is(item)).count());
+        desired > 0 && desired == live
+    };
+    members.iter().all(is_complete)
         && desired.iter().all(|item| {
             let Some((member, fields)) = members.iter().find(|(member, _)| member.is(item)) else { return false };
             let counterpart = rest_of_live.find(|candidate| member.is(candidate));

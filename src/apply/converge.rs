@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::compare::surely_matches;
+use super::compare::{contains, surely_matches};
 use super::definitions::keep_stored_versions;
 use super::submit::{Submitted, is_immutable};
 use super::waves::Redefined;
-use super::{Item, Run, Standing, clash, diff, managed};
-use crate::cluster::{PatchKind, WriteOptions};
+use super::{Item, Run, Standing, diff, managed};
+use crate::cluster::{ApiError, ApiResult};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::entry;
-use crate::readiness::{self, contract};
+use crate::readiness::{self, FieldPath, contract};
 use crate::report::{Action, Change};
 
 impl Run {
@@ -26,10 +26,17 @@ impl Run {
         Ok(())
     }
 
+    /// Whether the live object has every value of `item` that is ours to set, whoever set it.
+    pub async fn has_values(&self, item: &mut Item) -> Result<bool> {
+        self.settle_replicas(item, false).await?;
+        Ok(item.live.as_ref().is_some_and(|live| contains(live, &self.wanted(item))))
+    }
+
     async fn matches_live(&self, item: &mut Item) -> Result<bool> {
+        self.settle_replicas(item, false).await?;
         let Some(live) = item.live.as_ref().filter(|_| !item.is_terminating()) else { return Ok(false) };
         let is_due = self.follows_contract(item) && (self.options.reconcile || contract::needs_request(live));
-        if is_due || self.handover(item).is_some() {
+        if is_due || self.handover(item).is_some() || self.unreported_refusal(item).is_some() {
             return Ok(false);
         }
         let desired = self.desired(item);
@@ -51,13 +58,15 @@ impl Run {
 
     pub(super) async fn converge(&self, item: &mut Item, redefined: &Redefined) -> Result<Change> {
         self.judge(item).await?;
-        match &item.standing {
-            Standing::Exempt(change) => Ok((**change).clone()),
-            Standing::Matches => Ok(Change::new(item.id.clone(), Action::Unchanged)),
+        let mut change = match &item.standing {
+            Standing::Exempt(change) => (**change).clone(),
+            Standing::Matches => Change::new(item.id.clone(), Action::Unchanged),
             Standing::Unknown | Standing::Differs | Standing::Spent | Standing::Written => {
-                self.write(item, redefined).await.map_err(|error| item.blame(error))
+                self.write(item, redefined).await.map_err(|error| item.blame(error))?
             }
-        }
+        };
+        change.reason = change.reason.or_else(|| item.autoscaled.as_ref()?.note.clone());
+        Ok(change)
     }
 
     /// Writes one object whatever its live state, and leaves it out of the report. For hooks.
@@ -80,6 +89,7 @@ impl Run {
             self.outwait_last_operation(item).await?;
         }
         let before = item.live.clone();
+        self.settle_replicas(item, false).await?;
         self.hand_over(item).await?;
 
         let mut desired = self.desired(item).into_owned();
@@ -88,10 +98,7 @@ impl Run {
                 *entry(&mut desired, &["metadata", "annotations", key]) = value.into();
             }
         }
-        let mut submitted = self.overwrite(item, &desired, redefined, &mut change).await?;
-        if let (Submitted::Stored(after), true) = (&mut submitted, self.options.dry_run) {
-            self.preview_handover(item, after).await;
-        }
+        let submitted = self.overwrite(item, &desired, redefined, &mut change).await?;
         let after = match &submitted {
             Submitted::Stored(after) => after,
             Submitted::Untried(why) => {
@@ -107,12 +114,7 @@ impl Run {
                 Difference::None => change.action = Action::Unchanged,
                 Difference::Ownership => change.reason = Some("only the ownership of its fields changed".into()),
                 Difference::Content if change.reason.is_some() => {}
-                Difference::Content => {
-                    let contested = item.live.as_ref().unwrap_or(before);
-                    change.taken_from.extend(managed::taken_from(contested, after, &self.options.manager));
-                    change.taken_from.sort();
-                    change.taken_from.dedup();
-                }
+                Difference::Content => change.taken_from = managed::taken_from(before, after, &self.options.manager),
             }
         }
         if self.options.diff {
@@ -127,11 +129,15 @@ impl Run {
             item.id.name = after["metadata"]["name"].as_str().unwrap_or(&item.id.name).to_owned();
             item.live = Some(after);
             item.standing = Standing::Written;
+            if item.autoscaled.is_some() {
+                // If the object was created anew, the count that it was given is ours again.
+                self.hand_over(item).await?;
+            }
         }
         Ok(change)
     }
 
-    /// Applies `desired`, and clears away what of the live object stands in its way.
+    /// Applies `desired`, or replaces the live object where no change of it can lead there.
     async fn overwrite(
         &self,
         item: &mut Item,
@@ -139,42 +145,59 @@ impl Run {
         redefined: &Redefined,
         change: &mut Change,
     ) -> Result<Submitted> {
-        let dry_run = self.options.dry_run;
         if item.standing == Standing::Spent && item.live.is_some() {
             change.reason = Some("deleted and created again, as it had failed".into());
             return self.replace(item, desired).await;
         }
-        let refusal = match self.submit(item, Cow::Borrowed(desired), dry_run, redefined).await {
-            Err(refusal) if item.live.is_some() => refusal,
-            outcome => return Ok(outcome?),
+        let refusal = match self.unreported_refusal(item) {
+            Some(refusal) => ApiError::from(refusal),
+            None => match self.submit_with_defaults(item, desired, redefined).await {
+                Err(refusal) if item.live.is_some() && is_immutable(&refusal) => refusal,
+                outcome => return Ok(outcome?),
+            },
         };
-        if is_immutable(&refusal) {
-            change.reason = Some("deleted and created again, as an immutable field changed".into());
-            return self.recreate(item, desired, refusal).await;
+        change.reason = Some("deleted and created again, as an immutable field changed".into());
+        self.settle_replicas(item, self.options.recreate).await?;
+        self.recreate(item, desired, refusal).await
+    }
+
+    async fn submit_with_defaults(&self, item: &Item, desired: &Value, redefined: &Redefined) -> ApiResult<Submitted> {
+        let dry_run = self.options.dry_run;
+        if let Some(explicit) = self.with_default_ip_family(item, desired) {
+            let submitted = self.submit(item, Cow::Owned(explicit), dry_run, redefined).await?;
+            if dry_run {
+                return Ok(submitted);
+            }
         }
-        let Some(live) = item.live.as_ref().filter(|_| !self.options.fields_only) else { return Err(refusal.into()) };
-        let Some(patch) = clash::remedy(&refusal, desired, live) else { return Err(refusal.into()) };
-        // If this is refused too, the fault is the input's.
-        let cleared = self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, self.write_options()).await;
-        let cleared = cleared.map_err(|failure| if failure.is(422) { refusal } else { failure })?;
-        change.taken_from = managed::diminished(live, &cleared, &self.options.manager);
-        if dry_run {
-            return Ok(Submitted::Valid);
+        self.submit(item, Cow::Borrowed(desired), dry_run, redefined).await
+    }
+
+    /// The fields of `item` that are others' to set once it exists.
+    pub(super) fn left_to_others<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a FieldPath> {
+        let ignored = self.options.ignored.iter().filter(|ignored| ignored.applies_to(&item.id));
+        ignored.map(|ignored| &ignored.path).chain(item.autoscaled.iter().map(|count| &count.path))
+    }
+
+    /// What the object is to end up as: the input, with the live values of the fields that are left to others.
+    pub(super) fn wanted<'a>(&self, item: &'a Item) -> Cow<'a, Value> {
+        let mut wanted = Cow::Borrowed(&item.object.body);
+        if let Some(live) = &item.live {
+            self.left_to_others(item).for_each(|path| path.copy(live, wanted.to_mut()));
         }
-        item.live = Some(cleared);
-        self.hand_over(item).await?;
-        Ok(self.submit(item, Cow::Borrowed(desired), false, redefined).await?)
+        wanted
     }
 
     /// The body to apply: the input, with the parts that depend on the live object.
     fn desired<'a>(&self, item: &'a Item) -> Cow<'a, Value> {
         let mut desired = Cow::Borrowed(&item.object.body);
         let Some(live) = &item.live else { return desired };
-        let owned = || managed::owned_part(live, managed::applied_by(live, &self.options.manager));
+        let owned = || {
+            let (mut ours, _) = managed::inherited_and_others(live, &self.options.manager);
+            ours.retain(|entry| !self.options.fields_only || managed::is_by(entry, &self.options.manager));
+            managed::owned_part(live, &managed::united(&ours))
+        };
         // Leaving out a field that is still ours would remove it, so that one is sent as it is.
-        for ignored in self.options.ignored.iter().filter(|ignored| ignored.applies_to(&item.id)) {
-            ignored.path.copy(&owned(), desired.to_mut());
-        }
+        self.left_to_others(item).for_each(|path| path.copy(&owned(), desired.to_mut()));
         if self.follows_contract(item) {
             let owned = owned();
             for key in contract::REQUEST_ANNOTATIONS {
@@ -209,45 +232,6 @@ impl Run {
             item.live = fresh.live;
         }
         Ok(())
-    }
-
-    fn handover(&self, item: &Item) -> Option<Value> {
-        let live = item.live.as_ref().filter(|_| !self.options.fields_only)?;
-        managed::handover(live, &item.object.body, &self.options.manager)
-    }
-
-    async fn hand_over(&self, item: &mut Item) -> Result<()> {
-        while let Some(entries) = self.handover(item).filter(|_| !self.options.dry_run) {
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": item.live_metadata()["resourceVersion"]},
-                {"op": "add", "path": "/metadata/managedFields", "value": entries},
-            ]);
-            let options = WriteOptions::by(&self.options.manager);
-            match self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, options).await {
-                Ok(live) => {
-                    item.live = Some(live);
-                    break;
-                }
-                Err(failure) if failure.is(409) || failure.is(404) => self.read_one(item).await?,
-                Err(failure) => return Err(failure.into()),
-            }
-        }
-        Ok(())
-    }
-
-    /// A dry run has handed nothing over, so the server's answer still has the fields that a real run would drop.
-    async fn preview_handover(&self, item: &Item, after: &mut Value) {
-        // For this one the answer is not that of an apply.
-        let switches_strategy = |live| managed::stale_rolling_update(live, &item.object.body).is_some();
-        let Some(entries) = self.handover(item).filter(|_| !item.live.iter().any(switches_strategy)) else { return };
-        let pruned = managed::after_handover(after, &entries, &self.options.manager);
-        if pruned != *after {
-            // Some of them are defaults, which the server puts back.
-            let patch = json!([{"op": "replace", "path": "", "value": pruned}]);
-            let defaulted =
-                self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, self.write_options()).await;
-            *after = defaulted.unwrap_or(pruned);
-        }
     }
 
     fn difference(&self, item: &Item, before: &Value, after: &Value) -> Difference {

@@ -22,8 +22,12 @@ const MANAGER: &str = "deployer-jobs";
 impl Run {
     /// Spares from being written each Job that its TTL has removed, and that has not changed since it ran.
     pub async fn skip_finished_jobs(&self, items: &mut [Item]) -> Result<()> {
+        // What a namespace that is being deleted remembers goes with it.
+        let is_doomed = |item: &&Item| item.id.is("", "Namespace") && (item.live.is_none() || item.is_terminating());
+        let doomed: Vec<_> = items.iter().filter(is_doomed).map(|item| Some(item.id.name.clone())).collect();
+        let may_skip = |job: &&mut Item| job.has_expired() && !doomed.contains(&job.id.namespace);
         let mut checks = Vec::new();
-        for job in items.iter_mut().filter(|item| item.has_expired() && !self.options.recreate) {
+        for job in items.iter_mut().filter(may_skip).filter(|_| !self.options.recreate) {
             checks.push(self.skip_if_finished(job));
         }
         try_join_all(checks).await.map(drop)

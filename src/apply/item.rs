@@ -7,6 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Run;
+use super::autoscalers::Autoscaled;
 use super::normalise::normalise;
 use crate::cluster::{Discovery, Resource};
 use crate::error::{Error, Location, Result};
@@ -22,6 +23,11 @@ pub(crate) struct Item {
     /// As last read or written.
     pub live: Option<Value>,
     pub standing: Standing,
+    /// The bodies that earlier revisions gave it, if it has changed since.
+    pub former: Vec<Value>,
+    pub(super) autoscaled: Option<Autoscaled>,
+    /// Whether it asks for a node port or the like that another object lets go of in this run.
+    pub(super) takes_over: bool,
 }
 
 /// What is known about whether an object has to be written.
@@ -40,7 +46,16 @@ pub(crate) enum Standing {
 
 impl Item {
     pub fn new(resource: Resource, object: Object) -> Self {
-        Self { id: object.id(), resource, object, live: None, standing: Standing::Unknown }
+        Self {
+            id: object.id(),
+            resource,
+            object,
+            live: None,
+            standing: Standing::Unknown,
+            former: Vec::new(),
+            autoscaled: None,
+            takes_over: false,
+        }
     }
 
     /// An object that is known by name only.
@@ -158,9 +173,7 @@ impl Run {
             };
             place(&mut object.body, resource, namespace);
             check_names(&object)?;
-            for warning in normalise(&mut object.body, resource).map_err(|error| object.blame(error))? {
-                self.journal.warn(&format!("{}: {warning}", object.id()));
-            }
+            normalise(&mut object.body, resource).map_err(|error| object.blame(error))?;
             self.journal.guard(&object.body);
             let item = Item::new(resource.clone(), object);
             match positions.get(&item.id).map(|position| &items[*position].object) {

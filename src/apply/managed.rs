@@ -1,5 +1,6 @@
-//! `metadata.managedFields`: who owns which field, and handing fields over to us.
+//! `metadata.managedFields`: who owns which field.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
@@ -25,6 +26,18 @@ impl Member {
         }
     }
 
+    /// The member that `item` is, in the same list as this one.
+    pub fn like(&self, item: &Value) -> Self {
+        let key_of = |key: &String| match &item[key] {
+            Value::Null if key == "protocol" => (key.clone(), "TCP".into()),
+            value => (key.clone(), value.clone()),
+        };
+        match self {
+            Self::Valued(_) => Self::Valued(item.clone()),
+            Self::Keyed(keys) => Self::Keyed(keys.keys().map(key_of).collect()),
+        }
+    }
+
     pub fn is(&self, item: &Value) -> bool {
         match self {
             Self::Valued(value) => value == item,
@@ -41,21 +54,64 @@ pub(super) fn is_leaf(fields: &Map<String, Value>) -> bool {
     fields.keys().all(|key| key == ".")
 }
 
-fn entries(live: &Value) -> &[Value] {
+/// Whether a field set names some parts of its value.
+pub(super) fn has_parts(fields: &Value) -> bool {
+    fields.as_object().is_some_and(|fields| !is_leaf(fields))
+}
+
+/// The keys of a field set that lead to a field of nested maps.
+pub(super) fn field_path(names: &[&str]) -> Vec<String> {
+    names.iter().map(|name| format!("f:{name}")).collect()
+}
+
+/// Whether a field set has the field at `path`, or a part of it.
+pub(super) fn holds(fields: &Value, path: &[String]) -> bool {
+    !path.iter().fold(fields, |parent, key| &parent[key]).is_null()
+}
+
+/// Removes the field at `path` from a field set.
+pub(super) fn give_up(fields: &mut Value, path: &[String]) {
+    let (Some(fields), Some((key, rest))) = (fields.as_object_mut(), path.split_first()) else { return };
+    let Some(inner) = fields.get_mut(key).filter(|inner| holds(inner, rest)) else { return };
+    give_up(inner, rest);
+    // With no parts left, the set would say that the parent is owned whole.
+    if rest.is_empty() || !has_parts(inner) && !key.starts_with("k:") {
+        fields.remove(key);
+    }
+}
+
+pub(super) fn entries(live: &Value) -> &[Value] {
     live["metadata"]["managedFields"].as_array().map_or(&[], |entries| entries)
 }
 
-fn is_by(entry: &Value, manager: &str) -> bool {
+pub(super) fn is_by(entry: &Value, manager: &str) -> bool {
     entry["manager"] == manager && entry["subresource"].is_null()
 }
 
-fn applied_entry<'a>(live: &'a Value, manager: &str) -> Option<&'a Value> {
-    entries(live).iter().find(|entry| is_by(entry, manager) && entry["operation"] == "Apply")
+/// The entries that are ours, or become ours with our first write, and the rest.
+pub(super) fn inherited_and_others<'a>(live: &'a Value, manager: &str) -> (Vec<&'a Value>, Vec<&'a Value>) {
+    let is_first_time = !entries(live).iter().any(|entry| is_by(entry, manager));
+    entries(live).iter().partition(|entry| {
+        is_by(entry, manager) || is_first_time && PREDECESSORS.iter().any(|predecessor| is_by(entry, predecessor))
+    })
+}
+
+/// The entry that says that `manager` has applied `fields`.
+pub(super) fn applied_entry(manager: &str, api_version: &Value, fields: &Value) -> Value {
+    json!({
+        "manager": manager,
+        "operation": "Apply",
+        "apiVersion": api_version,
+        "time": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields,
+    })
 }
 
 /// The fields that `manager` applied, or null.
 pub(super) fn applied_by<'a>(live: &'a Value, manager: &str) -> &'a Value {
-    applied_entry(live, manager).map_or(&Value::Null, |entry| &entry["fieldsV1"])
+    let applied = entries(live).iter().find(|entry| is_by(entry, manager) && entry["operation"] == "Apply");
+    applied.map_or(&Value::Null, |entry| &entry["fieldsV1"])
 }
 
 /// The part of `value` that `fields` names.
@@ -108,85 +164,14 @@ pub(super) fn without_empty(fields: &Value, desired: &Value) -> Value {
     Value::Object(fields.as_object().into_iter().flatten().filter_map(significant).collect())
 }
 
-/// The `managedFields` that `live` needs so that applying `desired` leaves nothing behind, if it has others now.
-///
-/// An apply removes only the fields that its manager applied before. So we claim, first, what Helm 3 wrote under our
-/// name by updates, what our predecessors applied, and what the server derived from fields that are about to go.
-pub(super) fn handover(live: &Value, desired: &Value, manager: &str) -> Option<Value> {
-    let is_first_time = !entries(live).iter().any(|entry| is_by(entry, manager));
-    let is_inherited = |entry: &&Value| {
-        is_by(entry, manager) || is_first_time && PREDECESSORS.iter().any(|predecessor| is_by(entry, predecessor))
-    };
-    let (inherited, others): (Vec<&Value>, Vec<&Value>) = entries(live).iter().partition(is_inherited);
-    let needs_folding = inherited.iter().any(|entry| entry["manager"] != manager || entry["operation"] != "Apply");
-    let has_string_data = inherited.iter().any(|entry| entry["fieldsV1"].get("f:stringData").is_some());
-    let stale_rollout = stale_rolling_update(live, desired);
-    if !(needs_folding || has_string_data || stale_rollout.is_some()) {
-        return None;
-    }
-
-    let mut fields = json!({});
-    inherited.iter().for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
-    if let Some(keys) = fields.as_object_mut().and_then(|fields| fields.remove("f:stringData")) {
-        unite(entry(&mut fields, &["f:data"]), &keys);
-    }
-    if let Some(strategy) = stale_rollout {
-        let claim = json!({".": {}, "f:maxSurge": {}, "f:maxUnavailable": {}, "f:partition": {}});
-        unite(entry(&mut fields, &["f:spec", &format!("f:{strategy}"), "f:rollingUpdate"]), &claim);
-    }
-    let ours = json!({
-        "manager": manager,
-        "operation": "Apply",
-        "apiVersion": inherited.first().map_or(&live["apiVersion"], |entry| &entry["apiVersion"]),
-        "time": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
-        "fieldsType": "FieldsV1",
-        "fieldsV1": fields,
-    });
-    Some(others.into_iter().cloned().chain([ours]).collect())
+/// The fields of all these entries, or null if there are none.
+pub(super) fn united<'a>(entries: &[&'a Value]) -> Cow<'a, Value> {
+    let mut fields = Cow::Borrowed(entries.first().map_or(&Value::Null, |entry| &entry["fieldsV1"]));
+    entries.iter().skip(1).for_each(|entry| unite(fields.to_mut(), &entry["fieldsV1"]));
+    fields
 }
 
-/// What `applied`, the outcome of an apply, would be had the `managedFields` been those of a [`handover`].
-pub(super) fn after_handover(applied: &Value, handed_over: &Value, manager: &str) -> Value {
-    let entries = handed_over.as_array().map_or(&[][..], |entries| entries);
-    let (ours, others): (Vec<&Value>, Vec<&Value>) = entries.iter().partition(|entry| is_by(entry, manager));
-    let mut wanted = applied_by(applied, manager).clone();
-    others.iter().for_each(|entry| unite(&mut wanted, &entry["fieldsV1"]));
-    let mut outcome = applied.clone();
-    ours.iter().for_each(|entry| release(&mut outcome, &entry["fieldsV1"], &wanted));
-    outcome
-}
-
-/// Removes from `value` the fields that are `claimed` and no longer `wanted`.
-fn release(value: &mut Value, claimed: &Value, wanted: &Value) {
-    for (key, claimed) in claimed.as_object().into_iter().flatten() {
-        let wanted = &wanted[key];
-        let is_dropped =
-            wanted.is_null() && claimed.as_object().is_some_and(|it| it.is_empty() || it.contains_key("."));
-        match (&mut *value, key.strip_prefix("f:"), Member::parse(key)) {
-            (Value::Object(map), Some(name), _) if is_dropped => drop(map.remove(name)),
-            (Value::Object(map), Some(name), _) => {
-                map.get_mut(name).into_iter().for_each(|it| release(it, claimed, wanted))
-            }
-            (Value::Array(list), _, Some(member)) if is_dropped => list.retain(|item| !member.is(item)),
-            (Value::Array(list), _, Some(member)) => {
-                list.iter_mut().filter(|item| member.is(item)).for_each(|item| release(item, claimed, wanted));
-            }
-            _ => {}
-        }
-    }
-}
-
-/// The strategy field whose defaulted `rollingUpdate` would stay, and be refused, when its type changes.
-pub(super) fn stale_rolling_update(live: &Value, desired: &Value) -> Option<&'static str> {
-    ["strategy", "updateStrategy"].into_iter().filter(|_| live["apiVersion"] == "apps/v1").find(|field| {
-        let (was, wanted) = (&live["spec"][field], &desired["spec"][field]);
-        was["type"] == "RollingUpdate"
-            && wanted["type"].as_str().is_some_and(|kind| kind != "RollingUpdate")
-            && wanted["rollingUpdate"].is_null()
-    })
-}
-
-fn unite(into: &mut Value, fields: &Value) {
+pub(super) fn unite(into: &mut Value, fields: &Value) {
     if !into.is_object() {
         *into = json!({});
     }
@@ -195,28 +180,19 @@ fn unite(into: &mut Value, fields: &Value) {
     }
 }
 
-/// The other managers that owned a field before our write, and do not now that we do.
+/// The other managers that owned a field before our write, and do not after it.
 pub(super) fn taken_from(before: &Value, after: &Value, manager: &str) -> Vec<String> {
-    fn lost(had: &Value, has: &Value, ours: &Value) -> bool {
-        had.as_object().into_iter().flatten().filter(|(key, _)| *key != "." && !ours[key].is_null()).any(
-            |(key, had)| has[key].is_null() && had.as_object().is_some_and(is_leaf) || lost(had, &has[key], &ours[key]),
-        )
+    fn lost(had: &Value, has: &Value) -> bool {
+        let mut parts = had.as_object().into_iter().flatten().filter(|(key, _)| *key != ".");
+        parts.any(|(key, had)| has[key].is_null() || lost(had, &has[key]))
     }
 
-    losers(before, after, manager, |had, has| lost(had, has, applied_by(after, manager)))
-}
-
-/// The other managers that own less after a write of ours than before it.
-pub(super) fn diminished(before: &Value, after: &Value, manager: &str) -> Vec<String> {
-    losers(before, after, manager, |had, has| had != has)
-}
-
-fn losers(before: &Value, after: &Value, manager: &str, lost: impl Fn(&Value, &Value) -> bool) -> Vec<String> {
     let has_lost = |old: &&Value| {
         let is_same = |new: &&Value| ["manager", "operation", "subresource"].iter().all(|key| old[key] == new[key]);
         let kept = entries(after).iter().find(is_same).map_or(&Value::Null, |new| &new["fieldsV1"]);
-        old["manager"] != manager && lost(&old["fieldsV1"], kept)
+        old["subresource"] != "status" && lost(&old["fieldsV1"], kept)
     };
-    let names = entries(before).iter().filter(has_lost).filter_map(|old| old["manager"].as_str());
+    let (_, others) = inherited_and_others(before, manager);
+    let names = others.into_iter().filter(has_lost).filter_map(|old| old["manager"].as_str());
     names.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
 }

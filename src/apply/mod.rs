@@ -1,5 +1,6 @@
 //! Compares objects with the cluster, and writes the difference.
 
+mod autoscalers;
 mod claims;
 mod clash;
 mod compare;
@@ -8,23 +9,29 @@ mod data;
 mod data_kinds;
 mod data_owners;
 mod definitions;
+mod derived;
 mod diff;
 mod finished_jobs;
+mod handover;
 mod item;
 mod journal;
 mod live;
 mod managed;
+mod merge;
 mod namespaces;
 mod normalise;
 mod options;
 mod prune;
+mod retained;
 mod submit;
+mod successors;
+mod update;
 mod waves;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
 pub(crate) use compare::contains;
@@ -48,6 +55,7 @@ pub(crate) struct Run {
     /// Discovery from this moment on is fresh enough.
     started: Instant,
     version: Arc<OnceCell<String>>,
+    autoscalers: Arc<Mutex<autoscalers::Autoscalers>>,
 }
 
 impl Run {
@@ -55,7 +63,7 @@ impl Run {
     pub fn new(cluster: &Cluster, options: ApplyOptions, timeout: Option<Duration>, started: Instant) -> Self {
         let journal = Journal::new(cluster.observer().clone(), options.dry_run);
         let cluster = cluster.with_timeout(timeout).with_observer(journal.observer());
-        Self { cluster, options, journal, started, version: Arc::default() }
+        Self { cluster, options, journal, started, version: Arc::default(), autoscalers: Arc::default() }
     }
 
     pub async fn discovery(&self) -> Result<Arc<Discovery>> {

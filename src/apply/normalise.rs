@@ -20,13 +20,11 @@ const SET_BY_SERVER: [&str; 8] = [
     "uid",
 ];
 
-/// Returns warnings.
-pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<Vec<String>> {
-    let mut warnings = Vec::new();
+pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<()> {
     if resource.group.is_empty() && resource.kind == "Secret" {
         encode_string_data(body)?;
     }
-    let Some(fields) = body.as_object_mut() else { return Ok(warnings) };
+    let Some(fields) = body.as_object_mut() else { return Ok(()) };
     if resource.has_status {
         fields.remove("status");
     }
@@ -44,11 +42,8 @@ pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<Vec<Str
     if is_built_in(&resource.group) {
         drop_nulls(body, "");
         drop_empty_authorities(body);
-        if resource.kind != "CustomResourceDefinition" {
-            drop_duplicates(body, "", &mut warnings);
-        }
     }
-    Ok(warnings)
+    Ok(())
 }
 
 /// In a map of strings, Go reads a null as the empty string; anywhere else, as nothing.
@@ -119,64 +114,11 @@ const LENIENT_BASE64: base64::engine::GeneralPurpose = base64::engine::GeneralPu
     base64::engine::GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
 );
 
-/// Server-side apply refuses two items with one key, where every other client lets the last one win.
-fn drop_duplicates(value: &mut Value, name: &str, warnings: &mut Vec<String>) {
-    match value {
-        Value::Object(map) => {
-            for (key, child) in map {
-                if let Some(list) = child.as_array_mut() {
-                    keep_last(list, name, key, warnings);
-                }
-                drop_duplicates(child, key, warnings);
-            }
-        }
-        Value::Array(list) => list.iter_mut().for_each(|item| drop_duplicates(item, name, warnings)),
-        _ => {}
-    }
-}
-
-fn keep_last(list: &mut Vec<Value>, parent: &str, name: &str, warnings: &mut Vec<String>) {
-    let key_of = |item: &Value| match (parent, name) {
-        (_, "env" | "imagePullSecrets") => item["name"].as_str().map(str::to_owned),
-        ("spec" | "containers" | "initContainers", "ports") => {
-            let port = item["containerPort"].as_u64().or(item["port"].as_u64())?;
-            Some(format!("{port}/{}", item["protocol"].as_str().unwrap_or("TCP")))
-        }
-        _ => None,
-    };
-    let mut seen = std::collections::HashSet::new();
-    list.reverse();
-    list.retain(|item| match key_of(item) {
-        Some(key) if !seen.insert(key.clone()) => {
-            warnings.push(format!("`{name}` lists {key} more than once; the last one is used"));
-            false
-        }
-        _ => true,
-    });
-    list.reverse();
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn the_last_of_two_items_with_one_key_wins() {
-        let env = json!([{"name": "A", "value": "1"}, {"name": "B"}, {"name": "A", "value": "2"}]);
-        let ports = json!([{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}, {"containerPort": 53}]);
-        let mut pod = json!({"spec": {"containers": [{"env": env, "ports": ports, "args": null}]}});
-        let warnings = normalise(&mut pod, &Resource::built_in("v1", "Pod", "pods", true)).unwrap();
-        assert_eq!(
-            pod["spec"]["containers"][0],
-            json!({
-                "env": [{"name": "B"}, {"name": "A", "value": "2"}],
-                "ports": [{"containerPort": 53, "protocol": "UDP"}, {"containerPort": 53}],
-            })
-        );
-        assert_eq!(warnings.len(), 2);
-    }
 
     #[test]
     fn a_custom_resource_keeps_its_nulls() {

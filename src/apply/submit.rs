@@ -6,8 +6,10 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::managed::{Member, stale_rolling_update};
+use super::managed::Member;
 use super::normalise::drop_nulls;
+use super::successors::is_taken;
+use super::update::has_repeated_keys;
 use super::waves::Redefined;
 use super::{Item, Run, Validation};
 use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, WriteOptions};
@@ -17,6 +19,8 @@ use crate::readiness;
 
 /// How long the server may go on with a kind's old definition, or with none, after the new one is established.
 const DEFINITION_LAG: Duration = Duration::from_secs(3);
+/// How long an object may have to wait for a node port or the like that another is letting go of.
+const RELEASE_LAG: Duration = Duration::from_secs(10);
 const UNDECLARED: &str = ": field not declared in schema";
 
 pub(super) enum Submitted {
@@ -37,31 +41,40 @@ impl Run {
         redefined: &Redefined,
     ) -> ApiResult<Submitted> {
         let options = WriteOptions { dry_run, ..self.write_options() };
-        let mut kind = PatchKind::Apply;
         if self.options.fields_only {
             // With a uid, an apply cannot create the object should it have just been deleted.
             *entry(body.to_mut(), &["metadata", "uid"]) = item.live_metadata()["uid"].clone();
-        } else if let Some(field) =
-            item.live.as_ref().filter(|_| dry_run).and_then(|it| stale_rolling_update(it, &body))
-        {
-            // A real run claims the field in a request of its own, which a dry run cannot build on.
-            *entry(body.to_mut(), &["spec", field, "rollingUpdate"]) = Value::Null;
-            kind = PatchKind::Strategic;
         }
+        let needs_update = self.apply_would_mislead(item, &body, dry_run);
+        // Even then the apply is tried, as the server explains best what is wrong with one.
+        let apply_options = WriteOptions { dry_run: dry_run || needs_update, ..options };
+        let mut by_update = false;
         let started = Instant::now();
         let mut backoff = Backoff::new(20, 400);
         loop {
             let sent = match item.id.name.as_str() {
                 "" => self.cluster.create(&item.resource, &item.id, &body, options).await,
-                _ => self.cluster.patch(&item.resource, &item.id, kind, &body, options).await,
+                _ if by_update => self.update(item, &body, options).await,
+                _ => self.cluster.patch(&item.resource, &item.id, PatchKind::Apply, &body, apply_options).await,
             };
             let failure = match sent {
+                Ok(_) if needs_update && !by_update => {
+                    by_update = true;
+                    continue;
+                }
                 Ok(stored) => return Ok(Submitted::Stored(stored)),
                 Err(failure) if failure.code.is_none() => return Err(failure),
                 Err(failure) => failure,
             };
             let may_be_lag = redefined.includes(item) && failure.kind() != ErrorKind::Denied;
-            if may_be_lag && dry_run {
+            if item.takes_over && is_taken(&failure) && started.elapsed() < RELEASE_LAG {
+                if dry_run {
+                    return Ok(Submitted::Untried("it asks for what another object lets go of in this run".into()));
+                }
+                backoff.pause().await;
+            } else if has_repeated_keys(&failure) && !by_update {
+                by_update = true;
+            } else if may_be_lag && dry_run {
                 return Ok(Submitted::Untried("its definition is part of this run".into()));
             } else if dry_run && self.options.dry_run && is_missing_something(&failure) {
                 return self.validate_apart(item, &body, &failure).await;
@@ -69,7 +82,11 @@ impl Run {
                 continue;
             } else if may_be_lag && started.elapsed() < DEFINITION_LAG {
                 backoff.pause().await;
-            } else if !self.strip_unknown_fields(item, &mut body, &failure)? {
+            } else if self.strip_unknown_fields(item, &mut body, &failure)? {
+                continue;
+            } else if !by_update && (self.may_be_clash(item, &failure) || needs_update && failure.is(422)) {
+                by_update = true;
+            } else {
                 return Err(failure);
             }
         }
@@ -136,8 +153,8 @@ impl Run {
     pub(super) async fn replace(&self, item: &Item, body: &Value) -> Result<Submitted> {
         // Whoever else sets these fields would not know that they are gone.
         let mut body = body.clone();
-        for ignored in self.options.ignored.iter().filter(|ignored| ignored.applies_to(&item.id)) {
-            item.live.iter().for_each(|live| ignored.path.copy(live, &mut body));
+        for path in self.left_to_others(item) {
+            item.live.iter().for_each(|live| path.copy(live, &mut body));
         }
         self.try_creating(item, &body).await?;
         if !self.options.delete_data
@@ -167,7 +184,7 @@ impl Run {
     }
 
     /// A dry run. The server checks an object before it minds that its name or address is taken.
-    async fn try_creating(&self, item: &Item, body: &Value) -> ApiResult<()> {
+    pub(super) async fn try_creating(&self, item: &Item, body: &Value) -> ApiResult<()> {
         let trial = WriteOptions { dry_run: true, ..self.write_options() };
         match self.cluster.create(&item.resource, &item.id, body, trial).await {
             Err(failure) if !failure.is(409) && !failure.message().contains("already allocated") => Err(failure),

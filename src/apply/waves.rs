@@ -80,15 +80,21 @@ impl Run {
 
     /// Makes the cluster match `items`, whose `live` has been read, and leaves them in the order of installation.
     pub async fn apply(&self, items: &mut [Item]) -> Result<()> {
-        sort(items);
-        let (built_in, later) = items.split_at_mut(items.partition_point(|item| wave_of(item) < Wave::Custom));
-        self.apply_waves(built_in).await?;
-        self.await_definitions(built_in).await?;
-        self.apply_waves(later).await
+        self.apply_in_place_of(items, &mut Vec::new()).await
     }
 
-    async fn apply_waves(&self, items: &mut [Item]) -> Result<()> {
+    /// As `apply`. Those of `dropped` that stand in the way are deleted first, and taken out of the list.
+    pub async fn apply_in_place_of(&self, items: &mut [Item], dropped: &mut Vec<Item>) -> Result<()> {
+        sort(items);
+        let (built_in, later) = items.split_at_mut(items.partition_point(|item| wave_of(item) < Wave::Custom));
+        self.apply_waves(built_in, dropped).await?;
+        self.await_definitions(built_in).await?;
+        self.apply_waves(later, dropped).await
+    }
+
+    async fn apply_waves(&self, items: &mut [Item], dropped: &mut Vec<Item>) -> Result<()> {
         for wave in items.chunk_by_mut(|left, right| wave_of(left) == wave_of(right)) {
+            self.make_room(wave, dropped).await?;
             let redefined = self.redefined();
             let mut writes = Vec::new();
             for item in wave {

@@ -58,7 +58,6 @@ pub(crate) enum PatchKind {
     Apply,
     Json,
     Merge,
-    Strategic,
 }
 
 #[derive(Clone, Copy)]
@@ -161,7 +160,6 @@ impl Cluster {
                 Request { content_type: "application/apply-patch+yaml", ..request }.with("force", "true")
             }
             PatchKind::Json => Request { content_type: "application/json-patch+json", ..request },
-            PatchKind::Strategic => Request { content_type: "application/strategic-merge-patch+json", ..request },
             PatchKind::Merge => Request { content_type: "application/merge-patch+json", ..request },
         };
         self.send_json(&request).await

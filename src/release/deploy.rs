@@ -114,7 +114,7 @@ impl Release {
             self.run.read_live(undecided.collect()).await?;
         }
         self.admit_awaited(&mut plan.items).await?;
-        self.run.apply(&mut plan.items).await?;
+        self.run.apply_in_place_of(&mut plan.items, &mut plan.dropped).await?;
         self.prune(std::mem::take(&mut plan.dropped)).await?;
         if !self.run.options.dry_run {
             self.delete_strays(&plan.stray_hooks).await?;

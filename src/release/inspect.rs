@@ -9,7 +9,7 @@ use super::Release;
 use super::history::{Head, History};
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
-use crate::apply::{Item, Standing, contains};
+use crate::apply::{Item, Standing};
 use crate::cluster::{Cluster, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
@@ -138,7 +138,7 @@ impl Release {
         for item in &mut items {
             self.mark(item);
             // Only values count here, not who owns them: Helm may have written them.
-            if item.has_expired() || item.live.as_ref().is_some_and(|live| contains(live, &item.object.body)) {
+            if item.has_expired() || self.run.has_values(item).await? {
                 item.standing = Standing::Matches;
             }
         }

@@ -126,6 +126,7 @@ impl Release {
         crds.iter_mut().for_each(|item| self.guard_shared(item, &abandoned));
         self.protect(&mut dropped, &items);
         keep_inhabited(&self.run, &mut dropped, &self.qualified_name()).await?;
+        self.run.expect_autoscalers(&items, &dropped).await;
         let doomed = dropped.iter().filter(|item| item.live.is_some() && !item.is_exempt());
         provenance.leftovers = doomed.map(|item| item.id.clone()).collect();
         provenance.ignored_fields = self.run.options.ignored.iter().map(ToString::to_string).collect();
@@ -175,6 +176,7 @@ impl Release {
             }
 
             let is_edited = earlier.is_some_and(|bodies| bodies.iter().any(|body| **body != item.object.body));
+            item.former = earlier.filter(|_| is_edited).into_iter().flatten().map(|body| (*body).clone()).collect();
             let was_deployed = operation == Operation::Repair || former.deployed.contains(&item.id) && !is_edited;
             if was_deployed && item.has_expired() {
                 item.live = None;

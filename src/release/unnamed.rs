@@ -14,6 +14,7 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
     run.check_writable(&items)?;
     let missing = check_namespaces(namespaces, &items.iter().collect::<Vec<_>>(), creatable)?;
     items.extend(missing);
+    run.expect_autoscalers(&items, &[]).await;
     if run.options.fields_only {
         run.apply(&mut items).await?;
         return run.await_ready(&items).await;

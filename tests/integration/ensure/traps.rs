@@ -7,22 +7,12 @@ use crate::support::{Outcome, Space, eventually};
 
 /// Ensures `yaml`, and then shows that a second run has nothing to write.
 #[track_caller]
-fn ensure(space: &Space, yaml: &str, flags: &str) -> Outcome {
+pub(super) fn ensure(space: &Space, yaml: &str, flags: &str) -> Outcome {
     space.write("app.yaml", yaml);
     let run = || space.deployer(format!("ensure-yaml -f app.yaml {flags}")).ok();
     let first = run();
     space.assert_no_writes(run);
     first
-}
-
-#[test]
-fn the_last_of_duplicate_variables_and_ports_wins() {
-    let space = Space::new();
-    let container =
-        "env: [{name: A, value: one}, {name: A, value: two}], ports: [{containerPort: 80}, {containerPort: 80}]";
-    ensure(&space, &deployment("web", container, ""), "").says("lists A more than once").says("80/TCP");
-    let env = &space.get("Deployment", "web")["spec"]["template"]["spec"]["containers"][0]["env"];
-    assert_eq!(*env, json!([{"name": "A", "value": "two"}]));
 }
 
 #[test]

@@ -1,0 +1,151 @@
+//! Changes who owns which field, so that the apply that follows leaves nothing behind.
+//!
+//! An apply removes only the fields that its manager applied before, and that no other manager holds. So we first
+//! claim what Helm 3 wrote under our name by updates, what our predecessors applied, what we share with others and no
+//! longer declare, and what the server derived from fields that are about to change.
+
+use serde_json::{Value, json};
+
+use super::compare::{contains, is_same_value};
+use super::managed::{self, Member, has_parts, holds, is_by, unite};
+use super::{Item, Run, derived};
+use crate::cluster::{PatchKind, WriteOptions};
+use crate::error::Result;
+use crate::manifest::entry;
+
+impl Run {
+    /// The `managedFields` that the live object needs before `item` is applied, if it has others now.
+    pub(super) fn handover(&self, item: &Item) -> Option<Value> {
+        let live = item.live.as_ref().filter(|_| !self.options.fields_only)?;
+        let (manager, wanted) = (&self.options.manager, self.wanted(item));
+        let (inherited, others) = managed::inherited_and_others(live, manager);
+        let mut others: Vec<Value> = others.into_iter().cloned().collect();
+        let mut ours = managed::united(&inherited);
+        let mut is_needed = inherited.iter().any(|entry| !is_by(entry, manager) || entry["operation"] != "Apply");
+
+        if ours.get("f:stringData").is_some() {
+            let keys = ours.to_mut().as_object_mut().and_then(|fields| fields.remove("f:stringData"));
+            unite(entry(ours.to_mut(), &["f:data"]), &keys.unwrap_or_default());
+            is_needed = true;
+        }
+        for other in others.iter_mut().filter(|other| other["subresource"] != "status") {
+            let root = Place { name: "", ours: &ours, former: item.former.iter().collect(), wanted: &wanted, live };
+            if let Some(dropped) = other.get_mut("fieldsV1").and_then(|theirs| take_dropped(theirs, &root)) {
+                unite(ours.to_mut(), &dropped);
+                is_needed = true;
+            }
+        }
+        let mut api_version = inherited.first().map_or(&live["apiVersion"], |entry| &entry["apiVersion"]);
+        for stale in derived::stale_fields(item, &wanted, &ours) {
+            if stale.is_left_to_others && others.iter().any(|other| holds(&other["fieldsV1"], &stale.path)) {
+                continue;
+            }
+            others.iter_mut().for_each(|other| managed::give_up(&mut other["fieldsV1"], &stale.path));
+            unite(ours.to_mut(), &stale.fields());
+            (is_needed, api_version) = (true, &live["apiVersion"]);
+        }
+        // A field that nobody owns stays as it is.
+        if let Some(count) = item.autoscaled.as_ref().filter(|count| holds(&ours, &count.field)) {
+            managed::give_up(ours.to_mut(), &count.field);
+            is_needed = true;
+        }
+        is_needed.then(|| others.into_iter().chain([managed::applied_entry(manager, api_version, &ours)]).collect())
+    }
+
+    pub(super) async fn hand_over(&self, item: &mut Item) -> Result<()> {
+        if self.options.dry_run {
+            return Ok(());
+        }
+        self.write_managed_fields(item, |item| self.handover(item)).await
+    }
+
+    /// Stores the `managedFields` that `entries` gives, asking it again whenever the object has changed in between.
+    pub(super) async fn write_managed_fields(
+        &self,
+        item: &mut Item,
+        entries: impl Fn(&Item) -> Option<Value>,
+    ) -> Result<()> {
+        while let Some(entries) = entries(item) {
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": item.live_metadata()["resourceVersion"]},
+                {"op": "add", "path": "/metadata/managedFields", "value": entries},
+            ]);
+            let options = WriteOptions::by(&self.options.manager);
+            match self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, options).await {
+                Ok(live) => {
+                    item.live = Some(live);
+                    break;
+                }
+                Err(failure) if failure.is(409) || failure.is(404) => self.read_one(item).await?,
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One place in an object, as each side has it. What a side lacks is null.
+struct Place<'a> {
+    name: &'a str,
+    /// The fields that we own here.
+    ours: &'a Value,
+    /// The values that earlier revisions declared.
+    former: Vec<&'a Value>,
+    wanted: &'a Value,
+    live: &'a Value,
+}
+
+impl<'a> Place<'a> {
+    /// The place that a key of a field set names.
+    fn enter(&self, key: &'a str) -> Self {
+        let (name, member) = (key.strip_prefix("f:"), Member::parse(key));
+        let child = |parent: &'a Value| match (name, &member) {
+            (Some(name), _) => &parent[name],
+            (_, Some(member)) => {
+                parent.as_array().into_iter().flatten().find(|it| member.is(it)).unwrap_or(&Value::Null)
+            }
+            _ => &Value::Null,
+        };
+        Self {
+            name: name.unwrap_or(self.name),
+            ours: &self.ours[key],
+            former: self.former.iter().map(|value| child(value)).filter(|value| !value.is_null()).collect(),
+            wanted: child(self.wanted),
+            live: child(self.live),
+        }
+    }
+
+    /// Whether an item of a list is as we declared it. Others may have added to it, as the server does with defaults.
+    fn has_our_item(&self, theirs: &Value) -> bool {
+        if !self.former.is_empty() {
+            return self.former.iter().any(|former| contains(self.live, former));
+        }
+        // Whoever changes a value takes it from us. With no record, that shows only where an item is a name and a value.
+        ["f:value", "f:valueFrom"].iter().all(|key| theirs[key].is_null() || !self.ours[key].is_null())
+    }
+}
+
+/// Removes from another manager's fields, and returns, what we declared and no longer do, if it still has our value.
+fn take_dropped(theirs: &mut Value, place: &Place) -> Option<Value> {
+    let mut taken = serde_json::Map::new();
+    theirs.as_object_mut()?.retain(|key, held| {
+        let inner = place.enter(key);
+        if inner.live.is_null() || inner.ours.is_null() && inner.former.is_empty() {
+            return true;
+        }
+        let (is_dropped, is_item) = (inner.wanted.is_null(), !key.starts_with("f:"));
+        if is_dropped && (is_item || !has_parts(held)) {
+            let is_as_declared = |former: &&Value| is_same_value(former, inner.live, place.name, inner.name);
+            let has_our_value = match is_item {
+                true => inner.has_our_item(held),
+                false => !inner.ours.is_null() || inner.former.iter().any(is_as_declared),
+            };
+            taken.extend(has_our_value.then(|| (key.clone(), held.clone())));
+            return !has_our_value;
+        }
+        let Some(parts) = take_dropped(held, &inner) else { return true };
+        taken.insert(key.clone(), parts);
+        has_parts(held) || !is_dropped && held.get(".").is_some()
+    });
+    (!taken.is_empty()).then(|| taken.into())
+}

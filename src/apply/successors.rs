@@ -1,0 +1,90 @@
+//! Lets an object take over what only one object of a cluster can have: a node port, an address, or being the default.
+
+use serde_json::Value;
+
+use super::{Item, Run};
+use crate::cluster::ApiError;
+use crate::error::Result;
+
+/// Whether the server refuses an object because another has what it asks for.
+pub(super) fn is_taken(refusal: &ApiError) -> bool {
+    ["already allocated", "already marked as default"].iter().any(|sign| refusal.message().contains(sign))
+}
+
+impl Run {
+    /// Deletes those of `dropped` that have what an item of `wave` asks for, and marks each item that this run makes
+    /// room for.
+    pub(super) async fn make_room(&self, wave: &mut [Item], dropped: &mut Vec<Item>) -> Result<()> {
+        let asked: Vec<String> = wave.iter().filter(|item| !item.is_exempt()).flat_map(newly_asked).collect();
+        if asked.is_empty() {
+            return Ok(());
+        }
+        let is_in_the_way = |item: &mut Item| {
+            !item.is_exempt() && !item.has_keep_policy() && held(item).iter().any(|it| asked.contains(it))
+        };
+        let predecessors: Vec<Item> = dropped.extract_if(.., is_in_the_way).collect();
+        let mut freed: Vec<String> = predecessors.iter().flat_map(held).collect();
+        // An item lets go of what it has once it is written, which may itself have to wait. Two cannot swap.
+        let mut waiting: Vec<&mut Item> = wave.iter_mut().filter(|item| !item.is_exempt()).collect();
+        let occupied: Vec<String> = waiting.iter().flat_map(|item| held(item)).collect();
+        loop {
+            let can_go = |it: &&mut Item| newly_asked(it).iter().all(|it| !occupied.contains(it) || freed.contains(it));
+            let Some(next) = waiting.iter().position(can_go) else { break };
+            let item = waiting.swap_remove(next);
+            item.takes_over = newly_asked(item).iter().any(|it| freed.contains(it));
+            let kept = exclusive(item, &item.object.body);
+            freed.extend(held(item).into_iter().filter(|it| !kept.contains(it)));
+        }
+        if predecessors.is_empty() {
+            return Ok(());
+        }
+        // Nothing may be deleted for the sake of an object that the server would refuse.
+        for item in wave.iter().filter(|item| item.takes_over) {
+            self.check_valid(&with_any_address(item)).await?;
+        }
+        self.prune(predecessors, true).await
+    }
+}
+
+fn held(item: &Item) -> Vec<String> {
+    item.live.as_ref().map(|live| exclusive(item, live)).unwrap_or_default()
+}
+
+fn newly_asked(item: &Item) -> Vec<String> {
+    let mut asked = exclusive(item, &item.object.body);
+    if !asked.is_empty() {
+        let held = held(item);
+        asked.retain(|it| !held.contains(it));
+    }
+    asked
+}
+
+/// What `body`, a form of `item`, has that no other object can.
+fn exclusive(item: &Item, body: &Value) -> Vec<String> {
+    if item.id.is("scheduling.k8s.io", "PriorityClass") && body["globalDefault"] == true {
+        return vec!["the default priority".into()];
+    }
+    if !item.id.is("", "Service") {
+        return Vec::new();
+    }
+    let spec = &body["spec"];
+    let list = |key: &str| spec[key].as_array().into_iter().flatten();
+    let ports = list("ports").map(|port| &port["nodePort"]).chain([&spec["healthCheckNodePort"]]);
+    let ports = ports.filter_map(Value::as_u64).filter(|port| *port != 0).map(|port| port.to_string());
+    let addresses = list("clusterIPs").chain([&spec["clusterIP"]]).filter_map(Value::as_str);
+    ports.chain(addresses.filter(|address| !matches!(*address, "" | "None")).map(str::to_owned)).collect()
+}
+
+/// The server allocates a Service's ports and addresses first, and would stop there without validating the rest.
+fn with_any_address(item: &Item) -> Item {
+    let mut item = item.clone();
+    if let Some(spec) = item.object.body.get_mut("spec").and_then(Value::as_object_mut) {
+        spec.retain(|key, value| {
+            !matches!(key.as_str(), "clusterIP" | "clusterIPs" | "healthCheckNodePort") || *value == "None"
+        });
+        let has_node_ports = spec.get("type").is_some_and(|kind| kind == "NodePort" || kind == "LoadBalancer");
+        let ports = spec.get_mut("ports").and_then(Value::as_array_mut).filter(|_| has_node_ports);
+        ports.into_iter().flatten().filter_map(Value::as_object_mut).for_each(|port| drop(port.remove("nodePort")));
+    }
+    item
+}

@@ -1,0 +1,79 @@
+//! Writes an object by an ordinary update, where server-side apply cannot.
+//!
+//! An apply refuses a list with a repeated key, cannot remove a field of others that excludes ours, cannot empty a
+//! map, and in a dry run cannot build on a handover. The whole change is one write, so a workload rolls out once.
+//! A second write then leaves the ownership as an apply would have.
+
+use serde_json::{Value, json};
+
+use super::merge::{as_if_applied, empties_a_map, merged};
+use super::{Item, Run, managed};
+use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, WriteOptions};
+use crate::error::{Error, ErrorKind};
+use crate::manifest::entry;
+
+/// Whether all that the server has against an apply is that items of a list share a key.
+pub(super) fn has_repeated_keys(refusal: &ApiError) -> bool {
+    let mut complaints = refusal.message().lines().filter(|line| !line.ends_with("errors:"));
+    complaints.all(|line| line.contains("duplicate entries for key"))
+}
+
+impl Run {
+    /// Whether the server would accept an apply of `desired`, and answer with the wrong object.
+    pub(super) fn apply_would_mislead(&self, item: &Item, desired: &Value, dry_run: bool) -> bool {
+        let Some(live) = &item.live else { return false };
+        // A dry run has handed nothing over, so its answer would have fields that a real run drops.
+        dry_run && self.handover(item).is_some()
+            || empties_a_map(desired, managed::applied_by(live, &self.options.manager))
+    }
+
+    /// Returns the object as the server has it now, or in a dry run would.
+    pub(super) async fn update(&self, item: &Item, desired: &Value, options: WriteOptions<'_>) -> ApiResult<Value> {
+        let mut item = item.clone();
+        let mut backoff = Backoff::new(10, 500);
+        let mut stored = loop {
+            match self.update_once(&item, desired, options).await {
+                Err(failure) if failure.is(409) || failure.is(404) && item.live.is_some() => {
+                    backoff.pause().await;
+                    self.read_one(&mut item).await?;
+                }
+                outcome => break outcome?,
+            }
+        };
+        if options.dry_run {
+            *entry(&mut stored, &["metadata", "managedFields"]) = as_if_applied(&stored, desired, options.manager);
+            return Ok(stored);
+        }
+        item.live = Some(stored.clone());
+        let entries = |item: &Item| Some(as_if_applied(item.live.as_ref()?, desired, options.manager));
+        self.write_managed_fields(&mut item, entries).await?;
+        Ok(item.live.unwrap_or(stored))
+    }
+
+    async fn update_once(&self, item: &Item, desired: &Value, options: WriteOptions<'_>) -> ApiResult<Value> {
+        let Some(mut live) = item.live.clone() else {
+            if self.options.fields_only {
+                return Err(Error::new(ErrorKind::NotFound, "it has been deleted").retryable(true).into());
+            }
+            return self.cluster.create(&item.resource, &item.id, desired, options).await;
+        };
+        if let Some(entries) = self.handover(item) {
+            *entry(&mut live, &["metadata", "managedFields"]) = entries;
+        }
+        let mut whole = merged(&live, desired, options.manager);
+        self.left_to_others(item).for_each(|path| path.copy(&live, &mut whole));
+        match self.send_whole(item, &whole, options).await {
+            Err(refusal) if self.may_be_clash(item, &refusal) => {
+                let whole = self.without_clashes(item, desired, whole, refusal).await?;
+                self.send_whole(item, &whole, options).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A patch, since that is the right that an apply needs. The `resourceVersion` in `whole` guards it.
+    pub(super) async fn send_whole(&self, item: &Item, whole: &Value, options: WriteOptions<'_>) -> ApiResult<Value> {
+        let patch = json!([{"op": "replace", "path": "", "value": whole}]);
+        self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, options).await
+    }
+}
