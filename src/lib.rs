@@ -49,6 +49,7 @@ pub mod sandbox;
 mod source;
 pub mod stack;
 mod version;
+mod watchdog;
 mod yaml;
 
 pub use apply::Validation;

@@ -31,6 +31,7 @@ mod ssh;
 mod summary;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -95,7 +96,7 @@ impl Build {
         timeout: Duration,
         journal: Journal,
     ) -> Result<Self> {
-        let visitor = Visitor::new(&spec, &journal);
+        let visitor = Visitor::new(&spec, &journal)?;
         let (mut problems, mut sessions, mut facts) = (Vec::new(), Vec::new(), Vec::new());
         let visits = each(spec.hosts.iter().map(|host| visitor.visit(&host.identity)).collect()).await;
         for (host, visit) in spec.hosts.iter().zip(visits) {
@@ -207,12 +208,12 @@ fn marking(spec: &Spec, host: &Identity, phase: Phase) -> Script {
 struct Visitor<'a> {
     spec: &'a Spec,
     journal: &'a Journal,
-    run: String,
+    run: Arc<ssh::Run>,
 }
 
 impl<'a> Visitor<'a> {
-    fn new(spec: &'a Spec, journal: &'a Journal) -> Self {
-        Self { spec, journal, run: format!("{:016x}", fastrand::u64(..)) }
+    fn new(spec: &'a Spec, journal: &'a Journal) -> Result<Self> {
+        Ok(Self { spec, journal, run: ssh::Run::new()? })
     }
 
     async fn visit(&self, host: &Identity) -> Result<(Session, Facts)> {

@@ -117,7 +117,7 @@ impl Build {
 
 /// Takes the cluster off each host that bears its mark, in the file or not.
 pub(crate) async fn reset(spec: &Spec, journal: &Journal) -> Result<()> {
-    let visitor = Visitor::new(spec, journal);
+    let visitor = Visitor::new(spec, journal)?;
     let visits = each(spec.hosts.iter().map(|host| visitor.visit(&host.identity)).collect()).await;
     let unreachable =
         spec.hosts.iter().zip(&visits).filter_map(|(host, it)| Some(Problem::of(host.name(), it.as_ref().err()?)));

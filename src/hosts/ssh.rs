@@ -1,11 +1,12 @@
 //! One connection to a host, made with the system's `ssh`.
 //!
-//! A first `ssh` logs in and holds a lock on the host. Every command then shares its connection. It lasts only while
-//! this process writes to it, so neither it nor the lock outlives a run that is killed.
+//! A first `ssh` logs in and holds a lock on the host. Every command then shares its connection. The lock lasts only
+//! while this process writes to the connection, and a watchdog ends every `ssh` of a run that is killed.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::process::{Output, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -18,6 +19,7 @@ use super::spec::Identity;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
+use crate::watchdog::PrivateFolder;
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 const SHOWN_LINES: usize = 20;
@@ -38,8 +40,26 @@ const OPTIONS: [&str; 8] = [
     "RemoteCommand=none",
 ];
 
+/// What the sessions of one run share.
+pub(super) struct Run {
+    id: String,
+    /// Holds the sockets, each of which gives access to a host.
+    sockets: PrivateFolder,
+}
+
+impl Run {
+    pub fn new() -> Result<Arc<Self>> {
+        let is_usable =
+            |folder: &PathBuf| folder.to_str().is_some_and(|it| it.len() <= LONGEST_SOCKET_FOLDER && !it.contains('%'));
+        let folder = Some(std::env::temp_dir()).filter(is_usable).unwrap_or_else(|| "/tmp".into());
+        let sockets = PrivateFolder::within(&folder, "deployer-ssh-")?;
+        Ok(Arc::new(Self { id: format!("{:016x}", fastrand::u64(..)), sockets }))
+    }
+}
+
 pub(super) struct Session {
     host: String,
+    run: Arc<Run>,
     socket: PathBuf,
     /// The address at which the host saw the connection arrive.
     pub arrived_at: Option<IpAddr>,
@@ -47,16 +67,15 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// `run` is the same for all sessions of one run.
-    pub async fn open(host: &Identity, run: &str, observer: &Observer) -> Result<Self> {
-        let socket = socket_path();
-        let hold = command_line(include_str!("scripts/hold.sh"), &[format!("{run} {}", host.name)]);
-        let mut master = master(host, &socket);
+    pub async fn open(host: &Identity, run: &Arc<Run>, observer: &Observer) -> Result<Self> {
+        let socket = run.sockets.path().join(format!("{:010x}", fastrand::u64(..1 << 40)));
+        let hold = command_line(include_str!("scripts/hold.sh"), &[format!("{} {}", run.id, host.name)]);
+        let mut master = master(host, ssh(run, &socket));
         master.arg(format!(r#"echo; echo "{LOGIN} $SSH_CONNECTION"; {hold}"#));
         let mut master = master.spawn().map_err(|why| no_ssh(&why))?;
         let (stdin, stdout) = master.stdin.take().zip(master.stdout.take()).ok_or_else(no_pipes)?;
         let heartbeat = tokio::spawn(beat(stdin));
-        let mut session = Self { host: host.name.clone(), socket, arrived_at: None, heartbeat };
+        let mut session = Self { host: host.name.clone(), run: run.clone(), socket, arrived_at: None, heartbeat };
 
         let (mut lines, mut has_logged_in) = (BufReader::new(stdout).split(b'\n'), false);
         while let Ok(Some(line)) = lines.next_segment().await {
@@ -68,7 +87,7 @@ impl Session {
                 ["busy"] => {
                     observer.send(Event::Delayed(format!("{}: an earlier run's command is at work", host.name)))
                 }
-                ["held", other_run, name] if other_run == run => {
+                ["held", other_run, name] if other_run == run.id => {
                     return Err(Error::input(format!("it is the same machine as {name}")));
                 }
                 ["held", ..] => {
@@ -129,7 +148,7 @@ impl Session {
     }
 
     fn client(&self, options: &[&str]) -> Command {
-        let mut ssh = ssh(&self.socket);
+        let mut ssh = ssh(&self.run, &self.socket);
         // Once the connection is lost the lock is too, so no new one may be made.
         ssh.args(["-F", "/dev/null", "-o", "ProxyCommand=false"]).args(options).arg("host").kill_on_drop(true);
         ssh
@@ -143,14 +162,14 @@ impl Drop for Session {
     }
 }
 
-fn ssh(socket: &std::path::Path) -> Command {
+fn ssh(run: &Run, socket: &std::path::Path) -> Command {
     let mut ssh = Command::new("ssh");
+    ssh.envs(run.sockets.watchdog.mark());
     ssh.args(["-T", "-a", "-x", "-S"]).arg(socket).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     ssh
 }
 
-fn master(host: &Identity, socket: &std::path::Path) -> Command {
-    let mut master = ssh(socket);
+fn master(host: &Identity, mut master: Command) -> Command {
     master.args(OPTIONS.into_iter().flat_map(|option| ["-o", option]));
     if let Some(user) = &host.ssh.user {
         master.args(["-l", user]);
@@ -167,14 +186,6 @@ fn master(host: &Identity, socket: &std::path::Path) -> Command {
     }
     master.args(["--", &host.address]);
     master
-}
-
-/// `ssh` makes the socket for the user alone, and removes it when it ends.
-fn socket_path() -> PathBuf {
-    let is_usable =
-        |folder: &PathBuf| folder.to_str().is_some_and(|it| it.len() <= LONGEST_SOCKET_FOLDER && !it.contains('%'));
-    let folder = Some(std::env::temp_dir()).filter(is_usable).unwrap_or_else(|| "/tmp".into());
-    folder.join(format!("deployer-ssh-{:016x}", fastrand::u64(..)))
 }
 
 async fn beat(mut stdin: ChildStdin) {

@@ -7,37 +7,20 @@ use std::process::{Child, Command, Stdio};
 
 use super::folder::open_log;
 use crate::error::{Error, ErrorKind, Result};
-
-/// Waits for the end of its input, deletes its arguments, and kills its process group.
-const WATCHDOG: &str = r#"read -r _; rm -rf -- "$@"; kill -s KILL 0"#;
+use crate::watchdog::Watchdog;
 
 const LOG_LINES_SHOWN: usize = 8;
 
 /// A process group that is killed when this process ends, even by `kill -9` or with no destructor run.
 ///
-/// Its leader is a shell that reads from a pipe whose other end only we hold. Being apart from the terminal's group
-/// also keeps Ctrl-C from the servers, so that a command can still use them while it cleans up.
-pub(super) struct Group {
-    watchdog: Child,
-    id: i32,
-}
+/// Being apart from the terminal's group also keeps Ctrl-C from the servers, so that a command can still use them
+/// while it cleans up.
+pub(super) struct Group(Watchdog);
 
 impl Group {
     /// `litter` is deleted if this process ends without dropping the group.
     pub(super) fn new(litter: &[&Path]) -> Result<Self> {
-        let shell = Path::new("/bin/sh");
-        let watchdog = Command::new(shell)
-            .args(["-c", WATCHDOG, "deployer-sandbox-watchdog"])
-            .args(litter)
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").map_or("/usr/bin:/bin".into(), with_system_dirs))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map_err(|cause| cannot_run(shell, &cause))?;
-        Ok(Self { id: watchdog.id().cast_signed(), watchdog })
+        Watchdog::new(litter).map(Self)
     }
 
     /// Starts `program` in `dir`, with its output appended to `log`.
@@ -58,16 +41,10 @@ impl Group {
             .stdin(Stdio::null())
             .stdout(open_log(&log)?)
             .stderr(open_log(&log)?)
-            .process_group(self.id)
+            .process_group(self.0.group())
             .spawn()
             .map_err(|cause| cannot_run(program, &cause))?;
         Ok(Process { child, program: program.to_owned(), log })
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        end(&mut self.watchdog);
     }
 }
 
@@ -100,19 +77,10 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        end(&mut self.child);
+        // Both fail only if the child is gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
-}
-
-fn end(child: &mut Child) {
-    // Both fail only if the child is gone already.
-    let _ = child.kill();
-    let _ = child.wait();
-}
-
-fn with_system_dirs(mut path: std::ffi::OsString) -> std::ffi::OsString {
-    path.push(":/usr/bin:/bin");
-    path
 }
 
 fn cannot_run(program: &Path, cause: &std::io::Error) -> Error {

@@ -15,8 +15,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component as Part, Path};
 use std::sync::Arc;
 
-use tempfile::TempDir;
-
 use super::content::{Content, Home, Reference};
 use super::file::{self, Fields};
 use super::plan::Plan;
@@ -30,6 +28,7 @@ use crate::links::LinkBoundary;
 use crate::manifest;
 use crate::patch::ImageRef;
 use crate::source::ChartSource;
+use crate::watchdog::PrivateFolder;
 
 const FORMAT: &str = "1";
 const FORMAT_FILE: &str = "stack/format";
@@ -215,14 +214,12 @@ fn gather(root: &Path, boundary: &LinkBoundary, inner: &str, packed: &mut Vec<Ne
     Ok(())
 }
 
-async fn unpack_commands(bundle: &Bundle) -> Result<Option<TempDir>> {
+async fn unpack_commands(bundle: &Bundle) -> Result<Option<PrivateFolder>> {
     let files = files_in(bundle, RUN_FOLDER);
     if files.is_empty() {
         return Ok(None);
     }
-    let folder =
-        tempfile::Builder::new().prefix("deployer-stack-").permissions(PermissionsExt::from_mode(0o700)).tempdir();
-    let folder = folder.map_err(|why| Error::io("make a temporary folder", &std::env::temp_dir(), &why))?;
+    let folder = PrivateFolder::new("deployer-stack-")?;
     for (name, file) in files {
         bundle.extract_as(file, folder.path().join(name)).await?;
     }

@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::step::{BoxError, RunContext, from_closure};
 use crate::error::{Error, ErrorKind, Result};
+use crate::watchdog::PrivateFolder;
 
 /// How much of a failed command's output is shown.
 const TAIL_BYTES: u64 = 8 << 10;
@@ -70,8 +71,11 @@ impl Command {
     /// Returns how it ended, and the file that holds its output.
     async fn run(&self, context: &RunContext, namespace: Option<&str>) -> Result<(ExitStatus, File)> {
         let unwritable = |error| Error::io("write a temporary file", &std::env::temp_dir(), &error);
-        let mut kubeconfig = tempfile::Builder::new().prefix("deployer-kubeconfig-").tempfile().map_err(unwritable)?;
-        kubeconfig.write_all(context.deployer().kubeconfig_text(namespace)?.as_bytes()).map_err(unwritable)?;
+        let mut running = Running { folder: PrivateFolder::new("deployer-run-")?, has_ended: false };
+        let (kubeconfig, text) =
+            (running.folder.path().join("kubeconfig"), context.deployer().kubeconfig_text(namespace)?);
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&kubeconfig);
+        file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(unwritable)?;
         // A file, as a daemon that the command starts would hold a pipe open.
         let output = tempfile::tempfile().map_err(unwritable)?;
 
@@ -84,17 +88,18 @@ impl Command {
         let mut child = tokio::process::Command::new(program)
             .args(&self.arguments)
             .current_dir(&self.folder)
-            .env("KUBECONFIG", kubeconfig.path())
+            .env("KUBECONFIG", &kubeconfig)
             .envs(&self.env)
+            .envs(running.folder.watchdog.mark())
             .stdin(Stdio::null())
             .stdout(output.try_clone().map_err(unwritable)?)
             .stderr(output.try_clone().map_err(unwritable)?)
             .process_group(0)
             .spawn()
             .map_err(cannot_run)?;
-        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        child.id().into_iter().for_each(|leader| running.folder.watchdog.watch_group(leader));
         let status = child.wait().await.map_err(cannot_run)?;
-        group.0 = None;
+        running.has_ended = true;
         Ok((status, output))
     }
 
@@ -111,12 +116,17 @@ impl Command {
 }
 
 /// Ends a command, and all that it started, when the run is cancelled or times out.
-struct Group(Option<Pid>);
+struct Running {
+    /// Holds the kubeconfig. Its watchdog also ends the command if this process is killed.
+    folder: PrivateFolder,
+    /// A command that has ended by itself may leave a daemon running.
+    has_ended: bool,
+}
 
-impl Drop for Group {
+impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            let _ = kill_process_group(leader, Signal::KILL);
+        if !self.has_ended {
+            self.folder.watchdog.fire();
         }
     }
 }

@@ -51,7 +51,7 @@ pub(super) enum Home {
     Url(Url),
     /// With the folder that the files of its commands are unpacked to, if it has any.
     #[cfg(feature = "bundle")]
-    Bundle(Option<std::sync::Arc<tempfile::TempDir>>),
+    Bundle(Option<std::sync::Arc<crate::watchdog::PrivateFolder>>),
 }
 
 enum Place {

@@ -8,6 +8,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::error::{Error, Location, Result};
+use crate::watchdog::PrivateFolder;
 use crate::yaml;
 
 const PRIVATE: u32 = 0o600;
@@ -38,12 +39,11 @@ pub(super) fn write(path: &Path, kubeconfig: &str) -> Result<()> {
         return Ok(());
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let write = || {
-        fs::create_dir_all(folder)?;
-        // It is private from its first moment, as all temporary files are.
-        let mut file = tempfile::Builder::new().prefix(".deployer-").tempfile_in(folder)?;
-        file.write_all(kubeconfig.as_bytes())?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().map_err(|why| Error::io("write the kubeconfig", path, &why))
+    let unwritable = |why| Error::io("write the kubeconfig", path, &why);
+    fs::create_dir_all(folder).map_err(unwritable)?;
+    let beside = PrivateFolder::within(folder, ".deployer-")?;
+    // It is private from its first moment, as all temporary files are.
+    let mut file = tempfile::NamedTempFile::new_in(beside.path()).map_err(unwritable)?;
+    file.write_all(kubeconfig.as_bytes()).map_err(unwritable)?;
+    file.persist(path).map(drop).map_err(|failure| unwritable(failure.error))
 }

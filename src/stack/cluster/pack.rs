@@ -7,8 +7,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::TempDir;
-
 use super::file::{Section, flag, invalid, is_host_path, list, one_or_many};
 use super::keys::{ARCHIVE, BUNDLE, ROOT, Table};
 use crate::bundle::{Archived, BundleBuilder, NewFile, Platform};
@@ -17,6 +15,7 @@ use crate::fetch::{Digest, Extent, Fetcher, blocking, is_url};
 use crate::hosts::{self, Distribution, IMAGE_LIST};
 use crate::stack::Stack;
 use crate::stack::load::named_at;
+use crate::watchdog::PrivateFolder;
 use crate::yaml::node::Node;
 
 /// For a download, and for all that one archive unpacks to.
@@ -36,8 +35,7 @@ pub(in crate::stack) async fn pack(stack: &Stack, mut bundle: BundleBuilder) -> 
             .with_hint("list the hosts' programs and the control plane's images there")
     })?;
     BUNDLE.check(&node)?;
-    let unpacked =
-        TempDir::with_prefix("deployer-").map_err(|why| Error::io("make a folder", &std::env::temp_dir(), &why))?;
+    let unpacked = PrivateFolder::new("deployer-")?;
     let mut packer = Packer { section, fetchers: Vec::new(), unpacked };
 
     let mut files = BTreeMap::new();
@@ -76,7 +74,7 @@ struct Packer<'a> {
     section: Section<'a>,
     /// Their caches may be temporary.
     fetchers: Vec<Fetcher>,
-    unpacked: TempDir,
+    unpacked: PrivateFolder,
 }
 
 impl Packer<'_> {

@@ -27,6 +27,8 @@ fn two_hosts_become_a_cluster_and_stay_as_they_are() {
         .prints("n2  join as a worker");
     assert_untouched(&site);
 
+    a_killed_run_leaves_no_connection(&site);
+
     let built = site.ensure("two hosts to a cluster with its steps", "-v").ok();
     assert!(!regex::Regex::new(r"\b[a-f0-9]{6}\.[a-f0-9]{16}\b").unwrap().is_match(&(built.stdout + &built.stderr)));
     the_cluster_works(&site);
@@ -72,6 +74,19 @@ fn every_problem_is_told_before_any_change(site: &mut Site) {
     site.ensure("a refusal", "").fails_with("n1: port 6443 is in use");
     site.on(1, "systemctl stop squatter");
     assert_untouched(site);
+}
+
+fn a_killed_run_leaves_no_connection(site: &Site) {
+    // The first hook writes to this file, and so does not end before it is read.
+    site.on(2, "mkfifo /var/log/hooks");
+    let run = site.start("");
+    eventually("the hook has begun", || site.on(2, "pgrep -f 'deployer.tmp.*/scrip[t]$' || true") != "");
+    run.kill();
+    // The tests have a process namespace of their own.
+    let is_connected = || site.scratch.command("pgrep", ["-f", "^ssh.*deployer-ssh-"]).run().status.success();
+    eventually("every ssh has ended", || !is_connected());
+    eventually("no socket is left", || site.scratch.path("tmp").read_dir().unwrap().count() == 0);
+    site.on(2, "timeout 5 cat /var/log/hooks; rm /var/log/hooks");
 }
 
 fn assert_untouched(site: &Site) {

@@ -34,8 +34,31 @@ fn a_command_that_takes_too_long_is_ended_with_all_that_it_started() {
     let space = Space::new();
     write_stack(&space, "steps: [{name: a, run: [sh, -c, 'sleep 600 & echo $! > child; wait'], timeout: 3s}]");
     ensure(&space, "").fails_with("timed out after 3s");
-    let state = format!("/proc/{}/stat", space.read("child").trim());
-    eventually("the child has ended", || std::fs::read_to_string(&state).ok().is_none_or(|it| it.contains(") Z ")));
+    eventually("the child has ended", || has_ended(&space.read("child")));
+}
+
+fn has_ended(process: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{}/stat", process.trim())).ok().is_none_or(|it| it.contains(") Z "))
+}
+
+#[test]
+fn a_kill_ends_a_command_with_all_that_it_started_and_leaves_no_credentials() {
+    let space = Space::new();
+    // One child leaves the process group, and one drops its environment. All end by themselves in the end.
+    let script = r#"cd "$OUT"; echo $$ > started; setsid sleep 100 & echo $! >> started
+        env -i sleep 100 & echo $! >> started; cp "$KUBECONFIG" "$KUBECONFIG.old"; mv started all; wait"#;
+    space.write_script("site/work.sh", script);
+    space.write("site/stack.yaml", format!("{HEAD}steps: [{{name: a, run: [./work.sh]}}]"));
+    space.deployer("bundle create -f site/stack.yaml --to site.tar").ok();
+    std::fs::create_dir(space.path("tmp")).unwrap();
+    let command = space.deployer("ensure-stack --bundle site.tar --allow-run").env("OUT", space.dir());
+    let run = command.env("TMPDIR", space.path("tmp")).spawn();
+    eventually("the command is at work", || space.path("all").exists());
+    assert_ne!(space.path("tmp").read_dir().unwrap().count(), 0);
+
+    run.kill();
+    eventually("all processes have ended", || space.read("all").lines().all(has_ended));
+    eventually("no file is left", || space.path("tmp").read_dir().unwrap().count() == 0);
 }
 
 #[test]
