@@ -24,7 +24,7 @@ use aws_lc_rs::digest;
 
 pub(crate) use cluster_view::{ClusterView, OfflineCluster};
 pub(crate) use crds::crds;
-pub(crate) use documents::{Document, Listing, parse_rendered};
+pub(crate) use documents::{Document, Listing, placed_in};
 use file::{Content, File};
 use metadata::{Lock, Metadata};
 pub(crate) use render::{RenderOptions, Rendered, render};

@@ -29,6 +29,8 @@ pub(super) enum Tree {
 }
 
 impl Build for Tree {
+    const HOLDS_OBJECTS: bool = true;
+
     fn scalar(scalar: Scalar<'_>) -> Self {
         Self::Scalar(Value::scalar(scalar))
     }

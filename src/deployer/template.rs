@@ -19,6 +19,8 @@ pub struct TemplateOptions {
     no_hooks: bool,
     skip_tests: bool,
     is_upgrade: bool,
+    /// Whether it previews an install, and so refuses what that refuses.
+    is_preview: bool,
     observer: Observer,
 }
 
@@ -124,6 +126,7 @@ impl ChartApp {
         TemplateOptions {
             include_crds: release.crds != CrdPolicy::Skip,
             no_hooks: !release.hooks,
+            is_preview: true,
             ..TemplateOptions::new()
         }
     }
@@ -144,6 +147,9 @@ impl ChartApp {
         // The listing can reuse its memory.
         drop(chart);
         rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
+        if options.is_preview {
+            rendered.manifests.iter().chain(&rendered.hooks).try_for_each(|document| document.value().map(drop))?;
+        }
         if !self.patches.is_empty() {
             rendered.patch(|objects| patch::apply_layers(&self.patches, objects, &release.namespace))?;
         }

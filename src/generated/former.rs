@@ -31,7 +31,7 @@ pub(crate) struct EarlierRevision {
 impl EarlierRevision {
     /// A record that cannot be parsed is reported when the release is planned.
     fn parsed(&self) -> &[Vec<Object>; 2] {
-        let parse = |text: &String| manifest::parse(text, "").unwrap_or_default();
+        let parse = |text: &String| manifest::parse_stored(text, "").unwrap_or_default();
         self.parsed.get_or_init(|| [parse(&self.manifest), self.hooks.iter().flat_map(parse).collect()])
     }
 

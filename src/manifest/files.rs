@@ -49,7 +49,10 @@ fn find_files(folder: &Path, visited: &mut HashSet<PathBuf>, files: &mut Vec<Pat
     let mut paths: Vec<PathBuf> = visible.map(fs::DirEntry::path).collect();
     paths.sort();
     for path in paths {
-        if path.is_dir() {
+        // A link that leads nowhere may have led to a folder, whose objects would now be pruned.
+        let found = fs::metadata(&path)
+            .map_err(|error| Error::io(if path.is_symlink() { "follow the link" } else { "read it" }, &path, &error))?;
+        if found.is_dir() {
             find_files(&path, visited, files)?;
         } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
         {

@@ -26,6 +26,7 @@ fn every_form_of_file_gives_both_objects_and_their_lines() {
         ("# from jq\n$a\n$b", [2, 3]),
         ("apiVersion: v1\nkind: List\nitems:\n- $a\n- {kind: List, items: [$b]}", [4, 5]),
         ("apiVersion: v1\nkind: PodList\nitems:\n- &a {metadata: {name: a}}\n- {<<: *a, metadata: {name: b}}", [4, 5]),
+        ("kind: List\nitems:\n- &a $a\n- {<<: *a, kind: Pod, metadata: {name: b}}", [3, 4]),
     ];
     for (form, [a, b]) in forms {
         for line_break in ["\n", "\r\n", "\r"] {
@@ -46,6 +47,12 @@ fn a_bad_object_is_refused_with_its_line() {
         ("kind: Pod\napiVersion: apps/", "f:2: `apps/` is not a VERSION or a GROUP/VERSION"),
         ("kind: Pod\napiVersion: v1", "f:1: the Pod has no `metadata.name`"),
         ("kind: Pod\napiVersion: v1\nmetadata:\n  name: 1", "f:4: `metadata.name` must be a string, not a number"),
+        ("$A\n$B", "f:6: invalid YAML: two objects have run together"),
+        ("$A\nkind: List\nitems: []", "f:5: invalid YAML: two objects have run together"),
+        (
+            "kind: List\nitems:\n- kind: Pod\n  metadata: {}\n  kind: Pod\n  metadata: {}",
+            "f:6: invalid YAML: two objects",
+        ),
         ("$A\nmetadata:\n  name: a\n  labels:\n    x: no", "f:7: `metadata.labels.x` must be a string, not a boolean"),
         ("kind: List\nitems:\n- $a\n- 3", "f:4: expected a Kubernetes object, found a number"),
         ("$a\n{\"kind\": ", "f:2"),

@@ -7,21 +7,31 @@ use serde_json::Value;
 
 use super::Object;
 use crate::error::{Error, Location, Result};
-use crate::yaml::{self, Outline};
+use crate::yaml::{self, Build, Document, ObjectValue, Outline};
 
 /// The objects in `text`, with the items of a `List` in its place.
 pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Object>> {
+    parse_as(text, file, |ObjectValue(value)| value, true)
+}
+
+/// As [`parse`], for what a release's record holds. That was installed as Helm reads it, slips and all, and has to
+/// be read so that it can be upgraded or removed.
+pub(crate) fn parse_stored(text: &str, file: &str) -> Result<Vec<Object>> {
+    parse_as(text, file, |value: Value| value, false)
+}
+
+fn parse_as<T: Build>(text: &str, file: &str, into_value: fn(T) -> Value, refuses_slips: bool) -> Result<Vec<Object>> {
     // kubectl and Helm end every line of a manifest, which shows in a block scalar on the last one.
     let text = &if text.ends_with(['\n', '\r']) { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
     let start = Location::new(file);
     let outlines = LazyCell::new(|| Outline::of_documents(text));
     let mut objects = Vec::new();
-    for (index, document) in yaml::documents(text, file)?.into_iter().enumerate() {
+    for (index, Document { value, line }) in yaml::documents_as(text, file)?.into_iter().enumerate() {
         let locate = |path: &[String]| {
             let outline = if path.is_empty() { None } else { outlines.get(index) };
-            start.clone().with_line(outline.map_or(document.line, |outline| outline.line_of(path)))
+            start.clone().with_line(outline.map_or(line, |outline| outline.line_of(path)))
         };
-        Collector { locate: &locate, path: Vec::new(), objects: &mut objects }.add(document.value)?;
+        Collector { locate: &locate, path: Vec::new(), objects: &mut objects, refuses_slips }.add(into_value(value))?;
     }
     Ok(objects)
 }
@@ -29,7 +39,8 @@ pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Object>> {
 /// As [`parse`], for a value that has been read already or never was text.
 pub(crate) fn from_value(value: Value, origin: &Location) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
-    Collector { locate: &|_| origin.clone(), path: Vec::new(), objects: &mut objects }.add(value)?;
+    Collector { locate: &|_| origin.clone(), path: Vec::new(), objects: &mut objects, refuses_slips: true }
+        .add(value)?;
     Ok(objects)
 }
 
@@ -44,6 +55,7 @@ struct Collector<'a> {
     /// Where in the document the current object is.
     path: Vec<String>,
     objects: &'a mut Vec<Object>,
+    refuses_slips: bool,
 }
 
 impl Collector<'_> {
@@ -56,6 +68,13 @@ impl Collector<'_> {
         // A custom kind may end in `List` too, but then it has a name.
         let is_list = kind == "List" || (kind.ends_with("List") && body["metadata"]["name"].is_null());
         if is_list && (kind == "List" || body.get("items").is_some()) {
+            // Its objects are most likely under that key, and would be pruned.
+            let mut keys = body.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+            let stray = keys.find(|key| !["apiVersion", "kind", "metadata"].contains(key));
+            if let Some(key) = stray.filter(|_| self.refuses_slips && body.get("items").is_none()) {
+                let error = self.error(&[key], format!("a List has no key `{key}`"));
+                return Err(error.with_hint("its objects go under `items`"));
+            }
             let items = body["items"].take();
             return self.add_items(items, &body["apiVersion"], kind.strip_suffix("List").unwrap_or_default());
         }

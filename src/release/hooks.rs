@@ -11,14 +11,13 @@ use super::ownership::Owner;
 use super::record::Record;
 use super::{Release, now};
 use crate::apply::Item;
-use crate::chart::{Document, parse_rendered};
+use crate::chart::{Document, placed_in};
 use crate::cluster::Discovery;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
-use crate::manifest::{Object, is_built_in};
+use crate::manifest::{self, Object, is_built_in};
 use crate::readiness;
 use crate::report::{HookRun, ObjectId};
-use crate::yaml;
 
 const HOOK: &str = "helm.sh/hook";
 const BEFORE_CREATION: &str = "before-hook-creation";
@@ -43,7 +42,7 @@ pub(super) struct Hook {
 
 impl Hook {
     pub fn of_document(document: &Document) -> Result<Self> {
-        let head: Value = yaml::first_document(&document.text, &document.source)?.unwrap_or_default();
+        let head = document.value()?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let annotation = |key: &str| text(&head["metadata"]["annotations"][key]);
         let list = |key: &str| -> Vec<String> {
@@ -75,7 +74,8 @@ impl Hook {
     }
 
     pub fn objects(&self) -> Result<Vec<Object>> {
-        parse_rendered(&self.manifest, &self.path)
+        let objects = manifest::parse_stored(&self.manifest, &format!("{} (rendered)", self.path))?;
+        Ok(placed_in(objects, &self.path))
     }
 
     /// Whether its objects are meant to exist only while it runs.

@@ -185,7 +185,7 @@ impl Record {
     /// The objects of the manifest. Their lines in it would mean nothing to the user.
     pub fn objects(&self) -> Result<Vec<Object>> {
         let origin = Location::new(self.title());
-        let objects = manifest::parse(&self.manifest, origin.file())?;
+        let objects = manifest::parse_stored(&self.manifest, origin.file())?;
         Ok(objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect())
     }
 

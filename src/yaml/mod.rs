@@ -8,6 +8,7 @@ mod encoding;
 mod json;
 mod key_order;
 pub(crate) mod node;
+mod objects;
 mod outline;
 mod quick;
 mod quoting;
@@ -23,8 +24,9 @@ mod write;
 
 pub(crate) use encoding::decode;
 pub(crate) use json::{check_size, describe, to_string, to_string_lossless};
+pub(crate) use objects::ObjectValue;
 pub(crate) use outline::Outline;
-pub(crate) use read::{Build, documents, documents_as, first_document};
+pub(crate) use read::{Build, Document, documents, documents_as, first_document};
 pub(crate) use scalar::Scalar;
 pub(crate) use typed::{from_value, typed};
 pub(crate) use write::{Style, View, Writer, write};

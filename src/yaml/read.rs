@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 
+use super::objects::{ObjectKeys, RUN_TOGETHER};
 use super::scalar::{Scalar, spell_float};
 use super::split::{self, Piece};
 use super::tokens::{Expansion, Fault, MAX_DEPTH, Tag, Token, Tokens};
@@ -21,6 +22,8 @@ pub(crate) trait Build: Sized {
     const OWN_FORMAT: bool = false;
     /// Whether [`Build::on_line`] must be called. Only the full parser does that.
     const KEEPS_LINES: bool = false;
+    /// Whether a map with the keys of two Kubernetes objects is an error.
+    const HOLDS_OBJECTS: bool = false;
 
     fn scalar(scalar: Scalar<'_>) -> Self;
 
@@ -171,7 +174,7 @@ impl<'a, T: Build> Reader<'a, T> {
     }
 
     fn read_entries(&mut self, depth: usize) -> Result<(), Fault> {
-        let mut seen = BTreeSet::new();
+        let (mut seen, mut object_keys) = (BTreeSet::new(), ObjectKeys::default());
         while let Some(token) = self.next_inside(depth)? {
             let Token::Scalar(text, tag) = token else {
                 return Err(Fault::Invalid("a map or list cannot be a key; is this a `{{ template }}` left unfilled?"));
@@ -182,6 +185,9 @@ impl<'a, T: Build> Reader<'a, T> {
             }
             if T::OWN_FORMAT && !seen.insert(text.clone()) {
                 return Err(Fault::RepeatedKey(text.into_owned()));
+            }
+            if T::HOLDS_OBJECTS && object_keys.add(&text) {
+                return Err(Fault::Invalid(RUN_TOGETHER));
             }
             let (key, line) = (if T::OWN_FORMAT { text } else { key(text, tag)? }, self.line());
             let token = self.tokens.next()?;

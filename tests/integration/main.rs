@@ -13,6 +13,7 @@ mod patches;
 mod readiness;
 mod releases;
 mod sandbox;
+mod slips;
 mod sources;
 mod stacks;
 mod support;

@@ -12,6 +12,7 @@ use super::Rendered;
 use crate::error::{Error, Location, Result};
 use crate::manifest::{self, Object, install_rank};
 use crate::mask::Masker;
+use crate::yaml::{self, ObjectValue};
 
 const NO_VALUE: &str = "<no value>";
 const HOOK_EVENTS: [&str; 10] = [
@@ -53,7 +54,17 @@ impl Document {
 
     /// As they read within a release's manifest, where a newline follows. A final `|+` scalar takes that in.
     pub fn objects(&self) -> Result<Vec<Object>> {
-        parse_rendered(&format!("{}\n", self.text), &self.source)
+        Ok(placed_in(manifest::parse(&format!("{}\n", self.text), &self.label())?, &self.source))
+    }
+
+    /// Its content, which need not be a whole object yet. Two objects with no `---` between them are an error.
+    pub fn value(&self) -> Result<serde_json::Value> {
+        let ObjectValue(value) = yaml::first_document(&self.text, &self.label())?.unwrap_or_default();
+        Ok(value)
+    }
+
+    fn label(&self) -> String {
+        format!("{} (rendered)", self.source)
     }
 
     pub(super) fn rewrite(&mut self, objects: &[Object]) {
@@ -63,10 +74,9 @@ impl Document {
 }
 
 /// A line of rendered text is not a line of the template, so each object's origin is only the file.
-pub(crate) fn parse_rendered(text: &str, template: &str) -> Result<Vec<Object>> {
-    let objects = manifest::parse(text, &format!("{template} (rendered)"))?;
+pub(crate) fn placed_in(objects: Vec<Object>, template: &str) -> Vec<Object> {
     let origin = Location::new(template);
-    Ok(objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect())
+    objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect()
 }
 
 /// Helm prints a missing value as nothing.
@@ -114,7 +124,7 @@ pub(super) fn sort_into(
 /// Tells `masker` of the Secrets that can be read in what templates have printed.
 pub(super) fn note_secrets<'a>(outputs: impl Iterator<Item = &'a String>, masker: &Masker) {
     let documents = outputs.flat_map(|output| split(output)).filter(|text| excerpt::holds_secret(text));
-    let objects = documents.flat_map(|text| manifest::parse(text, "").unwrap_or_default());
+    let objects = documents.flat_map(|text| manifest::parse_stored(text, "").unwrap_or_default());
     objects.for_each(|object| masker.add_object(&object.body));
 }
 

@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use cursor::Cursor;
 use scalars::Stop;
 
+use super::objects::ObjectKeys;
 use super::read::{self, Build, Document};
 use super::split::Piece;
 use super::tokens::{MAX_DEPTH, Tag};
@@ -87,10 +88,19 @@ impl<'a, T: Build> Reader<'a, T> {
             };
             self.entries.push((key, value));
             if cursor.indent != column || cursor.is_at_end() {
-                return Some(T::map(self.entries.drain(start..)));
+                return self.finish_map(start);
             }
             key = Self::key(cursor)?;
         }
+    }
+
+    /// Makes a map of the entries from `start` on.
+    fn finish_map(&mut self, start: usize) -> Option<T> {
+        let mut object_keys = ObjectKeys::default();
+        if T::HOLDS_OBJECTS && self.entries[start..].iter().any(|(key, _)| object_keys.add(key)) {
+            return None;
+        }
+        Some(T::map(self.entries.drain(start..)))
     }
 
     /// Reads a key and its colon.
@@ -131,7 +141,7 @@ impl<'a, T: Build> Reader<'a, T> {
             b'{' => self.nested(|reader| {
                 let start = reader.entries.len();
                 members(cursor, b'}', |cursor| reader.bracketed_entry(cursor))?;
-                Some(T::map(reader.entries.drain(start..)))
+                reader.finish_map(start)
             }),
             _ => scalars::in_brackets(cursor).and_then(|(text, tag)| read::scalar(&text, tag).ok()),
         }
