@@ -56,7 +56,10 @@ def take_over(binary: str, chart: str, namespace: str) -> tuple[str, str]:
     for flags in [(), ("--set", "unrelated=1")]:
         outcome = run(binary, "ensure-chart", *release, "--skip-schema-validation", *flags)
         if outcome.returncode != 0:
-            return "refused" if "cannot be kept" in outcome.stderr else "failed", " ".join(outcome.stderr.split())[:300]
+            message = " ".join(outcome.stderr.split())[:300]
+            if "cannot be kept" in outcome.stderr:
+                return "refused", message
+            return "failed" if run("helm", "upgrade", *release).returncode == 0 else "failed, as with Helm", message
         new_values, new_templates = snapshot(namespace)
         if lost := changed(values, new_values):
             return "changed", " ".join(lost)

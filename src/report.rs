@@ -168,6 +168,9 @@ pub struct Report {
     pub hooks: Vec<HookRun>,
     /// The fields that were asked for, by name.
     pub outputs: BTreeMap<String, serde_json::Value>,
+    /// The same for showing to people, with the secret values in them masked.
+    #[serde(skip)]
+    pub masked_outputs: BTreeMap<String, serde_json::Value>,
     /// Warnings, the API server's included.
     pub warnings: Vec<String>,
 }

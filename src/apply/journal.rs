@@ -58,7 +58,9 @@ impl Journal {
 
     /// The outputs in it are whole, so the observer is told which secrets they hold.
     pub fn report(&self) -> Report {
-        let report = self.lock().clone();
+        let mut report = self.lock().clone();
+        report.masked_outputs = report.outputs.clone();
+        report.masked_outputs.values_mut().for_each(|output| self.masker.mask_value(output));
         report.outputs.values().for_each(|output| self.observer.masker().learn_from(&self.masker, output));
         report
     }

@@ -66,6 +66,7 @@ impl Shown {
             Ok(report) => (report, None),
             Err(error) => (error.report().cloned().unwrap_or_default(), Some(error)),
         };
+        report.outputs = report.masked_outputs.clone();
         for output in outputs.iter().filter(|output| output.is_secret()) {
             report.outputs.entry(output.name().into()).and_modify(|value| *value = "***".into());
         }

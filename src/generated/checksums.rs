@@ -19,33 +19,27 @@ use crate::error::Result;
 const SHORTEST: usize = 8;
 
 /// Gives each twin the value of its original in `kept`, and renders again if there are any.
-pub(super) fn follow_secrets(
-    script: &mut Script<'_>,
-    first: &Take,
-    kept: Take,
-    reach: &Reach,
-    former: &Former<'_>,
-) -> Result<Take> {
+pub(super) fn follow_secrets(script: &Script<'_>, first: &Take, kept: Take, reach: &Reach) -> Result<Take> {
     let choices = twins(script, first, &kept, reach)?;
-    if choices.is_empty() {
-        return Ok(kept);
-    }
-    let take = script.take(Pass::Full, Mode::Real, &kept.trace, &choices)?;
-    if former.has_memory() || former.contents.0.is_empty() {
-        return Ok(take);
-    }
+    if choices.is_empty() { Ok(kept) } else { script.take(Pass::Full, Mode::Real, &kept.trace, &choices) }
+}
 
-    // Helm's checksum stands for ours only if ours covers what Helm had.
+/// Gives the checksums of Secrets the values that Helm wrote for them, if the Secrets and ConfigMaps are the same.
+pub(super) fn adopt_helms(script: &mut Script<'_>, take: Take, former: &Former<'_>) -> Result<Take> {
+    // A value that the user changes in this run must still change a checksum.
     let Some(earlier) = script.with_earlier_values(&take) else { return Ok(take) };
     let is_read_by_pods = |place: &Place| place.is_secret() || place.object.is("", "ConfigMap");
     let has_more = earlier.secrets().0.keys().any(|place| former.contents.get(place).is_none());
     if has_more || earlier.everything().changed_in(&former.contents).any(|(place, ..)| is_read_by_pods(place)) {
         return Ok(take);
     }
-    let of_twins = Vec::from_iter(earlier.trace.checksums.iter().filter(|it| !kept.trace.checksums.contains(it)));
+    let values = earlier.secrets().0.values().flat_map(Layers::iter).filter(|value| value.len() >= SHORTEST);
+    let values: Vec<&str> = values.collect();
+    let of_secrets = earlier.trace.checksums.iter().filter(|it| values.iter().any(|value| it.input.contains(value)));
+    let of_secrets: Vec<&String> = of_secrets.map(|checksum| &checksum.value).collect();
     let mut is_aliased = false;
     for (_, new, old) in earlier.everything().changed_in(&former.contents) {
-        is_aliased |= add_aliases(script, &of_twins, new, old);
+        is_aliased |= add_aliases(script, &of_secrets, new, old);
     }
     if is_aliased { script.repeat(&take) } else { Ok(take) }
 }
@@ -59,7 +53,8 @@ pub(super) fn adopt_in_secrets(
 ) -> BTreeSet<Place> {
     // A checksum that depends on a value which the user has changed must change too.
     let Some(earlier) = script.with_earlier_values(take) else { return BTreeSet::new() };
-    let checksums = Vec::from_iter(earlier.trace.checksums.iter().filter(|it| take.trace.checksums.contains(it)));
+    let checksums =
+        Vec::from_iter(earlier.trace.checksums.iter().map(|it| &it.value).filter(|it| take.trace.has_checksum(it)));
     let mut adopt = |place: &&Place| match (take.secrets().get(place), former.at(place)) {
         (Some(new), Some((_, old))) => add_aliases(script, &checksums, new, old),
         _ => false,
@@ -76,7 +71,9 @@ fn add_aliases(script: &mut Script<'_>, checksums: &[&String], new: &Layers, old
         let length = new[start..].bytes().zip(checksum.bytes()).take_while(|(one, other)| one == other).count();
         let found = align::matches(new, &(start..start + length), &[], old).into_iter().next()?;
         let value = &old[found.range];
-        (value.len() == length && value.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| value.to_owned())
+        (value.len() == length && value.bytes().all(|byte| byte.is_ascii_hexdigit()))
+            .then(|| value.to_owned())
+            .filter(|value| !checksum.starts_with(value))
     };
     let aliases: Vec<_> = checksums.iter().filter_map(|it| Some((it.to_string(), old_value(it)?))).collect();
     let is_any = !aliases.is_empty();

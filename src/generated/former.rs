@@ -115,7 +115,7 @@ impl<'a> Former<'a> {
         self.has_memory() && !self.unrecorded.contains(place)
     }
 
-    pub fn has_memory(&self) -> bool {
+    fn has_memory(&self) -> bool {
         !self.revisions.is_empty() && self.revisions.iter().all(|revision| revision.memory.is_some())
     }
 

@@ -91,7 +91,9 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     let first = script.first_take()?;
     let reach = Reach::find(&script, &first)?;
     request.regenerate.check_targets(reach.places())?;
-    if reach.places().next().is_none() {
+    let is_takeover = request.earlier.iter().any(|revision| revision.memory.is_none());
+    let may_adopt_checksums = is_takeover && !first.trace.checksums.is_empty() && !first.secrets().0.is_empty();
+    if reach.places().next().is_none() && !may_adopt_checksums && script.aliases.is_empty() {
         return Ok(Outcome {
             rendered: first.rendered,
             memory: Memory::new(),
@@ -111,7 +113,10 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     }
     recall.verify(&take, &former, &adopted)?;
 
-    take = checksums::follow_secrets(&mut script, &first, take, &reach, &former)?;
+    take = checksums::follow_secrets(&script, &first, take, &reach)?;
+    if may_adopt_checksums {
+        take = checksums::adopt_helms(&mut script, take, &former)?;
+    }
     let memory = remember(&script, &first, &take, &reach);
     let changed_hooks = changed_hooks(&take, &reach, &former, request.namespace);
     Ok(Outcome { rendered: take.rendered, memory, renews: recall.renews, changed_hooks })
@@ -136,7 +141,6 @@ fn remember(script: &Script<'_>, first: &Take, last: &Take, reach: &Reach) -> Me
             memory.add(draw.signature(reach.has_drawn_input(index)), &last.result, places);
         }
     }
-    let is_used = |checksum: &String| last.trace.checksums.contains(checksum);
-    memory.checksums = script.aliases.clone().into_iter().filter(|(checksum, _)| is_used(checksum)).collect();
+    memory.checksums = script.aliases.clone().into_iter().filter(|(it, _)| last.trace.has_checksum(it)).collect();
     memory
 }

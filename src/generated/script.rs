@@ -9,7 +9,7 @@ use super::{Pass, Request, certificates};
 use crate::chart::{ClusterView, Rendered};
 use crate::error::Result;
 use crate::gotemplate::sprig::crypto::Pair;
-use crate::gotemplate::{Call, CallError, CallResult, Interceptor, Site, Value};
+use crate::gotemplate::{Call, CallError, CallResult, Interceptor, Site, Str, Value};
 use crate::mask::Masker;
 
 const MOST_DRAWS: usize = 10_000;
@@ -32,8 +32,7 @@ pub(super) type Choices = HashMap<DrawId, Choice>;
 #[derive(Default)]
 pub(super) struct Trace {
     pub draws: Vec<Draw>,
-    /// The results of `sha256sum` and its kin, before any alias.
-    pub checksums: Vec<String>,
+    pub checksums: Vec<Checksum>,
     positions: HashMap<DrawId, usize>,
     counts: HashMap<Site, usize>,
     /// The time is the same in all renders, so that they differ only in their draws.
@@ -42,7 +41,18 @@ pub(super) struct Trace {
     keyless: Vec<String>,
 }
 
+/// One call of `sha256sum` or its kin.
+pub(super) struct Checksum {
+    pub input: Str,
+    /// The result, before any alias.
+    pub value: String,
+}
+
 impl Trace {
+    pub fn has_checksum(&self, value: &str) -> bool {
+        self.checksums.iter().any(|checksum| checksum.value == value)
+    }
+
     /// What stands for `draw` in this render.
     pub fn find(&self, draw: &Draw) -> Option<&Draw> {
         self.get(&draw.id, &draw.function)
@@ -169,7 +179,7 @@ impl Interceptor for Director<'_> {
         let result = match (call.name, Kind::of(call.name)) {
             (_, Some(kind)) => return self.draw(call, kind, run),
             ("now", _) => return self.now(run),
-            ("sha1sum" | "sha256sum" | "sha512sum" | "adler32sum", _) => self.checksum(text_of(&run()?)),
+            ("sha1sum" | "sha256sum" | "sha512sum" | "adler32sum", _) => self.checksum(call, text_of(&run()?)),
             (name, _) if rewrites_text(name) => run()?,
             _ => return run(),
         };
@@ -224,11 +234,13 @@ impl Director<'_> {
         Ok(trace.now.insert(now).clone())
     }
 
-    fn checksum(&self, computed: String) -> Value {
+    fn checksum(&self, call: &Call<'_>, computed: String) -> Value {
         let mut trace = self.trace.borrow_mut();
         let fixed = self.earlier.checksums.get(trace.checksums.len());
-        let mut checksum = fixed.filter(|_| self.mode == Mode::ProbeWithFixedChecksums).cloned().unwrap_or(computed);
-        trace.checksums.push(checksum.clone());
+        let fixed = fixed.filter(|_| self.mode == Mode::ProbeWithFixedChecksums);
+        let mut checksum = fixed.map_or(computed, |fixed| fixed.value.clone());
+        let input = if let [Value::Str(input)] = call.args { input.clone() } else { Str::default() };
+        trace.checksums.push(Checksum { input, value: checksum.clone() });
         if let Some(alias) = self.aliases.get(&checksum).filter(|alias| alias.len() <= checksum.len()) {
             checksum.replace_range(..alias.len(), alias);
         }

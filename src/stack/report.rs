@@ -84,8 +84,6 @@ pub struct StepReport {
 pub(super) struct Details {
     pub report: Option<Report>,
     pub secret_outputs: BTreeSet<String>,
-    /// Knows the secrets that other outputs may contain.
-    pub masker: Masker,
     pub origin: Option<Origin>,
     /// A required output that its object lacks so far. Only a run that waits for nothing can end so.
     pub awaited_output: Option<String>,
@@ -94,7 +92,7 @@ pub(super) struct Details {
 impl Details {
     fn masked(&self) -> Option<Report> {
         let mut report = self.report.clone()?;
-        report.outputs.values_mut().for_each(|value| self.masker.mask_value(value));
+        report.outputs = report.masked_outputs.clone();
         let secret = report.outputs.iter_mut().filter(|(name, _)| self.secret_outputs.contains(*name));
         secret.for_each(|(_, value)| *value = MASK.into());
         Some(report)
@@ -134,7 +132,6 @@ impl StepReport {
     pub(super) fn mask(&mut self, masker: &Masker) {
         self.message = masker.mask_message(&self.message);
         self.error = self.error.take().map(|error| masker.mask_error(error));
-        self.details.masker = masker.clone();
     }
 
     /// Its objects, hooks and outputs, as far as it got. Outputs that were read from a Secret are masked when the

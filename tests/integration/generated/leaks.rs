@@ -27,7 +27,8 @@ fn a_generated_value_is_masked_in_notes_and_diffs_and_stored_whole() {
     space.write("app/templates/z.yaml", "{{ $_ := set .Values `drawn` (printf `x%s` (randAlphaNum 15)) }}");
     space.write("app/templates/NOTES.txt", "Log in as admin with {{ .Values.drawn }} or {{ upper .Values.drawn }}.");
 
-    let installed = space.ensure("").ok().says("Log in as admin with *** or ***.");
+    let installed = space.ensure("--output-field copy=ConfigMap/copies:.data.plain").ok().prints("copy = ***");
+    let installed = installed.says("Log in as admin with *** or ***.");
     let password = space.values_of("db")["password"].clone();
     let auth = BASE64_STANDARD.encode(format!("app:{password}"));
     let changed = space.ensure("--diff --regenerate --set level=2").ok().prints("+  level: \"2\"");

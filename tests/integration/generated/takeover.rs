@@ -57,6 +57,22 @@ fn taking_over_restarts_no_pod_until_its_secret_changes() {
 }
 
 #[test]
+fn a_chart_that_looks_its_password_up_restarts_no_pod_either() {
+    let space = Space::new();
+    let found = "{{ $found := (lookup `v1` `Secret` .Release.Namespace `db`).data | default dict }}\n";
+    let line = "password: {{ get $found `password` | b64dec | default (randAlphaNum 16) | quote }}";
+    space.chart("app", "1.0.0", &[found, &secret("db", &[line])]);
+    let checksum = "checksum/secret: {{ include (print $.Template.BasePath `/all.yaml`) . | sha256sum | quote }}";
+    space.write("app/templates/web.yaml", workload("web", checksum) + UNRELATED);
+    space.helm("install app ./app").ok();
+    let annotations = space.pod_annotations("web");
+    for value in [1, 2, 3] {
+        space.ensure(&format!("--set unrelated={value}")).ok();
+        assert_eq!(space.pod_annotations("web"), annotations);
+    }
+}
+
+#[test]
 fn a_value_that_cannot_be_recovered_stops_the_takeover() {
     let space = Space::new();
     let lines = ["password: {{ randAlphaNum 16 | quote }}", "seed: {{ randAlphaNum 10 | b32enc | quote }}"];
