@@ -18,6 +18,7 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
 
+pub use config::ConnectOptions;
 pub(crate) use config::{KubeconfigSource, export_kubeconfig};
 pub(crate) use discovery::Discovery;
 pub(crate) use failure::{ApiError, ApiResult, Backoff};

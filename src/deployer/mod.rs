@@ -24,7 +24,7 @@ pub use template::TemplateOptions;
 pub use yaml::Yaml;
 
 use crate::apply::{ApplyOptions, Run};
-use crate::cluster::{Cluster, Fence, KubeconfigSource, export_kubeconfig};
+use crate::cluster::{Cluster, ConnectOptions, Fence, KubeconfigSource, export_kubeconfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
@@ -40,6 +40,7 @@ pub struct Deployer {
     config: Option<Arc<kube::Config>>,
     /// Where other contexts are looked up.
     kubeconfig: Option<Arc<KubeconfigSource>>,
+    connect_options: Arc<ConnectOptions>,
     /// The start of the larger run that this one's runs are part of.
     part_of: Option<Instant>,
     unfinished: Unfinished,
@@ -55,14 +56,19 @@ impl Deployer {
 
     /// As [`infer`](Self::infer), with what `--kubeconfig` and `--context` would choose.
     pub async fn locate(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
-        let path = kubeconfig.map(Path::to_owned);
-        let read = move || path.map_or_else(KubeconfigSource::infer, |path| KubeconfigSource::from_file(&path));
-        Self::connect(Arc::new(blocking(read).await?), context).await
+        let options = ConnectOptions::new().context(context.unwrap_or_default());
+        Self::connect(kubeconfig.into_iter().fold(options, ConnectOptions::kubeconfig)).await
+    }
+
+    /// As [`infer`](Self::infer), with `options` over what the kubeconfig says.
+    pub async fn connect(options: ConnectOptions) -> Result<Self> {
+        let (kubeconfig, options) = blocking(move || Ok((KubeconfigSource::find(&options)?, options))).await?;
+        Self::connect_by(Arc::new(kubeconfig), options).await
     }
 
     /// Uses the current context of a kubeconfig that is given as text.
     pub async fn from_kubeconfig(text: &str) -> Result<Self> {
-        Self::connect(Arc::new(KubeconfigSource::from_text(text)?), None).await
+        Self::connect_by(Arc::new(KubeconfigSource::from_text(text)?), ConnectOptions::new()).await
     }
 
     /// Uses `config`. It must be called within a Tokio runtime, and blocks while a credential plugin runs.
@@ -75,9 +81,13 @@ impl Deployer {
         Self::on(Cluster::from_client(client), None)
     }
 
-    async fn connect(kubeconfig: Arc<KubeconfigSource>, context: Option<&str>) -> Result<Self> {
-        let config = kubeconfig.config(context).await?;
-        Ok(Self { kubeconfig: Some(kubeconfig), ..blocking(move || Self::new(config)).await? })
+    async fn connect_by(kubeconfig: Arc<KubeconfigSource>, options: ConnectOptions) -> Result<Self> {
+        let config = kubeconfig.config_with(&options).await?;
+        Ok(Self {
+            kubeconfig: Some(kubeconfig),
+            connect_options: Arc::new(options),
+            ..blocking(move || Self::new(config)).await?
+        })
     }
 
     fn on(cluster: Cluster, config: Option<Arc<kube::Config>>) -> Self {
@@ -85,19 +95,21 @@ impl Deployer {
             cluster,
             config,
             kubeconfig: None,
+            connect_options: Arc::default(),
             part_of: None,
             unfinished: Unfinished::default(),
             storage: ReleaseStorage::default(),
         }
     }
 
-    /// A deployer like this one, for another context of the same kubeconfig.
+    /// A deployer like this one, for another context of the same kubeconfig. A server, a token or a user from
+    /// [`ConnectOptions`] does not apply to it.
     pub async fn in_context(&self, context: &str) -> Result<Self> {
         let Some(kubeconfig) = self.kubeconfig.clone() else {
             let message = format!("there is no context {context:?}, as this deployer was not made from a kubeconfig");
             return Err(Error::new(ErrorKind::Config, message));
         };
-        let other = Self::connect(kubeconfig, Some(context)).await?;
+        let other = Self::connect_by(kubeconfig, self.connect_options.for_context(context)).await?;
         Ok(Self { cluster: self.cluster.redirected_to(&other.cluster), config: other.config, ..self.clone() })
     }
 
@@ -178,11 +190,13 @@ impl Deployer {
     pub(crate) fn open(&self, name: &str, options: &Options) -> Result<Release> {
         release::check_name(name)?;
         let apply = ApplyOptions { manager: release::FIELD_MANAGER.into(), ..options.apply.clone() };
+        let history_max =
+            options.history_max.or(self.connect_options.history_max).unwrap_or(options.release.history_max);
         Ok(Release {
             name: name.into(),
             namespace: self.namespace_or_default(options.namespace.as_deref())?,
             run: self.start(apply, options.timeout),
-            options: options.release.clone(),
+            options: ReleaseOptions { history_max, ..options.release.clone() },
             storage: self.storage,
             unfinished: self.unfinished.part(),
         })
@@ -200,6 +214,8 @@ impl fmt::Debug for Deployer {
 pub(crate) struct Options {
     pub namespace: Option<String>,
     pub timeout: Option<Duration>,
+    /// If the caller has set it. Otherwise it is that of the connection, or else the default of `release`.
+    pub history_max: Option<usize>,
     pub apply: ApplyOptions,
     pub release: ReleaseOptions,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use reqwest::header::{AUTHORIZATION, AsHeaderName, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, LOCATION};
-use reqwest::{Certificate, Client, Identity, Method, Response, StatusCode};
+use reqwest::{Client, Method, Response, StatusCode};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
 use url::Url;
@@ -16,10 +16,11 @@ use super::cache::BUFFER_SIZE;
 use super::options::{Login, Tls};
 use super::registry::Session;
 use super::{Extent, Fetcher, Progress, blocking, fetch_error, quote};
-use crate::error::{Error, ErrorKind, Location, Result, describe_chain};
+use crate::error::{Error, ErrorKind, Location, Result};
+use crate::fetch::net::tls::{self, Trust};
+use crate::fetch::net::{http_client, proxy};
 
 const MAX_REDIRECTS: usize = 10;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a transfer may stand still.
 pub(super) const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// The slowest upload that is waited for, in bytes a second.
@@ -100,6 +101,7 @@ impl Fetcher {
             return Err(fetch_error(format!("{} is needed, and is not in the cache", shown(url)))
                 .with_hint("run once without --offline to download it"));
         }
+        proxy::for_url(url)?;
         let tls = self.options().tls.clone();
         let client = self.0.client.get_or_try_init(|| blocking(move || build_client(&tls))).await?;
         let mut builder = client.request(request.method.clone(), url.clone()).headers(request.headers.clone());
@@ -130,37 +132,24 @@ fn file_body(extent: &Extent, mut progress: Progress) -> Result<reqwest::Body> {
     Ok(reqwest::Body::wrap_stream(pieces.inspect_ok(move |piece| progress.advance(piece.len() as u64))))
 }
 
-fn build_client(tls: &Tls) -> Result<Client> {
+fn build_client(settings: &Tls) -> Result<Client> {
     let read = |path: &Path| std::fs::read(path).map_err(|why| Error::io("read the file", path, &why));
     let unusable = |path: &Path, what: &str| Error::input(format!("it holds no {what}")).at(Location::of_path(path));
     // Editors put a byte order mark before the first line, which then is not seen as the start of a certificate.
     let read_pem = |path: &Path| -> Result<String> {
         Ok(crate::yaml::decode(&read(path)?, &path.display().to_string())?.into_owned())
     };
-    let mut authorities = Vec::new();
-    for path in &tls.ca_files {
-        let found = Certificate::from_pem_bundle(read_pem(path)?.as_bytes()).ok().filter(|found| !found.is_empty());
+    let mut authorities = tls::system_authorities();
+    for path in &settings.ca_files {
+        let found = tls::certificates(read_pem(path)?.as_bytes());
         authorities.extend(found.ok_or_else(|| unusable(path, "certificate in PEM form"))?);
     }
-    let identity = tls.identity.as_ref().map(|(certificate, key)| {
-        let both = format!("{}\n{}", read_pem(certificate)?, read_pem(key)?);
-        Identity::from_pem(both.as_bytes())
-            .map_err(|_| unusable(certificate, &format!("PEM certificate with a key in {}", key.display())))
+    let identity = settings.identity.as_ref().map(|(certificate, key)| {
+        tls::identity(read_pem(certificate)?.as_bytes(), read_pem(key)?.as_bytes())
+            .ok_or_else(|| unusable(certificate, &format!("PEM certificate with a key in {}", key.display())))
     });
-    let identity = identity.transpose()?;
-    let builder = || {
-        let builder = Client::builder()
-            .user_agent(concat!("deployer/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .tls_danger_accept_invalid_certs(tls.skip_verify);
-        identity.iter().cloned().fold(builder, reqwest::ClientBuilder::identity)
-    };
-    // A bare container has no authorities of its own, which is no reason to refuse those given, or plain HTTP.
-    let client = builder().tls_certs_merge(authorities.clone()).build();
-    client
-        .or_else(|_| builder().tls_certs_only(authorities).build())
-        .map_err(|why| Error::input(format!("the certificates cannot be used: {}", describe_chain(&why))))
+    let trust = if settings.skip_verify { Trust::Anyone } else { Trust::Only(authorities) };
+    http_client(tls::client_config(trust, identity.transpose()?)?)
 }
 
 pub(super) fn header(response: &Response, name: impl AsHeaderName) -> Option<&str> {

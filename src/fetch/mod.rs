@@ -7,6 +7,7 @@ mod download;
 mod helm_config;
 mod http;
 mod index;
+pub(crate) mod net;
 mod options;
 pub(crate) mod registry;
 mod retry;

@@ -72,7 +72,7 @@ impl Work {
 }
 
 fn adopt<S>(app: &mut App<S>, defaults: &Defaults) {
-    let Options { namespace, timeout, apply, release } = &mut app.options;
+    let Options { namespace, timeout, apply, release, .. } = &mut app.options;
     *namespace = namespace.take().filter(|name| !name.is_empty()).or(defaults.namespace.map(String::from));
     *timeout = timeout.or(defaults.options.timeout);
     apply.wait |= defaults.waits;

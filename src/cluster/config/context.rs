@@ -7,20 +7,37 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{AuthInfo, Cluster, Context, ExecAuthCluster, Kubeconfig};
 
-use super::{proxy, unusable};
-use crate::error::{Error, ErrorKind, Result, describe_chain};
+use super::{ConnectOptions, invalid, unusable};
+use crate::error::{Error, Result, describe_chain};
+use crate::fetch::net::{proxy, tls, variable};
 
-pub(super) async fn resolve(kubeconfig: &Kubeconfig, context: &Context) -> Result<kube::Config> {
+pub(super) async fn resolve(
+    kubeconfig: &Kubeconfig,
+    context: &Context,
+    options: &ConnectOptions,
+) -> Result<kube::Config> {
     let cluster = kubeconfig.clusters.iter().find(|named| named.name == context.cluster);
-    let Some(cluster) = cluster.and_then(|named| named.cluster.as_ref()) else {
+    let cluster = cluster.and_then(|named| named.cluster.clone()).or(options.server.is_some().then(Cluster::default));
+    let Some(cluster) = cluster else {
         return Err(invalid(format!("the kubeconfig has no cluster {:?}", context.cluster)));
     };
     let user = kubeconfig.auth_infos.iter().find(|named| Some(&named.name) == context.user.as_ref());
     let user = user.and_then(|named| named.auth_info.clone()).unwrap_or_default();
+    assemble(cluster, user, context.namespace.as_deref(), options).await
+}
 
+async fn assemble(
+    mut cluster: Cluster,
+    mut user: AuthInfo,
+    namespace: Option<&str>,
+    options: &ConnectOptions,
+) -> Result<kube::Config> {
+    options.override_cluster(&mut cluster);
+    options.override_user(&mut user);
+    let cluster = &cluster;
     let mut config = kube::Config::new(server(cluster, &user)?);
-    if let Some(namespace) = &context.namespace {
-        config.default_namespace.clone_from(namespace);
+    if let Some(namespace) = options.namespace.as_deref().or(namespace) {
+        config.default_namespace = namespace.to_owned();
     }
     config.root_cert = authorities(cluster).await?;
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
@@ -35,21 +52,25 @@ pub(super) async fn resolve(kubeconfig: &Kubeconfig, context: &Context) -> Resul
 }
 
 /// The service account of the pod that we run in.
-pub(super) fn in_cluster() -> Result<kube::Config> {
-    let mut config = kube::Config::incluster().map_err(|cause| {
+pub(super) async fn in_cluster(options: &ConnectOptions) -> Result<kube::Config> {
+    let pod = kube::Config::incluster().map_err(|cause| {
         invalid(format!("cannot use the pod's service account: {}", describe_chain(&cause)))
             .with_hint("mount its token in the pod, or set KUBECONFIG")
     })?;
-    config.default_namespace = variable("POD_NAMESPACE").unwrap_or_else(|| config.default_namespace.trim().to_owned());
+    let cluster = Cluster {
+        server: Some(pod.cluster_url.to_string()),
+        certificate_authority: pod.root_cert_file.as_ref().map(|path| path.display().to_string()),
+        ..Cluster::default()
+    };
+    let mut config = assemble(cluster, pod.auth_info, pod_namespace().as_deref(), options).await?;
+    config.root_cert_file = pod.root_cert_file.filter(|_| options.ca_file.is_none());
+    // A pod's proxy is for the world outside, and does not lead to its own cluster.
+    config.proxy_url = None;
     Ok(config)
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Config, message)
+pub(super) fn pod_namespace() -> Option<String> {
+    variable("POD_NAMESPACE").or_else(|| Some(kube::Config::incluster().ok()?.default_namespace.trim().to_owned()))
 }
 
 /// A bare `host:port` means HTTPS if any setting is about TLS.
@@ -84,13 +105,9 @@ async fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {
         }
         (None, None) => return Ok(None),
     };
-    let blocks = pem::parse_many(text).unwrap_or_default().into_iter();
-    let certificates: Vec<_> =
-        blocks.filter(|block| block.tag() == "CERTIFICATE").map(pem::Pem::into_contents).collect();
-    if certificates.is_empty() {
-        return Err(invalid(format!("{field} holds no certificate in PEM form")));
-    }
-    Ok(Some(certificates))
+    let certificates =
+        tls::certificates(&text).ok_or_else(|| invalid(format!("{field} holds no certificate in PEM form")))?;
+    Ok(Some(certificates.iter().map(|certificate| certificate.to_vec()).collect()))
 }
 
 fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> {
@@ -101,7 +118,7 @@ fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> {
 }
 
 /// No secret is sent in the clear.
-fn without_credentials(user: AuthInfo) -> AuthInfo {
+pub(super) fn without_credentials(user: AuthInfo) -> AuthInfo {
     let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = user;
     AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }
 }

@@ -12,7 +12,8 @@ use kube::client::{AuthError, Body};
 use kube::config::{AuthInfo, ExecConfig};
 use tokio::sync::Mutex;
 
-use super::{http2, old_certificate, plugin};
+use super::oidc::Oidc;
+use super::{plugin, pool};
 use crate::error::{Error, ErrorKind, Result, describe_chain};
 use crate::fetch::blocking;
 
@@ -21,33 +22,30 @@ const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
 
 /// Blocks while the kubeconfig's exec plugin runs, if it has one.
 pub(in crate::cluster) fn client(mut config: kube::Config) -> Result<kube::Client> {
-    let Some(source) = Source::take_from(&mut config.auth_info) else { return connect(config) };
+    let Some(source) = Source::take_from(&mut config.auth_info) else { return pool::client(config) };
     let namespace = config.default_namespace.clone();
     let current = Mutex::new(source.open(config.clone())?);
     let login = Arc::new(Login { source, config, current });
     Ok(kube::Client::new(tower::service_fn(move |request| login.clone().send(request)), namespace))
 }
 
-fn connect(config: kube::Config) -> Result<kube::Client> {
-    match kube::Client::try_from(config.clone()) {
-        Ok(ordinary) => Ok(http2::preferred(&config, ordinary)),
-        Err(cause) => match old_certificate::identity(&config.auth_info) {
-            Some(identity) => old_certificate::client(config, identity).map_err(|cause| unusable_ref(&*cause)),
-            None => Err(unusable_ref(&cause)),
-        },
-    }
-}
-
 /// Where credentials come from that change over time.
 enum Source {
     Plugin(Box<ExecConfig>),
     TokenFile(PathBuf),
+    Oidc(Oidc),
 }
 
 impl Source {
     /// As for kubectl, a token file beats a token unless it is missing, and any credentials beat a plugin.
     fn take_from(user: &mut AuthInfo) -> Option<Self> {
         let (plugin, file) = (user.exec.take(), user.token_file.take().map(PathBuf::from));
+        if let Some(oidc) = user.auth_provider.as_ref().and_then(Oidc::of) {
+            user.auth_provider = None;
+            if user.token.is_none() && file.is_none() {
+                return Some(Self::Oidc(oidc));
+            }
+        }
         if let Some(file) = file.filter(|file| user.token.is_none() || file.exists()) {
             return Some(Self::TokenFile(file));
         }
@@ -64,8 +62,22 @@ impl Source {
                 config.auth_info.token = Some(std::fs::read_to_string(path).map_err(unreadable)?.trim().into());
                 Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok()
             }
+            Self::Oidc(oidc) => {
+                let token = oidc.id_token();
+                config.auth_info.token = Some(token.0.as_str().into());
+                Some(token.expiry())
+            }
         };
-        Ok(Arc::new(Session { client: connect(config)?, expiry }))
+        Ok(Arc::new(Session { client: pool::client(config)?, expiry }))
+    }
+
+    /// As `open`, once the credentials have expired or been refused.
+    fn reopen(&self, config: kube::Config) -> Result<Arc<Session>> {
+        if let Self::Oidc(oidc) = self {
+            let used = oidc.id_token();
+            oidc.renew(|stored| *stored != used)?;
+        }
+        self.open(config)
     }
 }
 
@@ -99,7 +111,7 @@ impl Login {
         let is_refused = refused.is_some_and(|refused| Arc::ptr_eq(refused, &current));
         if is_refused || current.expiry.is_some_and(|expiry| expiry <= Timestamp::now()) {
             let login = self.clone();
-            match blocking(move || login.source.open(login.config.clone())).await {
+            match blocking(move || login.source.reopen(login.config.clone())).await {
                 Ok(renewed) => *current = renewed,
                 // Some remove the file once the program has started. The token may still be good.
                 Err(_) if matches!(self.source, Source::TokenFile(_)) => {}

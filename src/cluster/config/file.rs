@@ -5,6 +5,7 @@ use std::path::Path;
 use kube::config::Kubeconfig;
 use serde_json::Value;
 
+use super::token_store::Origin;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::yaml;
 
@@ -21,7 +22,12 @@ pub(super) fn read(path: &Path) -> Result<Kubeconfig> {
     for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
         anchor(&mut cluster.certificate_authority);
     }
-    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+    for named in &mut kubeconfig.auth_infos {
+        let Some(user) = &mut named.auth_info else { continue };
+        if let Some(provider) = user.auth_provider.as_mut().filter(|provider| provider.name == "oidc") {
+            Origin { file: folder.join(path.file_name().unwrap_or_default()), user: named.name.clone() }
+                .attach_to(provider);
+        }
         [&mut user.client_certificate, &mut user.client_key, &mut user.token_file].into_iter().for_each(anchor);
         // A bare name is looked up on `PATH`.
         let is_path = |command: &Option<String>| command.as_ref().is_some_and(|command| command.contains('/'));
@@ -46,7 +52,12 @@ pub(super) fn parse(bytes: &[u8], file: &str) -> Result<Kubeconfig> {
         return Err(invalid("its kind is not Config"));
     }
     normalise(&mut document);
-    serde_path_to_error::deserialize(document).map_err(|cause| invalid(&format!("{} has the wrong form", cause.path())))
+    let mut kubeconfig: Kubeconfig = serde_path_to_error::deserialize(document)
+        .map_err(|cause| invalid(&format!("{} has the wrong form", cause.path())))?;
+    let providers =
+        kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()?.auth_provider.as_mut());
+    providers.for_each(Origin::detach_from);
+    Ok(kubeconfig)
 }
 
 /// Makes kube read the document as kubectl's Go does, where an empty field and a missing one are the same.

@@ -1,21 +1,24 @@
 //! Finds and reads the kubeconfig, by kubectl's rules.
 
+mod connector;
 mod context;
 mod credentials;
 mod export;
 mod file;
-mod http2;
-mod old_certificate;
+mod oidc;
+mod options;
 mod plugin;
-mod proxy;
+mod pool;
+mod token_store;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use kube::config::Kubeconfig;
+use kube::config::{Context, Kubeconfig};
 
 pub(super) use self::credentials::{client, unusable_ref};
 pub(crate) use self::export::export_kubeconfig;
 use self::file::{parse, read};
+pub use self::options::ConnectOptions;
 use crate::error::{Error, ErrorKind, Location, Result, nearest};
 
 /// A kubeconfig, with all its contexts.
@@ -27,8 +30,11 @@ pub(crate) enum KubeconfigSource {
 }
 
 impl KubeconfigSource {
-    /// `KUBECONFIG` or else `~/.kube/config`; failing that, the pod's service account.
-    pub fn infer() -> Result<Self> {
+    /// The file that `options` name, `KUBECONFIG` or else `~/.kube/config`; failing that, the pod's service account.
+    pub fn find(options: &ConnectOptions) -> Result<Self> {
+        if let Some(path) = &options.kubeconfig {
+            return Ok(Self::Loaded(Box::new(read(path)?)));
+        }
         let paths: Vec<PathBuf> = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
             None => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
@@ -37,7 +43,8 @@ impl KubeconfigSource {
         for path in paths.iter().filter(|path| path.exists()) {
             merged = merged.merge(read(path)?).map_err(|cause| unusable(cause).at(Location::of_path(path)))?;
         }
-        if !merged.clusters.is_empty() || !merged.contexts.is_empty() {
+        // A server that the user names is not the pod's own, and does not get its token.
+        if !merged.clusters.is_empty() || !merged.contexts.is_empty() || options.server.is_some() {
             return Ok(Self::Loaded(Box::new(merged)));
         }
         if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
@@ -48,36 +55,54 @@ impl KubeconfigSource {
             .with_hint("set KUBECONFIG, or pass --kubeconfig"))
     }
 
-    pub fn from_file(path: &Path) -> Result<Self> {
-        Ok(Self::Loaded(Box::new(read(path)?)))
-    }
-
     pub fn from_text(text: &str) -> Result<Self> {
         Ok(Self::Loaded(Box::new(parse(text.as_bytes(), "kubeconfig")?)))
     }
 
-    /// The settings of `context`, or of the current one.
+    /// The settings of `context`, or of the current one, as the kubeconfig has them.
+    #[cfg(feature = "hosts")]
     pub async fn config(&self, context: Option<&str>) -> Result<kube::Config> {
-        let kubeconfig = match (self, context.filter(|name| !name.is_empty())) {
+        self.config_with(&ConnectOptions::new().context(context.unwrap_or_default())).await
+    }
+
+    /// The settings of the context that `options` choose, with what they override.
+    pub async fn config_with(&self, options: &ConnectOptions) -> Result<kube::Config> {
+        let kubeconfig = match (self, &options.context) {
             (Self::Loaded(kubeconfig), _) => kubeconfig,
-            (Self::InCluster, None) => return context::in_cluster(),
+            (Self::InCluster, None) => return context::in_cluster(options).await,
             (Self::InCluster, Some(context)) => return Err(no_such_context(context, &[])),
         };
-        if kubeconfig.contexts.is_empty() {
-            return Err(Error::new(ErrorKind::Config, "no cluster is configured: the kubeconfig has no contexts"));
+        let name = options.context.as_deref().or(kubeconfig.current_context.as_deref());
+        if name.is_none() && options.server.is_some() {
+            let config = context::resolve(kubeconfig, &Context::default(), options).await;
+            return config.map_err(|error| {
+                error.with_kind(ErrorKind::Config).context("cannot use the API server that is given")
+            });
         }
-        let Some(name) = context.filter(|name| !name.is_empty()).or(kubeconfig.current_context.as_deref()) else {
-            return Err(Error::new(ErrorKind::Config, "the kubeconfig has no current context")
-                .with_hint("choose one with --context"));
-        };
+        if kubeconfig.contexts.is_empty() {
+            return Err(invalid("no cluster is configured: the kubeconfig has no contexts"));
+        }
+        let name = name
+            .ok_or_else(|| invalid("the kubeconfig has no current context").with_hint("choose one with --context"))?;
         let Some(found) = kubeconfig.contexts.iter().find(|context| context.name == name) else {
             let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
             return Err(no_such_context(name, &names));
         };
-        context::resolve(kubeconfig, &found.context.clone().unwrap_or_default())
+        context::resolve(kubeconfig, &found.context.clone().unwrap_or_default(), options)
             .await
             .map_err(|error| error.with_kind(ErrorKind::Config).context(format!("cannot use the context {name:?}")))
     }
+
+    /// The namespace that `context`, or the current one, names.
+    fn namespace(self, context: Option<&str>) -> Option<String> {
+        let Self::Loaded(kubeconfig) = self else { return context::pod_namespace() };
+        let name = context.or(kubeconfig.current_context.as_deref())?;
+        kubeconfig.contexts.iter().find(|context| context.name == name)?.context.as_ref()?.namespace.clone()
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message)
 }
 
 fn no_such_context(context: &str, names: &[&str]) -> Error {

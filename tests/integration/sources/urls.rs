@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::servers::{LOGIN, PASSWORD, Web};
 use super::{cached, package, sha256};
 use crate::support::{Scratch, repo};
@@ -176,9 +178,22 @@ fn certificates_are_checked_both_ways() {
 fn the_proxy_comes_from_the_environment() {
     let (scratch, _) = site();
     // nginx serves the path of a proxy request from its own folder.
-    let (proxy, origin) = (Web::start(&scratch, ""), Web::start(&scratch, "return 410;"));
-    let template =
-        || scratch.deployer(format!("template x {}/web-1.0.0.tgz", origin.url)).env("HTTP_PROXY", &proxy.url);
-    template().ok().prints("<web-1.0.0>");
-    template().env("NO_PROXY", "127.0.0.1").fails_with("410");
+    let rules =
+        format!("if ($http_proxy_authorization != 'Basic {}') {{ return 407; }}", BASE64_STANDARD.encode("me:p@ss"));
+    let (proxy, origin) = (Web::start(&scratch, &rules), Web::start(&scratch, "return 410;"));
+    let proxy = proxy.url.replace("://", "://me:p%40ss@");
+    let by_name = "template x http://charts.localhost/web-1.0.0.tgz";
+    for command in [scratch.helm(by_name), scratch.deployer(by_name)] {
+        command.env("HTTP_PROXY", &proxy).ok().prints("<web-1.0.0>");
+    }
+    scratch
+        .deployer(by_name)
+        .env("HTTP_PROXY", "ftp://me:hunter2@127.0.0.1")
+        .fails_with("HTTP_PROXY is not")
+        .lacks("hunter2");
+
+    let on_loopback = format!("template x {}/web-1.0.0.tgz", origin.url);
+    for command in [scratch.helm(&on_loopback), scratch.deployer(&on_loopback)] {
+        command.env("HTTP_PROXY", &proxy).env("ALL_PROXY", &proxy).fails_with("410");
+    }
 }

@@ -1,7 +1,9 @@
 //! Every kubeconfig that kubectl takes works, and one that cannot work gives one clear error.
 
 mod credentials;
+mod oidc;
 mod proxies;
+mod self_signed;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -1,4 +1,4 @@
-//! Which proxy leads to the API server, by the rules of Go's HTTP client.
+//! Which proxy leads to a server, by the rules of Go's HTTP client.
 
 use std::net::IpAddr;
 
@@ -6,8 +6,15 @@ use http::Uri;
 
 use crate::error::{Error, ErrorKind, Result};
 
+/// The proxy that the environment names for `url`, written as reqwest takes it.
+pub(crate) fn for_url(url: &url::Url) -> Result<Option<String>> {
+    let Ok(server) = url.origin().ascii_serialization().parse() else { return Ok(None) };
+    // Go leaves it to a SOCKS proxy to look names up, which reqwest does only for `socks5h`.
+    Ok(choose(None, &server, super::variable)?.map(|proxy| proxy.to_string().replacen("socks5://", "socks5h://", 1)))
+}
+
 /// The kubeconfig's `proxy-url` always applies. One from the environment spares loopback and what `NO_PROXY` names.
-pub(super) fn choose(
+pub(crate) fn choose(
     configured: Option<&str>,
     server: &Uri,
     variable: impl Fn(&str) -> Option<String>,
@@ -91,9 +98,15 @@ mod tests {
     }
 
     #[test]
+    fn all_proxy_is_not_read() {
+        assert_eq!(chosen(None, "https://a.test", &[("ALL_PROXY", "proxy.test"), ("all_proxy", "proxy.test")]), None);
+    }
+
+    #[test]
     fn no_proxy_names_domains_addresses_and_networks() {
         for (no_proxy, server, is_direct) in [
             ("*", "https://api.corp.test", true),
+            ("*", "https://192.0.2.1", true),
             ("x, CORP.test,", "https://api.corp.test", true),
             ("corp.test", "https://notcorp.test", false),
             (".corp.test", "https://corp.test", false),
