@@ -41,7 +41,7 @@ pub(crate) use namespaces::{check_namespaces, forget_doomed, namespaces_of};
 pub use options::Validation;
 pub(crate) use options::{ApplyOptions, IgnoredField};
 
-use crate::cluster::{Cluster, Discovery, WriteOptions};
+use crate::cluster::{Cluster, Discovery, ServerVersion, WriteOptions};
 use crate::error::Result;
 use crate::readiness::{self, Target};
 use crate::report::Report;
@@ -54,7 +54,7 @@ pub(crate) struct Run {
     pub journal: Journal,
     /// Discovery from this moment on is fresh enough.
     started: Instant,
-    version: Arc<OnceCell<String>>,
+    version: Arc<OnceCell<ServerVersion>>,
     autoscalers: Arc<Mutex<autoscalers::Autoscalers>>,
 }
 
@@ -71,8 +71,8 @@ impl Run {
     }
 
     /// The server's, asked for once.
-    pub async fn version(&self) -> Result<&str> {
-        self.version.get_or_try_init(|| self.cluster.version()).await.map(String::as_str)
+    pub async fn version(&self) -> Result<&ServerVersion> {
+        self.version.get_or_try_init(|| self.cluster.version()).await
     }
 
     /// Bounds work that is not the cluster's, such as a download, by the run's deadline.

@@ -9,6 +9,11 @@ pub(crate) trait ClusterView: Sync {
     /// As the server reports it, such as `v1.34.1-gke.2`.
     fn kube_version(&self) -> Result<String>;
 
+    /// The major and minor version, where the server reports them apart from its version, as in `1` and `33+`.
+    fn major_and_minor(&self) -> Result<Option<[String; 2]>> {
+        Ok(None)
+    }
+
     /// Whether `group/version` or `group/version/Kind` is served.
     fn has_api(&self, api: &str) -> Result<bool>;
 

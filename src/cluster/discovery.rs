@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
 use serde::Deserialize;
@@ -11,14 +10,12 @@ use tokio::time::Instant;
 
 use super::resource::{escape, split_api_version};
 use super::transport::Request;
-use super::{Cluster, Resource, malformed};
+use super::{ApiResult, Cluster, Resource, malformed};
 use crate::error::{Error, ErrorKind, Result, nearest};
 
 /// All groups in one answer, from the server's own cache: it waits for no aggregated API.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
-/// How long a server without aggregated discovery may take over one group.
-const GROUP_PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(crate) struct Discovery {
@@ -27,12 +24,48 @@ pub(crate) struct Discovery {
     asked_at: Instant,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct GroupVersion {
     version: String,
     resources: Vec<Resource>,
-    /// False for an aggregated API whose server is down.
-    available: bool,
+    /// Kinds such as `Scale` and `Eviction`. No object has them, but charts ask for them.
+    subresource_kinds: Vec<String>,
+    state: State,
+}
+
+#[derive(Clone, Default)]
+enum State {
+    #[default]
+    Served,
+    /// An aggregated API whose server is down. A chart sees none of its kinds, as under Helm. It sees the version
+    /// only if the server has no aggregated discovery.
+    Down { is_listed: bool },
+    /// The server did not say which kinds it has. That is an error for whoever needs to know, and for nobody else.
+    Unknown(Error),
+}
+
+impl GroupVersion {
+    fn is_listed(&self) -> bool {
+        !matches!(self.state, State::Down { is_listed: false })
+    }
+
+    fn kinds(&self) -> Result<impl Iterator<Item = &String>> {
+        match &self.state {
+            State::Unknown(error) => Err(error.clone()),
+            _ => Ok(self.resources.iter().map(|resource| &resource.kind).chain(&self.subresource_kinds)),
+        }
+    }
+}
+
+/// What the server says of itself.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ServerVersion {
+    /// Such as `v1.34.1`.
+    pub git_version: String,
+    pub major: String,
+    /// Some providers add a `+` to it.
+    pub minor: String,
 }
 
 impl Discovery {
@@ -46,26 +79,35 @@ impl Discovery {
     }
 
     pub fn is_unavailable(&self, api_version: &str) -> bool {
-        self.group_version(api_version).is_some_and(|version| !version.available)
+        self.group_version(api_version).is_some_and(|version| !matches!(version.state, State::Served))
     }
 
     /// Each `group/version` and `group/version/Kind`, as charts ask for them.
-    pub fn apis(&self) -> Vec<String> {
+    pub fn apis(&self) -> Result<Vec<String>> {
         let mut apis = Vec::new();
         for (group, versions) in &self.groups {
-            for GroupVersion { version, resources, .. } in versions {
-                let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
-                apis.extend(resources.iter().map(|resource| format!("{api_version}/{}", resource.kind)));
+            for known in versions.iter().filter(|known| known.is_listed()) {
+                let api_version =
+                    if group.is_empty() { known.version.clone() } else { format!("{group}/{}", known.version) };
+                apis.extend(known.kinds()?.map(|kind| format!("{api_version}/{kind}")));
                 apis.push(api_version);
             }
         }
         apis.sort();
-        apis
+        apis.dedup();
+        Ok(apis)
     }
 
-    pub fn has_api(&self, api: &str) -> bool {
-        self.group_version(api).is_some_and(|_| !api.starts_with('/'))
-            || api.rsplit_once('/').is_some_and(|(api_version, kind)| self.find(api_version, kind).is_some())
+    /// Whether `api` is among [`apis`](Self::apis).
+    pub fn has_api(&self, api: &str) -> Result<bool> {
+        if api.starts_with('/') {
+            return Ok(false);
+        }
+        if let Some(known) = self.group_version(api) {
+            return Ok(known.is_listed());
+        }
+        let (api_version, kind) = api.rsplit_once('/').unwrap_or((api, ""));
+        self.group_version(api_version).map_or(Ok(false), |known| Ok(known.kinds()?.any(|served| served == kind)))
     }
 
     /// Adds what a CustomResourceDefinition serves, or will once it is applied.
@@ -73,7 +115,8 @@ impl Discovery {
         let spec = &definition["spec"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         for version in spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true) {
-            self.add(Resource {
+            let has_scale = version["subresources"]["scale"].is_object();
+            let known = self.add(Resource {
                 group: text(&spec["group"]),
                 version: text(&version["name"]),
                 kind: text(&spec["names"]["kind"]),
@@ -81,25 +124,27 @@ impl Discovery {
                 namespaced: spec["scope"] != "Cluster",
                 has_status: version["subresources"]["status"].is_object(),
             });
+            known.subresource_kinds.extend(has_scale.then(|| "Scale".into()));
         }
     }
 
-    fn add(&mut self, resource: Resource) {
+    fn add(&mut self, resource: Resource) -> &mut GroupVersion {
         let versions = self.groups.entry(resource.group.clone()).or_default();
-        match versions.iter_mut().find(|known| known.version == resource.version) {
-            Some(known) => {
-                known.resources.retain(|other| other.kind != resource.kind);
-                known.resources.push(resource);
-            }
-            None => {
-                let version = resource.version.clone();
-                versions.push(GroupVersion { version, resources: vec![resource], available: true });
-            }
-        }
+        let position = versions.iter().position(|known| known.version == resource.version).unwrap_or_else(|| {
+            versions.push(GroupVersion { version: resource.version.clone(), ..GroupVersion::default() });
+            versions.len() - 1
+        });
+        let known = &mut versions[position];
+        known.resources.retain(|other| other.kind != resource.kind);
+        known.resources.push(resource);
+        known
     }
 
     /// Says why `find` found nothing.
     pub fn unknown_kind(&self, api_version: &str, kind: &str) -> Error {
+        if let Some(Err(error)) = self.group_version(api_version).map(GroupVersion::kinds) {
+            return error;
+        }
         if self.is_unavailable(api_version) {
             return Error::new(
                 ErrorKind::Unreachable,
@@ -149,14 +194,13 @@ impl Cluster {
 
     /// The kinds of one version of a group as they are now, each as `plural.group`.
     pub async fn served_in(&self, group: &str, version: &str) -> Vec<String> {
-        let resources = self.discover_one(group, version.into()).await.resources;
+        let resources = self.read_group(group, version).await.unwrap_or_default().resources;
         resources.iter().map(|resource| format!("{}.{group}", resource.plural)).collect()
     }
 
-    /// Such as `v1.34.1`.
-    pub async fn version(&self) -> Result<String> {
-        let answer = self.send_json(&Request::get("/version".into())).await?;
-        Ok(answer["gitVersion"].as_str().unwrap_or_default().to_owned())
+    pub async fn version(&self) -> Result<ServerVersion> {
+        let body = self.send(&Request::get("/version".into())).await?;
+        serde_json::from_slice(&body).map_err(|cause| malformed("version", &cause))
     }
 
     async fn discover(&self, root: &str) -> Result<Vec<(String, Vec<GroupVersion>)>> {
@@ -177,25 +221,55 @@ impl Cluster {
         Ok(join_all(groups).await)
     }
 
+    /// For a server without aggregated discovery.
     async fn discover_one(&self, group: &str, version: String) -> GroupVersion {
-        let path = match group {
-            "" => format!("/api/{}", escape(&version)),
-            _ => format!("/apis/{}/{}", escape(group), escape(&version)),
+        let state = match self.read_group(group, &version).await {
+            Ok(served) => return served,
+            // Its last definition has gone since the groups were listed.
+            Err(failure) if failure.is(404) => State::Served,
+            Err(failure) if failure.is(503) && self.is_aggregated(group, &version).await => {
+                State::Down { is_listed: true }
+            }
+            Err(failure) => {
+                let api_version = format!("{group}/{version}");
+                let doing = format!("cannot learn which kinds {} has", api_version.trim_start_matches('/'));
+                State::Unknown(Error::from(failure).context(doing))
+            }
         };
-        let answer = self.with_timeout(Some(GROUP_PATIENCE)).send_json(&Request::get(path)).await;
-        let listed = answer.as_ref().ok().and_then(|answer| answer["resources"].as_array()).map_or(&[][..], |all| all);
-        let resources = listed.iter().filter_map(|entry| {
-            let plural = entry["name"].as_str().filter(|name| !name.contains('/'))?;
-            Some(Resource {
+        GroupVersion { version, state, ..GroupVersion::default() }
+    }
+
+    /// Whether another server stands behind the group. Otherwise a 503 says nothing about the group itself.
+    async fn is_aggregated(&self, group: &str, version: &str) -> bool {
+        let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", escape(version), escape(group));
+        let service = self.send_json(&Request { is_dispensable: true, ..Request::get(path) }).await;
+        service.is_ok_and(|service| service["spec"]["service"].is_object())
+    }
+
+    async fn read_group(&self, group: &str, version: &str) -> ApiResult<GroupVersion> {
+        let path = match group {
+            "" => format!("/api/{}", escape(version)),
+            _ => format!("/apis/{}/{}", escape(group), escape(version)),
+        };
+        let answer = self.send_json(&Request { is_dispensable: true, ..Request::get(path) }).await?;
+        let listed = answer["resources"].as_array().map_or(&[][..], |all| all);
+        let mut served = GroupVersion { version: version.into(), ..GroupVersion::default() };
+        for entry in listed {
+            let Some((name, kind)) = entry["name"].as_str().zip(entry["kind"].as_str()) else { continue };
+            if name.contains('/') {
+                served.subresource_kinds.push(kind.into());
+                continue;
+            }
+            served.resources.push(Resource {
                 group: group.into(),
-                version: version.clone(),
-                kind: entry["kind"].as_str()?.into(),
-                plural: plural.into(),
+                version: version.into(),
+                kind: kind.into(),
+                plural: name.into(),
                 namespaced: entry["namespaced"] == true,
-                has_status: listed.iter().any(|other| other["name"] == format!("{plural}/status")),
-            })
-        });
-        GroupVersion { resources: resources.collect(), available: answer.is_ok(), version }
+                has_status: listed.iter().any(|other| other["name"] == format!("{name}/status")),
+            });
+        }
+        Ok(served)
     }
 }
 
@@ -237,32 +311,40 @@ struct AggregatedResource {
     subresources: Vec<Subresource>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct ResponseKind {
     kind: String,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Subresource {
     subresource: String,
+    response_kind: Option<ResponseKind>,
 }
 
 impl AggregatedGroup {
     fn into_versions(self) -> (String, Vec<GroupVersion>) {
         let group = self.metadata["name"].as_str().unwrap_or_default();
         let versions = self.versions.into_iter().map(|AggregatedVersion { version, resources, freshness }| {
-            let available = freshness != "Stale";
-            let resources = resources.into_iter().filter(|_| available).filter_map(|entry| {
+            if freshness == "Stale" {
+                return GroupVersion { version, state: State::Down { is_listed: false }, ..GroupVersion::default() };
+            }
+            let parts = resources.iter().flat_map(|entry| &entry.subresources);
+            let subresource_kinds = parts.filter_map(|part| Some(part.response_kind.as_ref()?.kind.clone()));
+            let subresource_kinds = subresource_kinds.filter(|kind| !kind.is_empty()).collect();
+            let resources = resources.into_iter().filter_map(|entry| {
                 Some(Resource {
                     group: group.into(),
                     version: version.clone(),
-                    kind: entry.response_kind?.kind,
+                    kind: entry.response_kind.filter(|it| !it.kind.is_empty())?.kind,
                     plural: entry.resource,
                     namespaced: entry.scope == "Namespaced",
                     has_status: entry.subresources.iter().any(|part| part.subresource == "status"),
                 })
             });
-            GroupVersion { resources: resources.collect(), available, version }
+            GroupVersion { resources: resources.collect(), subresource_kinds, state: State::Served, version }
         });
         (group.to_owned(), versions.collect())
     }

@@ -20,7 +20,7 @@ use tokio::time::Instant;
 
 pub use config::ConnectOptions;
 pub(crate) use config::{KubeconfigSource, export_kubeconfig};
-pub(crate) use discovery::Discovery;
+pub(crate) use discovery::{Discovery, ServerVersion};
 pub(crate) use failure::{ApiError, ApiResult, Backoff};
 pub(crate) use fence::Fence;
 pub(crate) use lease::{CLOSING_TIME, Claim, Lease, Renewal};

@@ -1,5 +1,6 @@
 //! Sends one request, as often as it takes.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ const USER_AGENT: &str = concat!("deployer/", env!("CARGO_PKG_VERSION"));
 /// The server gives up on a request after 60 s, so one that is silent for longer is on a dead connection.
 const SILENCE: Duration = Duration::from_secs(65);
 const BRIEF_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a dispensable request is retried after it was first sent.
+const DISPENSABLE_PATIENCE: Duration = Duration::from_secs(3);
 /// Retries that end sooner than this are not worth the user's attention.
 const WORTH_TELLING: Duration = Duration::from_secs(2);
 
@@ -34,6 +37,8 @@ pub(super) struct Request {
     pub writes: bool,
     /// The object to name in the server's warnings.
     pub subject: Option<ObjectId>,
+    /// Whether the run may manage without the answer, so that failures are not retried until the deadline.
+    pub is_dispensable: bool,
 }
 
 impl Request {
@@ -46,6 +51,7 @@ impl Request {
             body: Bytes::new(),
             writes: false,
             subject: None,
+            is_dispensable: false,
         }
     }
 
@@ -87,6 +93,12 @@ impl Cluster {
         let mut backoff = Backoff::new(40, 1500);
         let mut last_failure: Option<ApiError> = None;
         let mut told = false;
+        // The wait for a turn, as under a rate limit, is no sign of trouble.
+        let first_sent = OnceLock::new();
+        let attempt = || async {
+            first_sent.get_or_init(Instant::now);
+            attempt().await
+        };
         loop {
             let Setback(failure, retry_after) = match timeout_at(self.deadline, self.try_once(request, attempt())).await
             {
@@ -101,10 +113,12 @@ impl Cluster {
                 Outlook::UntilDeadline if has_answered => Duration::MAX,
                 Outlook::UntilDeadline => self.first_contact_patience,
             };
-            if started.elapsed() >= patience {
+            let is_spent =
+                request.is_dispensable && first_sent.get().is_some_and(|sent| sent.elapsed() >= DISPENSABLE_PATIENCE);
+            if is_spent || started.elapsed() >= patience {
                 return Err(failure);
             }
-            if !told && started.elapsed() >= WORTH_TELLING && patience > BRIEF_PATIENCE {
+            if !told && started.elapsed() >= WORTH_TELLING && patience > BRIEF_PATIENCE && !request.is_dispensable {
                 told = true;
                 self.observer.send(Event::Delayed(format!("trying again: {}", failure.message())));
             }
@@ -150,7 +164,11 @@ impl Cluster {
             futures::future::select_all(self.fences.iter().map(|fence| Box::pin(fence.clone().closes()))).await;
         };
         let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
-        let silence = if has_answered { SILENCE } else { self.first_contact_patience.clamp(SILENCE / 2, SILENCE) };
+        let silence = match has_answered {
+            _ if request.is_dispensable => SILENCE / 2,
+            true => SILENCE,
+            false => self.first_contact_patience.clamp(SILENCE / 2, SILENCE),
+        };
         let unreachable = |message: String| Err(Error::new(ErrorKind::Unreachable, message).into());
         tokio::select! {
             biased;

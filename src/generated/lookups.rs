@@ -68,6 +68,10 @@ impl ClusterView for HidingView<'_> {
         self.cluster.kube_version()
     }
 
+    fn major_and_minor(&self) -> Result<Option<[String; 2]>> {
+        self.cluster.major_and_minor()
+    }
+
     fn has_api(&self, api: &str) -> Result<bool> {
         self.cluster.has_api(api)
     }

@@ -55,7 +55,7 @@ impl Build {
         let facts = all(self.machines.iter().map(|machine| Facts::read(&machine.session, "")).collect()).await?;
         let count = |role: &str| nodes.iter().filter(|node| node.roles.iter().any(|own| own == role)).count();
         Ok(ClusterSummary {
-            kubernetes_version: cluster.version().await?,
+            kubernetes_version: cluster.version().await?.git_version,
             endpoint: self.endpoint.to_string(),
             network_plugin: facts.iter().find_map(|facts| facts.network_plugin.clone()),
             control_planes: count("control-plane"),

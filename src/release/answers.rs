@@ -84,9 +84,9 @@ impl Oracle {
 
     async fn ask(&self, question: &Question) -> Result<Value> {
         match question {
-            Question::Version => Ok(self.release.run.version().await?.into()),
-            Question::Api { api } => Ok(self.kinds.has_api(api).into()),
-            Question::Apis => Ok(self.kinds.apis().into()),
+            Question::Version => Ok(self.release.run.version().await?.git_version.as_str().into()),
+            Question::Api { api } => Ok(self.kinds.has_api(api)?.into()),
+            Question::Apis => Ok(self.kinds.apis()?.into()),
             Question::Lookup { api_version, kind, namespace, name } => {
                 let found = self.look_up(api_version, kind, namespace, name).await?;
                 Ok(found.unwrap_or_else(|| json!({})))
@@ -165,12 +165,18 @@ impl ClusterView for Oracle {
         Ok(self.answer(Question::Version)?.as_str().unwrap_or_default().to_owned())
     }
 
+    /// They change only along with the version, so they need no answer of their own in the record.
+    fn major_and_minor(&self) -> Result<Option<[String; 2]>> {
+        let version = self.runtime.block_on(self.release.run.version())?;
+        Ok(Some([version.major.clone(), version.minor.clone()]))
+    }
+
     fn has_api(&self, api: &str) -> Result<bool> {
         Ok(self.answer(Question::Api { api: api.into() })? == true)
     }
 
     fn api_versions(&self) -> Result<Vec<String>> {
-        self.answer(Question::Apis).map(|_| self.kinds.apis())
+        self.answer(Question::Apis).and_then(|_| self.kinds.apis())
     }
 
     fn lookup(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Value> {

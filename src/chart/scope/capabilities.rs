@@ -72,7 +72,8 @@ impl<'a> ClusterHost<'a> {
         let version = self.cluster.kube_version()?;
         let numbers: Vec<_> = release_numbers(&version)?.iter().map(u64::to_string).collect();
         let normalized = if self.cluster.is_offline() { format!("v{}", numbers.join(".")) } else { String::new() };
-        let version = KubeVersion { version, normalized, major: numbers[0].clone(), minor: numbers[1].clone() };
+        let [major, minor] = self.cluster.major_and_minor()?.unwrap_or_else(|| [0, 1].map(|at| numbers[at].clone()));
+        let version = KubeVersion { version, normalized, major, minor };
         Ok(self.known.version.get_or_init(|| Value::object(version)).clone())
     }
 }

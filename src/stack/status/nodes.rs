@@ -12,12 +12,12 @@ const PAGE: usize = 500;
 
 impl ClusterStatus {
     pub(super) async fn read(cluster: &Cluster) -> Result<Self> {
-        let (kubernetes_version, nodes) = futures::try_join!(cluster.version(), read_nodes(cluster))?;
+        let (version, nodes) = futures::try_join!(cluster.version(), read_nodes(cluster))?;
         let mut node_counts = BTreeMap::new();
         for role in nodes.iter().flatten().flat_map(|node| &node.roles) {
             *node_counts.entry(role.clone()).or_default() += 1;
         }
-        Ok(Self { kubernetes_version, node_counts, nodes })
+        Ok(Self { kubernetes_version: version.git_version, node_counts, nodes })
     }
 }
 

@@ -1,5 +1,6 @@
 //! `deployer template`: loading charts, layering values, and printing what Helm prints.
 
+mod capabilities;
 mod errors;
 mod like_helm;
 mod limits;
