@@ -61,7 +61,7 @@ pub use event::{Event, StepState};
 pub use fetch::FetchOptions;
 pub use patch::{ImageRule, Patch, Target};
 pub use readiness::{OutputField, WaitFor};
-pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, Revision};
+pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, ReleaseStorage, Revision};
 pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
 pub use source::ChartSource;
 

@@ -21,14 +21,14 @@ impl Release {
         }
         // The files are read while the first answers are on their way. What is wrong with them is told first.
         let loading = self.run.in_time("reading the input", async { self.load(source.await?).await });
-        let reading = async { Ok(tokio::try_join!(self.await_turn(), self.run.discovery())) };
+        let reading = async { Ok(tokio::try_join!(self.await_turn_briefly(), self.run.discovery())) };
         let (loaded, read) = tokio::try_join!(loading, reading)?;
         let mut history = read?.0;
 
         let mut mode = self.options.mode;
         loop {
             let mut attempted = None;
-            match self.ensure_once(&loaded, &history, &mut mode, &mut attempted).await {
+            match self.ensure_once(&loaded, &mut history, &mut mode, &mut attempted).await {
                 Ok(Pass::Done) => return Ok(()),
                 Ok(Pass::Overtaken) => history = self.await_turn().await?,
                 Err(error) => {
@@ -44,7 +44,7 @@ impl Release {
     async fn ensure_once(
         &self,
         loaded: &Loaded,
-        history: &History,
+        history: &mut History,
         mode: &mut Mode,
         attempted: &mut Option<u32>,
     ) -> Result<Pass> {
@@ -76,11 +76,15 @@ impl Release {
             return Err(no_objects());
         }
         self.refuse_to_replace_another(history, &draft.record)?;
-        let mut plan =
-            self.plan(if is_install { Operation::Install } else { Operation::Upgrade }, draft, history).await?;
+        let operation = if is_install { Operation::Install } else { Operation::Upgrade };
+        let (plan, heads) = tokio::join!(self.plan(operation, draft, history), self.missing_heads(history));
+        if !history.complete(heads?) {
+            return Ok(Pass::Overtaken);
+        }
+        let mut plan = plan?;
         if plan.namespace.is_some() && !history.heads.is_empty() {
             // The namespace is being deleted, and the release's records with it.
-            return Box::pin(self.ensure_once(loaded, &History::default(), mode, attempted)).await;
+            return Box::pin(self.ensure_once(loaded, &mut History::default(), mode, attempted)).await;
         }
         // A chart may consist of hooks or CRDs alone. But if it had objects, a mistyped value has switched them off.
         if let Some(doomed) = plan.dropped.iter().find(|item| is_empty && item.live.is_some() && !item.is_exempt()) {

@@ -30,6 +30,13 @@ impl Head {
     }
 }
 
+/// The heads of `records`, the newest first.
+fn sorted_heads(records: &[Value]) -> Vec<Head> {
+    let mut heads: Vec<Head> = records.iter().filter_map(Head::of).collect();
+    heads.sort_by_key(|head| std::cmp::Reverse(head.revision));
+    heads
+}
+
 #[derive(Default)]
 pub(super) struct History {
     /// Every revision, the newest first.
@@ -37,6 +44,8 @@ pub(super) struct History {
     /// The revisions whose objects may be in the cluster, the newest first: those that did not finish, and the one
     /// before them.
     pub recent: Vec<Record>,
+    /// Whether `heads` still lacks the superseded revisions, which only a run that makes a revision needs.
+    is_partial: bool,
 }
 
 impl History {
@@ -53,6 +62,15 @@ impl History {
         self.heads.first().map_or(1, |head| head.revision.saturating_add(1))
     }
 
+    /// Takes the result of `Release::missing_heads`. Returns false if that shows the history to be out of date.
+    pub fn complete(&mut self, all_heads: Option<Vec<Head>>) -> bool {
+        let Some(all_heads) = all_heads else { return true };
+        let version = |heads: &[Head]| heads.first().map(|head| head.metadata["resourceVersion"].clone());
+        let is_current = version(&all_heads) == version(&self.heads);
+        (self.heads, self.is_partial) = (all_heads, false);
+        is_current
+    }
+
     pub fn is_claimed(&self) -> bool {
         self.claim().is_some()
     }
@@ -66,8 +84,7 @@ impl Release {
     pub(super) async fn history(&self) -> Result<History> {
         loop {
             // The records that matter are nearly always these, so one round trip is enough.
-            let likely = Query::labels(format!("{},status!=superseded", self.selector()));
-            let (heads, mut likely_records) = tokio::try_join!(self.heads(), self.list_records(&likely))?;
+            let (heads, mut likely_records) = tokio::try_join!(self.heads(), self.unsuperseded_records())?;
             let is_unfinished = |head: &&Head| {
                 !head.state.was_deployed()
                     && !matches!(head.state, ReleaseState::Uninstalled | ReleaseState::Uninstalling)
@@ -84,12 +101,37 @@ impl Release {
             }
             // Otherwise another run changed a record between the two reads.
             if let Some(found) = found.into_iter().collect::<Option<Vec<Value>>>() {
-                let recent: Vec<Record> = blocking(move || found.iter().map(Record::from_stored).collect()).await?;
-                let secrets = recent.iter().flat_map(|record| &record.provenance).flat_map(|it| &it.secrets);
-                secrets.for_each(|secret| self.run.journal.masker.add(secret));
-                return Ok(History { heads, recent });
+                return Ok(History { heads, recent: self.decode(found).await?, is_partial: false });
             }
         }
+    }
+
+    /// As `await_turn`, but with a single request if the release is deployed and unlocked, or has no records.
+    /// The history is then partial.
+    pub(super) async fn await_turn_briefly(&self) -> Result<History> {
+        let mut records = self.unsuperseded_records().await?;
+        let heads = sorted_heads(&records);
+        if heads.first().is_some_and(|head| head.state != ReleaseState::Deployed || head.claim.is_some()) {
+            return self.await_turn().await;
+        }
+        records.retain(|stored| heads.first().is_some_and(|head| head.metadata["uid"] == stored["metadata"]["uid"]));
+        Ok(History { heads, recent: self.decode(records).await?, is_partial: true })
+    }
+
+    /// Every revision's head, if `history` lacks some.
+    pub(super) async fn missing_heads(&self, history: &History) -> Result<Option<Vec<Head>>> {
+        if history.is_partial { self.heads().await.map(Some) } else { Ok(None) }
+    }
+
+    async fn unsuperseded_records(&self) -> Result<Vec<Value>> {
+        self.list_records(&Query::labels(format!("{},status!=superseded", self.selector()))).await
+    }
+
+    async fn decode(&self, stored: Vec<Value>) -> Result<Vec<Record>> {
+        let records: Vec<Record> = blocking(move || stored.iter().map(Record::from_stored).collect()).await?;
+        let secrets = records.iter().flat_map(|record| &record.provenance).flat_map(|it| &it.secrets);
+        secrets.for_each(|secret| self.run.journal.masker.add(secret));
+        Ok(records)
     }
 
     /// The history, once its lock is free or has been abandoned.
@@ -136,12 +178,10 @@ impl Release {
 
     pub(super) async fn heads(&self) -> Result<Vec<Head>> {
         let query = Query { metadata_only: true, ..Query::labels(self.selector()) };
-        let mut heads: Vec<Head> = self.list_records(&query).await?.iter().filter_map(Head::of).collect();
-        heads.sort_by_key(|head| std::cmp::Reverse(head.revision));
-        Ok(heads)
+        Ok(sorted_heads(&self.list_records(&query).await?))
     }
 
-    pub(super) async fn list_records(&self, query: &Query) -> Result<Vec<Value>> {
+    async fn list_records(&self, query: &Query) -> Result<Vec<Value>> {
         match self.run.cluster.list(&self.storage.resource(), Some(&self.namespace), query).await {
             Ok(list) => Ok(list.items),
             Err(failure) if failure.is(403) => {

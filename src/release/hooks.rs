@@ -1,28 +1,27 @@
-//! A chart's hooks, run as Helm runs them.
+//! A chart's hooks: how they are recorded, in which order they run, and which objects they may replace.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::slice;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Release;
 use super::awaited_kinds::{awaits_kind, with_awaited_kinds};
 use super::ownership::Owner;
 use super::record::Record;
-use super::{Release, now};
 use crate::apply::Item;
 use crate::chart::{Document, placed_in};
 use crate::cluster::Discovery;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::fetch::blocking;
-use crate::manifest::{self, Object, is_built_in};
-use crate::readiness;
-use crate::report::{HookRun, ObjectId};
+use crate::manifest::{self, Object};
+use crate::report::ObjectId;
 
 const HOOK: &str = "helm.sh/hook";
-const BEFORE_CREATION: &str = "before-hook-creation";
-const ON_SUCCESS: &str = "hook-succeeded";
-const ON_FAILURE: &str = "hook-failed";
+pub(super) const BEFORE_CREATION: &str = "before-hook-creation";
+pub(super) const ON_SUCCESS: &str = "hook-succeeded";
+pub(super) const ON_FAILURE: &str = "hook-failed";
 
 /// A hook as Helm records it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -83,7 +82,7 @@ impl Hook {
         self.is_deleted(ON_SUCCESS)
     }
 
-    fn is_deleted(&self, policy: &str) -> bool {
+    pub fn is_deleted(&self, policy: &str) -> bool {
         match self.delete_policies.as_slice() {
             [] => policy == BEFORE_CREATION,
             policies => policies.iter().any(|own| own == policy),
@@ -93,7 +92,7 @@ impl Hook {
 
 /// The hooks of one event in their order, each object with the position of its hook in the record.
 pub(super) struct Batch {
-    event: &'static str,
+    pub event: &'static str,
     pub steps: Vec<(usize, Item)>,
 }
 
@@ -110,7 +109,7 @@ pub(super) fn stages(objects: &[(usize, Object)]) -> impl Iterator<Item = &[Obje
 }
 
 /// Whether the live object is one that some hook has made. A hook's annotation stays on its object.
-fn was_made_by_a_hook(item: &Item) -> bool {
+pub(super) fn was_made_by_a_hook(item: &Item) -> bool {
     item.live_metadata()["annotations"][HOOK].is_string()
 }
 
@@ -180,133 +179,4 @@ impl Release {
         }
         Ok(items)
     }
-
-    pub(super) async fn run_hooks(&self, hooks: &mut [Hook], batch: &mut Batch) -> Result<()> {
-        let event = batch.event;
-        let announce =
-            |item: &Item| self.run.journal.record_hook(HookRun { object: item.id.clone(), event: event.into() });
-        if self.run.options.dry_run {
-            for (_, item) in &batch.steps {
-                announce(item);
-                if !awaits_kind(item) {
-                    self.run.check_valid(item).await.map_err(|error| blame_hook(error, item, event))?;
-                }
-            }
-            return Ok(());
-        }
-        self.run.read_live(batch.served_items().collect()).await?;
-        let mut data = self.hooks_with_data(batch.steps.iter().map(|(_, item)| item).collect()).await?;
-
-        // The objects that are not what this run made for the hook's sake alone.
-        let mut lasting = HashSet::new();
-        let (mut succeeded, mut outcome) = (0, Ok(()));
-        for (position, item) in &mut batch.steps {
-            let Some(hook) = hooks.get_mut(*position) else { continue };
-            announce(item);
-            let started_at = now();
-            outcome = async {
-                self.prepare_hook(item, &mut data).await?;
-                self.make_way_for_hook(hook, item, &data).await?;
-                // A custom resource may stand for data that was there before it.
-                if item.live.is_some() || !is_built_in(&item.id.group) {
-                    lasting.insert(item.id.clone());
-                }
-                self.run.put(item).await?;
-                readiness::wait_hook(&self.run.cluster, item.target()).await
-            }
-            .await;
-            outcome = outcome.map_err(|error| blame_hook(error, item, event));
-            let phase = if outcome.is_ok() { "Succeeded" } else { "Failed" };
-            hook.last_run = json!({"started_at": started_at, "completed_at": now(), "phase": phase});
-            if outcome.is_err() {
-                break;
-            }
-            succeeded += 1;
-        }
-
-        // Later hooks may need earlier ones, a Job its account say, so none goes before all have run.
-        let is_due = |(step, (position, _)): &(usize, &(usize, Item))| {
-            let policy = if *step < succeeded { ON_SUCCESS } else { ON_FAILURE };
-            hooks.get(*position).is_some_and(|hook| hook.is_deleted(policy))
-        };
-        let steps = batch.steps.iter().enumerate().take(succeeded + 1).rev();
-        let due: Vec<&Item> = steps.filter(is_due).map(|(_, (_, item))| item).collect();
-        let at_risk = due.iter().copied().filter(|it| lasting.contains(&it.id) || data.contains_key(&it.id)).collect();
-        outcome.and(self.clean_up_hooks(due, at_risk).await)
-    }
-
-    /// Makes sure that the hook's object is known and may be written. If not, it is forgotten, so that nothing
-    /// cleans it up.
-    async fn prepare_hook(&self, item: &mut Item, data: &mut HashMap<ObjectId, String>) -> Result<()> {
-        let outcome = async {
-            if awaits_kind(item) {
-                self.resolve_awaited(item).await?;
-                data.extend(self.hooks_with_data(vec![item]).await?);
-            }
-            self.check_hooks(vec![item]).await
-        }
-        .await;
-        outcome.inspect_err(|_| item.live = None)
-    }
-
-    /// Deletes what an earlier run has left of the hook, if that is called for.
-    async fn make_way_for_hook(&self, hook: &Hook, item: &mut Item, data: &HashMap<ObjectId, String>) -> Result<()> {
-        // Whatever its policy, a Job or Pod left by an earlier run cannot run again.
-        let runs_once = item.id.is("batch", "Job") || item.id.is("", "Pod");
-        if let Some(reason) = data.get(&item.id).filter(|_| runs_once) {
-            let error = Error::new(ErrorKind::Conflict, format!("it has to be deleted to run again, but {reason}"));
-            return Err(error.with_hint("--delete-data allows that"));
-        }
-        if (runs_once || hook.is_deleted(BEFORE_CREATION)) && item.live.is_some() && !self.keeps_hook(item, data) {
-            self.delete_hook(item).await?;
-            readiness::wait_gone(&self.run.cluster, vec![item.target()]).await?;
-            item.live = None;
-        }
-        Ok(())
-    }
-
-    /// Why each of these hooks may not be deleted for the sake of data.
-    async fn hooks_with_data(&self, items: Vec<&Item>) -> Result<HashMap<ObjectId, String>> {
-        if self.run.options.delete_data { Ok(HashMap::new()) } else { self.run.find_data(&items).await }
-    }
-
-    /// Whether the object of a hook stays whatever its policy.
-    fn keeps_hook(&self, item: &Item, data: &HashMap<ObjectId, String>) -> bool {
-        if item.is_definition() || self.is_own_namespace(item) {
-            return true;
-        }
-        let Some(reason) = data.get(&item.id) else { return false };
-        self.run.journal.warn(&format!("the hook {} is not deleted: {reason}; --delete-data allows that", item.id));
-        true
-    }
-
-    /// Deletes what the hooks of an unfinished revision have left.
-    pub(super) async fn delete_strays(&self, hooks: &[Item]) -> Result<()> {
-        let is_stray =
-            |item: &&Item| was_made_by_a_hook(item) && !matches!(self.owner(item.live_metadata()), Owner::Other(_));
-        let strays: Vec<&Item> = hooks.iter().filter(is_stray).collect();
-        self.clean_up_hooks(strays.clone(), strays).await
-    }
-
-    /// Deletes `items`, but for those of `at_risk` that hold data.
-    async fn clean_up_hooks(&self, items: Vec<&Item>, at_risk: Vec<&Item>) -> Result<()> {
-        let data = self.hooks_with_data(at_risk).await?;
-        let mut outcome = Ok(());
-        for item in items {
-            if item.live.is_some() && !self.keeps_hook(item, &data) {
-                outcome = outcome.and(self.delete_hook(item).await);
-            }
-        }
-        outcome
-    }
-
-    async fn delete_hook(&self, item: &Item) -> Result<()> {
-        let uid = item.live_metadata()["uid"].as_str();
-        self.run.cluster.delete(&item.resource, &item.id, uid, false).await.map_err(|failure| item.blame(failure))
-    }
-}
-
-fn blame_hook(error: Error, item: &Item, event: &str) -> Error {
-    let error = if error.kind() == ErrorKind::Failed { error.with_kind(ErrorKind::Hook) } else { error };
-    item.blame(error.context(format!("the {event} hook failed")))
 }

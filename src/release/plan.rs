@@ -7,14 +7,14 @@ use serde_json::Value;
 use super::Release;
 use super::awaited_kinds::{awaits_kind, with_awaited_kinds};
 use super::content::Draft;
+use super::former::Former;
 use super::history::History;
 use super::hooks::{Batch, Hook, objects_for, stages};
 use super::ownership::keep_inhabited;
-use super::record::{Provenance, Record, ReleaseState};
+use super::record::{Provenance, Record};
 use crate::apply::{Item, Standing, check_namespaces, forget_doomed, namespaces_of};
 use crate::cluster::Discovery;
 use crate::error::Result;
-use crate::fetch::blocking;
 use crate::manifest::Object;
 use crate::report::ObjectId;
 
@@ -72,23 +72,9 @@ impl Release {
         let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items).collect();
         let namespaces = namespaces_of(&everything, Some(&self.namespace));
         if former.all().any(|item| !wanted.contains(&item.id)) {
-            // An object that has become a hook of the install would be there after a first install too.
-            let lasts =
-                |hook: &&Hook| !hook.is_transient() && (hook.runs_on("pre-install") || hook.runs_on("post-install"));
-            wanted
-                .extend(self.hook_objects(record.hooks.iter().filter(lasts), &served)?.into_iter().map(|item| item.id));
+            wanted.extend(self.left_by_install_hooks(&record, &served)?);
         }
-        if let Operation::Rollback(_) = operation {
-            // Definitions never go back, so those of the revisions in between stay with the release.
-            provenance.crds = former.crds.iter().map(|item| item.id.name.clone()).collect();
-            wanted.extend(former.all().filter(|item| item.is_definition()).map(|item| item.id.clone()));
-        } else if self.options.crds == super::CrdPolicy::Skip {
-            wanted.extend(former.crds.iter().map(|item| item.id.clone()));
-            provenance.crds = former.crds.iter().map(|item| item.id.name.clone()).collect();
-        } else {
-            provenance.crds =
-                crds.iter().filter(|item| item.is_definition()).map(|item| item.id.name.clone()).collect();
-        }
+        provenance.crds = self.retain_definitions(operation, &crds, &former, &mut wanted);
         let mut dropped: Vec<Item> = former.all().filter(|item| wanted.insert(item.id.clone())).cloned().collect();
         let mut stray_hooks: Vec<Item> =
             former.hooks.iter().filter(|it| wanted.insert(it.id.clone())).cloned().collect();
@@ -138,6 +124,35 @@ impl Release {
         // That this run made the namespace is no change of inputs for the next.
         provenance.answers.retain(|answer| namespace.as_ref().is_none_or(|created| !answer.is_about(&created.id)));
         Ok(Plan { operation, record, provenance, namespace, crds, before, items, dropped, after, stray_hooks })
+    }
+
+    /// The objects that the hooks of a first install would leave. One of the manifest that has become such a hook stays.
+    fn left_by_install_hooks(&self, record: &Record, kinds: &Discovery) -> Result<Vec<ObjectId>> {
+        let lasts =
+            |hook: &&Hook| !hook.is_transient() && (hook.runs_on("pre-install") || hook.runs_on("post-install"));
+        Ok(self.hook_objects(record.hooks.iter().filter(lasts), kinds)?.into_iter().map(|item| item.id).collect())
+    }
+
+    /// Adds the earlier definitions that must not be pruned to `wanted`.
+    /// Returns the names of those from `crds/` that the new revision has.
+    fn retain_definitions(
+        &self,
+        operation: Operation,
+        crds: &[Item],
+        former: &Former,
+        wanted: &mut HashSet<ObjectId>,
+    ) -> Vec<String> {
+        let held = if let Operation::Rollback(_) = operation {
+            // Definitions never go back, so those of the revisions in between stay with the release.
+            wanted.extend(former.all().filter(|item| item.is_definition()).map(|item| item.id.clone()));
+            &former.crds
+        } else if self.options.crds == super::CrdPolicy::Skip {
+            wanted.extend(former.crds.iter().map(|item| item.id.clone()));
+            &former.crds
+        } else {
+            crds
+        };
+        held.iter().filter(|item| item.is_definition()).map(|item| item.id.name.clone()).collect()
     }
 
     /// Subcharts often bring the same definition. As under Helm, the first wins.
@@ -203,56 +218,5 @@ impl Release {
                 item.keep(format!("deleting it would delete {}", inside.id));
             }
         }
-    }
-
-    /// What earlier revisions may have left in the cluster.
-    pub(super) async fn former(&self, history: &History, kinds: &Discovery) -> Result<Former> {
-        let mut former = Former::default();
-        for record in history.recent.iter().filter(|record| record.state() != ReleaseState::Uninstalled) {
-            let copy = record.clone();
-            let items = self.run.resolve_doomed(blocking(move || copy.objects()).await?, &self.namespace, kinds)?;
-            let provenance = record.provenance.clone().unwrap_or_default();
-            let by_id = |id: &ObjectId| {
-                let resource = kinds.find_in_group(&id.group, &id.kind)?;
-                Some(Item::named(resource.clone(), id.namespace.as_deref(), &id.name))
-            };
-            let definition =
-                |name: &String| ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", None, name);
-            former.crds.extend(provenance.crds.iter().map(definition).filter_map(|id| by_id(&id)));
-            if record.state().was_deployed() {
-                former.deployed = items.iter().map(|item| item.id.clone()).collect();
-            } else {
-                former.is_unfinished = true;
-                former.leftovers.extend(provenance.leftovers.iter().filter_map(by_id));
-                let is_stray = |hook: &&Hook| hook.is_transient() && !hook.runs_on("test");
-                former.hooks.extend(self.hook_objects(record.hooks.iter().filter(is_stray), kinds)?);
-            }
-            former.adopted.extend(provenance.adopted);
-            former.listed.extend(items);
-        }
-        former.crds.sort_by(|left, right| left.id.cmp(&right.id));
-        former.crds.dedup_by(|left, right| left.id == right.id);
-        Ok(former)
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Former {
-    /// The objects of each recent revision; one object may be there several times.
-    listed: Vec<Item>,
-    /// Those of the last revision that succeeded.
-    deployed: HashSet<ObjectId>,
-    /// Whether a revision after that did not.
-    is_unfinished: bool,
-    leftovers: Vec<Item>,
-    crds: Vec<Item>,
-    pub hooks: Vec<Item>,
-    /// The objects that were there before the release took them.
-    adopted: HashSet<ObjectId>,
-}
-
-impl Former {
-    pub fn all(&self) -> impl Iterator<Item = &Item> {
-        self.listed.iter().chain(&self.leftovers).chain(&self.crds)
     }
 }

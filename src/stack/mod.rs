@@ -228,7 +228,7 @@ impl Stack {
         self
     }
 
-    /// Lets [`prune`](Self::prune) and the steps' upgrades delete CRDs, Namespaces, volumes and claims.
+    /// Lets [`prune`](Self::prune) and the steps' upgrades delete what holds data, such as claims, their owners, CRDs and Namespaces.
     pub fn delete_data(mut self) -> Self {
         self.options.delete_data = true;
         self

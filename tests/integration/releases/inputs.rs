@@ -142,3 +142,19 @@ fn a_record_that_would_be_too_large_leaves_out_the_charts_files() {
     space.assert_no_writes(|| space.deployer("ensure-chart app app").ok());
     space.helm("get manifest app").ok().prints("ConfigMap");
 }
+
+#[test]
+fn a_run_with_nothing_to_change_lists_the_records_once() {
+    let space = Space::new();
+    space.chart("app", "1.0.0", &[&config_map("a", "{}")]);
+    for _ in 0..3 {
+        space.deployer("ensure-chart app app --new-revision --history-max 2").ok();
+    }
+    assert_eq!(space.states("app"), ["superseded", "deployed"]);
+    let requests = space.requests_during(|| space.deployer("ensure-chart app app").ok());
+    assert_eq!(requests.iter().filter(|request| request.uri.contains("/secrets")).count(), 1);
+
+    // That list leaves out superseded records, and one of those may be the newest.
+    space.delete("Secret", "sh.helm.release.v1.app.v3");
+    space.deployer("ensure-chart app app").ok().prints("upgraded to revision 3");
+}
