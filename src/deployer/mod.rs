@@ -171,11 +171,12 @@ impl Deployer {
     }
 
     /// A kubeconfig for this cluster alone, credentials included.
-    pub(crate) fn kubeconfig_text(&self, namespace: Option<&str>) -> Result<String> {
-        let config = self.config.as_ref().ok_or_else(|| {
+    pub(crate) async fn kubeconfig_text(&self, namespace: Option<&str>) -> Result<String> {
+        let config = self.config.clone().ok_or_else(|| {
             Error::new(ErrorKind::Config, "a command needs a kubeconfig, and this deployer was made from a client")
         })?;
-        export_kubeconfig(config, namespace)
+        let namespace = namespace.map(str::to_owned);
+        blocking(move || export_kubeconfig(&config, namespace.as_deref())).await
     }
 
     fn namespace_or_default(&self, namespace: Option<&str>) -> Result<String> {

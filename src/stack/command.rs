@@ -12,6 +12,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 
 use super::step::{BoxError, RunContext, from_closure};
+use crate::cluster::ConnectOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::watchdog::PrivateFolder;
 
@@ -73,7 +74,7 @@ impl Command {
         let unwritable = |error| Error::io("write a temporary file", &std::env::temp_dir(), &error);
         let mut running = Running { folder: PrivateFolder::new("deployer-run-")?, has_ended: false };
         let (kubeconfig, text) =
-            (running.folder.path().join("kubeconfig"), context.deployer().kubeconfig_text(namespace)?);
+            (running.folder.path().join("kubeconfig"), context.deployer().kubeconfig_text(namespace).await?);
         let file = File::options().write(true).create_new(true).mode(0o600).open(&kubeconfig);
         file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(unwritable)?;
         // A file, as a daemon that the command starts would hold a pipe open.
@@ -85,7 +86,12 @@ impl Command {
             true => std::path::absolute(self.folder.join(&self.program)).map_err(cannot_run)?,
             false => self.program.as_str().into(),
         };
-        let mut child = tokio::process::Command::new(program)
+        let mut command = tokio::process::Command::new(program);
+        // The kubeconfig says it all. These would lead Helm to another cluster than the step's.
+        for name in ConnectOptions::HELM_VARIABLES {
+            command.env_remove(name);
+        }
+        let mut child = command
             .args(&self.arguments)
             .current_dir(&self.folder)
             .env("KUBECONFIG", &kubeconfig)

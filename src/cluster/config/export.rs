@@ -3,9 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
+use super::oidc::Oidc;
 use super::unusable;
 use crate::error::Result;
 
+/// Blocks while an OIDC token is renewed.
 pub(crate) fn export_kubeconfig(config: &kube::Config, namespace: Option<&str>) -> Result<String> {
     let authorities = config.root_cert.as_ref().map(|certificates| {
         let blocks: Vec<_> = certificates.iter().map(|der| pem::Pem::new("CERTIFICATE", der.as_slice())).collect();
@@ -19,7 +21,16 @@ pub(crate) fn export_kubeconfig(config: &kube::Config, namespace: Option<&str>) 
         "tls-server-name": config.tls_server_name,
         "proxy-url": config.proxy_url.as_ref().map(ToString::to_string),
     });
-    let user = serde_json::to_value(&config.auth_info).map_err(unusable)?;
+    let mut user = config.auth_info.clone();
+    // The other program would spend the refresh token, and save the next one in a copy that is thrown away.
+    if let Some(oidc) = user.auth_provider.as_ref().and_then(Oidc::of).filter(Oidc::is_from_file) {
+        user.auth_provider = None;
+        if user.token.is_none() && user.token_file.is_none() {
+            oidc.renew(|token| !token.is_half_spent())?;
+            user.token = Some(oidc.id_token().0.into());
+        }
+    }
+    let user = serde_json::to_value(user).map_err(unusable)?;
     let context = json!({"cluster": "it", "user": "it", "namespace": namespace.unwrap_or(&config.default_namespace)});
     let kubeconfig = json!({
         "apiVersion": "v1",

@@ -149,6 +149,18 @@ fn runs_at_the_same_time_refresh_once() {
 }
 
 #[test]
+fn a_command_of_a_stack_gets_no_refresh_token_to_spend() {
+    let test = Fixture::new();
+    let provider = Provider::start(&test, Client::Public);
+    test.space.write("config", provider.kubeconfig(&test, json!({})).to_string());
+    test.space.write_script("step", r#"cat "$KUBECONFIG" > seen && kubectl create configmap made"#);
+    test.space
+        .write("stack.yaml", "{apiVersion: deployer/v1, kind: Stack, name: s, steps: [{name: a, run: [./step]}]}");
+    test.space.deployer("ensure-stack -f stack.yaml").kubeconfig("config").ok();
+    assert!(test.space.exists("ConfigMap", "made") && !test.space.read("seen").contains("refresh"));
+}
+
+#[test]
 fn a_login_that_cannot_be_renewed_says_why_and_quotes_no_token() {
     let test = Fixture::new();
     let provider = Provider::start(&test, Client::Public);
