@@ -5,6 +5,7 @@ mod coalesce;
 mod convert;
 mod crds;
 mod documents;
+mod downloader;
 mod file;
 mod functions;
 mod glob;
@@ -25,6 +26,7 @@ use aws_lc_rs::digest;
 pub(crate) use cluster_view::{ClusterView, OfflineCluster};
 pub(crate) use crds::crds;
 pub(crate) use documents::{Document, Listing, placed_in};
+pub(crate) use downloader::{Downloader, SchemaFiles};
 use file::{Content, File};
 use metadata::{Lock, Metadata};
 pub(crate) use render::{RenderOptions, Rendered, render};
@@ -44,6 +46,8 @@ pub(crate) struct Chart {
     /// Every file that is not a subchart's.
     own_files: Vec<File>,
     subcharts: Vec<Chart>,
+    /// Only that of the top chart is used.
+    pub downloader: Downloader,
 }
 
 /// A dependency that a chart declares but does not hold.

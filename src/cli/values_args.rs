@@ -6,7 +6,7 @@ use deployer::Values;
 
 #[derive(clap::Args)]
 pub struct ValuesArgs {
-    /// A YAML file of values, or - for standard input; later files win
+    /// A YAML file of values, a URL, or - for standard input; later files win
     #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',', help_heading = "Values")]
     files: Vec<PathBuf>,
     /// A Go template whose output is values; they lie over -f and under --set
@@ -24,7 +24,7 @@ pub struct ValuesArgs {
     /// Set values written as JSON, or give one JSON object
     #[arg(long, value_name = "KEY=JSON", help_heading = "Values")]
     set_json: Vec<String>,
-    /// Set values to the text of files
+    /// Set values to the text of files or URLs
     #[arg(long, value_name = "KEY=FILE", help_heading = "Values")]
     set_file: Vec<String>,
     /// Set one string, taking commas and backslashes as they stand

@@ -143,7 +143,8 @@ impl ChartApp {
             with_crds: options.include_crds || !self.patches.is_empty(),
             masker: options.observer.masker().fork(),
         };
-        let mut rendered = chart::render(&chart, &self.source.0.values.resolve(None)?, &release, &cluster, None)?;
+        let values = self.source.0.values.resolve_with(None, &chart.downloader)?;
+        let mut rendered = chart::render(&chart, &values, &release, &cluster, None)?;
         // The listing can reuse its memory.
         drop(chart);
         rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));

@@ -109,7 +109,7 @@ impl LoadedChart {
 impl ChartRun {
     fn new(loaded: Arc<LoadedChart>, base: Option<Value>, earlier: Vec<Record>, release: &Release) -> Result<Self> {
         let LoadedChart { chart, inputs, patches: layers, .. } = &*loaded;
-        let values = inputs.values.resolve(base)?;
+        let values = inputs.values.resolve_with(base, &chart.downloader)?;
         let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
         let provenance = Provenance {
             inputs: digest(&[&chart.digest()?, &patches]),

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::remote::Remote;
 use super::{ChartSource, Demands, Origin, dependencies};
-use crate::chart::Chart;
+use crate::chart::{Chart, Downloader};
 use crate::error::{Error, ErrorKind, Location, Result, nearest};
 use crate::event::Observer;
 use crate::fetch::registry::Reference;
@@ -30,6 +30,20 @@ impl ChartSource {
 
     /// As [`load`](Self::load), but a folder's larger files stay on disk.
     pub(crate) async fn load_for_one_use(&self, observer: &Observer) -> Result<Chart> {
+        let mut chart = self.read(observer).await?;
+        chart.downloader = self.downloader(observer);
+        Ok(chart)
+    }
+
+    /// What gets the chart's remote schemas, and values at a URL.
+    pub(crate) fn downloader(&self, observer: &Observer) -> Downloader {
+        match &self.origin {
+            Origin::Loaded(chart, _) => chart.downloader.clone(),
+            _ => Downloader::new(&self.options, observer, self.bundled_schemas.clone()),
+        }
+    }
+
+    async fn read(&self, observer: &Observer) -> Result<Chart> {
         let sha256 = self.sha256.as_deref().map(|digest| Digest::parse(digest.trim())).transpose()?;
         let demands = Demands { wanted: Wanted::parse(self.version.as_deref())?, sha256 };
         match (self.locate(observer).await?, &self.save_to) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::chart::Chart;
+use crate::chart::{Chart, SchemaFiles};
 use crate::fetch::{Digest, FetchOptions, Wanted};
 
 /// Where a chart comes from. Nothing is read or downloaded until the chart is used.
@@ -43,6 +43,7 @@ pub struct ChartSource {
     sha256: Option<String>,
     save_to: Option<PathBuf>,
     options: Box<FetchOptions>,
+    bundled_schemas: Option<Arc<SchemaFiles>>,
 }
 
 #[derive(Clone)]
@@ -67,7 +68,7 @@ struct Demands {
 impl ChartSource {
     fn new(origin: Origin) -> Self {
         let (base, options) = Default::default();
-        Self { origin, base, repo: None, version: None, sha256: None, save_to: None, options }
+        Self { origin, base, repo: None, version: None, sha256: None, save_to: None, options, bundled_schemas: None }
     }
 
     /// A packaged chart that is in memory, such as one from `include_bytes!`.
@@ -107,10 +108,17 @@ impl ChartSource {
         self
     }
 
-    /// Sets the credentials, certificates and cache for the chart and its dependencies.
+    /// Sets the credentials, certificates and cache for the chart, its dependencies and schemas, and values at a URL.
     #[must_use]
     pub fn options(mut self, options: FetchOptions) -> Self {
         *self.options = options;
+        self
+    }
+
+    /// Takes the schemas that the chart's own refer to from `schemas`, and downloads none.
+    #[cfg(feature = "bundle")]
+    pub(crate) fn bundled_schemas(mut self, schemas: SchemaFiles) -> Self {
+        self.bundled_schemas = Some(Arc::new(schemas));
         self
     }
 

@@ -5,6 +5,7 @@
 //! | `stack/format` | the version of this layout |
 //! | `stack/stack.yaml` | the stack's file, byte for byte |
 //! | `stack/{charts,components,files,manifests}/KEY/…` | what a reference in it stood for |
+//! | `stack/schemas/KEY/…` | the schemas that the chart with this KEY refers to by URL |
 //! | `stack/run/…` | the files of its commands |
 //!
 //! KEY comes from a digest of the reference, which may be a URL with a password in it.
@@ -20,6 +21,7 @@ use super::file::{self, Fields};
 use super::plan::Plan;
 use super::{Stack, StepKind};
 use crate::bundle::{Bundle, BundleBuilder, BundledFile, NewFile, PushedImage};
+use crate::chart::SchemaFiles;
 use crate::component::Component;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::event::Observer;
@@ -50,10 +52,7 @@ impl Stack {
         let mut files =
             vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*plan.stack.bytes)];
         for (reference, content) in &plan.contents {
-            let packed = pack(reference, content.clone(), &observer).await?;
-            files.extend(
-                packed.into_iter().map(|(name, bytes)| NewFile::from_bytes(folder_of(reference) + &name, bytes)),
-            );
+            files.extend(pack(reference, content.clone(), &observer).await?);
         }
         files.extend(plan.files_of_commands()?);
         let bundle = files.into_iter().fold(Bundle::builder(&plan.stack.name), BundleBuilder::file);
@@ -83,16 +82,17 @@ impl Stack {
         if !matches!(reference, Reference::Chart(_)) && is_beside_file(reference.name()) {
             return Ok(None);
         }
-        let mut files = Vec::new();
-        for (name, file) in files_in(bundle, &folder_of(reference)) {
-            files.push((name, bundle.read(file.path()).await?));
-        }
+        let mut files = read_folder(bundle, &folder_of(reference)).await?;
         let label = self.home.label(reference.name());
         Ok(match reference {
             _ if files.is_empty() => None,
             Reference::Component(_) => Some(Content::Component(Component::from_files(files))),
             Reference::File(_) => Some(Content::File(files.remove(0).1)),
-            Reference::Chart(_) => Some(Content::Chart(ChartSource::from_bytes(files.remove(0).1))),
+            Reference::Chart(_) => {
+                let schemas = read_folder(bundle, &schema_folder_of(reference)).await?;
+                let schemas = schemas.into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
+                Some(Content::Chart(ChartSource::from_bytes(files.remove(0).1).bundled_schemas(schemas)))
+            }
             Reference::Manifests(_) => {
                 let bytes = files.remove(0).1;
                 Some(Content::Manifests(blocking(move || manifest::read(&bytes, &label)).await?))
@@ -167,20 +167,32 @@ fn folder_of(reference: &Reference) -> String {
     format!("stack/{folder}/{}/", &digest.trim_start_matches("sha256:")[..KEY_DIGITS])
 }
 
+fn schema_folder_of(chart: &Reference) -> String {
+    folder_of(chart).replacen("/charts/", "/schemas/", 1)
+}
+
 /// The files that hold `content`, named for those who inspect the bundle.
-async fn pack(reference: &Reference, content: Content, observer: &Observer) -> Result<Vec<(String, Vec<u8>)>> {
+async fn pack(reference: &Reference, content: Content, observer: &Observer) -> Result<Vec<NewFile>> {
     let path = reference.name().split(['?', '#']).next().unwrap_or_default();
     let name = path.rsplit(['/', '@']).find(|part| !part.trim_matches('.').is_empty()).unwrap_or("content");
     let name = name.replace(|c: char| c == '\\' || c.is_control(), "_");
-    match content {
-        Content::File(bytes) => Ok(vec![(name, bytes)]),
-        Content::Manifests(objects) => Ok(vec![(name, manifest::to_yaml(&objects).into())]),
-        Content::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await,
+    let mut schemas = SchemaFiles::new();
+    let files = match content {
+        Content::File(bytes) => vec![(name, bytes)],
+        Content::Manifests(objects) => vec![(name, manifest::to_yaml(&objects).into())],
+        Content::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await?,
         Content::Chart(source) => {
             let chart = source.load(observer).await?;
-            blocking(move || Ok(vec![(format!("{}-{}.tgz", chart.name(), chart.version()), chart.to_archive()?)])).await
+            let name = format!("{}-{}.tgz", chart.name(), chart.version());
+            let archive;
+            (archive, schemas) = blocking(move || Ok((chart.to_archive()?, chart.referred_schemas()?))).await?;
+            vec![(name, archive)]
         }
-    }
+    };
+    let files = files.into_iter().map(|(name, bytes)| NewFile::from_bytes(folder_of(reference) + &name, bytes));
+    let schemas =
+        schemas.into_iter().map(|(name, text)| NewFile::from_bytes(schema_folder_of(reference) + &name, text));
+    Ok(files.chain(schemas).collect())
 }
 
 /// `path` with no `.` in it, unless it leads out of the stack's folder.
@@ -224,6 +236,14 @@ async fn unpack_commands(bundle: &Bundle) -> Result<Option<PrivateFolder>> {
         bundle.extract_as(file, folder.path().join(name)).await?;
     }
     Ok(Some(folder))
+}
+
+async fn read_folder<'a>(bundle: &'a Bundle, folder: &str) -> Result<Vec<(&'a str, Vec<u8>)>> {
+    let mut files = Vec::new();
+    for (name, file) in files_in(bundle, folder) {
+        files.push((name, bundle.read(file.path()).await?));
+    }
+    Ok(files)
 }
 
 /// The files below `folder`, each with its path from there.

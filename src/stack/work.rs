@@ -174,7 +174,10 @@ impl Install {
                 blocking(move || app.check().and(app.source.component.check(&app.source.settings))).await
             }
             // What a chart renders hangs on the cluster.
-            Self::Chart(app) => blocking(move || app.check().and(app.source.0.values.resolve(None).map(drop))).await,
+            Self::Chart(app) => {
+                let downloader = app.source.0.source.downloader(&Observer::default());
+                blocking(move || app.check().and(app.source.0.values.resolve_with(None, &downloader).map(drop))).await
+            }
         }
     }
 

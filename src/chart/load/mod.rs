@@ -52,8 +52,8 @@ fn assemble(files: Vec<File>, origin: String, budget: &mut Budget, depth: usize)
         let message = format!("subcharts are nested deeper than the limit of {MAX_SUBCHART_DEPTH}");
         return Err(past_limit(message).at(Location::new(origin)));
     }
-    let mut chart =
-        Chart { origin, metadata: Metadata::default(), lock: None, own_files: Vec::new(), subcharts: Vec::new() };
+    let (metadata, lock, own_files, subcharts, downloader) = Default::default();
+    let mut chart = Chart { origin, metadata, lock, own_files, subcharts, downloader };
     let mut vendored = BTreeMap::<String, Vec<File>>::new();
     for file in files {
         match file.name.strip_prefix("charts/").filter(|name| !name.ends_with(".prov")) {

@@ -58,7 +58,7 @@ proptest! {
     fn what_passes_simply_passes_the_full_validator(schema in schema(), values in value()) {
         if is_met_simply(&schema, &values) {
             let text = schema.to_string();
-            let check = Check { place: String::new(), schema: text.clone().into(), values, path: Vec::new() };
+            let check = Check { place: String::new(), schema: text.clone().into(), values, path: Vec::new(), downloader: &Default::default() };
             prop_assert_eq!(check.run(&mut Vec::new()).unwrap(), Vec::<String>::new());
         }
     }

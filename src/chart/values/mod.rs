@@ -13,7 +13,9 @@ use serde::Serialize;
 use serde_json::{Number, Value};
 use set::{SetKind, apply_set};
 
+use super::Downloader;
 use crate::error::{Error, Location, Result};
+use crate::fetch::{is_url, without_secrets};
 use crate::gotemplate;
 
 type Table = serde_json::Map<String, Value>;
@@ -55,7 +57,7 @@ impl Values {
         Self::default()
     }
 
-    /// Adds a YAML or JSON file, as `-f` does. `-` is standard input.
+    /// Adds a YAML or JSON file, as `-f` does. `-` is standard input, and an HTTP or HTTPS URL is downloaded.
     pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
         self.plain.push(Source::File(path.into()));
         self
@@ -104,7 +106,7 @@ impl Values {
         self.with_set(SetKind::Json, assignments.into())
     }
 
-    /// Like [`Self::set`], but every value is the path of a text file that holds it.
+    /// Like [`Self::set`], but every value is the path or URL of a text file that holds it.
     pub fn set_file(self, assignments: impl Into<String>) -> Self {
         self.with_set(SetKind::File, assignments.into())
     }
@@ -131,18 +133,23 @@ impl Values {
         self
     }
 
-    /// Reads and merges the layers, over the values of an earlier release if there is a `base`.
+    /// As [`resolve_with`](Self::resolve_with), for layers that name no URL.
     pub(crate) fn resolve(&self, base: Option<Value>) -> Result<UserValues> {
+        self.resolve_with(base, &Downloader::default())
+    }
+
+    /// Reads and merges the layers, over the values of an earlier release if there is a `base`.
+    pub(crate) fn resolve_with(&self, base: Option<Value>, downloader: &Downloader) -> Result<UserValues> {
         let mut values = Table::new();
         for source in &self.plain {
-            overlay(&mut values, source.table()?);
+            overlay(&mut values, source.table(downloader)?);
         }
         for (template, context) in &self.templates {
-            let (name, text) = template.text()?;
-            overlay(&mut values, template::evaluate(&name, &text, &context.table()?)?);
+            let (name, text) = template.text(downloader)?;
+            overlay(&mut values, template::evaluate(&name, &text, &context.table(downloader)?)?);
         }
         for (kind, text) in &self.sets {
-            apply_set(&mut values, *kind, text)?;
+            apply_set(&mut values, *kind, text, downloader)?;
         }
         if let Some(Value::Object(base)) = base.map(as_read_from_file) {
             reuse(&mut values, base);
@@ -165,11 +172,12 @@ impl Source {
     }
 
     /// A name for errors, and the text.
-    fn text(&self) -> Result<(String, String)> {
+    fn text(&self, downloader: &Downloader) -> Result<(String, String)> {
         match self {
             Self::File(path) => {
-                let name = if is_standard_input(path) { "<stdin>".into() } else { path.display().to_string() };
-                let text = crate::yaml::decode(&read_bytes(path)?, &name)?.into_owned();
+                let name =
+                    if is_standard_input(path) { "<stdin>".into() } else { without_secrets(&path.to_string_lossy()) };
+                let text = crate::yaml::decode(&read_bytes(path, downloader)?, &name)?.into_owned();
                 Ok((name, text))
             }
             Self::Text { name, text } => Ok(((*name).into(), text.trim_start_matches('\u{feff}').into())),
@@ -177,10 +185,10 @@ impl Source {
         }
     }
 
-    fn table(&self) -> Result<Table> {
+    fn table(&self, downloader: &Downloader) -> Result<Table> {
         match self {
             Self::Object(object) => into_table(object.clone()?),
-            _ => self.text().and_then(|(name, text)| parse(&text, &name)),
+            _ => self.text(downloader).and_then(|(name, text)| parse(&text, &name)),
         }
     }
 }
@@ -287,13 +295,16 @@ fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+fn read_bytes(path: &Path, downloader: &Downloader) -> Result<Vec<u8>> {
     // Standard input can be read only once, but values may be resolved again.
     static STANDARD_INPUT: OnceLock<Result<Vec<u8>>> = OnceLock::new();
     if is_standard_input(path) {
         return STANDARD_INPUT.get_or_init(|| read_bounded(Ok(std::io::stdin()), Path::new("<stdin>"))).clone();
     }
-    read_bounded(std::fs::File::open(path), path)
+    match path.to_str().filter(|text| is_url(text)) {
+        Some(url) => read_bounded(Ok(&downloader.file(url)?[..]), Path::new(&without_secrets(url))),
+        None => read_bounded(std::fs::File::open(path), path),
+    }
 }
 
 fn read_bounded(opened: std::io::Result<impl std::io::Read>, path: &Path) -> Result<Vec<u8>> {
@@ -308,10 +319,10 @@ fn read_bounded(opened: std::io::Result<impl std::io::Read>, path: &Path) -> Res
 }
 
 /// A file for `--set-file`, byte for byte.
-fn read_text(path: &str) -> Result<String> {
-    String::from_utf8(read_bytes(Path::new(path))?).map_err(|_| {
+fn read_text(path: &str, downloader: &Downloader) -> Result<String> {
+    String::from_utf8(read_bytes(Path::new(path), downloader)?).map_err(|_| {
         Error::input("the file is not UTF-8 text")
-            .at(Location::new(path))
+            .at(Location::new(without_secrets(path)))
             .with_hint("encode a binary file as base64 first")
     })
 }

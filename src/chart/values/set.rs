@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use crate::chart::Downloader;
 use crate::error::{Error, ErrorKind, Result};
 
 /// The highest list index, as in Helm.
@@ -22,7 +23,7 @@ pub(crate) enum SetKind {
     Typed,
     /// A string.
     String,
-    /// The path of a file that holds the string.
+    /// The path or URL of a file that holds the string.
     File,
     /// One string, to the end of the expression, with no escapes.
     Literal,
@@ -41,8 +42,13 @@ impl SetKind {
 }
 
 /// Applies the assignments in `expression` to `values`. Errors name keys but never quote a value.
-pub(crate) fn apply_set(values: &mut Map<String, Value>, kind: SetKind, expression: &str) -> Result<()> {
-    let mut reader = Reader { rest: expression, kind, last_key: None, padding: 0 };
+pub(crate) fn apply_set(
+    values: &mut Map<String, Value>,
+    kind: SetKind,
+    expression: &str,
+    downloader: &Downloader,
+) -> Result<()> {
+    let mut reader = Reader { rest: expression, kind, downloader, last_key: None, padding: 0 };
     let mut apply = || {
         if kind == SetKind::Json && expression.trim_start().starts_with('{') {
             let object = serde_json::from_str(expression).map_err(|error| not_json("the object", &error))?;
@@ -61,7 +67,8 @@ pub(crate) fn apply_set(values: &mut Map<String, Value>, kind: SetKind, expressi
 
 /// The assignments in `expression`, with no types guessed: each value is a string or a list of strings.
 pub(crate) fn set_assignments(expression: &str) -> Result<Vec<(Vec<Step>, Value)>> {
-    let mut reader = Reader { rest: expression, kind: SetKind::String, last_key: None, padding: 0 };
+    let downloader = &Downloader::default();
+    let mut reader = Reader { rest: expression, kind: SetKind::String, downloader, last_key: None, padding: 0 };
     let mut found = Vec::new();
     while !reader.rest.is_empty() {
         let start = reader.rest;
@@ -96,6 +103,7 @@ enum Assigned {
 struct Reader<'a> {
     rest: &'a str,
     kind: SetKind,
+    downloader: &'a Downloader,
     last_key: Option<&'a str>,
     padding: usize,
 }
@@ -207,7 +215,7 @@ impl<'a> Reader<'a> {
 
     fn scalar(&self, text: String) -> Result<Value> {
         Ok(match self.kind {
-            SetKind::File => super::read_text(&text)?.into(),
+            SetKind::File => super::read_text(&text, self.downloader)?.into(),
             SetKind::Typed if text.eq_ignore_ascii_case("true") => true.into(),
             SetKind::Typed if text.eq_ignore_ascii_case("false") => false.into(),
             SetKind::Typed if text.eq_ignore_ascii_case("null") => Value::Null,

@@ -15,11 +15,11 @@ mod logic;
 mod math;
 mod paths;
 mod random;
-mod regex;
+pub(crate) mod regex;
 mod semver;
 mod strings;
 pub(crate) mod time;
-mod url;
+pub(crate) mod url;
 mod words;
 
 use std::sync::LazyLock;

@@ -1,7 +1,5 @@
 //! What a failed render says, and what it keeps to itself.
 
-use std::net::TcpListener;
-
 use super::chart_with;
 
 #[test]
@@ -53,21 +51,6 @@ fn a_broken_schema_is_named() {
     scratch.write("app/values.schema.json", r#"{"properties": {"a": {"type": "text"}}}"#);
     scratch.deployer("template demo ./app").fails_with("the schema is not valid").says("properties.a.type");
     scratch.deployer("template demo ./app --skip-schema-validation").ok().prints("a: 1");
-}
-
-#[test]
-fn a_schema_opens_no_connection_and_no_file() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let url = format!("http://{}/schema.json", listener.local_addr().unwrap());
-    let scratch = chart_with("a: 1");
-    scratch.write("app/values.schema.json", format!(r##"{{"properties": {{"a": {{"$ref": "{url}#/a"}}}}}}"##));
-    scratch.deployer("template demo ./app --set a=1").ok().says(&format!("{url} is not fetched"));
-    assert!(listener.accept().is_err());
-
-    let outside = scratch.write("outside.json", "{}");
-    scratch.write("app/values.schema.json", format!(r#"{{"$ref": "file://{}"}}"#, outside.display()));
-    scratch.deployer("template demo ./app").fails_with("a schema can refer only to its own parts");
 }
 
 #[test]

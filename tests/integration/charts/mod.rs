@@ -1,10 +1,12 @@
 //! `deployer template`: loading charts, layering values, and printing what Helm prints.
 
 mod capabilities;
+mod downloads;
 mod errors;
 mod like_helm;
 mod limits;
 mod loading;
+mod schemas;
 mod values;
 
 use crate::support::Scratch;

@@ -8,7 +8,7 @@ const KINDS: [SetKind; 4] = [SetKind::Json, SetKind::Typed, SetKind::String, Set
 
 fn set(kind: SetKind, expression: &str) -> Result<Value> {
     let mut values = Map::new();
-    apply_set(&mut values, kind, expression).map(|()| values.into())
+    apply_set(&mut values, kind, expression, &Default::default()).map(|()| values.into())
 }
 
 #[test]

@@ -8,6 +8,11 @@ use super::Family;
 use crate::gotemplate::Param::{Int, Str};
 use crate::gotemplate::{Args, CallError, CallResult, Context, Function, List, Value, limits};
 
+/// A pattern in Go's syntax, as the regex crate has to be given it. `None` if Go refuses it.
+pub(crate) fn from_go_syntax(pattern: &str) -> Option<String> {
+    syntax::translate(pattern).ok().map(|translation| translation.pattern)
+}
+
 pub(super) const FUNCTIONS: Family = &[
     ("regexMatch", Function::new(&[Str, Str], |context, args| is_match(context, args).or_else(no_match))),
     ("mustRegexMatch", Function::new(&[Str, Str], is_match)),

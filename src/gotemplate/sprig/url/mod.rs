@@ -30,6 +30,11 @@ struct Url {
     fragment: String,
 }
 
+/// Those parts of a URL, either of which may be empty. `None` if Go refuses it.
+pub(crate) fn scheme_and_host(text: &str) -> Option<(String, String)> {
+    Url::parse(text).ok().map(|url| (url.scheme, url.host))
+}
+
 fn parse(context: &mut Context, args: Args) -> CallResult {
     context.charge(args.str(0).len())?;
     let url = Url::parse(args.str(0)).map_err(|fault| CallError::new(format!("unable to parse url: {fault}")))?;
