@@ -54,6 +54,7 @@ mod yaml;
 
 pub use apply::Validation;
 pub use chart::Values;
+pub use cluster::ConnectOptions;
 pub use component::{Component, ComponentInfo, SettingInfo, Settings};
 pub use deployer::{App, ChartApp, ComponentApp, Deployer, ReleaseRef, TemplateOptions, Yaml};
 pub use error::{Error, ErrorCode, ErrorKind, Location, Result};

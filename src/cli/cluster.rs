@@ -141,7 +141,7 @@ pub async fn run(
 fn refuse_a_named_cluster(connection: &ConnectionArgs) -> anyhow::Result<()> {
     anyhow::ensure!(
         !connection.names_a_cluster(),
-        "this command acts on the hosts in the file, and takes no --kubeconfig or --context\nhint: to get a kubeconfig, pass --kubeconfig-out"
+        "this command acts on the hosts in the file, and takes no --kubeconfig or --context, nor a server or user\nhint: to get a kubeconfig, pass --kubeconfig-out"
     );
     Ok(())
 }

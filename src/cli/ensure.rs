@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use deployer::{ChartApp, ComponentApp, CrdPolicy, Deployer, Report, Yaml};
+use deployer::{App, ChartApp, ComponentApp, CrdPolicy, Deployer, Report, Yaml};
 
 use super::components::SettingsArgs;
 use super::connection::ConnectionArgs;
@@ -92,7 +92,7 @@ pub async fn yaml(args: YamlArgs, connection: &ConnectionArgs) -> anyhow::Result
     yaml = args.field_manager.iter().fold(yaml, Yaml::field_manager);
     yaml = switch_on(yaml, &[(args.fields_only, Yaml::fields_only)]);
     if args.shared.render {
-        return print(&yaml.render().await?);
+        return print(&for_render(yaml, &args.shared, connection)?.render().await?);
     }
     ensure(&args.shared, connection, async |deployer| deployer.ensure_yaml(yaml).await).await
 }
@@ -116,7 +116,7 @@ pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Resu
         ],
     );
     if args.shared.render {
-        return print(&app.render().await?);
+        return print(&for_render(app, &args.shared, connection)?.render().await?);
     }
     ensure(&args.shared, connection, async |deployer| deployer.ensure_chart(app).await).await
 }
@@ -125,7 +125,7 @@ pub async fn component(args: ComponentArgs, connection: &ConnectionArgs) -> anyh
     let app = ComponentApp::new(args.name, args.component).with_settings(args.settings.settings()?);
     let app = args.shared.configure(app)?;
     if args.shared.render {
-        return print(&app.render().await?);
+        return print(&for_render(app, &args.shared, connection)?.render().await?);
     }
     ensure(&args.shared, connection, async |deployer| deployer.ensure_component(app).await).await
 }
@@ -137,6 +137,11 @@ async fn ensure(
 ) -> anyhow::Result<ExitCode> {
     let shown = Shown::connect(connection, args.run.output).await?;
     Ok(args.exit_code(&shown.run(work(&shown.deployer), args.outputs()).await?))
+}
+
+/// Gives `app` the namespace that a run would take from the connection.
+fn for_render<S>(app: App<S>, args: &EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<App<S>> {
+    Ok(if args.run.namespace.is_some() { app } else { app.namespace(connection.default_namespace()?) })
 }
 
 fn print(yaml: &str) -> anyhow::Result<ExitCode> {

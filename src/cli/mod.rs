@@ -125,7 +125,7 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
         Command::Rollback(args) => release::rollback(args, &connection).await,
         Command::Test(args) => release::test(args, &connection).await,
         Command::Remove(args) => release::remove(*args, &connection).await,
-        Command::Template(args) => template::run(*args).await,
+        Command::Template(args) => template::run(*args, &connection).await,
         Command::Components(args) => components::run(args),
         Command::Stack(args) => stack::run(*args, &connection).await,
         Command::Images(args) => images::run(*args).await,

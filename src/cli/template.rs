@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use deployer::{ChartApp, TemplateOptions};
 
+use super::connection::ConnectionArgs;
 use super::patch_args::PatchArgs;
 use super::progress::Progress;
 use super::source_args::SourceArgs;
@@ -19,9 +20,9 @@ pub struct Args {
     /// A folder, a .tgz, a URL, an oci:// reference, or a name in --repo
     #[arg(value_name = "CHART")]
     second: Option<String>,
-    /// The release's namespace
-    #[arg(short, long, default_value = "default")]
-    namespace: String,
+    /// The release's namespace [default: $HELM_NAMESPACE, then the context's]
+    #[arg(short, long)]
+    namespace: Option<String>,
     /// The Kubernetes version that the chart sees [default: 1.36.0]
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,
@@ -55,12 +56,13 @@ pub struct Args {
 }
 
 impl Args {
-    fn app(&self) -> anyhow::Result<ChartApp> {
+    fn app(&self, connection: &ConnectionArgs) -> anyhow::Result<ChartApp> {
         let (name, chart) = match &self.second {
             Some(chart) => (self.first.as_str(), chart),
             None => ("release-name", &self.first),
         };
-        let app = ChartApp::new(name, self.source.source(chart)?).namespace(&self.namespace);
+        let namespace = self.namespace.clone().map_or_else(|| connection.default_namespace(), Ok)?;
+        let app = ChartApp::new(name, self.source.source(chart)?).namespace(namespace);
         let app = self.patches.layers()?.into_iter().fold(app.with_values(self.values.values()?), ChartApp::patch);
         Ok(if self.skip_schema_validation { app.skip_schema_validation() } else { app })
     }
@@ -79,12 +81,12 @@ impl Args {
     }
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     // The process ends within milliseconds. To hand memory back to the system before that costs a tenth of them.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
     let progress = Progress::new();
     let observer = progress.clone();
-    let text = args.app()?.template(args.options().on_event(move |event| observer.observe(event))).await;
+    let text = args.app(connection)?.template(args.options().on_event(move |event| observer.observe(event))).await;
     progress.finish();
     output::print(&text?)?;
     Ok(ExitCode::SUCCESS)

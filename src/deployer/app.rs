@@ -137,7 +137,7 @@ impl<S> App<S> {
 
     /// Keeps this many revisions; 0 keeps all. The default is 10.
     pub fn history_max(self, revisions: usize) -> Self {
-        self.with(|options| options.release.history_max = revisions)
+        self.with(|options| options.history_max = Some(revisions))
     }
 
     /// Makes a revision, and runs the upgrade hooks, although nothing changed.

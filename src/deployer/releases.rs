@@ -84,7 +84,7 @@ impl ReleaseRef {
 
     /// After a rollback, keeps this many revisions; 0 keeps all. The default is 10.
     pub fn history_max(mut self, revisions: usize) -> Self {
-        self.options.release.history_max = revisions;
+        self.options.history_max = Some(revisions);
         self
     }
 

@@ -7,6 +7,7 @@ use std::process::{ExitCode, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Context;
+use deployer::ConnectOptions;
 use deployer::sandbox::Sandbox;
 use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
@@ -40,7 +41,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
 
     let strays = strays::Adopter::start();
-    let mut child = match Command::new(program).args(arguments).env("KUBECONFIG", sandbox.kubeconfig()).spawn() {
+    let mut command = Command::new(program);
+    command.args(arguments).env("KUBECONFIG", sandbox.kubeconfig());
+    // These would lead Helm and deployer past the sandbox, to a real cluster.
+    for name in ConnectOptions::HELM_VARIABLES.iter().filter(|name| name.starts_with("HELM_KUBE")) {
+        command.env_remove(name);
+    }
+    let mut child = match command.spawn() {
         Ok(child) => child,
         Err(cause) => {
             // As a shell reports these.

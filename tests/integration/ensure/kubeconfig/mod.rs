@@ -1,6 +1,7 @@
 //! Every kubeconfig that kubectl takes works, and one that cannot work gives one clear error.
 
 mod credentials;
+mod helm_settings;
 mod oidc;
 mod proxies;
 mod self_signed;
