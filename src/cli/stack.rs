@@ -139,7 +139,7 @@ struct RemoveArgs {
 pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     let progress = Progress::new();
     if args.render {
-        let steps = args.stack(&progress).await?.render().await?;
+        let steps = args.stack(&progress).await?.default_namespace(connection.default_namespace()?).render().await?;
         progress.finish();
         for step in steps {
             output::print(&match step.state {

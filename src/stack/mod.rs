@@ -104,6 +104,7 @@ struct RunOptions {
     timeout: Option<Duration>,
     registry: Option<String>,
     kube_version: Option<String>,
+    default_namespace: Option<String>,
 }
 
 impl Stack {
@@ -180,6 +181,13 @@ impl Stack {
     /// the kubeconfig's.
     pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
         self.namespace = Some(namespace.into());
+        self
+    }
+
+    /// The namespace to assume if neither [`namespace`](Self::namespace) nor the file names one. It stands in for the
+    /// kubeconfig's where there is no cluster, as in [`render`](Self::render).
+    pub fn default_namespace(mut self, namespace: impl Into<String>) -> Self {
+        self.options.default_namespace = Some(namespace.into());
         self
     }
 

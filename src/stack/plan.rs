@@ -81,6 +81,7 @@ impl Plan {
             check_namespace(namespace).map_err(|error| error.at(at.clone()))?;
         }
         let namespace = stack.namespace.clone().or(top.text("namespace").map(String::from));
+        let namespace = namespace.or(stack.options.default_namespace.clone());
         let (shared_files, image_tally) = (stack.patch_files_of_several_steps(), ImageTally::default());
         let mut plan = Self {
             stack,

@@ -53,10 +53,12 @@ fn the_context_and_the_namespace_are_chosen_as_by_helm() {
 
         test.space.chart("where", "1.0.0", &[&config_map("a", "{in: {{ .Release.Namespace }} }")]);
         let space = &test.space;
+        space.write("stack.yaml", "{apiVersion: deployer/v1, kind: Stack, name: s, steps: [{name: x, chart: where}]}");
         for command in [
             space.helm("template x where"),
             space.deployer("template x where"),
             space.deployer("ensure-chart x where --render"),
+            space.deployer("ensure-stack -f stack.yaml --render"),
         ] {
             command.kubeconfig("config").env(setting.0, setting.2).ok().prints(other.namespace());
         }
