@@ -23,34 +23,30 @@
 //! clusters over SSH, and a control plane for tests. The default feature, `cli`, has them all. Without it, pick a
 //! version of `k8s-openapi` yourself.
 
+#![deny(missing_docs)]
+
 mod apply;
 #[cfg(feature = "bundle")]
 pub mod bundle;
-mod chart;
 mod cluster;
 mod component;
 mod deployer;
-mod error;
-mod event;
-mod fetch;
 mod generated;
-mod gotemplate;
 #[cfg(feature = "hosts")]
 mod hosts;
-mod links;
-mod manifest;
-mod mask;
 mod patch;
 mod readiness;
 mod release;
-mod report;
-#[cfg(feature = "sandbox")]
-pub mod sandbox;
 mod source;
 pub mod stack;
-mod version;
-mod watchdog;
-mod yaml;
+
+use deployer_chart as chart;
+use deployer_core::{error, event, links, manifest, mask, report, version, watchdog, yaml};
+use deployer_fetch as fetch;
+use deployer_gotemplate as gotemplate;
+#[cfg(feature = "sandbox")]
+#[doc(inline)]
+pub use deployer_sandbox as sandbox;
 
 pub use apply::Validation;
 pub use chart::Values;

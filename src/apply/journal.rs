@@ -18,8 +18,9 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub fn new(observer: Observer, dry_run: bool) -> Self {
-        let report = Arc::new(Mutex::new(Report { dry_run, ..Report::default() }));
-        Self { report, masker: observer.masker().fork(), observer }
+        let mut report = Report::default();
+        report.dry_run = dry_run;
+        Self { report: Arc::new(Mutex::new(report)), masker: observer.masker().fork(), observer }
     }
 
     /// An observer whose warnings end up in the report, each once.

@@ -40,9 +40,11 @@ use reach::Reach;
 use recall::Recall;
 use script::{Script, Take};
 
+type Render<'a> = dyn Fn(Pass, &dyn ClusterView, &dyn Interceptor) -> Result<Rendered> + 'a;
+
 /// A chart to render, and what is known of its release.
 pub(crate) struct Request<'a> {
-    pub render: &'a dyn Fn(Pass, &dyn ClusterView, &dyn Interceptor) -> Result<Rendered>,
+    pub render: &'a Render<'a>,
     pub cluster: &'a dyn ClusterView,
     /// Reads a Secret by namespace and name. Unlike a `lookup`, that does not make it an input of the release.
     pub read_secret: &'a dyn Fn(&str, &str) -> Result<Option<Value>>,

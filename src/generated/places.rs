@@ -42,7 +42,8 @@ impl Contents {
     pub fn of_objects<'a>(objects: impl IntoIterator<Item = &'a Object>, namespace: &str, with_others: bool) -> Self {
         let mut contents = Self::default();
         for object in objects {
-            let id = ObjectId { namespace: Some(object.namespace().unwrap_or(namespace).into()), ..object.id() };
+            let id =
+                ObjectId::new(object.group(), object.kind(), object.namespace().or(Some(namespace)), object.name());
             if id.is("", "Secret") {
                 contents.add_secret(&id, &object.body);
             } else if with_others {

@@ -114,7 +114,7 @@ impl Build {
                     ready_condition(node).and_then(|it| it["message"].as_str()).unwrap_or("it has not reported");
                 waiting.push(format!("{}: {reason}", machine.name()));
                 if told.insert(machine.name(), reason.to_owned()).as_deref() != Some(reason) {
-                    self.journal.observer.send(Event::Waiting { object, reason: reason.to_owned() });
+                    self.journal.observer.send(Event::waiting(object, reason));
                 }
             }
             if waiting.is_empty() {

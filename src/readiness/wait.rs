@@ -147,7 +147,7 @@ impl<'a> Wait<'a> {
                 }
                 let reason = now.cause.as_ref().map_or_else(|| reason.clone(), |cause| format!("{reason}; {cause}"));
                 self.told.insert(number, now);
-                Event::Waiting { object, reason }
+                Event::waiting(object, reason)
             }
             _ => return,
         };

@@ -116,9 +116,8 @@ impl Release {
     }
 
     fn report(&self, revision: u32, action: ReleaseAction, notes: Option<&str>) {
-        let notes = notes.filter(|notes| !notes.trim().is_empty()).map(|notes| self.run.journal.masker.mask(notes));
-        let change =
-            ReleaseChange { name: self.name.clone(), namespace: self.namespace.clone(), revision, action, notes };
+        let mut change = ReleaseChange::new(&self.name, &self.namespace, revision, action);
+        change.notes = notes.filter(|notes| !notes.trim().is_empty()).map(|notes| self.run.journal.masker.mask(notes));
         self.run.journal.update(|report| report.release = Some(change));
     }
 

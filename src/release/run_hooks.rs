@@ -17,8 +17,7 @@ use crate::report::{HookRun, ObjectId};
 impl Release {
     pub(super) async fn run_hooks(&self, hooks: &mut [Hook], batch: &mut Batch) -> Result<()> {
         let event = batch.event;
-        let announce =
-            |item: &Item| self.run.journal.record_hook(HookRun { object: item.id.clone(), event: event.into() });
+        let announce = |item: &Item| self.run.journal.record_hook(HookRun::new(item.id.clone(), event));
         if self.run.options.dry_run {
             for (_, item) in &batch.steps {
                 announce(item);

@@ -149,7 +149,7 @@ impl StackRun {
     }
 
     pub fn tell(&self, step: &str, state: StepState, message: &str) {
-        self.observer.send(Event::Step { step: step.to_owned(), state, message: message.to_owned() });
+        self.observer.send(Event::step(step, state, message));
     }
 
     async fn step(&self, place: usize, before: Before) -> Outcome {
@@ -273,7 +273,7 @@ impl StackRun {
             if matches!(event, Event::Hook(_)) || matches!(event, Event::Object(change) if change.action.is_change()) {
                 seen.send_replace(Some(true));
             }
-            outer.send(Event::InStep { step: name.clone(), event: Box::new(event.clone()) });
+            outer.send(event.in_step(&name));
         });
         let work = async {
             let outcome = work(deployer.with_observer(observer.hiding(self.masker.clone()))).await;

@@ -242,7 +242,7 @@ impl Remover<'_> {
     }
 
     async fn tell(&self, entry: &StepStatus, state: StepState, message: &str) {
-        self.observer.send(Event::Step { step: entry.name.clone(), state, message: message.to_owned() });
+        self.observer.send(Event::step(&entry.name, state, message));
         self.recorder.removal(entry, state, message.to_owned()).await;
     }
 
@@ -255,8 +255,7 @@ impl Remover<'_> {
         objects: Objects,
     ) -> Result<Report> {
         let (step, outer) = (name.to_owned(), self.observer.clone());
-        let observer =
-            Observer::new(move |event| outer.send(Event::InStep { step: step.clone(), event: event.clone().into() }));
+        let observer = Observer::new(move |event| outer.send(event.in_step(&step)));
         let mut removal = ReleaseRef::new(name).namespace(&release.namespace).wait();
         let options = &mut removal.options;
         (options.apply.delete_data, options.apply.dry_run) = (self.removal.delete_data, self.removal.dry_run);

@@ -91,10 +91,6 @@ pub(super) fn remedy(code: ErrorCode) -> Option<&'static str> {
         Dependencies => Some("clear what stands in the way at the provider"),
         Configuration => Some("correct the configuration"),
         ProblematicWebhook => Some("correct the webhook"),
-        RateLimitsExceeded
-        | RetryableDependencies
-        | ResourcesDepleted
-        | CleanupClusterResources
-        | RetryableConfiguration => None,
+        _ => None,
     }
 }

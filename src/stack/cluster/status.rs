@@ -89,7 +89,7 @@ impl Stage {
     ];
 
     fn event(self, state: StepState, message: String) -> Event {
-        Event::Step { step: format!("cluster/{self}"), state, message }
+        Event::step(format!("cluster/{self}"), state, message)
     }
 }
 

@@ -1,0 +1,57 @@
+//! One file of a chart.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use deployer_core::error::{Error, Result};
+
+#[derive(Clone)]
+pub(super) struct File {
+    /// The path within the chart, with forward slashes.
+    pub name: String,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub(super) enum Content {
+    Held(Bytes),
+    /// Read whenever it is used. A render needs no README, and each large file only for a moment.
+    OnDisk {
+        path: Arc<Path>,
+        size: u64,
+    },
+}
+
+impl File {
+    pub fn new(name: String, data: Vec<u8>) -> Self {
+        Self { name, content: Content::Held(without_mark(data)) }
+    }
+
+    pub fn read(&self) -> Result<Bytes> {
+        self.content.read()
+    }
+}
+
+impl Content {
+    pub fn read(&self) -> Result<Bytes> {
+        match self {
+            Self::Held(data) => Ok(data.clone()),
+            Self::OnDisk { path, size } => read_sized(path, *size).map(without_mark),
+        }
+    }
+}
+
+/// The first `size` bytes, which the caller has counted against the chart's limits.
+pub(super) fn read_sized(path: &Path, size: u64) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; size as usize];
+    let read = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut bytes));
+    read.map(|()| bytes).map_err(|cause| Error::io("read the file", path, &cause))
+}
+
+fn without_mark(data: Vec<u8>) -> Bytes {
+    let start = if data.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    Bytes::from(data).slice(start..)
+}

@@ -1,0 +1,331 @@
+//! The values that a user gives a chart.
+
+mod defaults;
+pub(super) mod set;
+mod template;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+pub(super) use defaults::read_defaults;
+use serde::Serialize;
+use serde_json::{Number, Value};
+use set::{SetKind, apply_set};
+
+use super::Downloader;
+use deployer_core::error::{Error, Location, Result};
+use deployer_fetch::{is_url, without_secrets};
+use deployer_gotemplate as gotemplate;
+
+type Table = serde_json::Map<String, Value>;
+
+/// Values to lay over a chart's defaults.
+///
+/// As with Helm's flags, the kind of a layer decides its rank, and only within a rank does the later one win. From
+/// lowest to highest: files, YAML and objects; templates; `set_json`; `set`; `set_string`; `set_file`; `set_literal`.
+/// Maps merge, lists replace, and a null deletes the chart's default.
+///
+/// Nothing is read until the values are used, and any error is reported then.
+///
+/// ```
+/// # use deployer_chart as deployer;
+/// use deployer::Values;
+///
+/// let values = Values::new()
+///     .yaml("controller: {replicaCount: 2}")
+///     .object(serde_json::json!({"rbac": {"create": false}}))
+///     .set("controller.image.tag=v1.13.0");
+/// assert!(!values.is_empty());
+/// ```
+#[derive(Clone, Default)]
+pub struct Values {
+    plain: Vec<Source>,
+    templates: Vec<(Source, Source)>,
+    sets: Vec<(SetKind, String)>,
+}
+
+#[derive(Clone)]
+enum Source {
+    File(PathBuf),
+    Text { name: &'static str, text: String },
+    Object(Result<Value>),
+}
+
+impl Values {
+    /// No values: the chart's defaults stand.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a YAML or JSON file, as `-f` does. `-` is standard input, and an HTTP or HTTPS URL is downloaded.
+    pub fn file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.plain.push(Source::File(path.into()));
+        self
+    }
+
+    /// Adds YAML or JSON text. Several documents are merged in order.
+    pub fn yaml(mut self, text: impl Into<String>) -> Self {
+        self.plain.push(Source::Text { name: "<values>", text: text.into() });
+        self
+    }
+
+    /// Adds a struct or a map, with the same result as a file that holds it.
+    pub fn object(mut self, object: impl Serialize) -> Self {
+        self.plain.push(Source::object(object));
+        self
+    }
+
+    /// Adds the YAML that a Go template makes of `context`.
+    ///
+    /// The template can call `toYaml` and its relatives, and the Sprig functions that always give the same answer.
+    /// Reading a key that the context lacks is an error.
+    pub fn template(mut self, template: impl Into<String>, context: impl Serialize) -> Self {
+        self.templates
+            .push((Source::Text { name: "<values template>", text: template.into() }, Source::object(context)));
+        self
+    }
+
+    /// Like [`Self::template`], from files, as `--values-template` and `--values-context` do.
+    pub fn template_file(mut self, template: impl Into<PathBuf>, context: impl Into<PathBuf>) -> Self {
+        self.templates.push((Source::File(template.into()), Source::File(context.into())));
+        self
+    }
+
+    /// Adds assignments such as `a.b=1,c[0]=x,d={y,z}`, as `--set` does.
+    pub fn set(self, assignments: impl Into<String>) -> Self {
+        self.with_set(SetKind::Typed, assignments.into())
+    }
+
+    /// Like [`Self::set`], but every value is a string.
+    pub fn set_string(self, assignments: impl Into<String>) -> Self {
+        self.with_set(SetKind::String, assignments.into())
+    }
+
+    /// Like [`Self::set`], but every value is JSON. It also takes one JSON object.
+    pub fn set_json(self, assignments: impl Into<String>) -> Self {
+        self.with_set(SetKind::Json, assignments.into())
+    }
+
+    /// Like [`Self::set`], but every value is the path or URL of a text file that holds it.
+    pub fn set_file(self, assignments: impl Into<String>) -> Self {
+        self.with_set(SetKind::File, assignments.into())
+    }
+
+    /// Adds one `key=value`, whose value is a string taken as it stands.
+    pub fn set_literal(self, assignment: impl Into<String>) -> Self {
+        self.with_set(SetKind::Literal, assignment.into())
+    }
+
+    /// Adds the layers of `other`, each after those of its own rank.
+    pub fn extend(mut self, other: Values) -> Self {
+        self.plain.extend(other.plain);
+        self.templates.extend(other.templates);
+        other.sets.into_iter().fold(self, |values, (kind, text)| values.with_set(kind, text))
+    }
+
+    /// Whether no layer has been added.
+    pub fn is_empty(&self) -> bool {
+        self.plain.is_empty() && self.templates.is_empty() && self.sets.is_empty()
+    }
+
+    fn with_set(mut self, kind: SetKind, text: String) -> Self {
+        self.sets.insert(self.sets.partition_point(|(earlier, _)| *earlier <= kind), (kind, text));
+        self
+    }
+
+    /// As [`resolve_with`](Self::resolve_with), for layers that name no URL.
+    #[doc(hidden)]
+    pub fn resolve(&self, base: Option<Value>) -> Result<UserValues> {
+        self.resolve_with(base, &Downloader::default())
+    }
+
+    /// Reads and merges the layers, over the values of an earlier release if there is a `base`.
+    #[doc(hidden)]
+    pub fn resolve_with(&self, base: Option<Value>, downloader: &Downloader) -> Result<UserValues> {
+        let mut values = Table::new();
+        for source in &self.plain {
+            overlay(&mut values, source.table(downloader)?);
+        }
+        for (template, context) in &self.templates {
+            let (name, text) = template.text(downloader)?;
+            overlay(&mut values, template::evaluate(&name, &text, &context.table(downloader)?)?);
+        }
+        for (kind, text) in &self.sets {
+            apply_set(&mut values, *kind, text, downloader)?;
+        }
+        if let Some(Value::Object(base)) = base.map(as_read_from_file) {
+            reuse(&mut values, base);
+        }
+        Ok(UserValues(values))
+    }
+}
+
+// Values may be secret.
+impl fmt::Debug for Values {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Values({} layers)", self.plain.len() + self.templates.len() + self.sets.len())
+    }
+}
+
+impl Source {
+    fn object(object: impl Serialize) -> Self {
+        let failed = |cause| Error::input(format!("cannot serialize the values: {cause}"));
+        Self::Object(serde_json::to_value(object).map_err(failed))
+    }
+
+    /// A name for errors, and the text.
+    fn text(&self, downloader: &Downloader) -> Result<(String, String)> {
+        match self {
+            Self::File(path) => {
+                let name =
+                    if is_standard_input(path) { "<stdin>".into() } else { without_secrets(&path.to_string_lossy()) };
+                let text = deployer_core::yaml::decode(&read_bytes(path, downloader)?, &name)?.into_owned();
+                Ok((name, text))
+            }
+            Self::Text { name, text } => Ok(((*name).into(), text.trim_start_matches('\u{feff}').into())),
+            Self::Object(object) => Ok(("<values>".into(), object.clone()?.to_string())),
+        }
+    }
+
+    fn table(&self, downloader: &Downloader) -> Result<Table> {
+        match self {
+            Self::Object(object) => into_table(object.clone()?),
+            _ => self.text(downloader).and_then(|(name, text)| parse(&text, &name)),
+        }
+    }
+}
+
+/// The user's layers, merged. As in Helm, a number is an integer only if `--set` made it.
+#[derive(Clone, Default)]
+pub struct UserValues(Table);
+
+impl UserValues {
+    /// The `config` of the release record.
+    pub fn to_json(&self) -> Value {
+        let mut values = Value::Object(self.0.clone());
+        change_numbers(&mut values, |number| {
+            let whole = number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e18);
+            whole.map(|whole| Number::from(whole as i64))
+        });
+        values
+    }
+
+    /// For a digest. Unlike [`Self::to_json`] it tells `--set a=1` from `a: 1` in a file, as templates can.
+    pub fn to_typed_json(&self) -> Value {
+        Value::Object(self.0.clone())
+    }
+
+    pub(super) fn to_map(&self) -> gotemplate::Map {
+        to_map(&self.0)
+    }
+}
+
+fn to_map(table: &Table) -> gotemplate::Map {
+    table.iter().map(|(key, value)| (key.as_str(), to_value(value))).collect()
+}
+
+fn to_value(value: &Value) -> gotemplate::Value {
+    match value {
+        Value::Object(table) => to_map(table).into(),
+        Value::Array(items) => items.iter().map(to_value).collect::<Vec<_>>().into(),
+        scalar => scalar.as_i64().map_or_else(|| gotemplate::Value::from_json(scalar), gotemplate::Value::Int64),
+    }
+}
+
+fn parse(text: &str, file: &str) -> Result<Table> {
+    let mut values = Table::new();
+    for document in deployer_core::yaml::documents(text, file)? {
+        let place = Location::new(file).with_line(document.line);
+        overlay(&mut values, into_table(document.value).map_err(|error| error.at(place))?);
+    }
+    Ok(values)
+}
+
+fn into_table(value: Value) -> Result<Table> {
+    match as_read_from_file(value) {
+        Value::Null => Ok(Table::new()),
+        Value::Object(table) => Ok(table),
+        _ => Err(not_a_map()),
+    }
+}
+
+fn not_a_map() -> Error {
+    Error::input("values must be a map, with lines such as `key: value`")
+}
+
+/// Helm reads every number in a file as a float.
+fn as_read_from_file(mut value: Value) -> Value {
+    change_numbers(&mut value, |number| number.as_f64().and_then(Number::from_f64));
+    value
+}
+
+fn change_numbers(value: &mut Value, change: impl Fn(&Number) -> Option<Number>) {
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Number(number) => *number = change(number).unwrap_or_else(|| number.clone()),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(table) => pending.extend(table.values_mut()),
+            _ => {}
+        }
+    }
+}
+
+/// Merges maps, and lets anything else in `over` replace what is there.
+fn overlay(values: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (values.get_mut(&key), value) {
+            (Some(Value::Object(under)), Value::Object(over)) => overlay(under, over),
+            (_, value) => drop(values.insert(key, value)),
+        }
+    }
+}
+
+/// Keeps what an earlier release was given, except where `values` has a null: there the chart's default returns.
+fn reuse(values: &mut Table, earlier: Table) {
+    for (key, earlier) in earlier {
+        match (values.get_mut(&key), earlier) {
+            (None, earlier) => drop(values.insert(key, earlier)),
+            (Some(Value::Null), earlier) if !earlier.is_null() => drop(values.remove(&key)),
+            (Some(Value::Object(values)), Value::Object(earlier)) => reuse(values, earlier),
+            _ => {}
+        }
+    }
+}
+
+fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn read_bytes(path: &Path, downloader: &Downloader) -> Result<Vec<u8>> {
+    // Standard input can be read only once, but values may be resolved again.
+    static STANDARD_INPUT: OnceLock<Result<Vec<u8>>> = OnceLock::new();
+    if is_standard_input(path) {
+        return STANDARD_INPUT.get_or_init(|| read_bounded(Ok(std::io::stdin()), Path::new("<stdin>"))).clone();
+    }
+    match path.to_str().filter(|text| is_url(text)) {
+        Some(url) => read_bounded(Ok(&downloader.file(url)?[..]), Path::new(&without_secrets(url))),
+        None => read_bounded(std::fs::File::open(path), path),
+    }
+}
+
+fn read_bounded(opened: std::io::Result<impl std::io::Read>, path: &Path) -> Result<Vec<u8>> {
+    const MAX_BYTES: u64 = 32 << 20;
+    let mut bytes = Vec::new();
+    let read = opened.and_then(|source| std::io::Read::read_to_end(&mut source.take(MAX_BYTES + 1), &mut bytes));
+    if read.map_err(|cause| Error::io("read the file", path, &cause))? as u64 > MAX_BYTES {
+        let message = format!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20);
+        return Err(Error::new(deployer_core::error::ErrorKind::Limit, message).at(Location::of_path(path)));
+    }
+    Ok(bytes)
+}
+
+/// A file for `--set-file`, byte for byte.
+fn read_text(path: &str, downloader: &Downloader) -> Result<String> {
+    String::from_utf8(read_bytes(Path::new(path), downloader)?).map_err(|_| {
+        Error::input("the file is not UTF-8 text")
+            .at(Location::new(without_secrets(path)))
+            .with_hint("encode a binary file as base64 first")
+    })
+}

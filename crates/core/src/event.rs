@@ -1,0 +1,140 @@
+//! What happens during a run, for observers. The library itself prints nothing.
+
+use std::sync::Arc;
+
+use crate::mask::Masker;
+use crate::report::{Change, HookRun, ObjectId};
+
+/// Something that just happened.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// Something deserves attention, but the run goes on.
+    Warning(String),
+    /// An object has been dealt with.
+    Object(Change),
+    /// A hook is about to run.
+    Hook(HookRun),
+    /// An object is being waited for. Sent again whenever the reason changes.
+    #[non_exhaustive]
+    Waiting {
+        /// The object.
+        object: ObjectId,
+        /// Why it is not ready, or not gone.
+        reason: String,
+    },
+    /// An object that was waited for is ready.
+    Ready(ObjectId),
+    /// An object that was waited for is gone.
+    Gone(ObjectId),
+    /// The run is held up, by a request that will be tried again or by another run's lock.
+    Delayed(String),
+    /// A download or upload has moved on.
+    #[non_exhaustive]
+    Transfer {
+        /// What is being transferred.
+        name: String,
+        /// The bytes so far.
+        done: u64,
+        /// The bytes in all, where known. The last event of a transfer has it equal to `done`: 0, if it failed.
+        total: Option<u64>,
+    },
+    /// A step of a stack has changed state.
+    #[non_exhaustive]
+    Step {
+        /// The step's name.
+        step: String,
+        /// Its new state.
+        state: StepState,
+        /// Why, or what it did.
+        message: String,
+    },
+    /// Something happened within a step of a stack.
+    #[non_exhaustive]
+    InStep {
+        /// The step's name.
+        step: String,
+        /// What happened.
+        event: Box<Event>,
+    },
+}
+
+#[doc(hidden)]
+impl Event {
+    pub fn waiting(object: ObjectId, reason: impl Into<String>) -> Self {
+        Self::Waiting { object, reason: reason.into() }
+    }
+
+    pub fn transfer(name: impl Into<String>, done: u64, total: Option<u64>) -> Self {
+        Self::Transfer { name: name.into(), done, total }
+    }
+
+    pub fn step(step: impl Into<String>, state: StepState, message: impl Into<String>) -> Self {
+        Self::Step { step: step.into(), state, message: message.into() }
+    }
+
+    pub fn in_step(&self, step: impl Into<String>) -> Self {
+        Self::InStep { step: step.into(), event: Box::new(self.clone()) }
+    }
+}
+
+/// How far a step of a stack has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum StepState {
+    /// It has not started.
+    Pending,
+    /// It is under way.
+    Running,
+    /// It is done.
+    Succeeded,
+    /// It ended with an error.
+    Failed,
+    /// It did not run, because a step that it needs did not succeed.
+    Skipped,
+    /// Its `when` is false.
+    Disabled,
+    /// A preview could not judge it, because its inputs are not known yet.
+    Deferred,
+    /// It left the stack, and is still installed.
+    Orphaned,
+    /// It has been removed.
+    Removed,
+}
+
+/// Where events go. The default drops them.
+#[derive(Clone)]
+pub struct Observer {
+    observe: Arc<dyn Fn(&Event) + Send + Sync>,
+    /// What this observer must not be shown, beyond the secrets that a run finds by itself.
+    masker: Masker,
+}
+
+impl Observer {
+    pub fn new(observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self { observe: Arc::new(observe), masker: Masker::default() }
+    }
+
+    pub fn hiding(self, masker: Masker) -> Self {
+        Self { masker, ..self }
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
+    pub fn send(&self, event: Event) {
+        (self.observe)(&event);
+    }
+
+    pub fn warn(&self, message: impl Into<String>) {
+        self.send(Event::Warning(message.into()));
+    }
+}
+
+impl Default for Observer {
+    fn default() -> Self {
+        Self::new(|_| {})
+    }
+}

@@ -1,0 +1,13 @@
+//! What all crates of deployer share: errors, reports and events, YAML, versions, and Kubernetes objects.
+//!
+//! Use it through the crate `deployer`. Only what that exports is stable.
+
+pub mod error;
+pub mod event;
+pub mod links;
+pub mod manifest;
+pub mod mask;
+pub mod report;
+pub mod version;
+pub mod watchdog;
+pub mod yaml;

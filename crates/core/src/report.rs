@@ -1,0 +1,207 @@
+//! What a run changed.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Names one object in a cluster. The API version is left out: it is only a view of the object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ObjectId {
+    /// The API group, empty for the core group.
+    pub group: String,
+    /// The kind, such as `Deployment`.
+    pub kind: String,
+    /// The namespace, absent for an object of the whole cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The name.
+    pub name: String,
+}
+
+impl ObjectId {
+    #[doc(hidden)]
+    pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
+        Self { group: group.into(), kind: kind.into(), namespace: namespace.map(Into::into), name: name.into() }
+    }
+
+    #[doc(hidden)]
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.group == group && self.kind == kind
+    }
+}
+
+/// `Kind/name`, or `Kind/namespace/name`.
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{}/{namespace}/{}", self.kind, self.name),
+            None => write!(f, "{}/{}", self.kind, self.name),
+        }
+    }
+}
+
+/// What happened to an object, or in a dry run what would.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Action {
+    /// It did not exist.
+    Created,
+    /// It existed, and differed.
+    Configured,
+    /// It matched already.
+    Unchanged,
+    /// It is no longer wanted.
+    Deleted,
+    /// It is no longer wanted, but deleting it could lose data or harm its owner.
+    Kept,
+}
+
+impl Action {
+    /// Whether the object was written to.
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Created | Self::Configured | Self::Deleted)
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Created => "created",
+            Self::Configured => "configured",
+            Self::Unchanged => "unchanged",
+            Self::Deleted => "deleted",
+            Self::Kept => "kept",
+        })
+    }
+}
+
+/// One object's line of a [`Report`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Change {
+    /// The object.
+    pub object: ObjectId,
+    /// What happened to it.
+    pub action: Action,
+    /// Why, where the action alone does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The field managers whose values were overwritten.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taken_from: Vec<String>,
+    /// A unified diff, if diffs were asked for. The values of Secrets are masked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+impl Change {
+    #[doc(hidden)]
+    pub fn new(object: ObjectId, action: Action) -> Self {
+        Self { object, action, reason: None, taken_from: Vec::new(), diff: None }
+    }
+
+    #[doc(hidden)]
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
+        self.reason = Some(reason.into());
+        self
+    }
+}
+
+/// What happened to a release as a whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ReleaseAction {
+    /// It did not exist, or had never been deployed.
+    Installed,
+    /// It has a new revision.
+    Upgraded,
+    /// It has a new revision with the content of an earlier one.
+    RolledBack,
+    /// It has no new revision. Objects may still have been put back.
+    Unchanged,
+    /// It is gone.
+    Removed,
+}
+
+/// The release that a run worked on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ReleaseChange {
+    /// The release's name.
+    pub name: String,
+    /// The namespace that holds its records.
+    pub namespace: String,
+    /// Its revision after the run.
+    pub revision: u32,
+    /// What happened to it.
+    pub action: ReleaseAction,
+    /// The chart's rendered `NOTES.txt`. It may quote secrets, so it is not serialized.
+    #[serde(skip)]
+    pub notes: Option<String>,
+}
+
+impl ReleaseChange {
+    #[doc(hidden)]
+    pub fn new(name: &str, namespace: &str, revision: u32, action: ReleaseAction) -> Self {
+        Self { name: name.into(), namespace: namespace.into(), revision, action, notes: None }
+    }
+}
+
+/// A hook that ran, or in a dry run would.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HookRun {
+    /// The hook's object.
+    pub object: ObjectId,
+    /// The event that it ran for, such as `pre-install`.
+    pub event: String,
+}
+
+impl HookRun {
+    #[doc(hidden)]
+    pub fn new(object: ObjectId, event: &str) -> Self {
+        Self { object, event: event.into() }
+    }
+}
+
+/// The outcome of a run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Report {
+    /// Whether nothing was written, and this is what would have happened.
+    pub dry_run: bool,
+    /// The release, for a run that has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<ReleaseChange>,
+    /// A line for each object, in the order of installation.
+    pub objects: Vec<Change>,
+    /// The hooks, in the order in which they ran.
+    pub hooks: Vec<HookRun>,
+    /// The fields that were asked for, by name.
+    pub outputs: BTreeMap<String, serde_json::Value>,
+    /// The same for showing to people, with the secret values in them masked.
+    #[serde(skip)]
+    pub masked_outputs: BTreeMap<String, serde_json::Value>,
+    /// Warnings, the API server's included.
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    /// Whether the run changed anything, or in a dry run would.
+    pub fn changed(&self) -> bool {
+        self.objects.iter().any(|change| change.action.is_change())
+            || self.release.as_ref().is_some_and(|release| release.action != ReleaseAction::Unchanged)
+    }
+
+    /// How many objects `action` happened to.
+    pub fn count(&self, action: Action) -> usize {
+        self.objects.iter().filter(|change| change.action == action).count()
+    }
+}

@@ -1,0 +1,229 @@
+//! What the user says about how to download.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::header::HeaderValue;
+use url::{Origin, Url};
+
+/// How charts, files and images are downloaded: credentials, certificates and the cache.
+///
+/// Proxies come from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Credentials that are not given here are looked
+/// for in Helm's and Docker's configuration, once a server asks for some.
+///
+/// ```
+/// # use deployer_fetch as deployer;
+/// let options = deployer::FetchOptions::new().credentials("robot", "s3cret").ca_file("corporate-ca.pem");
+/// assert!(!format!("{options:?}").contains("s3cret"));
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct FetchOptions {
+    /// For whichever host the chart, URL or bundle names.
+    login: Option<Login>,
+    host_logins: Vec<(String, Login)>,
+    pub(super) origin_logins: Vec<(Origin, Login)>,
+    pub(super) tls: Tls,
+    pub(super) plain_http: bool,
+    pub offline: bool,
+    pub refresh: bool,
+    pub(super) cache_dir: Option<PathBuf>,
+    pub(super) pass_credentials: bool,
+    pub(super) registry_config: Option<PathBuf>,
+    pub(super) repository_config: Option<PathBuf>,
+}
+
+/// A user name and its password.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Login {
+    pub username: String,
+    pub password: String,
+}
+
+impl Login {
+    pub fn header(&self) -> Option<HeaderValue> {
+        secret_header(&format!("Basic {}", BASE64_STANDARD.encode(format!("{}:{}", self.username, self.password))))
+    }
+}
+
+pub(super) fn secret_header(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+impl fmt::Debug for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Login(hidden)")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Tls {
+    pub ca_files: Vec<PathBuf>,
+    /// The files of a certificate and of its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+    pub skip_verify: bool,
+}
+
+impl FetchOptions {
+    /// No credentials, the system's certificate authorities, and the user's cache folder.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Logs in to the host that the chart, URL or bundle names. No other host gets to see the password.
+    #[must_use]
+    pub fn credentials(mut self, username: impl Into<String>, password: impl Into<String>) -> Self {
+        self.login = Some(Login { username: username.into(), password: password.into() });
+        self
+    }
+
+    /// Logs in to `host` (`name` or `name:port`), wherever it is met: as the home of a dependency or of an image, say.
+    /// A name with no port stands for HTTPS, unless [`plain_http`](Self::plain_http) is set.
+    #[must_use]
+    pub fn credentials_for(
+        mut self,
+        host: impl Into<String>,
+        username: impl Into<String>,
+        password: impl Into<String>,
+    ) -> Self {
+        self.host_logins.push((host.into(), Login { username: username.into(), password: password.into() }));
+        self
+    }
+
+    /// Lets a repository's credentials go to whichever host its index keeps the chart on.
+    #[must_use]
+    pub fn pass_credentials(mut self) -> Self {
+        self.pass_credentials = true;
+        self
+    }
+
+    /// Takes the logins of `helm registry login` from this file, in place of `$HELM_REGISTRY_CONFIG`.
+    #[must_use]
+    pub fn registry_config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.registry_config = Some(path.into());
+        self
+    }
+
+    /// Takes the repositories of `helm repo add` from this file, in place of `$HELM_REPOSITORY_CONFIG`.
+    #[must_use]
+    pub fn repository_config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.repository_config = Some(path.into());
+        self
+    }
+
+    /// Trusts the certificate authorities in a PEM file, beside the system's.
+    #[must_use]
+    pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tls.ca_files.push(path.into());
+        self
+    }
+
+    /// Shows this certificate to servers that ask for one. Both files are PEM.
+    #[must_use]
+    pub fn client_certificate(mut self, certificate: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Self {
+        self.tls.identity = Some((certificate.into(), key.into()));
+        self
+    }
+
+    /// Accepts any certificate, so anyone on the way can read the credentials and change what is not pinned.
+    #[must_use]
+    pub fn insecure_skip_tls_verify(mut self) -> Self {
+        self.tls.skip_verify = true;
+        self
+    }
+
+    /// Speaks HTTP to OCI registries, in place of HTTPS, and follows redirects from HTTPS to HTTP.
+    #[must_use]
+    pub fn plain_http(mut self) -> Self {
+        self.plain_http = true;
+        self
+    }
+
+    /// Uses only the cache. Whatever would need the network is an error.
+    #[must_use]
+    pub fn offline(mut self) -> Self {
+        self.offline = true;
+        self
+    }
+
+    /// Asks the server even about an exact version that is cached, in case it has been published anew.
+    #[must_use]
+    pub fn refresh(mut self) -> Self {
+        self.refresh = true;
+        self
+    }
+
+    /// Keeps downloads here, in place of `$DEPLOYER_CACHE_DIR` or `deployer` in the user's cache folder.
+    #[must_use]
+    pub fn cache_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.cache_dir = Some(path.into());
+        self
+    }
+
+    /// Ties the credentials that name no host to the host of `url` (HTTP, HTTPS or OCI), or drops them if there is
+    /// none. Options must pass through here before they are used for anything that the user did not name.
+    #[doc(hidden)]
+    pub fn only_for(mut self, url: Option<&str>) -> Self {
+        let url = url.map(|url| url.replacen("oci://", &format!("{}://", self.registry_scheme()), 1));
+        let origin = url.and_then(|url| Url::parse(&url).ok()).map(|url| url.origin());
+        self.origin_logins.extend(origin.zip(self.login.take()));
+        self
+    }
+
+    /// These options with the login for `index` given to the host of `link` too, if the user has allowed that.
+    pub(super) fn passing_login(&self, index: &Url, link: &Url) -> Option<Self> {
+        let loses_encryption = index.scheme() == "https" && link.scheme() == "http" && !self.plain_http;
+        let is_wanted = self.pass_credentials && !loses_encryption && self.login_for(link).is_none();
+        let login = self.login_for(index).filter(|_| is_wanted)?;
+        let mut options = self.clone();
+        options.origin_logins.push((link.origin(), login.clone()));
+        Some(options)
+    }
+
+    pub(super) fn registry_scheme(&self) -> &'static str {
+        if self.plain_http { "http" } else { "https" }
+    }
+
+    pub(super) fn login_for(&self, url: &Url) -> Option<&Login> {
+        let (origin, name, port) = (url.origin(), url.host_str()?, url.port_or_known_default()?);
+        let is_usual_port = url.port().is_none() && (url.scheme() == "https" || self.plain_http);
+        let is_host = |host: &str| {
+            host.eq_ignore_ascii_case(&format!("{name}:{port}")) || (is_usual_port && host.eq_ignore_ascii_case(name))
+        };
+        let by_origin = self.origin_logins.iter().find(|(given, _)| *given == origin).map(|(_, login)| login);
+        by_origin.or_else(|| self.host_logins.iter().find(|(host, _)| is_host(host)).map(|(_, login)| login))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn logs_in(options: &FetchOptions, url: &str) -> bool {
+        options.login_for(&url.parse().unwrap()).is_some()
+    }
+
+    #[test]
+    fn credentials_go_to_one_scheme_host_and_port() {
+        let given = FetchOptions::new().credentials("me", "s3cret");
+        assert!(!logs_in(&given, "https://charts.example/x"));
+        for options in [
+            given.clone().only_for(Some("https://charts.example/stable")),
+            given.clone().only_for(Some("oci://charts.example/web:1")).only_for(Some("https://other.example")),
+            FetchOptions::new().credentials_for("Charts.example", "me", "s3cret"),
+        ] {
+            assert!(logs_in(&options, "https://charts.example:443/other/x.tgz"));
+            for other in [
+                "http://charts.example",
+                "https://charts.example:8443",
+                "https://a.charts.example",
+                "https://other.example",
+            ] {
+                assert!(!logs_in(&options, other), "{other}");
+            }
+        }
+        assert!(!logs_in(&given.only_for(None).only_for(Some("https://charts.example")), "https://charts.example"));
+    }
+}
