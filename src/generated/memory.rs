@@ -56,3 +56,17 @@ impl Remembered {
         self.call.split(' ').next().and_then(Kind::of)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_opens_whole() {
+        let stored: serde_json::Value =
+            serde_json::from_str(include_str!("../../testdata/formats/generated-1.json")).unwrap();
+        let memory = Memory::deserialize(&stored).unwrap();
+        assert!(memory.is_readable() && memory.draws[1].kind() == Some(Kind::Certificate));
+        assert_eq!(serde_json::to_value(memory).unwrap(), stored);
+    }
+}

@@ -120,7 +120,7 @@ impl Release {
             revision: Revision::of(record),
             values: record.config(),
             manifest: record.manifest.clone(),
-            notes: record.info("notes").map(|notes| self.run.journal.mask(notes)),
+            notes: record.info("notes").map(|notes| self.run.journal.masker.mask(notes)),
             drift,
         })
     }
