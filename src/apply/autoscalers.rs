@@ -120,7 +120,8 @@ impl Run {
         let path = known_path.or(defined_path).unwrap_or(USUAL_PATH.into());
         let has_count = !at(&wanted, &path).is_null();
         // An autoscaler does not start a workload that we have stopped.
-        let was_stopped_by_us = *at(live, &path) == 0 && is_ours(&path);
+        let was_stopped_by_us =
+            *at(live, &path) == 0 && (is_ours(&path) || item.former.iter().any(|body| *at(body, &path) == 0));
         let scaler = match search {
             _ if !would_change(&path) || was_stopped_by_us => return Ok(None),
             Search::Found(autoscaler) => Some(autoscaler),

@@ -76,11 +76,13 @@ fn foreign_fields(whole: &Value, wanted: &Value, desired: &Value) -> Vec<Path> {
             }
             _ => Vec::new(),
         };
+        // A map of somebody else's goes with its last field, and is not left empty.
+        let goes_whole = children.len() == 1 && ours.iter().all(|it| it.is_null());
         for (step, child, ours) in children {
             path.push(step);
             if !matches!(path[0].as_str(), "metadata" | "status") {
                 let is_foreign = ours.iter().all(|it| it.is_null());
-                found.extend(is_foreign.then(|| path.clone()));
+                found.extend((is_foreign && !goes_whole).then(|| path.clone()));
                 // An item of somebody else's goes whole, and is not left as a stump.
                 if !(is_foreign && value.is_array()) {
                     collect(child, ours, path, found);

@@ -112,6 +112,7 @@ impl Run {
             change.action = Action::Configured;
             match self.difference(item, before, after) {
                 Difference::None => change.action = Action::Unchanged,
+                Difference::Ownership if item.autoscaled.as_ref().is_some_and(|count| count.note.is_some()) => {}
                 Difference::Ownership => change.reason = Some("only the ownership of its fields changed".into()),
                 Difference::Content if change.reason.is_some() => {}
                 Difference::Content => change.taken_from = managed::taken_from(before, after, &self.options.manager),

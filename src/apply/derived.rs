@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Item;
+use super::compare::contains;
 use super::managed::{field_path, holds};
 
 /// A derived field that has to be removed, so that the server derives it anew.
@@ -102,9 +103,16 @@ impl Update<'_> {
     /// An object with no labels of its own is given those of its template.
     fn template_labels(&self) -> Vec<Stale> {
         let [live, wanted] = self.at(&["metadata", "labels"]);
-        let is_stale = wanted.is_object()
+        let path = ["spec", "template", "metadata", "labels"];
+        let [live_template, wanted_template] = self.at(&path);
+        let is_dropped = |key: &String| {
+            wanted_template[key].is_null() && holds(self.ours, &field_path(&[&path[..], &[key.as_str()]].concat()))
+        };
+        let template_changes = !contains(live_template, wanted_template)
+            || live_template.as_object().is_some_and(|labels| labels.keys().any(is_dropped));
+        let is_stale = (wanted.is_object() || template_changes)
             && !holds(self.ours, &field_path(&["metadata", "labels"]))
-            && *live == self.live["spec"]["template"]["metadata"]["labels"];
+            && live == live_template;
         let keys = live.as_object().filter(|_| is_stale).into_iter().flat_map(|labels| labels.keys());
         keys.map(|key| Stale::default_value(field_path(&["metadata", "labels", key]))).collect()
     }

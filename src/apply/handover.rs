@@ -37,7 +37,9 @@ impl Run {
         }
         let mut api_version = inherited.first().map_or(&live["apiVersion"], |entry| &entry["apiVersion"]);
         for stale in derived::stale_fields(item, &wanted, &ours) {
-            if stale.is_left_to_others && others.iter().any(|other| holds(&other["fieldsV1"], &stale.path)) {
+            // A tool that wrote the same object before us holds the defaults too, and has not chosen them.
+            let has_chosen = |theirs: &Value| holds(theirs, &stale.path) && !managed::overlap(theirs, &ours);
+            if stale.is_left_to_others && others.iter().any(|other| has_chosen(&other["fieldsV1"])) {
                 continue;
             }
             others.iter_mut().for_each(|other| managed::give_up(&mut other["fieldsV1"], &stale.path));

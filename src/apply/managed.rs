@@ -69,6 +69,15 @@ pub(super) fn holds(fields: &Value, path: &[String]) -> bool {
     !path.iter().fold(fields, |parent, key| &parent[key]).is_null()
 }
 
+/// Whether two field sets have a value in common.
+pub(super) fn overlap(left: &Value, right: &Value) -> bool {
+    let parts = left.as_object().into_iter().flatten().filter(|(key, _)| *key != ".");
+    parts.map(|(key, left)| (left, &right[key])).any(|(left, right)| match has_parts(left) {
+        true => overlap(left, right),
+        false => !right.is_null() && !has_parts(right),
+    })
+}
+
 /// Removes the field at `path` from a field set.
 pub(super) fn give_up(fields: &mut Value, path: &[String]) {
     let (Some(fields), Some((key, rest))) = (fields.as_object_mut(), path.split_first()) else { return };

@@ -200,6 +200,11 @@ pub(super) fn is_immutable(failure: &ApiError) -> bool {
         "may not change",
         "cannot change",
         "may not be changed",
+        "must not update",
+        "can not be modified",
+        "less than or equal to previous value",
+        // A Job's template cannot lose all of its labels, as those that the server added would go with them.
+        "labels[job-name]: Required value",
         "updates to parameters",
         "updates to provisioner",
         "updates to reclaimPolicy",

@@ -22,8 +22,12 @@ impl Run {
     /// Whether the server would accept an apply of `desired`, and answer with the wrong object.
     pub(super) fn apply_would_mislead(&self, item: &Item, desired: &Value, dry_run: bool) -> bool {
         let Some(live) = &item.live else { return false };
+        // The server prunes in each manager's API version, and takes an autoscaler's default metric for one to keep.
+        let is_in_other_version = |entry: &Value| entry["apiVersion"] != live["apiVersion"];
+        let mixes_versions = item.id.group == "autoscaling" && managed::entries(live).iter().any(is_in_other_version);
         // A dry run has handed nothing over, so its answer would have fields that a real run drops.
         dry_run && self.handover(item).is_some()
+            || mixes_versions
             || empties_a_map(desired, managed::applied_by(live, &self.options.manager))
     }
 

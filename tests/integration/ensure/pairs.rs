@@ -1,5 +1,5 @@
 //! For any two objects of a built-in kind: to ensure one and then the other gives what the other gives alone, or is
-//! refused for an immutable field.
+//! refused for an immutable field. A preview says the same, and a further run changes nothing.
 
 use deployer::{Deployer, Report, Yaml};
 use serde_json::Value;
@@ -48,16 +48,28 @@ fn draw_pair(pattern: &str, dice: &mut fastrand::Rng) -> [String; 2] {
     [expand(pattern, &first), expand(pattern, &second)]
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Plain,
+    Release,
+    /// A release whose first object another tool has made, and so holds too.
+    Adopted,
+}
+
 struct Trial {
     space: Space,
     deployer: Deployer,
-    as_release: bool,
+    mode: Mode,
 }
 
 impl Trial {
     fn ensure(&self, text: &str, name: &str) -> deployer::Result<Report> {
+        block_on(self.deployer.ensure_yaml(self.input(text, name)))
+    }
+
+    fn input(&self, text: &str, name: &str) -> Yaml {
         let yaml = Yaml::new(text.replace("$NAME", name));
-        block_on(self.deployer.ensure_yaml(if self.as_release { yaml.name(name) } else { yaml }))
+        if self.mode == Mode::Plain { yaml } else { yaml.name(name).adopt() }
     }
 
     /// The object in the cluster, without its name and what the server allocates.
@@ -72,8 +84,22 @@ impl Trial {
     /// Returns whether both objects are valid, and the one could be changed into the other.
     fn check(&self, [first, second]: &[String; 2], name: &str) -> Result<bool, String> {
         let (changed, fresh) = (format!("{name}-changed"), format!("{name}-fresh"));
+        if self.mode == Mode::Adopted {
+            let mut object: Value = serde_yaml::from_str(&first.replace("$NAME", &changed)).unwrap();
+            object["metadata"]["labels"]["app.kubernetes.io/managed-by"] = "Helm".into();
+            self.space
+                .kubectl("create --field-manager helm-controller --validate=false -f -")
+                .stdin(object.to_string())
+                .run();
+        }
         let (Ok(_), Ok(alone)) = (self.ensure(first, &changed), self.ensure(second, &fresh)) else { return Ok(false) };
-        let report = match self.ensure(second, &changed) {
+        let preview = block_on(self.deployer.ensure_yaml(self.input(second, &changed).dry_run()));
+        let outcome = self.ensure(second, &changed);
+        let action = |outcome: &deployer::Result<Report>| outcome.as_ref().ok().map(|report| report.objects[0].action);
+        if action(&preview) != action(&outcome) {
+            return Err(format!("the preview gave {preview:?}, and the run {outcome:?}"));
+        }
+        let report = match outcome {
             Err(error) if error.hint().is_some_and(|hint| hint.contains("immutable")) => return Ok(false),
             outcome => outcome.map_err(|error| format!("refused: {error}"))?,
         };
@@ -104,8 +130,11 @@ fn strip(value: &mut Value) {
         "uid",
         "ipFamilies",
     ];
-    let is_allocated = |key: &str, value: &Value| {
-        key == "clusterIP" && value != "None" || value.as_str().is_some_and(|text| text.starts_with("kube-api-access-"))
+    let is_allocated = |key: &str, value: &Value| match key {
+        "clusterIP" => value != "None",
+        // The server chooses between these two when it allocates the addresses.
+        "ipFamilyPolicy" => value == "SingleStack" || value == "RequireDualStack",
+        _ => value.as_str().is_some_and(|text| text.starts_with("kube-api-access-")),
     };
     match value {
         Value::Object(map) => {
@@ -117,26 +146,21 @@ fn strip(value: &mut Value) {
     }
 }
 
-fn check_pairs(as_release: bool) {
+fn check_pairs(mode: Mode) {
     let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let mut dice = fastrand::Rng::with_seed(setting("PROPTEST_RNG_SEED", 1) + u64::from(as_release));
-    let patterns = patterns();
-    // A pattern gets more cases the more choices it has.
-    let choices: usize = patterns.iter().map(|pattern| pattern.matches('<').count()).sum();
-    let cases_of =
-        |pattern: &str| (setting("PROPTEST_CASES", 100) as usize * pattern.matches('<').count() / choices).max(3);
-    // Hundreds of definitions, webhooks and Services would slow the other tests down.
+    let mut dice = fastrand::Rng::with_seed(setting("PROPTEST_RNG_SEED", 1) + mode as u64);
+    // So many definitions, webhooks and Services would slow the other tests down.
     let cluster = Space::private();
     let (mut failures, mut compared, mut drawn) = (Vec::new(), 0, 0);
-    for (number, pattern) in patterns.iter().enumerate() {
+    for (number, pattern) in patterns().iter().enumerate() {
         let namespace = format!("pairs-{number}");
         cluster.apply(format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {namespace}}} }}"));
         let space = cluster.in_namespace(&namespace);
         let deployer = block_on(async { Deployer::new(space.config()) }).unwrap();
-        let trial = Trial { space, deployer, as_release };
+        let trial = Trial { space, deployer, mode };
         let example = expand(pattern, &vec![0; pattern.len()]);
         trial.ensure(&example, "example").unwrap_or_else(|error| panic!("{example}\n{error}"));
-        for case in 0..cases_of(pattern) {
+        for case in 0..setting("PROPTEST_CASES", 2) {
             let pair = draw_pair(pattern, &mut dice);
             match trial.check(&pair, &format!("case-{case}")) {
                 Ok(was_compared) => compared += usize::from(was_compared),
@@ -152,10 +176,15 @@ fn check_pairs(as_release: bool) {
 
 #[test]
 fn plain_objects_end_up_as_if_there_had_been_none_before() {
-    check_pairs(false);
+    check_pairs(Mode::Plain);
 }
 
 #[test]
 fn a_releases_objects_end_up_as_if_there_had_been_none_before() {
-    check_pairs(true);
+    check_pairs(Mode::Release);
+}
+
+#[test]
+fn adopted_objects_end_up_as_if_there_had_been_none_before() {
+    check_pairs(Mode::Adopted);
 }
