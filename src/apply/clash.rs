@@ -21,7 +21,9 @@ type Path = Vec<String>;
 
 impl Run {
     pub(super) fn may_be_clash(&self, item: &Item, refusal: &ApiError) -> bool {
-        let is_invalid = refusal.is(422) && !refusal.causes.is_empty() && !is_immutable(refusal);
+        // A reference to something that we drop, such as a mount of our volume, is for its author to sort out.
+        let is_exclusion = |(_, message): &(String, String)| !message.starts_with("Not found");
+        let is_invalid = refusal.is(422) && refusal.causes.iter().any(is_exclusion) && !is_immutable(refusal);
         is_invalid && item.live.is_some() && !self.options.fields_only
     }
 

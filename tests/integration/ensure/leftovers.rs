@@ -151,6 +151,17 @@ fn a_field_that_excludes_ours_goes_and_no_other_does() {
 }
 
 #[test]
+fn a_container_of_others_is_not_removed_for_using_a_volume_that_we_drop() {
+    let space = Space::new();
+    ensure(&space, &web_with("volumes: [{name: v, emptyDir: {}}]"), "");
+    let theirs = json!([{"name": "theirs", "image": "a", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}]);
+    space.patch("Deployment", "web", json!({"spec": {"template": {"spec": {"initContainers": theirs}}}}));
+    space.write("app.yaml", deployment("web", "", ""));
+    space.deployer("ensure-yaml -f app.yaml").fails_with("Not found");
+    assert_eq!(pod_spec(&space)["initContainers"][0]["volumeMounts"], theirs[0]["volumeMounts"]);
+}
+
+#[test]
 fn a_conversion_webhook_can_go_after_an_injector_has_filled_it() {
     for conversion in ["conversion: {strategy: None},", ""] {
         let space = Space::new();
