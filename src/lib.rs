@@ -38,6 +38,7 @@ mod patch;
 mod readiness;
 mod release;
 mod source;
+mod spec;
 pub mod stack;
 
 use deployer_chart as chart;

@@ -1,36 +1,10 @@
 //! What a caller may decide about how objects are written.
 
 use crate::error::{Error, Result};
-use crate::readiness::{FieldPath, Readiness};
+use crate::readiness::FieldPath;
 use crate::report::ObjectId;
-
-/// What to do about a field that an object's schema does not have.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Validation {
-    /// Fail, naming the field.
-    #[default]
-    Strict,
-    /// Leave the field out, with a warning.
-    Warn,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ApplyOptions {
-    pub manager: String,
-    pub dry_run: bool,
-    pub diff: bool,
-    pub wait: bool,
-    pub fields_only: bool,
-    pub recreate: bool,
-    pub reconcile: bool,
-    pub delete_data: bool,
-    /// Whether data stays elsewhere that the Secrets of this run may open.
-    pub keep_secrets: bool,
-    pub validation: Validation,
-    pub ignored: Vec<IgnoredField>,
-    pub readiness: Readiness,
-}
+pub(crate) use crate::spec::ApplyOptions;
+pub use crate::spec::Validation;
 
 /// A field that is left to others once its object exists.
 #[derive(Clone, Debug)]

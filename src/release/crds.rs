@@ -6,25 +6,13 @@ use super::Release;
 use super::ownership::Owner;
 use crate::apply::{Item, contains};
 use crate::report::ObjectId;
+pub use crate::spec::CrdPolicy;
 use crate::version::Version;
 
 /// The release that last wrote a definition, as `namespace/name`.
 pub(super) const WRITTEN_BY: &str = "deployer/release";
 const CHART: &str = "deployer/chart";
 const CHART_VERSION: &str = "deployer/chart-version";
-
-/// What to do with the files in a chart's `crds/` folder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum CrdPolicy {
-    /// Create those that are missing, as Helm does.
-    Create,
-    /// Create or update them.
-    #[default]
-    Upgrade,
-    /// Leave them all alone.
-    Skip,
-}
 
 impl Release {
     /// Notes on a definition who writes it, and exempts it if a later version of the chart wrote it before.

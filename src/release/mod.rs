@@ -43,6 +43,7 @@ use crate::apply::Run;
 use crate::cluster::WriteOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::{ReleaseAction, ReleaseChange, Report};
+pub(crate) use crate::spec::{Mode, ReleaseOptions};
 
 /// Under any other name, fields that Helm dropped would stay, and Helm 4 would see conflicts.
 pub(crate) const FIELD_MANAGER: &str = "helm";
@@ -59,46 +60,6 @@ pub(crate) struct Release {
     pub options: ReleaseOptions,
     pub storage: ReleaseStorage,
     pub unfinished: Unfinished,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct ReleaseOptions {
-    pub create_namespace: bool,
-    pub hooks: bool,
-    pub crds: CrdPolicy,
-    /// Zero keeps every revision.
-    pub history_max: usize,
-    pub adopt: bool,
-    pub recover: bool,
-    pub rollback_on_failure: bool,
-    pub mode: Mode,
-    /// The stack that this run is a step of.
-    pub stack: Option<OwningStack>,
-}
-
-/// What to do about a release that exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    UpgradeIfChanged,
-    NewRevision,
-    InstallOnly,
-    Reinstall,
-}
-
-impl Default for ReleaseOptions {
-    fn default() -> Self {
-        Self {
-            create_namespace: false,
-            hooks: true,
-            crds: CrdPolicy::default(),
-            history_max: 10,
-            adopt: false,
-            recover: false,
-            rollback_on_failure: false,
-            mode: Mode::UpgradeIfChanged,
-            stack: None,
-        }
-    }
 }
 
 /// How one pass over a release ended.
