@@ -134,10 +134,6 @@ pub(in crate::cluster) fn unusable_ref(cause: &(dyn std::error::Error + 'static)
         Some(kube::Error::Auth(AuthError::AuthExecParse(_) | AuthError::ExecPluginFailed)) => {
             error("its credential plugin did not print an ExecCredential")
         }
-        // These would hold the proxy's password.
-        Some(kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. }) => {
-            error("its proxy's protocol is not supported")
-        }
         _ => error(&describe_chain(cause)),
     }
 }
