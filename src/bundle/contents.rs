@@ -146,7 +146,7 @@ impl Catalog {
         struct Versioned {
             version: u32,
         }
-        let unreadable = |why| fetch_error(format!("the bundle's catalog cannot be read: {why}"));
+        let unreadable = |why| fetch_error("the bundle's catalog cannot be read").because(why);
         let Versioned { version } = serde_json::from_slice(bytes).map_err(unreadable)?;
         if version != VERSION {
             let message = format!("the bundle has format version {version}, and this program reads version {VERSION}");

@@ -75,7 +75,7 @@ impl Archived {
         }
         if let Some(list) = members.get("manifest.json").filter(|_| images.is_empty()) {
             let list: Vec<Saved> = serde_json::from_slice(&read_small(&list.content, MAX_MANIFEST_SIZE).await?)
-                .map_err(|why| Error::input(format!("its manifest.json cannot be read: {why}")))?;
+                .map_err(|why| Error::input("its manifest.json cannot be read").because(why))?;
             for saved in list {
                 let top = self.store(&saved.to_manifest(&members)?, cache).await?;
                 images.extend(saved.repo_tags.into_iter().flatten().map(|name| (name, top)));

@@ -51,7 +51,10 @@ pub fn warn(message: &str) {
 }
 
 pub fn fail(error: &anyhow::Error) -> ExitCode {
-    note(&format!("{ERROR}error:{ERROR:#} {error:#}"));
+    // The library's errors have the words of their sources in their messages.
+    let shown = error.chain().position(|cause| cause.is::<deployer::Error>()).map_or(usize::MAX, |last| last + 1);
+    let causes = Vec::from_iter(error.chain().take(shown).map(ToString::to_string));
+    note(&format!("{ERROR}error:{ERROR:#} {}", causes.join(": ")));
     error.downcast_ref().map_or(ExitCode::FAILURE, |Interrupted(signal)| killed_by(signal.as_raw()))
 }
 

@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::resource::{escape, split_api_version};
+use super::resource::split_api_version;
 use super::transport::Request;
 use super::{ApiResult, Cluster, Resource, malformed};
 use crate::error::{Error, ErrorKind, Result, nearest};
+use crate::fetch::url_escape;
 
 /// All groups in one answer, from the server's own cache: it waits for no aggregated API.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -241,15 +242,15 @@ impl Cluster {
 
     /// Whether another server stands behind the group. Otherwise a 503 says nothing about the group itself.
     async fn is_aggregated(&self, group: &str, version: &str) -> bool {
-        let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", escape(version), escape(group));
+        let path = format!("/apis/apiregistration.k8s.io/v1/apiservices/{}.{}", url_escape(version), url_escape(group));
         let service = self.send_json(&Request { is_dispensable: true, ..Request::get(path) }).await;
         service.is_ok_and(|service| service["spec"]["service"].is_object())
     }
 
     async fn read_group(&self, group: &str, version: &str) -> ApiResult<GroupVersion> {
         let path = match group {
-            "" => format!("/api/{}", escape(version)),
-            _ => format!("/apis/{}/{}", escape(group), escape(version)),
+            "" => format!("/api/{}", url_escape(version)),
+            _ => format!("/apis/{}/{}", url_escape(group), url_escape(version)),
         };
         let answer = self.send_json(&Request { is_dispensable: true, ..Request::get(path) }).await?;
         let listed = answer["resources"].as_array().map_or(&[][..], |all| all);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::error::{Error, ErrorKind, describe_chain};
+use crate::error::{Error, ErrorKind, describe_chain, root_cause};
 
 pub(crate) type ApiResult<T> = Result<T, ApiError>;
 
@@ -67,14 +67,11 @@ impl ApiError {
         Self { code: Some(code), causes: causes.collect(), error }
     }
 
-    pub(super) fn from_transport(cause: &kube::Error, address: Option<&str>) -> Self {
+    pub(super) fn from_transport(cause: kube::Error, address: Option<&str>) -> Self {
         if matches!(cause, kube::Error::Auth(_)) {
-            return super::config::unusable_ref(cause).into();
+            return super::config::unusable_ref(&cause).into();
         }
-        let chain = describe_chain(cause);
-        let root = std::iter::successors(Some(cause as &dyn std::error::Error), |cause| cause.source()).last();
-        let root = root.map_or_else(|| chain.clone(), ToString::to_string);
-        let root = root.split(" (os error").next().unwrap_or_default();
+        let (chain, root) = (describe_chain(&cause), root_cause(&cause));
         let server = address.map(|address| format!(" at {address}")).unwrap_or_default();
         // rustls' errors reach us as text, inside an `io::Error`.
         let is_tls = ["invalid peer certificate", "received fatal alert", "received corrupt message"]
@@ -87,6 +84,7 @@ impl ApiError {
             } else {
                 "check that the cluster is running, and that the kubeconfig's context is the right one"
             })
+            .with_source(cause)
             .into()
     }
 

@@ -1,11 +1,7 @@
 //! A kind of object, as the API server serves it.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
+use crate::fetch::url_escape;
 use crate::report::ObjectId;
-
-/// Everything but the characters that mean the same anywhere in a URL.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Resource {
@@ -59,16 +55,12 @@ impl Resource {
         }
         segments.push(&self.plural);
         segments.extend(name);
-        segments.into_iter().flat_map(|segment| ["/"].into_iter().chain(escape(segment))).collect()
+        segments.into_iter().flat_map(|segment| ["/"].into_iter().chain(url_escape(segment))).collect()
     }
 }
 
 pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
-}
-
-pub(super) fn escape(text: &str) -> percent_encoding::PercentEncode<'_> {
-    utf8_percent_encode(text, ESCAPED)
 }
 
 #[cfg(test)]

@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Cluster;
 use super::failure::{ApiError, ApiResult, Backoff, Outlook};
-use super::resource::escape;
 use crate::error::{Error, ErrorKind};
 use crate::event::Event;
+use crate::fetch::url_escape;
 use crate::report::ObjectId;
 
 const USER_AGENT: &str = concat!("deployer/", env!("CARGO_PKG_VERSION"));
@@ -59,7 +59,7 @@ impl Request {
     pub fn with(mut self, key: &str, value: &str) -> Self {
         if !value.is_empty() {
             let separator = if self.target.contains('?') { '&' } else { '?' };
-            self.target = format!("{}{separator}{key}={}", self.target, escape(value));
+            self.target = format!("{}{separator}{key}={}", self.target, url_escape(value));
         }
         self
     }
@@ -189,12 +189,12 @@ impl Cluster {
             .header(header::ACCEPT, request.accept)
             .header(header::CONTENT_TYPE, request.content_type)
             .body(Body::from(request.body.clone()))
-            .map_err(|cause| Error::input(format!("cannot form a request: {cause}")))?;
+            .map_err(|cause| Error::input("cannot form a request").because(cause))?;
         let started = Instant::now();
         let response = self.shared.client.send(outgoing).await;
         let outcome = response.as_ref().map_or_else(|_| "no answer".into(), |response| response.status().to_string());
         tracing::debug!("{} {} {outcome} in {:.1?}", request.method, request.target, started.elapsed());
-        let (head, body) = response.map_err(|cause| self.transport_failure(&cause))?.into_parts();
+        let (head, body) = response.map_err(|cause| self.transport_failure(cause))?.into_parts();
         self.shared.has_answered.store(true, Ordering::Relaxed);
 
         if let Some(subject) = &request.subject {
@@ -213,10 +213,10 @@ impl Cluster {
     }
 
     async fn read_body(&self, body: Body) -> Result<Bytes, Setback> {
-        Ok(body.collect().await.map_err(|cause| self.transport_failure(&cause))?.to_bytes())
+        Ok(body.collect().await.map_err(|cause| self.transport_failure(cause))?.to_bytes())
     }
 
-    pub(super) fn transport_failure(&self, cause: &kube::Error) -> ApiError {
+    pub(super) fn transport_failure(&self, cause: kube::Error) -> ApiError {
         ApiError::from_transport(cause, self.shared.address.as_deref())
     }
 }

@@ -61,7 +61,7 @@ impl Watch {
                 }
             }
             let Ok(Some(frame)) = tokio::time::timeout(silence, self.body.frame()).await else { return Ok(None) };
-            if let Ok(data) = frame.map_err(|cause| self.cluster.transport_failure(&cause))?.into_data() {
+            if let Ok(data) = frame.map_err(|cause| self.cluster.transport_failure(cause))?.into_data() {
                 self.unread.extend_from_slice(&data);
             }
         }

@@ -96,7 +96,7 @@ fn from_folder(root: &Path) -> Result<Files> {
 
 pub(super) fn from_archive(archive: impl Read) -> Result<Files> {
     let mut tar = Vec::new();
-    let invalid = |error: io::Error| Error::input(format!("the component is not a folder or a valid .tgz: {error}"));
+    let invalid = |error: io::Error| Error::input("the component is not a folder or a valid .tgz").because(error);
     GzDecoder::new(archive).take(MAX_BYTES + 1).read_to_end(&mut tar).map_err(invalid)?;
     if tar.len() as u64 > MAX_BYTES {
         return Err(too_large());

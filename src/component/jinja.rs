@@ -5,10 +5,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{Environment, ErrorKind as JinjaErrorKind, State, UndefinedBehavior, Value};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value as Json;
 
 use crate::error::{Error, ErrorKind};
+use crate::fetch::url_escape;
 
 /// One unit pays for an instruction, or for about 64 bytes of data.
 const FUEL: u64 = 2_000_000;
@@ -16,7 +16,6 @@ const BYTES_PER_FUEL: usize = 64;
 const MAX_VALUE_DEPTH: usize = 100;
 /// Room to drop or print the most deeply nested value that the fuel can build. Only what is touched is ever mapped.
 const STACK_BYTES: usize = 512 << 20;
-const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(crate) type JinjaResult<T> = Result<T, minijinja::Error>;
 
@@ -45,9 +44,7 @@ pub(crate) fn environment<'source>() -> Environment<'source> {
     env.add_filter("sha256", |state: &State, value: &Value| {
         Ok(hex::encode(digest(&SHA256, text_of(state, value)?.as_bytes())))
     });
-    env.add_filter("urlencode", |state: &State, value: &Value| {
-        Ok(utf8_percent_encode(&text_of(state, value)?, RESERVED_IN_URLS).to_string())
-    });
+    env.add_filter("urlencode", |state: &State, value: &Value| Ok(url_escape(&text_of(state, value)?).to_string()));
     env.add_function("fail", |message: String| Err::<Value, _>(invalid(message)));
     env
 }

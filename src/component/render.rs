@@ -66,6 +66,7 @@ pub(crate) fn render(
         }));
         let mut objects = Vec::new();
         for template in definition.manifests() {
+            deployer_core::cancel::check()?;
             objects.extend(renderer.objects(template, &context)?);
         }
         Ok::<_, Error>((settings.given, objects))

@@ -103,7 +103,7 @@ fn twins(script: &Script<'_>, first: &Take, kept: &Take, reach: &Reach) -> Resul
     let is_only_hashed = |twins: &[usize]| -> Result<bool> {
         let varied = script.probe(first, twins, Mode::ProbeWithFixedChecksums)?;
         let fixed = script.probe(first, &[], Mode::Probe)?;
-        let texts = |take: &Take| Vec::from_iter(take.rendered.documents().map(|document| document.text.clone()));
+        let texts = |take: &Take| Vec::from_iter(take.rendered.documents().map(|document| document.text().to_owned()));
         Ok(texts(&varied) == texts(&fixed))
     };
     let are_all_twins = pairs.is_empty() || is_only_hashed(&Vec::from_iter(pairs.iter().map(|(twin, _)| *twin)))?;

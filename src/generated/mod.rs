@@ -130,7 +130,7 @@ fn changed_hooks(take: &Take, reach: &Reach, former: &Former<'_>, namespace: &st
         secrets.changed_in(&former.contents).any(|(changed, ..)| reach.places().any(|place| place == changed))
     };
     let hooks = take.rendered.hooks.iter().filter(|hook| hook.may_hold_secrets());
-    hooks.filter(is_changed).map(|hook| hook.text.clone()).collect()
+    hooks.filter(is_changed).map(|hook| hook.text().to_owned()).collect()
 }
 
 /// Notes each draw that was found in the output, for the next revision and for the masker.

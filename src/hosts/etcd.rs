@@ -35,7 +35,7 @@ impl<'a> Etcd<'a> {
         let printed =
             via.session.run(etcdctl(via.ip, &["member", "list"])).await.map_err(|error| error.retryable(true))?;
         let List { members } = serde_json::from_str(&printed)
-            .map_err(|why| Error::new(ErrorKind::Program, format!("the members of etcd cannot be read: {why}")))?;
+            .map_err(|why| Error::new(ErrorKind::Program, "the members of etcd cannot be read").because(why))?;
         Ok(Self { via, members })
     }
 

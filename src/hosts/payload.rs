@@ -218,7 +218,7 @@ impl Payload {
         let mut archive = Vec::new();
         for (name, content) in entries {
             let (mut header, size) = (tar::Header::new_gnu(), content.size());
-            header.set_path(&name).map_err(|why| Error::input(format!("cannot archive {name}: {why}")))?;
+            header.set_path(&name).map_err(|why| Error::input(format!("cannot archive {name}")).because(why))?;
             header.set_size(size);
             header.set_cksum();
             let padding = vec![0; (size.next_multiple_of(BLOCK) - size) as usize];

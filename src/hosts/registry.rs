@@ -38,7 +38,7 @@ impl Registry {
         if let Some(certificate) = facts.registry_certificate.clone().filter(|it| is_for(it, ip) == Some(true)) {
             return Ok(Self { address, certificate, key: None });
         }
-        let failed = |why| Error::new(ErrorKind::Program, format!("cannot make the registry's certificate: {why}"));
+        let failed = |why| Error::new(ErrorKind::Program, "cannot make the registry's certificate").because(why);
         let mut params = CertificateParams::new([ip.to_string()]).map_err(failed)?;
         params.distinguished_name.push(DnType::CommonName, format!("{UNIT} {ip}"));
         let key = KeyPair::generate().map_err(failed)?;

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::{Digest, Extent};
+use crate::mask::Masker;
 
 /// What a script prints first. A login script may have printed before it.
 pub(super) const START: &str = "@deployer\n";
@@ -12,7 +13,6 @@ const SETUP: &str = "set -eu; umask 022; cd /; export LC_ALL=C \
     PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin; echo @deployer";
 const AS_ROOT: &str = r#"[ "$(id -u)" = 0 ] || exec sudo -n "$@"; exec "$@""#;
 const PRELUDE: &str = include_str!("scripts/prelude.sh");
-const MASK: &str = "(hidden)";
 
 pub(super) struct Script {
     /// What errors call it.
@@ -22,7 +22,7 @@ pub(super) struct Script {
     files: Vec<File>,
     /// What the script finds on its standard input.
     input: Vec<Content>,
-    secrets: Vec<String>,
+    pub masker: Masker,
 }
 
 /// A file for a host. With a relative path it lies in the script's scratch folder, which is in memory.
@@ -41,8 +41,8 @@ pub(super) enum Content {
 
 impl Script {
     pub fn new(shown: impl Into<String>, text: &'static str) -> Self {
-        let (arguments, files, input, secrets) = Default::default();
-        Self { shown: shown.into(), text, arguments, files, input, secrets }
+        let (arguments, files, input, masker) = Default::default();
+        Self { shown: shown.into(), text, arguments, files, input, masker }
     }
 
     /// Only writes `files`.
@@ -76,13 +76,9 @@ impl Script {
     }
 
     /// Hides `secrets` in what a failure shows.
-    pub fn hiding(mut self, secrets: impl IntoIterator<Item = String>) -> Self {
-        self.secrets.extend(secrets.into_iter().filter(|secret| !secret.is_empty()));
+    pub fn hiding(self, secrets: impl IntoIterator<Item = String>) -> Self {
+        secrets.into_iter().for_each(|secret| self.masker.add_verbatim(&secret));
         self
-    }
-
-    pub fn mask(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
 
     pub fn command_line(&self) -> String {
@@ -178,8 +174,10 @@ mod tests {
 
     #[test]
     fn files_stay_out_of_the_command_line_and_secrets_out_of_failures() {
-        let script = Script::new("join", "true").scratch_file("config", "s3cret").hiding(["s3cret".to_owned()]);
+        let script = Script::new("join", "true")
+            .scratch_file("config", "s3cret")
+            .hiding(["s3cret", "swordfish"].map(String::from));
         assert!(!script.command_line().contains("s3cret"));
-        assert_eq!(script.mask("token s3cret is bad"), "token (hidden) is bad");
+        assert_eq!(script.masker.mask("s3cret is bad\nswordfish: not found"), "*** is bad\n***: not found");
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn containerd(spec: &Spec, distribution: &Distribution, program: &str
         "containerd": {"runtimes": {"runc": {"runtime_type": "io.containerd.runc.v2", "options": {"SystemdCgroup": true}}}},
     }}});
     let config = toml::to_string(&overlaid(base, spec.containerd.as_ref()))
-        .map_err(|why| Error::input(format!("`cluster.containerd` cannot be written as TOML: {why}")))?;
+        .map_err(|why| Error::input("`cluster.containerd` cannot be written as TOML").because(why))?;
     let unit = include_str!("units/containerd.service").replace("@PROGRAM@", program);
     Ok(vec![
         File::public("/etc/containerd/config.toml", config),

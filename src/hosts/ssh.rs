@@ -133,7 +133,7 @@ impl Session {
             Some(code) => (ErrorKind::Program, format!("failed with exit code {code}")),
         };
         Error::new(kind, format!("host {}: `{}` {what}", self.host, script.shown))
-            .with_detail(last_lines(&script.mask(&String::from_utf8_lossy(&output.stderr))))
+            .with_detail(last_lines(&script.masker.mask(&String::from_utf8_lossy(&output.stderr))))
     }
 
     /// A local address that leads to `target` as the host sees it, unless the host forbids forwarding or nothing is there.

@@ -12,6 +12,7 @@ use crate::apply::{Item, contains};
 use crate::chart::ClusterView;
 use crate::cluster::{Discovery, Query};
 use crate::error::{Error, Result};
+use crate::fetch::block_on;
 use crate::report::ObjectId;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,14 +46,14 @@ impl Answer {
 }
 
 /// Answers a chart's questions from the cluster, and remembers them.
-pub(super) struct Oracle {
+pub(super) struct LiveClusterView {
     release: Release,
     kinds: Arc<Discovery>,
     runtime: tokio::runtime::Handle,
     asked: Mutex<BTreeMap<Question, Value>>,
 }
 
-impl Oracle {
+impl LiveClusterView {
     pub fn new(release: &Release, kinds: Arc<Discovery>) -> Self {
         Self { release: release.clone(), kinds, runtime: tokio::runtime::Handle::current(), asked: Mutex::default() }
     }
@@ -96,7 +97,7 @@ impl Oracle {
 
     /// Reads a Secret for the thread that renders, without making it one of the answers.
     pub fn read_secret(&self, namespace: &str, name: &str) -> Result<Option<Value>> {
-        self.runtime.block_on(self.look_up("v1", "Secret", namespace, name))
+        block_on(&self.runtime, self.look_up("v1", "Secret", namespace, name))
     }
 
     async fn look_up(&self, api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>> {
@@ -154,20 +155,20 @@ impl Oracle {
         if let Some(known) = asked.get(&question) {
             return Ok(known.clone());
         }
-        let answer = self.runtime.block_on(self.ask(&question))?;
+        let answer = block_on(&self.runtime, self.ask(&question))?;
         asked.insert(question, answer.clone());
         Ok(answer)
     }
 }
 
-impl ClusterView for Oracle {
+impl ClusterView for LiveClusterView {
     fn kube_version(&self) -> Result<String> {
         Ok(self.answer(Question::Version)?.as_str().unwrap_or_default().to_owned())
     }
 
     /// They change only along with the version, so they need no answer of their own in the record.
     fn major_and_minor(&self) -> Result<Option<[String; 2]>> {
-        let version = self.runtime.block_on(self.release.run.version())?;
+        let version = block_on(&self.runtime, self.release.run.version())?;
         Ok(Some([version.major.clone(), version.minor.clone()]))
     }
 

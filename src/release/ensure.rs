@@ -131,7 +131,7 @@ impl Release {
         let mut hooks = self.hooks_asked_about(&plan).await?;
         self.run.read_live(hooks.iter_mut().collect()).await?;
         let own: Vec<&Item> = plan.items.iter().chain(&plan.crds).chain(&hooks).collect();
-        let is_confirmed = self.oracle(&run.crds).await?.confirms(answers, &own).await?;
+        let is_confirmed = self.cluster_view(&run.crds).await?.confirms(answers, &own).await?;
         if is_confirmed && !plan.is_renewal_due()? {
             return Ok(Some(plan));
         }

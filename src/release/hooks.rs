@@ -53,7 +53,7 @@ impl Hook {
             name: text(&head["metadata"]["name"]),
             kind: text(&head["kind"]),
             path: document.source.clone(),
-            manifest: document.text.clone(),
+            manifest: document.text().to_owned(),
             events: list(HOOK).into_iter().map(modern).collect(),
             weight: annotation("helm.sh/hook-weight").parse().unwrap_or(0),
             delete_policies: list("helm.sh/hook-delete-policy"),

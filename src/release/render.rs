@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Release;
-use super::answers::Oracle;
+use super::answers::LiveClusterView;
 use super::content::Draft;
 use super::crds::CrdPolicy;
 use super::plan::Plan;
@@ -28,7 +28,7 @@ impl Release {
         revision: u32,
         is_install: bool,
     ) -> Result<(Draft, bool)> {
-        let oracle = self.oracle(&run.crds).await?;
+        let live = self.cluster_view(&run.crds).await?;
         let options = RenderOptions {
             name: self.name.clone(),
             namespace: self.namespace.clone(),
@@ -40,7 +40,7 @@ impl Release {
         };
         let (run, release) = (run.clone(), self.clone());
         blocking(move || {
-            let Outcome { rendered, memory, renews, changed_hooks } = run.render(&options, &oracle)?;
+            let Outcome { rendered, memory, renews, changed_hooks } = run.render(&options, &live)?;
             let journal = &release.run.journal;
             rendered.warnings.iter().for_each(|warning| journal.warn(warning));
             let chart = run.loaded.chart.to_record(&run.values)?;
@@ -58,7 +58,7 @@ impl Release {
             let mut texts = vec![manifest.as_str(), draft.record.info("notes").unwrap_or_default()];
             texts.extend(hooks.iter().map(|hook| hook.manifest.as_str()));
             draft.provenance = Provenance {
-                answers: oracle.answers(),
+                answers: live.answers(),
                 rendered_as: (revision, is_install),
                 generated: Some(memory),
                 secrets: journal.masker.secrets_in(&texts),
@@ -74,7 +74,7 @@ impl Release {
 }
 
 impl ChartRun {
-    fn render(&self, options: &RenderOptions, oracle: &Oracle) -> Result<Outcome> {
+    fn render(&self, options: &RenderOptions, live: &LiveClusterView) -> Result<Outcome> {
         options.masker.add_credentials_in(&self.values.to_json());
         let earlier: Vec<_> = self.earlier.iter().map(|record| self.earlier_revision(record)).collect();
         let trial = RenderOptions { skip_schema_validation: true, with_crds: false, ..options.clone() };
@@ -96,8 +96,8 @@ impl ChartRun {
         };
         let request = generated::Request {
             render: &render,
-            cluster: oracle,
-            read_secret: &|namespace, name| oracle.read_secret(namespace, name),
+            cluster: live,
+            read_secret: &|namespace, name| live.read_secret(namespace, name),
             namespace: &options.namespace,
             earlier: &earlier,
             regenerate: &self.loaded.inputs.regenerate,

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 
-use super::answers::Oracle;
+use super::answers::LiveClusterView;
 use super::content::{Content, Draft, objects_of};
 use super::crds::CrdPolicy;
 use super::history::History;
@@ -89,10 +89,10 @@ impl Release {
         }
     }
 
-    /// An oracle that sees `crds` as served already, as a chart does under Helm.
-    pub(super) async fn oracle(&self, crds: &[Object]) -> Result<Arc<Oracle>> {
+    /// A view of the cluster that has `crds` served already, as it does for a chart under Helm.
+    pub(super) async fn cluster_view(&self, crds: &[Object]) -> Result<Arc<LiveClusterView>> {
         let kinds = self.run.kinds_for(&crds.iter().collect::<Vec<_>>()).await?;
-        Ok(Arc::new(Oracle::new(self, kinds)))
+        Ok(Arc::new(LiveClusterView::new(self, kinds)))
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 use tokio::sync::watch;
+use tracing::{Instrument, info_span};
 
 use super::command::Run;
 use super::expression::Scope;
@@ -41,7 +42,8 @@ impl Deployer {
             if report.images.is_empty() {
                 report.images.extend(plan.push_images(&run.observer).await?);
             }
-            let work = Box::pin(run.carry_out(report.clone()));
+            let work =
+                Box::pin(run.carry_out(report.clone())).instrument(info_span!("ensure_stack", stack = plan.stack.name));
             if let Some(outcome) = lock.guard(run.recorder.status(), IfDeleted::Stop, work).await? {
                 return outcome;
             }
@@ -291,7 +293,7 @@ impl StackRun {
     async fn install(&self, step: &Step, mut install: Install, deployer: &Deployer) -> Result<StepReport> {
         let (secret_outputs, required) = (install.secret_outputs(), install.required_outputs());
         let origin = install.load(deployer.cluster().observer()).await?;
-        let report = Box::pin(install.ensure(deployer)).await?;
+        let report = Box::pin(install.ensure(deployer)).instrument(info_span!("step", name = step.name)).await?;
         let secret = report.outputs.iter().filter(|(name, _)| secret_outputs.contains(*name));
         secret.for_each(|(name, value)| self.masker.add_strings(name, value));
         let awaited_output = required.into_iter().find(|name| !report.outputs.contains_key(name));

@@ -8,6 +8,7 @@ mod functions;
 mod generated;
 mod hosts;
 mod language;
+mod library;
 mod manual;
 mod patches;
 mod readiness;

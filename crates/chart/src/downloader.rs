@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 
 use deployer_core::error::{Error, Result};
 use deployer_core::event::Observer;
-use deployer_fetch::{Digest, FetchOptions, without_secrets};
+use deployer_fetch::{Digest, FetchOptions, block_on, without_secrets};
 
 /// The text of schemas, each under the [`schema_key`] of its URL.
 pub type SchemaFiles = BTreeMap<String, Vec<u8>>;
@@ -54,7 +54,7 @@ impl Downloader {
             .runtime
             .as_ref()
             .ok_or_else(|| Error::input(format!("{} cannot be downloaded here", without_secrets(url))))?;
-        runtime.block_on(options.download(url, &self.observer))
+        block_on(runtime, options.download(url, &self.observer))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Helm charts: loading them, layering their values, and rendering them as Helm does.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod cluster_view;
 mod coalesce;
 mod convert;
@@ -24,11 +26,12 @@ use aws_lc_rs::digest;
 
 pub use cluster_view::{ClusterView, OfflineCluster};
 pub use crds::crds;
-pub use documents::{Document, Listing, placed_in};
+pub use deployer_core::manifest::{Document, Rendered, placed_in};
+pub use documents::{Listing, keep_templates};
 pub use downloader::{Downloader, SchemaFiles};
 use file::{Content, File};
 use metadata::{Lock, Metadata};
-pub use render::{RenderOptions, Rendered, render};
+pub use render::{RenderOptions, render};
 pub use values::UserValues;
 pub use values::Values;
 pub use values::set::{Step, set_assignments};

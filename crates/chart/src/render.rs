@@ -2,14 +2,16 @@
 
 use std::cmp::Reverse;
 
+use encoding_rs::{Encoding, UTF_8};
+
 use super::cluster_view::release_numbers;
-use super::documents::{self, Document, Listing};
+use super::documents;
 use super::metadata::satisfies;
 use super::scope::{ClusterHost, Scope};
 use super::tree::Node;
 use super::{Chart, ClusterView, File, UserValues, base_name, crds, functions, schema};
 use deployer_core::error::{Error, Location, Result};
-use deployer_core::manifest::Object;
+use deployer_core::manifest::Rendered;
 use deployer_core::mask::Masker;
 use deployer_gotemplate::{Context, Interceptor, Map, MissingKey, Str, Templates};
 
@@ -25,47 +27,6 @@ pub struct RenderOptions {
     pub with_crds: bool,
     /// Knows what an error must not show, and learns more if there is one.
     pub masker: Masker,
-}
-
-/// All that a chart makes, in Helm's order.
-#[derive(Clone, Default)]
-pub struct Rendered {
-    pub manifests: Vec<Document>,
-    pub hooks: Vec<Document>,
-    /// The files in `crds/`, each of which may hold many objects.
-    pub crds: Vec<Document>,
-    pub notes: Option<String>,
-    pub warnings: Vec<String>,
-}
-
-impl Rendered {
-    /// The `manifest` of the release record.
-    pub fn manifest_text(&self) -> String {
-        Listing::of(&self.manifests)
-    }
-
-    /// The manifests and the hooks.
-    pub fn documents(&self) -> impl Iterator<Item = &Document> {
-        self.manifests.iter().chain(&self.hooks)
-    }
-
-    /// Gives `change` all the objects at once, CRDs and hooks included, and rewrites the documents that it changes.
-    pub fn patch(&mut self, change: impl FnOnce(&mut [Object]) -> Result<()>) -> Result<()> {
-        let documents = Vec::from_iter([&mut self.crds, &mut self.manifests, &mut self.hooks].into_iter().flatten());
-        let originals = documents.iter().map(|document| document.objects()).collect::<Result<Vec<_>>>()?;
-        let mut objects = originals.concat();
-        change(&mut objects)?;
-
-        let mut rest = &objects[..];
-        for (document, before) in documents.into_iter().zip(&originals) {
-            let after;
-            (after, rest) = rest.split_at(before.len());
-            if before.iter().zip(after).any(|(before, after)| before.body != after.body) {
-                document.rewrite(after);
-            }
-        }
-        Ok(())
-    }
 }
 
 pub fn render(
@@ -209,8 +170,9 @@ fn in_running_order<'a>(scopes: &'a [Scope<'a>]) -> Vec<Template<'a>> {
 
 fn source_of(file: &File, name: &str) -> Result<Str> {
     let data = file.read()?;
-    Ok(match *data {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => deployer_core::yaml::decode(&data, name)?.into(),
+    // Without a mark of UTF-16, a template is taken as bytes, as in Helm.
+    Ok(match Encoding::for_bom(&data) {
+        Some((encoding, _)) if encoding != UTF_8 => deployer_core::yaml::decode(&data, name)?.into(),
         _ => Str::from_bytes(&data),
     })
 }

@@ -88,7 +88,7 @@ fn the_cluster_is_asked_only_what_the_chart_reads() {
     for (template, printed, asked) in cases {
         let cluster = Witness::default();
         let rendered = render_with(&chart(&[("templates/a.yaml", &format!("a: {template}"))]), &cluster);
-        assert_eq!(rendered.manifests[0].text, format!("a: {printed}"));
+        assert_eq!(rendered.manifests[0].text(), format!("a: {printed}"));
         assert_eq!(*cluster.0.lock().unwrap(), asked, "{template}");
     }
 }

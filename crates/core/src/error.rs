@@ -1,5 +1,6 @@
 //! What goes wrong: one error type that says what failed, where, and whether trying again can help.
 
+use std::error::Error as StdError;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -13,7 +14,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with its place in the input or the object that it concerns.
 ///
-/// Its `Display` form is complete and meant for people: print it as it is.
+/// Its `Display` form is complete and meant for people: print it as it is. If the failure came from the system, the
+/// network or another library, `source` has that error, for programs to inspect.
 #[derive(Clone)]
 pub struct Error(Box<Inner>);
 
@@ -28,6 +30,7 @@ struct Inner {
     codes: Vec<ErrorCode>,
     retryable: bool,
     report: Option<Report>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
 }
 
 /// The class of an [`Error`].
@@ -165,6 +168,7 @@ impl Error {
             codes: Vec::new(),
             retryable: matches!(kind, ErrorKind::Unreachable | ErrorKind::Timeout),
             report: None,
+            source: None,
         }))
     }
 
@@ -176,9 +180,23 @@ impl Error {
     /// `action` completes "cannot …", as in "read the file".
     #[doc(hidden)]
     pub fn io(action: &str, path: &Path, cause: &std::io::Error) -> Self {
-        let cause = cause.to_string();
-        let cause = cause.split(" (os error").next().unwrap_or_default();
-        Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).at(Location::of_path(path))
+        // An `io::Error` cannot be cloned.
+        let copy = cause.raw_os_error().map(std::io::Error::from_raw_os_error);
+        let copy = copy.unwrap_or_else(|| std::io::Error::new(cause.kind(), cause.to_string()));
+        Self::new(ErrorKind::Io, format!("cannot {action}")).because(copy).at(Location::of_path(path))
+    }
+
+    /// Puts a colon and the words of `cause` after the message, and makes `cause` the source.
+    #[doc(hidden)]
+    pub fn because(mut self, cause: impl StdError + Send + Sync + 'static) -> Self {
+        self.0.message = format!("{}: {}", self.0.message, without_os_code(&cause));
+        self.with_source(cause)
+    }
+
+    #[doc(hidden)]
+    pub fn with_source(mut self, cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        self.0.source = Some(cause.into().into());
+        self
     }
 
     /// Names the place, unless a more exact one is known already.
@@ -244,11 +262,14 @@ impl Error {
         self
     }
 
-    /// Rewrites every text that could quote a secret.
+    /// Rewrites every text that could quote a secret. A source cannot be rewritten, so one that does is dropped.
     #[doc(hidden)]
     pub fn redact(mut self, mask: impl Fn(&str) -> String) -> Self {
         self.0.message = mask(&self.0.message);
-        self.0.detail = self.0.detail.as_deref().map(mask);
+        self.0.detail = self.0.detail.as_deref().map(&mask);
+        if causes(&self).skip(1).map(ToString::to_string).any(|text| mask(&text) != text) {
+            self.0.source = None;
+        }
         self
     }
 
@@ -321,7 +342,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
 
 /// Everything but the report, which is serialized apart.
 impl Serialize for Error {
@@ -353,12 +378,26 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 }
 
 /// An error and its causes on one line, without the repeats that wrapped errors bring.
-pub fn describe_chain(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn describe_chain(error: &(dyn StdError + 'static)) -> String {
     let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !text.contains(&cause) {
+    // The message of an `Error` has said all that its source would.
+    for cause in causes(error).take_while(|wrapper| !wrapper.is::<Error>()).filter_map(|wrapper| wrapper.source()) {
+        if !text.contains(&cause.to_string()) {
             text = format!("{text}: {cause}");
         }
     }
     text
+}
+
+/// The words of the innermost cause of `error`.
+pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    without_os_code(causes(error).last().unwrap_or(error))
+}
+
+fn causes<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&cause| cause.source())
+}
+
+fn without_os_code(error: &dyn StdError) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_owned()
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use crate::mask::Masker;
 use crate::report::{Change, HookRun, ObjectId};
 
-/// Something that just happened.
-#[derive(Clone, Debug)]
+/// Something that just happened. It serializes as `{"type": "warning", "data": …}`.
+#[derive(Clone, Debug, serde::Serialize)]
+#[serde(tag = "type", content = "data", rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Event {
     /// Something deserves attention, but the run goes on.

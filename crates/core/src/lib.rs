@@ -2,6 +2,9 @@
 //!
 //! Use it through the crate `deployer`. Only what that exports is stable.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
+pub mod cancel;
 pub mod error;
 pub mod event;
 pub mod links;

@@ -1,10 +1,16 @@
 //! URLs, and the secrets that people write into them.
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
 use super::options::Login;
 use deployer_core::error::{Error, Result};
+
+/// Escapes all but the characters that mean the same anywhere in a URL.
+pub fn url_escape(text: &str) -> PercentEncode<'_> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ESCAPED)
+}
 
 /// Whether `text` is meant as an HTTP or HTTPS URL.
 pub fn is_url(text: &str) -> bool {

@@ -18,7 +18,7 @@ use super::registry::Session;
 use super::{Extent, Fetcher, Progress, blocking, fetch_error, quote};
 use crate::net::tls::{self, Trust};
 use crate::net::{http_client, proxy};
-use deployer_core::error::{Error, ErrorKind, Location, Result};
+use deployer_core::error::{Error, ErrorKind, Location, Result, root_cause};
 
 const MAX_REDIRECTS: usize = 10;
 /// How long a transfer may stand still.
@@ -160,8 +160,9 @@ pub(super) async fn next_piece(response: &mut Response) -> Result<Option<Bytes>>
     match tokio::time::timeout(STALL_TIMEOUT, response.chunk()).await {
         Ok(Ok(piece)) => Ok(piece),
         Ok(Err(why)) => {
+            let why = why.without_url();
             let message = format!("the download of {} broke off: {}", shown(response.url()), root_cause(&why));
-            Err(fetch_error(message).retryable(true))
+            Err(fetch_error(message).retryable(true).with_source(why))
         }
         Err(_) => Err(stalled(response.url())),
     }
@@ -187,15 +188,11 @@ fn stalled(url: &Url) -> Error {
     fetch_error(format!("{} does not answer", shown(url))).retryable(true)
 }
 
-fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
-    let cause = causes.last().map_or_else(|| "the request failed".to_owned(), ToString::to_string);
-    cause.split(" (os error").next().unwrap_or_default().to_owned()
-}
-
 fn transport_error(url: &Url, error: reqwest::Error, is_registry: bool) -> Error {
+    // The URL may hold a token.
+    let error = error.without_url();
     let failure = fetch_error(format!("cannot reach {}: {}", shown(url), root_cause(&error)));
-    match tls_error(&error) {
+    let failure = match tls_error(&error) {
         Some(rustls::Error::InvalidCertificate(_)) => {
             failure.with_hint("if the server has a private certificate authority, name it with --ca-file")
         }
@@ -205,7 +202,8 @@ fn transport_error(url: &Url, error: reqwest::Error, is_registry: bool) -> Error
         Some(rustls::Error::InvalidMessage(_)) => failure.with_hint("the server may not speak HTTPS; try http://"),
         Some(_) => failure,
         None => failure.retryable(!error.is_builder()),
-    }
+    };
+    failure.with_source(error)
 }
 
 fn tls_error<'a>(error: &'a (dyn std::error::Error + 'static)) -> Option<&'a rustls::Error> {

@@ -1,5 +1,7 @@
 //! Downloads: HTTP, chart repositories, OCI registries and their cache.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod address;
 mod cache;
 mod digest;
@@ -15,11 +17,13 @@ mod retry;
 use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
-pub use address::{is_url, without_secrets};
+pub use address::{is_url, url_escape, without_secrets};
 pub use cache::{Cache, Extent};
 pub use digest::{Digest, Hasher};
 pub use download::Progress;
@@ -27,6 +31,7 @@ pub use helm_config::KnownRepositories;
 pub use index::Wanted;
 pub use options::FetchOptions;
 
+use deployer_core::cancel;
 use deployer_core::error::{Error, ErrorKind, Result};
 use deployer_core::event::Observer;
 
@@ -84,13 +89,28 @@ impl FetchOptions {
     }
 }
 
-/// Runs work on files, or heavy work, off the caller's runtime.
+/// Runs work on files, or heavy work, off the caller's runtime. Dropping the future [cancels](cancel::check) it.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    match tokio::task::spawn_blocking(work).await {
+    let waiting = Arc::new(());
+    let (caller, span) = (Arc::downgrade(&waiting), tracing::Span::current());
+    match tokio::task::spawn_blocking(move || span.in_scope(|| cancel::scope(caller, work))).await {
         Ok(result) => result,
         Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
         Err(_) => Err(Error::new(ErrorKind::Io, "the runtime is shutting down")),
     }
+}
+
+/// Waits for `work` from within [`blocking`]. If that is cancelled, `work` is dropped and sends no more requests.
+pub fn block_on<T>(runtime: &Handle, work: impl Future<Output = Result<T>>) -> Result<T> {
+    runtime.block_on(async {
+        let mut work = std::pin::pin!(work);
+        loop {
+            cancel::check()?;
+            if let Ok(outcome) = tokio::time::timeout(Duration::from_millis(100), &mut work).await {
+                return outcome;
+            }
+        }
+    })
 }
 
 /// Writes a file so that it appears whole or not at all, making its folder if need be.
@@ -115,4 +135,26 @@ pub fn fetch_error(message: impl Into<String>) -> Error {
 /// A server's words, cut short and with nothing in them that a terminal would act on.
 fn quote(text: &str) -> String {
     text.trim().chars().map(|c| if c.is_control() { ' ' } else { c }).take(200).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn dropping_the_future_ends_what_its_thread_waits_for() {
+        let ((started, has_started), (ended, outcome)) = (oneshot::channel(), oneshot::channel());
+        let work = blocking(move || {
+            started.send(cancel::check().is_ok()).unwrap();
+            ended.send(block_on::<()>(&Handle::current(), std::future::pending())).unwrap();
+            Ok(())
+        });
+        tokio::select! {
+            _ = work => panic!("the work ended by itself"),
+            was_wanted = has_started => assert!(was_wanted.unwrap()),
+        }
+        assert_eq!(outcome.await.unwrap().unwrap_err().message(), "the run was cancelled");
+    }
 }

@@ -164,6 +164,7 @@ impl<'a> Context<'a> {
         name: &str,
         run: impl FnOnce(&mut Self, &Template) -> CallResult<T>,
     ) -> CallResult<T> {
+        deployer_core::cancel::check()?;
         let local = self.local_templates.get(name).cloned();
         match local.as_deref().or_else(|| self.templates.get(name)) {
             Some(template) => run(self, template),

@@ -3,6 +3,8 @@
 //! Parse files into [`Templates`], then run them with a [`Context`]. Values are reference-counted, so a render stays
 //! on one thread.
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
+
 mod builtins;
 mod context;
 mod error;

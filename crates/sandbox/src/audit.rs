@@ -191,7 +191,7 @@ impl AuditLog {
         let (log, user) = (self.clone(), user.map(str::to_owned));
         tokio::task::spawn_blocking(move || log.read_blocking(user.as_deref()))
             .await
-            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot read the audit log: {cause}")))?
+            .map_err(|cause| Error::new(ErrorKind::Io, "cannot read the audit log").because(cause))?
     }
 
     fn read_blocking(&self, user: Option<&str>) -> Result<Vec<Request>> {

@@ -19,6 +19,7 @@
 //! # }
 //! ```
 
+#![cfg_attr(not(test), warn(unused_crate_dependencies))]
 #![deny(missing_docs)]
 
 mod audit;
@@ -223,7 +224,7 @@ pub async fn stop(dir: impl AsRef<Path>) -> Result<bool> {
 ///
 /// They get a thread of their own, since the caller's runtime may block, or end before the sandbox does.
 fn start_background(folder: &Folder, simulator: Option<User>) -> Result<oneshot::Sender<()>> {
-    let failed = |cause: std::io::Error| Error::new(ErrorKind::Program, format!("cannot start a thread: {cause}"));
+    let failed = |cause: std::io::Error| Error::new(ErrorKind::Program, "cannot start a thread").because(cause);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let prepared = {
         let _context = runtime.enter();

@@ -121,7 +121,7 @@ impl Servers {
     ) -> Result<Self> {
         let group = Group::new(&[folder.private(), &folder.kubeconfig()])?;
         let (reservation, port) = reserve_port()
-            .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot reserve a port on 127.0.0.1: {cause}")))?;
+            .map_err(|cause| Error::new(ErrorKind::Io, "cannot reserve a port on 127.0.0.1").because(cause))?;
         let endpoint = Endpoint::new(port, authority)?;
         let (admin_token, own_token) = (pki::random_token()?, pki::random_token()?);
         let own_user = endpoint.token_user(OWN_USER, &own_token);

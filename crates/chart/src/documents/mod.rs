@@ -6,13 +6,11 @@ mod listing;
 
 pub(super) use excerpt::excerpt;
 use head::Head;
-pub use listing::Listing;
+pub use listing::{Listing, keep_templates};
 
-use super::Rendered;
 use deployer_core::error::{Error, Location, Result};
-use deployer_core::manifest::{self, Object, install_rank};
+use deployer_core::manifest::{self, Document, Rendered, install_rank};
 use deployer_core::mask::Masker;
-use deployer_core::yaml::{self, ObjectValue};
 
 const NO_VALUE: &str = "<no value>";
 const HOOK_EVENTS: [&str; 10] = [
@@ -27,57 +25,6 @@ const HOOK_EVENTS: [&str; 10] = [
     "test",
     "test-success",
 ];
-
-/// One YAML document that a template printed, or one file of `crds/`.
-#[derive(Clone)]
-pub struct Document {
-    /// The template, such as `parent/charts/child/templates/service.yaml`.
-    pub source: String,
-    pub text: String,
-    kind: String,
-    is_test: bool,
-}
-
-impl Document {
-    pub(super) fn new(source: String, text: String) -> Self {
-        Self { source, text, kind: String::new(), is_test: false }
-    }
-
-    /// Whether it is a hook of `helm test`.
-    pub fn is_test(&self) -> bool {
-        self.is_test
-    }
-
-    pub fn may_hold_secrets(&self) -> bool {
-        self.kind == "Secret" || self.kind.ends_with("List")
-    }
-
-    /// As they read within a release's manifest, where a newline follows. A final `|+` scalar takes that in.
-    pub fn objects(&self) -> Result<Vec<Object>> {
-        Ok(placed_in(manifest::parse(&format!("{}\n", self.text), &self.label())?, &self.source))
-    }
-
-    /// Its content, which need not be a whole object yet. Two objects with no `---` between them are an error.
-    pub fn value(&self) -> Result<serde_json::Value> {
-        let ObjectValue(value) = yaml::first_document(&self.text, &self.label())?.unwrap_or_default();
-        Ok(value)
-    }
-
-    fn label(&self) -> String {
-        format!("{} (rendered)", self.source)
-    }
-
-    pub(super) fn rewrite(&mut self, objects: &[Object]) {
-        let text = manifest::to_yaml(objects);
-        text.trim_start_matches("---\n").strip_suffix('\n').unwrap_or_default().clone_into(&mut self.text);
-    }
-}
-
-/// A line of rendered text is not a line of the template, so each object's origin is only the file.
-pub fn placed_in(objects: Vec<Object>, template: &str) -> Vec<Object> {
-    let origin = Location::new(template);
-    objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect()
-}
 
 /// Helm prints a missing value as nothing.
 pub(super) fn without_missing_values(text: String) -> String {
@@ -98,7 +45,8 @@ pub(super) fn sort_into(
                 note_secrets(outputs.iter().map(|(_, output)| output), &masker);
                 explain(&error, source, output, text, &masker)
             })?;
-            let mut document = Document { kind, ..Document::new(source.to_owned(), text.to_owned()) };
+            let mut document = Document::new(source.to_owned(), text.to_owned());
+            document.kind = kind;
             let Some(hook) = hook else {
                 rendered.manifests.push(document);
                 continue;
@@ -108,10 +56,7 @@ pub(super) fn sort_into(
                 Some(event) => {
                     rendered.warnings.push(format!("{source}: an object is left out, as {event:?} is not a hook"))
                 }
-                None => {
-                    document.is_test = events.iter().any(|event| event.starts_with("test"));
-                    rendered.hooks.push(document);
-                }
+                None => rendered.hooks.push(document.with_test(events.iter().any(|event| event.starts_with("test")))),
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::yaml;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
-/// The objects in a file's bytes, in whatever Unicode encoding.
+/// The objects in a file's bytes.
 pub fn read(bytes: &[u8], file: &str) -> Result<Vec<Object>> {
     parse(&yaml::decode(bytes, file)?, file)
 }

@@ -27,6 +27,8 @@ pub struct Masker(Arc<Mutex<Known>>);
 struct Known {
     /// Values that are secret for certain, such as a generated password.
     secrets: BTreeSet<String>,
+    /// Those of `secrets` that are masked wherever they appear, even if they are ordinary words.
+    verbatim: BTreeSet<String>,
     /// The keys and base64 values of Secrets, which also hold host names and the like.
     entries: BTreeSet<(String, String)>,
     /// The input and result of each template function that rewrites text.
@@ -58,6 +60,11 @@ impl Masker {
         if judge::is_distinctive(secret) {
             self.learn(|known| known.secrets.insert(secret.to_owned()));
         }
+    }
+
+    /// Adds a secret for text of no known form, such as what a script prints.
+    pub fn add_verbatim(&self, secret: &str) {
+        self.learn(|known| known.secrets.insert(secret.to_owned()) | known.verbatim.insert(secret.to_owned()));
     }
 
     /// Adds each string in `value`, and what it decodes to if it is base64. A string that looks like a host name is
@@ -244,6 +251,9 @@ impl Known {
 
         let hidden = secrets.into_iter().filter(|secret| !self.public.contains(secret));
         patterns.secrets = hidden.map(|secret| (secret.clone(), Pattern::of(&secret))).collect();
+        for (secret, forms) in patterns.secrets.iter_mut().filter(|(secret, _)| self.verbatim.contains(secret)) {
+            forms.push(Pattern::Words(vec![secret.clone()]));
+        }
         patterns
     }
 }

@@ -51,7 +51,7 @@ pub fn client_config(trust: Trust, identity: Option<CertifiedKey>) -> Result<Cli
     let verifier = Verifier { trust, roots, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
-        .map_err(|cause| Error::input(format!("cannot set up TLS: {cause}")))?
+        .map_err(|cause| Error::input("cannot set up TLS").because(cause))?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
     Ok(match identity {

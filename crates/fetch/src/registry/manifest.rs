@@ -65,7 +65,7 @@ pub struct Manifest {
 impl Manifest {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let manifest: Self =
-            serde_json::from_slice(bytes).map_err(|why| fetch_error(format!("its manifest cannot be read: {why}")))?;
+            serde_json::from_slice(bytes).map_err(|why| fetch_error("its manifest cannot be read").because(why))?;
         if manifest.schema_version != 2 {
             return Err(fetch_error(format!("its manifest has schema version {}, not 2", manifest.schema_version)));
         }

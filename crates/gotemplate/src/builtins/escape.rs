@@ -3,7 +3,8 @@
 use std::fmt::Write as _;
 
 use crate::context::NO_VALUE;
-use crate::{CallResult, Value, bytes_of, fmt, limits, raw_byte};
+use crate::sprig::url::escape::{Part, escape};
+use crate::{CallResult, Value, fmt, limits, raw_byte};
 
 /// The arguments as `print` joins them, with each character escaped.
 pub(super) fn escaped(args: &[Value], escape: fn(char, &mut String)) -> CallResult {
@@ -42,13 +43,5 @@ pub(super) fn js(character: char, out: &mut String) {
 }
 
 pub(super) fn url_query(character: char, out: &mut String) {
-    match character {
-        'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_' | '.' | '~' => out.push(character),
-        ' ' => out.push('+'),
-        _ => {
-            for byte in bytes_of(character.encode_utf8(&mut [0; 4])).iter() {
-                let _ = write!(out, "%{byte:02X}");
-            }
-        }
-    }
+    out.push_str(&escape(character.encode_utf8(&mut [0; 4]), Part::Query));
 }

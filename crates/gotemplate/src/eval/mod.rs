@@ -221,6 +221,7 @@ impl Loop<'_> {
         let mut has_items = false;
         for (key, item) in items {
             has_items = true;
+            deployer_core::cancel::check()?;
             context.charge(1).map_err(|error| self.frame.locate(error, self.frame.start_of(self.pipeline)))?;
             let dot = Some(item);
             if let Some(slot) = self.key_slot {

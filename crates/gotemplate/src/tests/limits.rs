@@ -101,3 +101,13 @@ fn a_render_frees_everything_even_cycles() {
     render(&format!("{CYCLE}{{{{ $_ := set .a `root` . }}}}{{{{ $_ := set $m `again` $m.m }}}}")).unwrap();
     assert_eq!(limits::held(), before);
 }
+
+#[test]
+fn a_render_stops_once_its_caller_has_gone() {
+    let caller = std::sync::Arc::new(());
+    deployer_core::cancel::scope(std::sync::Arc::downgrade(&caller), || {
+        assert_eq!(render("{{ range 3 }}a{{ end }}").unwrap(), "aaa");
+        drop(caller);
+        assert_eq!(render("{{ range 3 }}a{{ end }}").unwrap_err().message(), "the run was cancelled");
+    });
+}

@@ -134,22 +134,23 @@ fn endless_respelling_is_refused() {
 }
 
 #[test]
-fn every_unicode_encoding_decodes() {
+fn a_byte_order_mark_names_the_encoding() {
     let text = "a: é😀\n";
     let marked = format!("\u{feff}{text}");
-    let encodings: [Vec<u8>; 5] = [
+    let encodings: [Vec<u8>; 3] = [
         marked.bytes().collect(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        marked.chars().map(u32::from).flat_map(u32::to_le_bytes).collect(),
     ];
     for bytes in encodings {
         assert_eq!(decode(&bytes, "f").unwrap(), text);
     }
-    let message = |bytes| decode(bytes, "f").unwrap_err().to_string();
+    let message = |bytes: &[u8]| decode(bytes, "f").unwrap_err().to_string();
     assert!(message(b"a: 1\nb: caf\xe9\n").starts_with("f:2:7: the text is not valid UTF-8"));
     assert!(message(b"\xff\xfea\0b").starts_with("f:1:2: the text is not valid UTF-16"));
+    let unmarked = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    assert!(message(&unmarked).contains("UTF-16 with no byte order mark"));
+    assert!(message(&Vec::from_iter(marked.chars().map(u32::from).flat_map(u32::to_le_bytes))).contains("UTF-32"));
 }
 
 #[test]

@@ -47,8 +47,12 @@ fn generate_dsa(entropy: &[u8; 48]) -> Option<String> {
     let [p, q, g] = <[BigInt; 3]>::try_from(numbers.collect::<Vec<_>>()).ok()?;
     let secret = BigInt::from_signed_bytes_be(&[&[0], &entropy[..]].concat()) % (&q - 1u8) + 1u8;
     let public = g.modpow(&secret, &p);
-    let fields = [BigInt::ZERO, p, q, g, public, secret].map(|n| der::element(der::INTEGER, &n.to_signed_bytes_be()));
-    Some(der::to_pem("DSA PRIVATE KEY", &der::sequence(&fields)))
+    let key = der::sequence(|fields| {
+        for number in [BigInt::ZERO, p, q, g, public, secret] {
+            fields.next().write_bigint_bytes(&number.to_signed_bytes_be(), true);
+        }
+    });
+    Some(der::to_pem("DSA PRIVATE KEY", &key))
 }
 
 fn read_block(text: &str) -> CallResult<pem::Pem> {

@@ -9,30 +9,32 @@ use aws_lc_rs::digest;
 use rcgen::{KeyPair, PublicKeyData, SigningKey};
 use x509_parser::certificate::X509Certificate;
 use x509_parser::extensions::ParsedExtension;
+use yasna::models::ObjectIdentifier;
+use yasna::{DERWriter, DERWriterSeq, Tag, tags};
 
-use super::der::{self, element, sequence};
+use super::der::{self, sequence};
 use crate::sprig::random;
 use crate::sprig::time::Moment;
 use crate::{CallError, CallResult};
 
-const COMMON_NAME: &[u8] = &[0x55, 4, 3];
-const SUBJECT_KEY_ID: &[u8] = &[0x55, 29, 14];
-const KEY_USAGE: &[u8] = &[0x55, 29, 15];
-const ALTERNATIVE_NAMES: &[u8] = &[0x55, 29, 17];
-const BASIC_CONSTRAINTS: &[u8] = &[0x55, 29, 19];
-const AUTHORITY_KEY_ID: &[u8] = &[0x55, 29, 35];
-const EXTENDED_KEY_USAGE: &[u8] = &[0x55, 29, 37];
-const SERVER_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 1];
-const CLIENT_AUTH: &[u8] = &[0x2b, 6, 1, 5, 5, 7, 3, 2];
-const RSA_WITH_SHA256: &[u8] = &[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 1, 11];
-const ECDSA_WITH_SHA256: &[u8] = &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2];
-const ECDSA_WITH_SHA384: &[u8] = &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 3];
-const ECDSA_WITH_SHA512: &[u8] = &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 4];
-const ED25519: &[u8] = &[0x2b, 101, 112];
+const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
+const SUBJECT_KEY_ID: &[u64] = &[2, 5, 29, 14];
+const KEY_USAGE: &[u64] = &[2, 5, 29, 15];
+const ALTERNATIVE_NAMES: &[u64] = &[2, 5, 29, 17];
+const BASIC_CONSTRAINTS: &[u64] = &[2, 5, 29, 19];
+const AUTHORITY_KEY_ID: &[u64] = &[2, 5, 29, 35];
+const EXTENDED_KEY_USAGE: &[u64] = &[2, 5, 29, 37];
+const SERVER_AUTH: &[u64] = &[1, 3, 6, 1, 5, 5, 7, 3, 1];
+const CLIENT_AUTH: &[u64] = &[1, 3, 6, 1, 5, 5, 7, 3, 2];
+const RSA_WITH_SHA256: &[u64] = &[1, 2, 840, 113549, 1, 1, 11];
+const ECDSA_WITH_SHA256: &[u64] = &[1, 2, 840, 10045, 4, 3, 2];
+const ECDSA_WITH_SHA384: &[u64] = &[1, 2, 840, 10045, 4, 3, 3];
+const ECDSA_WITH_SHA512: &[u64] = &[1, 2, 840, 10045, 4, 3, 4];
+const ED25519: &[u64] = &[1, 3, 101, 112];
 
-/// The content of a bit string: how many bits at the end are unused, then the bits.
-const SIGN_AND_ENCIPHER: &[u8] = &[5, 0b1010_0000];
-const SIGN_ENCIPHER_AND_CERTIFY: &[u8] = &[2, 0b1010_0100];
+/// The bits of a key's usage, and how many of them count.
+const SIGN_AND_ENCIPHER: (u8, usize) = (0b1010_0000, 3);
+const SIGN_ENCIPHER_AND_CERTIFY: (u8, usize) = (0b1010_0100, 6);
 
 /// What a certificate is to say.
 pub(super) struct Request {
@@ -81,89 +83,119 @@ impl Request {
         let (issuer_name, signer) = issuer.map_or((&subject, key), |issuer| (&issuer.name, &issuer.key));
         let authority_key_id = issuer.and_then(|issuer| issuer.key_id.as_deref()).filter(|_| *issuer_name != subject);
         let algorithm = signature_algorithm(signer)?;
-        // The leading byte keeps the number positive and in its shortest form.
-        let serial_number = [&[1], &random::bytes::<16>()?[..]].concat();
-        let content = sequence(&[
-            element(der::NESTED_FIELD, &element(der::INTEGER, &[2])),
-            element(der::INTEGER, &serial_number),
-            algorithm.clone(),
-            issuer_name.clone(),
-            sequence(&[time(&self.not_before), time(&self.not_after)]),
-            subject.clone(),
-            key.subject_public_key_info(),
-            element(der::NESTED_FIELD + 3, &self.extensions(key, authority_key_id)),
-        ]);
+        let serial_number = random::bytes::<16>()?;
+        let content = sequence(|fields| {
+            fields.next().write_tagged(Tag::context(0), |version| version.write_u8(2));
+            fields.next().write_bigint_bytes(&serial_number, true);
+            fields.next().write_der(&algorithm);
+            fields.next().write_der(issuer_name);
+            fields.next().write_sequence(|validity| {
+                write_time(validity.next(), &self.not_before);
+                write_time(validity.next(), &self.not_after);
+            });
+            fields.next().write_der(&subject);
+            fields.next().write_der(&key.subject_public_key_info());
+            fields.next().write_tagged(Tag::context(3), |extensions| {
+                extensions.write_sequence(|list| self.write_extensions(list, key, authority_key_id));
+            });
+        });
         let signature = signer.sign(&content).map_err(|error| CallError::new(format!("cannot sign: {error}")))?;
-        let signature = element(der::BIT_STRING, &[&[0], &signature[..]].concat());
-        Ok(der::to_pem("CERTIFICATE", &sequence(&[content, algorithm, signature])))
+        let certificate = sequence(|fields| {
+            fields.next().write_der(&content);
+            fields.next().write_der(&algorithm);
+            fields.next().write_bitvec_bytes(&signature, 8 * signature.len());
+        });
+        Ok(der::to_pem("CERTIFICATE", &certificate))
     }
 
-    fn extensions(&self, key: &KeyPair, authority_key_id: Option<&[u8]>) -> Vec<u8> {
-        let usage = if self.is_authority { SIGN_ENCIPHER_AND_CERTIFY } else { SIGN_AND_ENCIPHER };
-        let mut extensions = vec![
-            extension(KEY_USAGE, true, &element(der::BIT_STRING, usage)),
-            extension(EXTENDED_KEY_USAGE, false, &sequence(&[object_id(SERVER_AUTH), object_id(CLIENT_AUTH)])),
-            extension(BASIC_CONSTRAINTS, true, &sequence(&[flag(self.is_authority)])),
-        ];
+    fn write_extensions(&self, list: &mut DERWriterSeq, key: &KeyPair, authority_key_id: Option<&[u8]>) {
+        let mut add = |id, is_critical, value: Vec<u8>| {
+            list.next().write_sequence(|extension| {
+                write_id(extension, id);
+                write_flag(extension, is_critical);
+                extension.next().write_bytes(&value);
+            });
+        };
+        let (usage, bits) = if self.is_authority { SIGN_ENCIPHER_AND_CERTIFY } else { SIGN_AND_ENCIPHER };
+        add(KEY_USAGE, true, yasna::construct_der(|value| value.write_bitvec_bytes(&[usage], bits)));
+        add(
+            EXTENDED_KEY_USAGE,
+            false,
+            sequence(|ids| [SERVER_AUTH, CLIENT_AUTH].iter().for_each(|id| write_id(ids, id))),
+        );
+        add(BASIC_CONSTRAINTS, true, sequence(|fields| write_flag(fields, self.is_authority)));
         if self.is_authority {
             let hash = digest::digest(&digest::SHA256, key.public_key_raw());
-            extensions.push(extension(SUBJECT_KEY_ID, false, &element(der::OCTET_STRING, &hash.as_ref()[..20])));
+            add(SUBJECT_KEY_ID, false, yasna::construct_der(|value| value.write_bytes(&hash.as_ref()[..20])));
         }
         if let Some(id) = authority_key_id {
-            extensions.push(extension(AUTHORITY_KEY_ID, false, &sequence(&[element(der::FIELD, id)])));
+            add(AUTHORITY_KEY_ID, false, sequence(|fields| write_as(fields.next(), Tag::context(0), id)));
         }
-        let host_names = self.host_names.iter().map(|name| element(der::FIELD + 2, name.as_bytes()));
-        let addresses = self.addresses.iter().map(|address| match address.to_canonical() {
-            IpAddr::V4(address) => element(der::FIELD + 7, &address.octets()),
-            IpAddr::V6(address) => element(der::FIELD + 7, &address.octets()),
-        });
-        let names: Vec<_> = host_names.chain(addresses).collect();
-        if !names.is_empty() {
-            extensions.push(extension(ALTERNATIVE_NAMES, self.common_name.is_empty(), &sequence(&names)));
+        if !self.host_names.is_empty() || !self.addresses.is_empty() {
+            let names = sequence(|names| {
+                self.host_names.iter().for_each(|name| write_as(names.next(), Tag::context(2), name.as_bytes()));
+                self.addresses.iter().for_each(|address| match address.to_canonical() {
+                    IpAddr::V4(address) => write_as(names.next(), Tag::context(7), &address.octets()),
+                    IpAddr::V6(address) => write_as(names.next(), Tag::context(7), &address.octets()),
+                });
+            });
+            add(ALTERNATIVE_NAMES, self.common_name.is_empty(), names);
         }
-        sequence(&extensions)
     }
 }
 
-fn object_id(id: &[u8]) -> Vec<u8> {
-    element(der::OBJECT_ID, id)
+fn write_id(fields: &mut DERWriterSeq, id: &[u64]) {
+    fields.next().write_oid(&ObjectIdentifier::from_slice(id));
 }
 
 /// DER leaves out a flag that is false.
-fn flag(is_set: bool) -> Vec<u8> {
-    if is_set { element(der::BOOLEAN, &[0xff]) } else { Vec::new() }
+fn write_flag(fields: &mut DERWriterSeq, is_set: bool) {
+    if is_set {
+        fields.next().write_bool(true);
+    }
 }
 
-fn extension(id: &[u8], is_critical: bool, value: &[u8]) -> Vec<u8> {
-    sequence(&[object_id(id), flag(is_critical), element(der::OCTET_STRING, value)])
+/// yasna's own writers of strings and times panic on some values that Go accepts.
+fn write_as(writer: DERWriter, tag: Tag, content: &[u8]) {
+    writer.write_tagged_implicit(tag, |writer| writer.write_bytes(content));
 }
 
 fn name(common_name: &str) -> Vec<u8> {
     if common_name.is_empty() {
-        return sequence(&[]);
+        return sequence(|_| {});
     }
     let is_printable = common_name.chars().all(|c| c.is_ascii_alphanumeric() || " '()+,-./:=?".contains(c));
-    let text = element(if is_printable { der::PRINTABLE_STRING } else { der::UTF8_STRING }, common_name.as_bytes());
-    sequence(&[element(der::SET, &sequence(&[object_id(COMMON_NAME), text]))])
+    let tag = if is_printable { tags::TAG_PRINTABLESTRING } else { tags::TAG_UTF8STRING };
+    let attribute = sequence(|fields| {
+        write_id(fields, COMMON_NAME);
+        write_as(fields.next(), tag, common_name.as_bytes());
+    });
+    sequence(|name| name.next().write_set_of(|set| set.next().write_der(&attribute)))
 }
 
-fn time(moment: &Moment) -> Vec<u8> {
+fn write_time(writer: DERWriter, moment: &Moment) {
     let text = moment.format("20060102150405Z");
     if ("1950".."2050").contains(&text.as_str()) {
-        element(der::UTC_TIME, &text.as_bytes()[2..])
+        write_as(writer, tags::TAG_UTCTIME, &text.as_bytes()[2..]);
     } else {
-        element(der::GENERALIZED_TIME, text.as_bytes())
+        write_as(writer, tags::TAG_GENERALIZEDTIME, text.as_bytes());
     }
 }
 
 fn signature_algorithm(key: &KeyPair) -> CallResult<Vec<u8>> {
     let known = [
-        (&rcgen::PKCS_RSA_SHA256, [object_id(RSA_WITH_SHA256), element(der::NULL, &[])].concat()),
-        (&rcgen::PKCS_ECDSA_P256_SHA256, object_id(ECDSA_WITH_SHA256)),
-        (&rcgen::PKCS_ECDSA_P384_SHA384, object_id(ECDSA_WITH_SHA384)),
-        (&rcgen::PKCS_ECDSA_P521_SHA512, object_id(ECDSA_WITH_SHA512)),
-        (&rcgen::PKCS_ED25519, object_id(ED25519)),
+        (&rcgen::PKCS_RSA_SHA256, RSA_WITH_SHA256),
+        (&rcgen::PKCS_ECDSA_P256_SHA256, ECDSA_WITH_SHA256),
+        (&rcgen::PKCS_ECDSA_P384_SHA384, ECDSA_WITH_SHA384),
+        (&rcgen::PKCS_ECDSA_P521_SHA512, ECDSA_WITH_SHA512),
+        (&rcgen::PKCS_ED25519, ED25519),
     ];
     let found = known.into_iter().find(|(algorithm, _)| *algorithm == key.algorithm());
-    found.map(|(_, id)| sequence(&[id])).ok_or_else(|| CallError::new("a key of this type cannot sign a certificate"))
+    let (_, id) = found.ok_or_else(|| CallError::new("a key of this type cannot sign a certificate"))?;
+    Ok(sequence(|fields| {
+        write_id(fields, id);
+        if id == RSA_WITH_SHA256 {
+            fields.next().write_null();
+        }
+    }))
 }

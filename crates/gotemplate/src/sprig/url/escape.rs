@@ -6,10 +6,11 @@ use super::Fault;
 use crate::{bytes_of, text_of};
 
 #[derive(Clone, Copy)]
-pub(super) enum Part {
+pub(crate) enum Part {
     Userinfo,
     Host,
     Path,
+    Query,
     Fragment,
 }
 
@@ -19,16 +20,21 @@ impl Part {
             Self::Userinfo => b"$&+,;=",
             Self::Host => b"!$&'()*+,;=:[]<>\"",
             Self::Path => b"$&+,/:;=@",
+            Self::Query => b"",
             Self::Fragment => b"$&+,/:;=?@!()*",
         };
         byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) || marks.contains(&byte)
     }
 }
 
-pub(super) fn escape(text: &str, part: Part) -> String {
+pub(crate) fn escape(text: &str, part: Part) -> String {
     let mut out = String::with_capacity(text.len());
     for &byte in bytes_of(text).iter() {
-        if part.allows(byte) { out.push(byte.into()) } else { out.push_str(percent_encode_byte(byte)) }
+        match (byte, part) {
+            (b' ', Part::Query) => out.push('+'),
+            _ if part.allows(byte) => out.push(byte.into()),
+            _ => out.push_str(percent_encode_byte(byte)),
+        }
     }
     out
 }

@@ -1,6 +1,6 @@
 //! URLs by Go's rules. The url crate follows browsers, which rewrite what they read and refuse relative URLs.
 
-mod escape;
+pub(crate) mod escape;
 
 use std::net::Ipv6Addr;
 
