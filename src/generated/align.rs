@@ -48,7 +48,7 @@ pub(super) fn matches(new: &str, value: &Range<usize>, unknown: &[Range<usize>],
             found.push(Match { range, score: before + after, has_same_label });
         }
     }
-    found.sort_by_key(|found| std::cmp::Reverse((found.has_same_label, found.score)));
+    found.sort_by_key(|it| (std::cmp::Reverse((it.has_same_label, it.score)), it.range.len().abs_diff(value.len())));
     found
 }
 
