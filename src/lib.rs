@@ -62,6 +62,7 @@ pub use readiness::{OutputField, WaitFor};
 pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, ReleaseStorage, Revision};
 pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
 pub use source::ChartSource;
+pub use spec::Context;
 
 /// Makes doc tests of the manual's examples.
 #[cfg(all(doctest, feature = "cli"))]

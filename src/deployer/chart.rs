@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::{App, Deployer};
 use crate::chart::Values;
-use crate::error::{Error, Result};
-use crate::generated::Regenerate;
-use crate::release::{ChartInputs, CrdPolicy, Mode, Source};
+use crate::error::Result;
+use crate::release::{ChartInputs, Source};
 use crate::report::Report;
 use crate::source::ChartSource;
+use crate::spec::Options;
 
 /// A chart and its values, as the release of a name. Hand it to [`Deployer::ensure_chart`].
 ///
@@ -28,20 +28,15 @@ pub type ChartApp = App<FromChart>;
 
 /// What a [`ChartApp`] is made from.
 #[derive(Clone)]
-pub struct FromChart(pub(crate) ChartInputs);
+pub struct FromChart {
+    pub(crate) chart: ChartSource,
+    pub(crate) values: Values,
+}
 
 impl ChartApp {
     /// The release `name` of `chart`: a folder, a `.tgz`, a URL, an `oci://` reference, or any other [`ChartSource`].
     pub fn new(name: impl Into<String>, chart: impl Into<ChartSource>) -> Self {
-        let inputs = ChartInputs {
-            source: chart.into(),
-            values: Values::new(),
-            reuse_values: false,
-            reset_values: false,
-            skip_schema_validation: false,
-            regenerate: Regenerate::default(),
-        };
-        Self::of(Some(name.into()), FromChart(inputs))
+        Self::of(Some(name.into()), FromChart { chart: chart.into(), values: Values::new() })
     }
 
     /// Adds a struct or map of values, over those added before.
@@ -56,62 +51,35 @@ impl ChartApp {
 
     /// Adds values of any form: files, text, or assignments as for `--set`.
     pub fn with_values(mut self, values: Values) -> Self {
-        self.source.0.values = self.source.0.values.extend(values);
-        self
-    }
-
-    /// Starts from the values of the last revision. By default the values given are all there are.
-    pub fn reuse_values(mut self) -> Self {
-        self.source.0.reuse_values = true;
-        self.with_one_start()
-    }
-
-    /// Allows giving no values to a release that Helm last installed with some.
-    pub fn reset_values(mut self) -> Self {
-        self.source.0.reset_values = true;
-        self.with_one_start()
-    }
-
-    /// Does not check the values against `values.schema.json`.
-    pub fn skip_schema_validation(mut self) -> Self {
-        self.source.0.skip_schema_validation = true;
+        self.source.values = self.source.values.extend(values);
         self
     }
 
     /// Draws the generated values of one Secret anew, where they would be kept. `target` is the Secret's name, or
     /// `NAME:KEY` for one of its keys. Every place that has the same value gets the new one.
     pub fn regenerate(mut self, target: impl Into<String>) -> Self {
-        self.source.0.regenerate.targets.push(target.into());
+        self.options.regenerate.targets.push(target.into());
         self
     }
 
     /// Draws all of the chart's passwords, keys and certificates anew.
     pub fn regenerate_all(mut self) -> Self {
-        self.source.0.regenerate.all = true;
+        self.options.regenerate.all = true;
         self
     }
 
-    /// Says what to do with the chart's `crds/` folder. By default its files are created and upgraded.
-    pub fn crds(self, policy: CrdPolicy) -> Self {
-        self.with(|options| options.release.crds = policy)
-    }
-
-    fn with_one_start(self) -> Self {
-        match self.source.0.reuse_values && self.source.0.reset_values {
-            true => self.mistaken(Error::input("values cannot be both reused and reset")),
-            false => self,
-        }
+    pub(crate) fn inputs(&self) -> ChartInputs {
+        let Options { reuse_values, reset_values, skip_schema_validation, regenerate, .. } = self.options.clone();
+        let FromChart { chart: source, values } = self.source.clone();
+        ChartInputs { source, values, reuse_values, reset_values, skip_schema_validation, regenerate }
     }
 }
 
 impl Deployer {
     /// Installs the chart, upgrades it if its inputs differ from those recorded, or else puts back what has drifted.
     pub async fn ensure_chart(&self, app: ChartApp) -> Result<Report> {
-        if app.options.release.mode == Mode::InstallOnly && app.source.0.regenerate.is_asked() {
-            return Err(Error::input("install-only leaves a release alone, so it cannot regenerate its values"));
-        }
         let release = app.open(self)?;
-        let source = Source::Chart(Box::new(app.source.0), app.patches);
+        let source = Source::Chart(Box::new(app.inputs()), app.patches);
         let mut ensuring = Box::pin(release.ensure(std::future::ready(Ok(source))));
         // Most charts ask for the version, and now it costs no round trip of its own.
         let outcome = tokio::select! {

@@ -11,7 +11,6 @@ mod yaml;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -23,12 +22,13 @@ pub use releases::ReleaseRef;
 pub use template::TemplateOptions;
 pub use yaml::Yaml;
 
-use crate::apply::{ApplyOptions, Run};
+use crate::apply::Run;
 use crate::cluster::{Cluster, ConnectOptions, Fence, KubeconfigSource, export_kubeconfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
-use crate::release::{self, Release, ReleaseOptions, ReleaseStorage, Unfinished};
+use crate::release::{self, Release, ReleaseStorage, Unfinished};
+use crate::spec::{ApplyOptions, Options};
 
 /// A connection to one cluster. Clones share it, and may be used at the same time.
 ///
@@ -184,20 +184,21 @@ impl Deployer {
         release::check_namespace(namespace).map(|()| namespace.to_owned())
     }
 
-    fn start(&self, options: ApplyOptions, timeout: Option<Duration>) -> Run {
+    fn start(&self, options: ApplyOptions) -> Run {
+        let timeout = options.timeout;
         Run::new(&self.cluster, options, timeout, self.part_of.unwrap_or_else(Instant::now))
     }
 
     pub(crate) fn open(&self, name: &str, options: &Options) -> Result<Release> {
         release::check_name(name)?;
-        let apply = ApplyOptions { manager: release::FIELD_MANAGER.into(), ..options.apply.clone() };
-        let history_max =
-            options.history_max.or(self.connect_options.history_max).unwrap_or(options.release.history_max);
+        options.check()?;
+        let history_max = options.history_max.or(self.connect_options.history_max);
+        let options = Options { history_max, ..options.clone() }.resolve(release::FIELD_MANAGER);
         Ok(Release {
             name: name.into(),
             namespace: self.namespace_or_default(options.namespace.as_deref())?,
-            run: self.start(apply, options.timeout),
-            options: ReleaseOptions { history_max, ..options.release.clone() },
+            run: self.start(options.clone()),
+            options,
             storage: self.storage,
             unfinished: self.unfinished.part(),
         })
@@ -208,17 +209,6 @@ impl fmt::Debug for Deployer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Deployer").field("namespace", &self.default_namespace()).finish_non_exhaustive()
     }
-}
-
-/// What every kind of run can be told.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
-    pub namespace: Option<String>,
-    pub timeout: Option<Duration>,
-    /// If the caller has set it. Otherwise it is that of the connection, or else the default of `release`.
-    pub history_max: Option<usize>,
-    pub apply: ApplyOptions,
-    pub release: ReleaseOptions,
 }
 
 #[cfg(test)]

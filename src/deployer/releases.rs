@@ -1,11 +1,10 @@
 //! Releases that exist, whether we or Helm made them.
 
-use std::time::Duration;
-
-use super::{Deployer, Options};
+use super::Deployer;
 use crate::error::Result;
 use crate::release::{self, Release, ReleaseDetails, Revision};
 use crate::report::Report;
+use crate::spec::Options;
 
 /// Names a release, and says how to roll it back, test it or remove it. A plain name converts to one.
 #[derive(Clone, Debug)]
@@ -21,70 +20,9 @@ impl ReleaseRef {
         Self { name: name.into(), options: Options::default() }
     }
 
-    /// The namespace that holds its records.
-    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.options.namespace = Some(namespace.into());
-        self
-    }
-
-    /// Bounds the whole run. The default is 5 minutes.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = Some(timeout);
-        self
-    }
-
     /// Returns only when the objects are ready, or gone.
     pub fn wait(mut self) -> Self {
-        self.options.apply.wait = true;
-        self
-    }
-
-    /// Writes nothing, and reports what would happen.
-    pub fn dry_run(mut self) -> Self {
-        self.options.apply.dry_run = true;
-        self
-    }
-
-    /// A dry run whose report has a diff for each object that would change.
-    pub fn diff(mut self) -> Self {
-        self.options.apply.diff = true;
-        self.dry_run()
-    }
-
-    /// Runs no hooks.
-    pub fn no_hooks(mut self) -> Self {
-        self.options.release.hooks = false;
-        self
-    }
-
-    /// Takes over existing objects that belong to no release, also those that a hook would replace.
-    pub fn adopt(mut self) -> Self {
-        self.options.release.adopt = true;
-        self
-    }
-
-    /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces. A removal also deletes what
-    /// earlier runs have kept.
-    pub fn delete_data(mut self) -> Self {
-        self.options.apply.delete_data = true;
-        self
-    }
-
-    /// In a rollback, deletes and creates an object whose immutable field changes, unless it holds data.
-    pub fn recreate(mut self) -> Self {
-        self.options.apply.recreate = true;
-        self
-    }
-
-    /// In a rollback, takes over a release that Helm left pending.
-    pub fn recover(mut self) -> Self {
-        self.options.release.recover = true;
-        self
-    }
-
-    /// After a rollback, keeps this many revisions; 0 keeps all. The default is 10.
-    pub fn history_max(mut self, revisions: usize) -> Self {
-        self.options.history_max = Some(revisions);
+        self.options.wait = true;
         self
     }
 

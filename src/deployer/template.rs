@@ -104,7 +104,7 @@ impl ChartApp {
     pub async fn template(&self, options: TemplateOptions) -> Result<String> {
         self.check()?;
         check_name(self.release_name())?;
-        let chart = self.source.0.source.load_for_one_use(&options.observer).await?;
+        let chart = self.source.chart.load_for_one_use(&options.observer).await?;
         let app = self.clone();
         blocking(move || app.print(chart, &options)).await
     }
@@ -122,10 +122,9 @@ impl ChartApp {
     }
 
     fn install_options(&self) -> TemplateOptions {
-        let release = &self.options.release;
         TemplateOptions {
-            include_crds: release.crds != CrdPolicy::Skip,
-            no_hooks: !release.hooks,
+            include_crds: self.options.crds != CrdPolicy::Skip,
+            no_hooks: self.options.no_hooks,
             is_preview: true,
             ..TemplateOptions::new()
         }
@@ -138,12 +137,12 @@ impl ChartApp {
             namespace: self.offline_namespace().into(),
             revision: 1,
             is_install: !options.is_upgrade,
-            skip_schema_validation: self.source.0.skip_schema_validation,
+            skip_schema_validation: self.options.skip_schema_validation,
             // A layer may match nothing else.
             with_crds: options.include_crds || !self.patches.is_empty(),
             masker: options.observer.masker().fork(),
         };
-        let values = self.source.0.values.resolve_with(None, &chart.downloader)?;
+        let values = self.source.values.resolve_with(None, &chart.downloader)?;
         let mut rendered = chart::render(&chart, &values, &release, &cluster, None)?;
         // The listing can reuse its memory.
         drop(chart);

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{App, Deployer, ReleaseRef};
-use crate::apply::{ApplyOptions, Run};
+use crate::apply::Run;
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, without_secrets};
@@ -97,19 +97,6 @@ impl Yaml {
         self
     }
 
-    /// Writes as this field manager, in place of `deployer`. A release cannot: it always writes as `helm`.
-    pub fn field_manager(self, manager: impl Into<String>) -> Self {
-        match manager.into() {
-            manager if manager.is_empty() => self.mistaken(Error::input("the field manager's name is empty")),
-            manager => self.with(|options| options.apply.manager = manager),
-        }
-    }
-
-    /// Sets just the given fields, as the manager `deployer-fields`, on objects that exist and are somebody else's.
-    pub fn fields_only(self) -> Self {
-        self.with(|options| options.apply.fields_only = true)
-    }
-
     /// Says how URLs are downloaded. Credentials go to the host of the first URL only.
     pub fn fetch_options(mut self, options: FetchOptions) -> Self {
         self.source.fetch_options = options;
@@ -155,15 +142,15 @@ impl Yaml {
     }
 
     pub(crate) fn check_naming(&self) -> Result<()> {
-        let (apply, release) = (&self.options.apply, &self.options.release);
+        let options = &self.options;
         let problem = match self.name {
-            Some(_) if apply.fields_only => "a release owns whole objects, so it cannot set only some fields",
-            Some(_) if !apply.manager.is_empty() => "a release always writes as the field manager `helm`",
-            None if release.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
-            None if release.mode != Mode::UpgradeIfChanged => {
+            Some(_) if options.fields_only => "a release owns whole objects, so it cannot set only some fields",
+            Some(_) if options.field_manager.is_some() => "a release always writes as the field manager `helm`",
+            None if options.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
+            None if options.mode() != Mode::UpgradeIfChanged => {
                 "only a release has revisions, and these objects have no name"
             }
-            None if apply.fields_only && release.create_namespace => {
+            None if options.fields_only && options.create_namespace => {
                 "setting only fields creates nothing, not even a namespace"
             }
             _ => return Ok(()),
@@ -185,7 +172,7 @@ impl Deployer {
             };
             return release.finish(Box::pin(release.ensure(source)).await).await;
         }
-        let may_create_namespace = yaml.options.release.create_namespace;
+        let may_create_namespace = yaml.options.create_namespace;
         let (run, namespace, objects) = self.read_unnamed(yaml).await?;
         run.finish(Box::pin(release::ensure_unnamed(&run, objects, &namespace, may_create_namespace)).await)
     }
@@ -193,7 +180,7 @@ impl Deployer {
     /// Deletes the objects, but keeps those that hold data or belong to a release. Absent ones are no failure.
     /// If they have a [name](Yaml::name), it removes that release.
     pub async fn remove_yaml(&self, yaml: Yaml) -> Result<Report> {
-        if yaml.options.apply.fields_only {
+        if yaml.options.fields_only {
             return Err(Error::input("objects that we only set fields on are not ours to delete"));
         }
         if let Some(name) = yaml.name {
@@ -206,11 +193,9 @@ impl Deployer {
     async fn read_unnamed(&self, yaml: Yaml) -> Result<(Run, String, Vec<Object>)> {
         yaml.check()?;
         let namespace = self.namespace_or_default(yaml.options.namespace.as_deref())?;
-        let mut options: ApplyOptions = yaml.options.apply.clone();
-        if options.manager.is_empty() {
-            options.manager = if options.fields_only { FIELDS_ONLY_MANAGER } else { FIELD_MANAGER }.into();
-        }
-        let run = self.start(options, yaml.options.timeout);
+        let default_manager = if yaml.options.fields_only { FIELDS_ONLY_MANAGER } else { FIELD_MANAGER };
+        let manager = yaml.options.field_manager.as_deref().unwrap_or(default_manager);
+        let run = self.start(yaml.options.clone().resolve(manager));
         // The files are read while discovery is under way. What is wrong with them is told first.
         let reading = run.in_time("reading the input", yaml.into_objects(&namespace, run.cluster.observer()));
         let (objects, discovery) = tokio::try_join!(reading, async { Ok(run.discovery().await) })?;

@@ -3,7 +3,7 @@
 use super::places::Place;
 use crate::error::{Error, Result, nearest};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Regenerate {
     pub all: bool,
     /// Each is `SECRET` or `SECRET:KEY`.

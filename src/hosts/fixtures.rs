@@ -8,7 +8,8 @@ use super::spec::{Host, Identity, Role, Spec, Ssh};
 /// A word for each host, of the first letters of its roles. The hosts are `n1` at 192.0.2.1, and so on.
 pub(super) fn spec(hosts: &str) -> Spec {
     let host = |(number, letters): (u8, &str)| {
-        let roles = Role::ALL.into_iter().filter(|role| letters.contains(&role.name()[..1])).collect();
+        let roles = [Role::ControlPlane, Role::Worker, Role::Etcd, Role::Registry];
+        let roles = roles.into_iter().filter(|role| letters.contains(&role.name()[..1])).collect();
         let identity =
             Identity { name: format!("n{number}"), address: ip(number).to_string(), roles, ssh: Ssh::default() };
         let (internal_address, labels, files, hooks) = Default::default();

@@ -59,7 +59,7 @@ pub(crate) struct Ssh {
     pub config_file: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Role {
     ControlPlane,
@@ -149,8 +149,6 @@ impl Identity {
 }
 
 impl Role {
-    pub const ALL: [Self; 4] = [Self::ControlPlane, Self::Worker, Self::Etcd, Self::Registry];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::ControlPlane => "control-plane",
@@ -162,8 +160,6 @@ impl Role {
 }
 
 impl HookPoint {
-    pub const ALL: [Self; 4] = [Self::BeforePrepare, Self::BeforeInit, Self::BeforeSteps, Self::AfterInstall];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::BeforePrepare => "beforePrepare",

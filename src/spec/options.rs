@@ -1,11 +1,164 @@
-//! The options of a run.
+//! The options of a run, each declared once.
 
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer};
+
+use super::schema::Reads::{Outputs, Vars};
+use super::schema::{ALL, INSTALLS};
+use super::{Text, TextMap, declare, duration};
 use crate::apply::IgnoredField;
-use crate::readiness::Readiness;
+use crate::deployer::{App, ChartApp, ReleaseRef, Yaml};
+use crate::error::{Error, Result};
+use crate::generated::Regenerate;
+use crate::readiness::{OutputField, WaitFor};
 use crate::release::OwningStack;
 
+declare! {
+    /// What the user has said about how to run. A value that did not parse is kept as its error, for `check`.
+    ///
+    /// `steps` are the kinds of step that take a group's keys, and `reads` is what their expressions may read.
+    #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Options {
+        #[schemars(extend("steps" = ALL, "reads" = Outputs))]
+        impl App<S>, ReleaseRef {
+            /// The namespace of the release, and of the objects that name none. The default is the context's.
+            namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
+            /// Bounds the whole run, with its retries, hooks and waiting. The default is 5 minutes.
+            #[serde(deserialize_with = "duration")]
+            #[schemars(with = "String")]
+            timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
+        }
+
+        #[schemars(extend("steps" = INSTALLS, "reads" = Outputs))]
+        impl App<S>, ReleaseRef {
+            /// Deletes and creates an object whose immutable field changed, unless it holds data.
+            recreate: bool => recreate() = true,
+            /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces. A removal also
+            /// deletes what earlier runs have kept.
+            delete_data: bool => delete_data() = true,
+            /// Takes over existing objects that belong to no release, also those that a hook would replace.
+            adopt: bool => adopt() = true,
+            /// Takes over a release that Helm left pending.
+            recover: bool => recover() = true,
+            /// Runs no hooks.
+            no_hooks: bool => no_hooks() = true,
+            /// Keeps this many revisions; 0 keeps all. The default is 10.
+            history_max: Option<usize> => history_max(revisions: usize) = Some(revisions),
+        }
+
+        #[schemars(extend("steps" = INSTALLS, "reads" = Outputs))]
+        impl App<S> {
+            /// Creates the namespace if it is missing. A stack's step does so by default.
+            create_namespace: bool => create_namespace() = true,
+            /// Returns only when every object is ready. A stack's step does so by default.
+            wait: bool => wait_until_ready() = true,
+            /// Waits for an object to meet a criterion, in place of the built-in rule for its kind. It is written as
+            /// `KIND/NAME:condition=TYPE` or `KIND/NAME:jsonpath={.path}=VALUE`.
+            #[serde(deserialize_with = "criteria")]
+            #[schemars(with = "Vec<String>")]
+            wait_for: Vec<Result<WaitFor>> => wait_for(criterion: WaitFor) += Ok(criterion),
+            /// Waits for an object, and makes a field of it an output. The field is written as `KIND/NAME:.path`.
+            #[serde(deserialize_with = "outputs")]
+            #[schemars(with = "TextMap")]
+            outputs: Vec<Result<OutputField>> => output_field(output: OutputField) += Ok(output),
+            /// Asks for a reconcile of the objects that another controller fulfils, even of unchanged ones.
+            reconcile: bool => reconcile() = true,
+            /// Says that `Kind` or `Kind.group` follows the contract of Gardener's extension resources.
+            contract_kinds: Vec<String> => contract_kind(kind: impl Into<String>) += kind.into(),
+            /// Says what a field is that the object's schema does not have. By default it is an error.
+            #[serde(rename = "validate")]
+            validation: Validation => validation(validation: Validation) = validation,
+            /// Leaves a field to others once its object exists. It is written as `KIND:PATH` or `KIND/NAME:PATH`, as
+            /// in `Deployment:spec.replicas`.
+            #[serde(deserialize_with = "ignored_fields")]
+            #[schemars(with = "Vec<String>")]
+            ignore_fields: Vec<Result<IgnoredField>>
+                => ignore_field(field: impl AsRef<str>) += IgnoredField::parse(field.as_ref()),
+            /// Waits until ready. After a failure it goes back to the last deployed revision, or removes a first install.
+            rollback_on_failure: bool => rollback_on_failure() = true,
+            /// Makes a revision, and runs the upgrade hooks, although nothing changed.
+            new_revision: bool => new_revision() = true,
+            /// Removes the release and installs it anew, once the new inputs have rendered. Secrets and data stay.
+            reinstall: bool => reinstall() = true,
+        }
+
+        #[schemars(extend("steps" = INSTALLS, "reads" = Vars))]
+        impl App<S> {
+            /// Leaves a deployed release alone, whatever the inputs, which are then not even read. A failed or
+            /// pending one is an error.
+            install_only: bool => install_only() = true,
+        }
+
+        #[schemars(extend("steps" = ["yaml"], "reads" = Vars))]
+        impl Yaml {
+            /// Sets just the given fields, as the manager `deployer-fields`, on objects that are somebody else's.
+            fields_only: bool => fields_only() = true,
+        }
+
+        #[schemars(extend("steps" = ["yaml"], "reads" = Outputs))]
+        impl Yaml {
+            /// Writes as this field manager, in place of `deployer`. A release cannot: it always writes as `helm`.
+            #[schemars(extend("requires" = "fieldsOnly"))]
+            field_manager: Option<String> => field_manager(manager: impl Into<String>) = Some(manager.into()),
+        }
+
+        #[schemars(extend("steps" = ["chart"], "reads" = Outputs))]
+        impl ChartApp {
+            /// Starts from the values of the last revision. By default the values given are all there are.
+            reuse_values: bool => reuse_values() = true,
+            /// Allows giving no values to a release that Helm last installed with some.
+            reset_values: bool => reset_values() = true,
+            /// Does not check the values against `values.schema.json`.
+            skip_schema_validation: bool => skip_schema_validation() = true,
+            /// Says what to do with the chart's `crds/` folder. By default its files are created and upgraded.
+            crds: CrdPolicy => crds(policy: CrdPolicy) = policy,
+            /// Draws generated values anew: true for all of them, or those of `SECRET[:KEY]`.
+            #[serde(deserialize_with = "regenerate")]
+            #[schemars(with = "AllOrSome")]
+            regenerate: Regenerate,
+        }
+
+        #[serde(skip)]
+        impl App<S>, ReleaseRef {
+            /// Writes nothing, and reports what would happen, as validated by the server.
+            dry_run: bool => dry_run() = true,
+            /// A dry run whose report has a diff for each object that would change.
+            diff: bool => diff() = true,
+            /// Whether data stays elsewhere that the Secrets of this run may open.
+            keep_secrets: bool,
+            /// The stack that this run is a step of.
+            stack: Option<OwningStack>,
+        }
+    }
+}
+
+impl Options {
+    /// Fails if an option is not valid, or two exclude each other.
+    pub fn check(&self) -> Result<()> {
+        self.wait_for.iter().try_for_each(|it| it.clone().map(drop))?;
+        self.outputs.iter().try_for_each(|it| it.clone().map(drop))?;
+        self.ignore_fields.iter().try_for_each(|it| it.clone().map(drop))?;
+        let modes = [self.new_revision, self.install_only, self.reinstall];
+        Err(Error::input(if modes.into_iter().filter(|is_on| *is_on).count() > 1 {
+            "a new revision, install-only and a reinstall exclude each other"
+        } else if self.reuse_values && self.reset_values {
+            "values cannot be both reused and reset"
+        } else if self.install_only && self.regenerate.is_asked() {
+            "install-only leaves a release alone, so it cannot regenerate its values"
+        } else if self.field_manager.as_deref() == Some("") {
+            "the field manager's name is empty"
+        } else {
+            return Ok(());
+        }))
+    }
+}
+
 /// What to do about a field that an object's schema does not have.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Validation {
     /// Fail, naming the field.
@@ -15,25 +168,9 @@ pub enum Validation {
     Warn,
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ApplyOptions {
-    pub manager: String,
-    pub dry_run: bool,
-    pub diff: bool,
-    pub wait: bool,
-    pub fields_only: bool,
-    pub recreate: bool,
-    pub reconcile: bool,
-    pub delete_data: bool,
-    /// Whether data stays elsewhere that the Secrets of this run may open.
-    pub keep_secrets: bool,
-    pub validation: Validation,
-    pub ignored: Vec<IgnoredField>,
-    pub readiness: Readiness,
-}
-
 /// What to do with the files in a chart's `crds/` folder.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum CrdPolicy {
     /// Create those that are missing, as Helm does.
@@ -45,42 +182,31 @@ pub enum CrdPolicy {
     Skip,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct ReleaseOptions {
-    pub create_namespace: bool,
-    pub hooks: bool,
-    pub crds: CrdPolicy,
-    /// Zero keeps every revision.
-    pub history_max: usize,
-    pub adopt: bool,
-    pub recover: bool,
-    pub rollback_on_failure: bool,
-    pub mode: Mode,
-    /// The stack that this run is a step of.
-    pub stack: Option<OwningStack>,
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "must be true, false or names")]
+enum AllOrSome {
+    All(bool),
+    One(String),
+    Several(Vec<String>),
 }
 
-/// What to do about a release that exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Mode {
-    UpgradeIfChanged,
-    NewRevision,
-    InstallOnly,
-    Reinstall,
+fn regenerate<'de, D: Deserializer<'de>>(input: D) -> Result<Regenerate, D::Error> {
+    Ok(match AllOrSome::deserialize(input)? {
+        AllOrSome::All(all) => Regenerate { all, targets: Vec::new() },
+        AllOrSome::One(target) => Regenerate { all: false, targets: vec![target] },
+        AllOrSome::Several(targets) => Regenerate { all: false, targets },
+    })
 }
 
-impl Default for ReleaseOptions {
-    fn default() -> Self {
-        Self {
-            create_namespace: false,
-            hooks: true,
-            crds: CrdPolicy::default(),
-            history_max: 10,
-            adopt: false,
-            recover: false,
-            rollback_on_failure: false,
-            mode: Mode::UpgradeIfChanged,
-            stack: None,
-        }
-    }
+fn criteria<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Result<WaitFor>>, D::Error> {
+    Ok(Vec::<Text>::deserialize(input)?.iter().map(|text| text.parse_with(str::parse)).collect())
+}
+
+fn ignored_fields<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Result<IgnoredField>>, D::Error> {
+    Ok(Vec::<Text>::deserialize(input)?.iter().map(|text| text.parse_with(IgnoredField::parse)).collect())
+}
+
+fn outputs<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Result<OutputField>>, D::Error> {
+    let outputs = TextMap::deserialize(input)?;
+    Ok(outputs.entries().map(|(name, field)| field.parse_with(|field| OutputField::new(name, field))).collect())
 }

@@ -16,8 +16,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component as Part, Path};
 use std::sync::Arc;
 
-use super::content::{Content, Home, Reference};
-use super::file::{self, Fields};
+use super::file;
+use super::input::{BaseLocation, Input, Reference};
 use super::plan::Plan;
 use super::{Stack, StepKind};
 use crate::bundle::{Bundle, BundleBuilder, BundledFile, NewFile, PushedImage};
@@ -51,8 +51,8 @@ impl Stack {
         let plan = Plan::of(self.before_variables_are_given(), &observer).await?;
         let mut files =
             vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*plan.stack.bytes)];
-        for (reference, content) in &plan.contents {
-            files.extend(pack(reference, content.clone(), &observer).await?);
+        for (reference, input) in &plan.inputs {
+            files.extend(pack(reference, input.clone(), &observer).await?);
         }
         files.extend(plan.files_of_commands()?);
         let bundle = files.into_iter().fold(Bundle::builder(&plan.stack.name), BundleBuilder::file);
@@ -64,8 +64,8 @@ impl Stack {
     /// The stack in `bundle`. It needs nothing else, and its commands need [`allow_run`](Self::allow_run).
     pub async fn from_bundle(bundle: Bundle) -> Result<Self> {
         check_format(&bundle).await?;
-        let home = Home::Bundle(unpack_commands(&bundle).await?.map(Arc::new));
-        Ok(file::read(&bundle.read(STACK_FILE).await?, "stack.yaml", home)?.bundle(bundle))
+        let base = BaseLocation::Bundle(unpack_commands(&bundle).await?.map(Arc::new));
+        Ok(file::read(&bundle.read(STACK_FILE).await?, "stack.yaml", base)?.bundle(bundle))
     }
 
     /// Takes charts from `bundle`, and whatever else the stack names and does not find beside its file.
@@ -75,27 +75,27 @@ impl Stack {
     }
 
     /// What `reference` stood for when the stack's bundle was made, if that is where it has to come from.
-    pub(super) async fn unpack(&self, reference: &Reference) -> Result<Option<Content>> {
+    pub(super) async fn unpack(&self, reference: &Reference) -> Result<Option<Input>> {
         let Some(bundle) = &self.bundle else { return Ok(None) };
         check_format(bundle).await?;
-        let is_beside_file = |name: &str| self.home.is_local() && self.home.folder().join(name).exists();
+        let is_beside_file = |name: &str| self.local_path(name).is_ok_and(|path| path.exists());
         if !matches!(reference, Reference::Chart(_)) && is_beside_file(reference.name()) {
             return Ok(None);
         }
         let mut files = read_folder(bundle, &folder_of(reference)).await?;
-        let label = self.home.label(reference.name());
+        let label = self.base.label(reference.name());
         Ok(match reference {
             _ if files.is_empty() => None,
-            Reference::Component(_) => Some(Content::Component(Component::from_files(files))),
-            Reference::File(_) => Some(Content::File(files.remove(0).1)),
+            Reference::Component(_) => Some(Input::Component(Component::from_files(files))),
+            Reference::File(_) => Some(Input::File(files.remove(0).1)),
             Reference::Chart(_) => {
                 let schemas = read_folder(bundle, &schema_folder_of(reference)).await?;
                 let schemas = schemas.into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
-                Some(Content::Chart(ChartSource::from_bytes(files.remove(0).1).bundled_schemas(schemas)))
+                Some(Input::Chart(ChartSource::from_bytes(files.remove(0).1).bundled_schemas(schemas)))
             }
             Reference::Manifests(_) => {
                 let bytes = files.remove(0).1;
-                Some(Content::Manifests(blocking(move || manifest::read(&bytes, &label)).await?))
+                Some(Input::Manifests(blocking(move || manifest::read(&bytes, &label)).await?))
             }
         })
     }
@@ -136,18 +136,16 @@ impl Plan {
             if self.is_enabled(step, &self.scope)? == Some(false) {
                 continue;
             }
-            let fields = Fields::of_step(node, &self.scope)?;
-            let programs = ["run", "unless"].into_iter().filter_map(|key| fields.texts(key).next());
-            let programs = programs.filter(|(program, _)| program.contains('/') && !program.starts_with('/'));
-            for (path, at) in programs.chain(fields.texts("files")) {
-                let gathered = inner_path(path).and_then(|path| match &self.stack.home {
-                    Home::Folder(_) => {
-                        let root = self.stack.home.folder();
-                        gather(root, &LinkBoundary::around(root)?, &path, &mut packed)
-                    }
-                    _ => Err(Error::input("the files of a command can be packed only from a local stack")),
+            let spec = file::step_spec(node, &self.scope)?;
+            let programs = spec.run.iter().chain(&spec.unless).map(|command| &command.program);
+            let programs = programs.filter(|program| program.value.contains('/') && !program.value.starts_with('/'));
+            for file in programs.chain(&spec.command_files) {
+                let gathered = inner_path(&file.value).and_then(|path| {
+                    self.stack.local_path(&path)?;
+                    let root = self.stack.base.folder();
+                    gather(root, &LinkBoundary::around(root)?, &path, &mut packed)
                 });
-                gathered.map_err(|error| super::load::named_at(error, at))?;
+                gathered.map_err(|error| super::load::named_at(error, &file.node.at))?;
             }
         }
         Ok(packed)
@@ -171,17 +169,17 @@ fn schema_folder_of(chart: &Reference) -> String {
     folder_of(chart).replacen("/charts/", "/schemas/", 1)
 }
 
-/// The files that hold `content`, named for those who inspect the bundle.
-async fn pack(reference: &Reference, content: Content, observer: &Observer) -> Result<Vec<NewFile>> {
+/// The files that hold `input`, named for those who inspect the bundle.
+async fn pack(reference: &Reference, input: Input, observer: &Observer) -> Result<Vec<NewFile>> {
     let path = reference.name().split(['?', '#']).next().unwrap_or_default();
     let name = path.rsplit(['/', '@']).find(|part| !part.trim_matches('.').is_empty()).unwrap_or("content");
     let name = name.replace(|c: char| c == '\\' || c.is_control(), "_");
     let mut schemas = SchemaFiles::new();
-    let files = match content {
-        Content::File(bytes) => vec![(name, bytes)],
-        Content::Manifests(objects) => vec![(name, manifest::to_yaml(&objects).into())],
-        Content::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await?,
-        Content::Chart(source) => {
+    let files = match input {
+        Input::File(bytes) => vec![(name, bytes)],
+        Input::Manifests(objects) => vec![(name, manifest::to_yaml(&objects).into())],
+        Input::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await?,
+        Input::Chart(source) => {
             let chart = source.load(observer).await?;
             let name = format!("{}-{}.tgz", chart.name(), chart.version());
             let archive;

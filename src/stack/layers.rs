@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use super::Stack;
-use super::file::one_or_many;
 use super::plan::Plan;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::manifest::Object;
 use crate::patch::{ImageTally, Patch, apply_layers};
+use crate::spec::one_or_many;
 
 impl Stack {
     /// The patch files that more than one step names, by what messages call them.
     pub(super) fn patch_files_of_several_steps(&self) -> BTreeSet<String> {
         let named = self.steps.iter().filter_map(|step| step.declaration()?.field("patches")).flat_map(one_or_many);
         let mut seen = BTreeSet::new();
-        named.filter_map(|item| item.text()).filter(|path| !seen.insert(*path)).map(|it| self.home.label(it)).collect()
+        named.filter_map(|item| item.text()).filter(|path| !seen.insert(*path)).map(|it| self.base.label(it)).collect()
     }
 }
 

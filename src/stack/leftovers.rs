@@ -2,7 +2,7 @@
 
 use super::StepReport;
 use super::ensure::{StackRun, lock};
-use super::file::Fields;
+use super::file;
 use super::remove::{Objects, Remover, StackRemoval};
 use super::status::{StepRelease, StepStatus};
 use crate::deployer::{Deployer, ReleaseRef};
@@ -35,7 +35,7 @@ impl StackRun {
     fn is_fields_only(&self, name: &str) -> bool {
         let declared = self.plan.stack.steps.iter().find(|step| step.name == name).and_then(|step| step.declaration());
         lock(&self.fields_only).contains(name)
-            || declared.is_some_and(|step| Fields::is_fields_only(step, &self.plan.scope))
+            || declared.is_some_and(|step| file::is_fields_only(step, &self.plan.scope))
     }
 
     /// Reports, or prunes, the releases of steps that have left the stack or are switched off.

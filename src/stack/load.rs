@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::Stack;
-use super::content::{Content, Contents, Home, Reference};
-use super::file::Fields;
+use super::input::{BaseLocation, Input, Inputs, Reference};
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, is_url};
+use crate::spec::{PathOrMap, StepSpec, Text};
 
 const AT_ONCE: usize = 8;
 
@@ -25,23 +25,23 @@ struct Load {
 }
 
 impl Loads {
-    /// Adds what the keys of `stack`, or of one of its steps, name.
-    pub fn add(&mut self, fields: &Fields, stack: &Stack) -> Result<()> {
-        let options = stack.fetch_options_for(fields)?;
-        for (reference, at) in fields.references() {
+    /// Adds what a step of `stack` names.
+    pub fn add(&mut self, step: &StepSpec, stack: &Stack) -> Result<()> {
+        let options = stack.fetch_options_for(step)?;
+        for (reference, at) in step.references() {
             let load = self.0.entry(reference).or_insert(Load { at, options: options.clone(), opens_chart: false });
-            load.opens_chart |= !fields.is_on("installOnly");
+            load.opens_chart |= !step.options.install_only;
         }
         Ok(())
     }
 
-    pub async fn run(self, stack: &Stack, observer: &Observer) -> Result<Contents> {
+    pub async fn run(self, stack: &Stack, observer: &Observer) -> Result<Inputs> {
         let load = async |(reference, load): (Reference, Load)| {
-            let content = match stack.fetch(&reference, load.options, observer).await {
-                Ok(Content::Chart(source)) if load.opens_chart => source.preloaded(observer).await.map(Content::Chart),
+            let input = match stack.fetch(&reference, load.options, observer).await {
+                Ok(Input::Chart(source)) if load.opens_chart => source.preloaded(observer).await.map(Input::Chart),
                 other => other,
             };
-            Ok((reference, content.map_err(|error| named_at(error, &load.at))?))
+            Ok((reference, input.map_err(|error| named_at(error, &load.at))?))
         };
         let loads: Vec<_> = self.0.into_iter().map(|wanted| load(wanted).boxed()).collect();
         stream::iter(loads).buffered(AT_ONCE).try_collect().await
@@ -50,32 +50,30 @@ impl Loads {
 
 impl Stack {
     /// Credentials that name no host go to the stack's own, and a step's go to that of its chart or first URL.
-    fn fetch_options_for(&self, fields: &Fields) -> Result<FetchOptions> {
-        let mut options = self.fetch_options.clone().only_for(match &self.home {
-            Home::Url(url) => Some(url.as_str()),
+    fn fetch_options_for(&self, step: &StepSpec) -> Result<FetchOptions> {
+        let mut options = self.fetch_options.clone().only_for(match &self.base {
+            BaseLocation::Url(url) => Some(url.as_str()),
             _ => None,
         });
-        if let Some((username, password)) = fields.text("username").zip(fields.text("password")) {
-            let mut sources = ["repo", "chart", "yaml"].into_iter().flat_map(|key| fields.texts(key));
-            let url = sources.find(|(text, _)| is_url(text) || text.starts_with("oci://")).map(|(url, _)| url);
-            options = options.credentials(username, password);
-            options = if fields.is_on("plainHttp") { options.plain_http() } else { options }.only_for(url);
+        options.skips_stored_credentials |= !self.context.stored_credentials;
+        if step.plain_http {
+            options = options.plain_http();
         }
-        let path = |key: &str| match (fields.texts(key).next(), &self.home) {
-            (Some((path, _)), Home::Folder(folder)) => Ok(Some(folder.join(path))),
-            (Some((_, at)), Home::Url(_)) => {
-                Err(Error::input(format!("a stack from a URL cannot use `{key}`")).at(at.clone()))
-            }
-            _ => Ok(None),
+        if let Some((username, password)) = step.username.as_ref().zip(step.password.as_ref()) {
+            let named = step.chart.iter().chain(step.yaml.iter().filter_map(PathOrMap::path)).map(|it| &it.value);
+            let url = step.repo.iter().chain(named).find(|text| is_url(text) || text.starts_with("oci://"));
+            options = options.credentials(username, password).only_for(url.map(String::as_str));
+        }
+        // A stack from a bundle downloads nothing, so it needs no certificates.
+        let downloads = matches!(self.base, BaseLocation::Folder(_) | BaseLocation::Url(_));
+        let path = |name: &Option<Text>| {
+            name.as_ref().filter(|_| downloads).map(|name| name.parse_with(|name| self.local_path(name))).transpose()
         };
-        options = path("caFile")?.into_iter().fold(options, FetchOptions::ca_file);
-        if let Some((certificate, key)) = path("certFile")?.zip(path("keyFile")?) {
+        options = path(&step.ca_file)?.into_iter().fold(options, FetchOptions::ca_file);
+        if let Some((certificate, key)) = path(&step.cert_file)?.zip(path(&step.key_file)?) {
             options = options.client_certificate(certificate, key);
         }
-        if fields.is_on("insecureSkipTlsVerify") {
-            options = options.insecure_skip_tls_verify();
-        }
-        Ok(if fields.is_on("plainHttp") { options.plain_http() } else { options })
+        Ok(if step.insecure_skip_tls_verify { options.insecure_skip_tls_verify() } else { options })
     }
 }
 

@@ -24,11 +24,11 @@ mod bundle;
 #[cfg(feature = "hosts")]
 mod cluster;
 mod command;
-mod content;
 mod ensure;
 mod expression;
 mod file;
 mod graph;
+mod input;
 mod layers;
 mod leftovers;
 mod load;
@@ -62,9 +62,10 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::{FetchOptions, without_secrets};
 use crate::patch::Patch;
+use crate::spec::{self, Context, declare};
 use crate::yaml::node::Node;
-use content::Home;
 use graph::Graph;
+use input::BaseLocation;
 use vars::{Given, Vars};
 
 /// Steps, and how to run them. Hand it to [`Deployer::ensure_stack`](crate::Deployer::ensure_stack).
@@ -79,32 +80,46 @@ pub struct Stack {
     bytes: Arc<[u8]>,
     #[cfg(feature = "bundle")]
     bundle: Option<crate::bundle::Bundle>,
-    home: Home,
+    base: BaseLocation,
     vars: Vars,
-    namespace: Option<String>,
+    context: Context,
     patches: Vec<Patch>,
     fetch_options: FetchOptions,
-    options: RunOptions,
+    options: StackOptions,
     observer: Observer,
 }
 
-#[derive(Clone, Default)]
-struct RunOptions {
-    only: Vec<String>,
-    prune: bool,
-    adopt: bool,
-    delete_data: bool,
-    dry_run: bool,
-    diff: bool,
-    allow_run: bool,
-    /// For a bundle or a list of images, which are made before a site gives its variables.
-    tolerates_unset: bool,
-    /// Set once the cluster that the file asks for has been built.
-    is_on_own_cluster: bool,
-    timeout: Option<Duration>,
-    registry: Option<String>,
-    kube_version: Option<String>,
-    default_namespace: Option<String>,
+declare! {
+    #[derive(Clone, Default)]
+    struct StackOptions for Stack {
+        /// The namespace of the stack's status, and of steps that name none. It wins over the file's, and the default
+        /// is the kubeconfig's.
+        namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
+        /// The namespace to assume if neither [`Stack::namespace`] nor the file names one. It stands in for the
+        /// kubeconfig's where there is no cluster, as in [`Stack::render`].
+        default_namespace: Option<String> => default_namespace(namespace: impl Into<String>) = Some(namespace.into()),
+        /// Runs this step, and no others but those also named so. The outputs that it uses are read from the cluster.
+        only: Vec<String> => only(step: impl Into<String>) += step.into(),
+        /// Once every step has succeeded, removes those that have left the stack or are switched off.
+        prune: bool => prune() = true,
+        /// Lets [`Stack::prune`] and the steps' upgrades delete what holds data, such as claims, their owners, CRDs and
+        /// Namespaces.
+        delete_data: bool => delete_data() = true,
+        /// Lets every step take over a release or objects that are not the stack's, as `adopt: true` does for one.
+        adopt: bool => adopt() = true,
+        /// Writes nothing and runs no command, and reports what would happen.
+        dry_run: bool => dry_run() = true,
+        /// The Kubernetes version that charts see where there is no cluster to ask, as in [`Stack::render`].
+        kube_version: Option<String> => kube_version(version: impl Into<String>) = Some(version.into()),
+        /// The time allowed for each step that sets none itself. The default is five minutes.
+        timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
+        diff: bool,
+        registry: Option<String>,
+        /// For a bundle or a list of images, which are made before a site gives its variables.
+        tolerates_unset: bool,
+        /// Set once the cluster that the file asks for has been built.
+        is_on_own_cluster: bool,
+    }
 }
 
 impl Stack {
@@ -117,12 +132,12 @@ impl Stack {
             bytes: Arc::default(),
             #[cfg(feature = "bundle")]
             bundle: None,
-            home: Home::Folder(PathBuf::new()),
+            base: BaseLocation::Folder(PathBuf::new()),
             vars: Vars::default(),
-            namespace: None,
+            context: Context::all(),
             patches: Vec::new(),
             fetch_options: FetchOptions::new(),
-            options: RunOptions::default(),
+            options: StackOptions::default(),
             observer: Observer::default(),
         }
     }
@@ -131,24 +146,27 @@ impl Stack {
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = std::fs::read(path).map_err(|error| Error::io("read the stack", path, &error))?;
-        file::read(&bytes, &path.display().to_string(), Home::Folder(path.parent().unwrap_or(path).to_owned()))
+        file::read(&bytes, &path.display().to_string(), BaseLocation::Folder(path.parent().unwrap_or(path).to_owned()))
     }
 
     /// Reads the text of a stack file. Its paths are relative to the current folder.
     pub fn from_yaml(text: impl AsRef<[u8]>) -> Result<Self> {
-        file::read(text.as_ref(), "<stack>", Home::Folder(PathBuf::new()))
+        file::read(text.as_ref(), "<stack>", BaseLocation::Folder(PathBuf::new()))
     }
 
     /// Downloads a stack file. Its paths are relative to `url`, and its commands need [`allow_run`](Self::allow_run).
     pub async fn from_url(url: &str, options: FetchOptions) -> Result<Self> {
         let bytes = options.download(url, &Observer::default()).await?;
-        let home = url.parse().map_err(|cause| Error::input(format!("the stack's URL is not valid: {cause}")))?;
-        Ok(file::read(&bytes, &without_secrets(url), Home::Url(home))?.fetch_options(options))
+        let base = url.parse().map_err(|cause| Error::input(format!("the stack's URL is not valid: {cause}")))?;
+        Ok(file::read(&bytes, &without_secrets(url), BaseLocation::Url(base))?.fetch_options(options))
     }
 
     /// The JSON Schema of a stack file.
     pub fn schema() -> serde_json::Value {
-        file::schema()
+        #[cfg(feature = "hosts")]
+        return spec::schema::stack_file(Some(spec::schema::of::<cluster::ClusterSpec>()));
+        #[cfg(not(feature = "hosts"))]
+        spec::schema::stack_file(None)
     }
 
     /// The stack's name.
@@ -174,20 +192,6 @@ impl Stack {
     /// Adds a step.
     pub fn step(mut self, step: Step) -> Self {
         self.steps.push(step);
-        self
-    }
-
-    /// The namespace of the stack's status, and of steps that name none. It wins over the file's, and the default is
-    /// the kubeconfig's.
-    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.namespace = Some(namespace.into());
-        self
-    }
-
-    /// The namespace to assume if neither [`namespace`](Self::namespace) nor the file names one. It stands in for the
-    /// kubeconfig's where there is no cluster, as in [`render`](Self::render).
-    pub fn default_namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.options.default_namespace = Some(namespace.into());
         self
     }
 
@@ -224,36 +228,6 @@ impl Stack {
         self
     }
 
-    /// Runs this step, and no others but those also named so. The outputs that it uses are read from the cluster.
-    pub fn only(mut self, step: impl Into<String>) -> Self {
-        self.options.only.push(step.into());
-        self
-    }
-
-    /// Once every step has succeeded, removes those that have left the stack or are switched off.
-    pub fn prune(mut self) -> Self {
-        self.options.prune = true;
-        self
-    }
-
-    /// Lets [`prune`](Self::prune) and the steps' upgrades delete what holds data, such as claims, their owners, CRDs and Namespaces.
-    pub fn delete_data(mut self) -> Self {
-        self.options.delete_data = true;
-        self
-    }
-
-    /// Lets every step take over a release or objects that are not the stack's, as `adopt: true` does for one.
-    pub fn adopt(mut self) -> Self {
-        self.options.adopt = true;
-        self
-    }
-
-    /// Writes nothing and runs no command, and reports what would happen.
-    pub fn dry_run(mut self) -> Self {
-        self.options.dry_run = true;
-        self
-    }
-
     /// A [dry run](Self::dry_run) that also gives a diff for each object that would change.
     pub fn diff(mut self) -> Self {
         self.options.diff = true;
@@ -262,8 +236,13 @@ impl Stack {
 
     /// Lets a stack from a URL or a bundle run commands on this machine.
     pub fn allow_run(mut self) -> Self {
-        self.options.allow_run = true;
+        self.context.commands = true;
         self
+    }
+
+    /// Says what the stack's file may use of this machine, in place of the default for where it came from.
+    pub fn with_context(self, context: Context) -> Self {
+        Self { context, ..self }
     }
 
     /// Runs every image from `registry`, which is `host[:port][/prefix]`. If the stack has a bundle, the images that
@@ -273,21 +252,9 @@ impl Stack {
         self
     }
 
-    /// The Kubernetes version that charts see where there is no cluster to ask, as in [`render`](Self::render).
-    pub fn kube_version(mut self, version: impl Into<String>) -> Self {
-        self.options.kube_version = Some(version.into());
-        self
-    }
-
     /// Receives the warnings and downloads of what needs no cluster. Those of a run go to its deployer.
     pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.observer = Observer::new(observe);
-        self
-    }
-
-    /// The time allowed for each step that sets none itself. The default is five minutes.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = Some(timeout);
         self
     }
 }

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::command::Action;
-use super::content::Contents;
 use super::expression::Scope;
-use super::file::{Builder, Fields};
+use super::file::{self, Builder};
 use super::graph::Graph;
+use super::input::Inputs;
 use super::load::Loads;
 use super::step::{Body, Outputs, check_name, from_closure};
-use super::work::{Defaults, Work};
+use super::work::{Install, Work};
 use super::{Stack, Step, StepKind};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::patch::{ImageRef, ImageTally, Patch};
+use crate::patch::{ImageRef, ImageRule, ImageTally, Patch};
 use crate::release::check_namespace;
-use crate::yaml::node::{Node, suggest};
+use crate::spec::StepSpec;
+use crate::yaml::node::suggest;
 
 /// What a run does with a step.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +36,7 @@ pub(super) struct Plan {
     /// The variables, and no outputs.
     pub scope: Scope,
     pub namespace: Option<String>,
-    pub contents: Contents,
+    pub inputs: Inputs,
     pub listed_images: Vec<ImageRef>,
     /// The file's layers for every step.
     pub shared_patches: Vec<Patch>,
@@ -50,23 +51,24 @@ impl Plan {
         let graph = stack.check_structure()?;
         let roles = stack.roles(&graph)?;
         let scope = stack.scope()?;
-        let top = stack.top_fields(&scope)?;
+        let top = stack.file.as_ref().map(|root| file::stack_spec(root, &scope)).transpose()?.unwrap_or_default();
+        let shared = StepSpec { patches: top.patches, ..StepSpec::default() };
 
-        let (mut loads, mut images) = (Loads::default(), Vec::from(top.items("images")));
-        loads.add(&top, &stack)?;
+        let (mut loads, mut images) = (Loads::default(), top.images);
+        loads.add(&shared, &stack)?;
         for (step, role) in stack.steps.iter().zip(&roles).filter(|(_, role)| **role != Role::Untouched) {
             let Some(node) = step.declaration() else { continue };
-            if Fields::when(node, &scope)? == Some(false) {
+            if file::is_enabled(node, &scope)? == Some(false) {
                 continue;
             }
             if step.kind == StepKind::Run && *role == Role::Selected {
                 stack.check_may_run(step)?;
             }
-            let fields = Fields::of_step(node, &scope)?;
-            loads.add(&fields, &stack)?;
-            images.extend_from_slice(fields.items("images"));
+            let spec = file::step_spec(node, &scope)?;
+            loads.add(&spec, &stack)?;
+            images.extend(spec.images);
         }
-        let contents = loads.run(&stack, observer).await?;
+        let inputs = loads.run(&stack, observer).await?;
 
         for (step, role) in stack.steps.iter_mut().zip(&roles) {
             let is_used = step.is_enabled && *role != Role::Untouched;
@@ -74,13 +76,10 @@ impl Plan {
                 install.load(observer).await.map_err(|error| step.blame(error))?;
             }
         }
-        let shared_patches = Builder { fields: &top, contents: &contents, home: &stack.home }.patches()?;
-        let image = |it: &Node| ImageRef::parse(it.expect_text("an image")?).map_err(|error| error.at(it.at.clone()));
-        let listed_images = images.iter().map(image).collect::<Result<_>>()?;
-        for (namespace, at) in top.texts("namespace") {
-            check_namespace(namespace).map_err(|error| error.at(at.clone()))?;
-        }
-        let namespace = stack.namespace.clone().or(top.text("namespace").map(String::from));
+        let shared_patches = Builder { spec: &shared, inputs: &inputs, base: &stack.base }.patches()?;
+        let listed_images = images.iter().map(|it| it.parse_with(ImageRef::parse)).collect::<Result<_>>()?;
+        top.namespace.iter().try_for_each(|namespace| namespace.parse_with(check_namespace))?;
+        let namespace = stack.options.namespace.clone().or(top.namespace.map(|namespace| namespace.value));
         let namespace = namespace.or(stack.options.default_namespace.clone());
         let (shared_files, image_tally) = (stack.patch_files_of_several_steps(), ImageTally::default());
         let mut plan = Self {
@@ -89,7 +88,7 @@ impl Plan {
             roles,
             scope,
             namespace,
-            contents,
+            inputs,
             listed_images,
             shared_patches,
             shared_files,
@@ -118,44 +117,58 @@ impl Plan {
 
     /// `None` if that hangs on outputs that `scope` lacks.
     pub fn is_enabled(&self, step: &Step, scope: &Scope) -> Result<Option<bool>> {
-        step.declaration().map_or(Ok(Some(step.is_enabled)), |node| Fields::when(node, scope))
+        step.declaration().map_or(Ok(Some(step.is_enabled)), |node| file::is_enabled(node, scope))
     }
 
     pub fn context(&self, step: &Step) -> Result<Option<String>> {
-        match step.declaration().and_then(|node| node.field("context")) {
-            Some(node) => Ok(self.scope.fill(node)?.text().map(String::from)),
-            None => Ok(step.context.clone()),
-        }
+        step.declaration().map_or(Ok(step.context.clone()), |node| file::context(node, &self.scope))
     }
 
     /// The step's work, and whether `scope` had every output for it.
     pub fn work(&self, step: &Step, scope: &Scope) -> Result<(Work, bool)> {
-        let (mut work, waits, is_whole) = match &step.body {
-            Body::Given(work) => (work.clone(), step.waits, true),
-            Body::FromOutputs(make) => {
-                (make(&Outputs(scope.outputs.clone())).map_err(from_closure)?.into(), step.waits, true)
-            }
+        let (mut work, is_whole) = match &step.body {
+            Body::Given(work) => (work.clone(), true),
+            Body::FromOutputs(make) => (make(&Outputs(scope.outputs.clone())).map_err(from_closure)?.into(), true),
             Body::Declared(node) => {
-                let fields = Fields::of_step(node, scope)?;
-                let builder = Builder { fields: &fields, contents: &self.contents, home: &self.stack.home };
-                (builder.work(step)?, fields.flag("wait").unwrap_or(true), !fields.is_partial)
+                let spec = file::step_spec(node, scope)?;
+                let builder = Builder { spec: &spec, inputs: &self.inputs, base: &self.stack.base };
+                (builder.work(step)?, !spec.is_partial)
             }
         };
-        if let (Work::Run(run), Some(unless)) = (&mut work, &step.unless) {
-            run.unless = Some(Action::Closure(unless.clone()));
+        match &mut work {
+            Work::Install(install) => self.pass_on_options(step, install),
+            Work::Run(task) => {
+                task.unless = step.unless.clone().map(Action::Closure).or(task.unless.take());
+                task.namespace = task.namespace.take().or(self.namespace.clone());
+                task.timeout = task.timeout.or(self.stack.options.timeout);
+            }
         }
-        work.adopt(&Defaults {
-            name: &step.name,
-            namespace: self.namespace.as_deref(),
-            waits,
-            creates_namespace: step.declaration().is_none(),
-            first_patches: &self.shared_patches,
-            last_patches: &self.stack.patches,
-            shared_files: &self.shared_files,
-            image_tally: &self.image_tally,
-            options: &self.stack.options,
-        });
         Ok((work, is_whole))
+    }
+
+    /// Gives a step the options and the layers of its stack.
+    fn pass_on_options(&self, step: &Step, install: &mut Install) {
+        let (options, patches, name) = install.parts();
+        // A step from a file got its defaults when it was read.
+        let (stack, is_from_rust) = (&self.stack.options, step.declaration().is_none());
+        options.namespace = options.namespace.take().filter(|name| !name.is_empty()).or(self.namespace.clone());
+        options.timeout = options.timeout.or(stack.timeout);
+        options.wait |= is_from_rust && step.waits;
+        (options.dry_run, options.diff) = (stack.dry_run, stack.diff);
+        options.delete_data |= stack.delete_data;
+        let counted = |layer: &Patch| layer.clone().counting_in(&self.image_tally);
+        for layer in patches.iter_mut().filter(|layer| layer.file().is_some_and(|it| self.shared_files.contains(it))) {
+            *layer = counted(layer);
+        }
+        // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
+        if !options.fields_only {
+            *name = Some(step.name.clone());
+            options.adopt |= stack.adopt;
+            options.create_namespace |= is_from_rust;
+            patches.splice(..0, self.shared_patches.iter().map(counted).map(Patch::optional));
+            patches.extend(self.stack.patches.iter().map(counted).map(Patch::optional));
+        }
+        patches.extend(stack.registry.iter().map(|registry| Patch::new().image(ImageRule::all().registry(registry))));
     }
 
     /// The names of the steps that the one at `place` needs.
@@ -170,13 +183,9 @@ impl Stack {
         Ok(Scope { vars: self.vars.resolve()?, tolerates_unset: self.options.tolerates_unset, ..Scope::default() })
     }
 
-    pub(super) fn top_fields(&self, scope: &Scope) -> Result<Fields> {
-        self.file.as_ref().map_or_else(|| Ok(Fields::default()), |root| Fields::of_stack(root, scope))
-    }
-
     fn check_structure(&self) -> Result<Graph> {
         check_name("stack", &self.name)?;
-        self.namespace.as_deref().map_or(Ok(()), check_namespace)?;
+        self.options.namespace.as_deref().map_or(Ok(()), check_namespace)?;
         #[cfg(feature = "bundle")]
         self.options.registry.as_deref().map(crate::bundle::registry_root).transpose()?;
         if self.options.prune && !self.options.only.is_empty() {
@@ -195,11 +204,11 @@ impl Stack {
     }
 
     fn check_may_run(&self, step: &Step) -> Result<()> {
-        if self.home.is_local() || self.options.allow_run || self.options.dry_run {
+        if self.context.commands || self.options.dry_run {
             return Ok(());
         }
         let message =
-            format!("the step `{}` runs a command on this machine, and the stack is not a local file", step.name);
+            format!("the step `{}` runs a command on this machine, which the stack is not allowed to do", step.name);
         Err(step.place(Error::input(message)).with_hint("read the stack, and if you trust it pass --allow-run"))
     }
 

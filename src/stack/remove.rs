@@ -6,63 +6,47 @@ use std::time::Duration;
 use super::graph::Graph;
 use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, namespaces_with_stack};
 use super::step::check_name;
-use super::{Stack, StackError, StackReport, StackStatus, StepKind, StepReport};
+use super::{Stack, StackError, StackOptions, StackReport, StackStatus, StepKind, StepReport};
 use crate::deployer::{Deployer, ReleaseRef};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
 use crate::report::{Action, ReleaseAction, Report};
+use crate::spec::{Options, declare};
 
 /// A stack to remove, and how. Hand it to [`Deployer::remove_stack`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StackRemoval {
     name: String,
-    namespace: Option<String>,
-    delete_data: bool,
-    no_hooks: bool,
-    dry_run: bool,
-    timeout: Option<Duration>,
+    options: RemovalOptions,
+}
+
+declare! {
+    #[derive(Clone, Debug, Default)]
+    struct RemovalOptions for StackRemoval {
+        /// The namespace of the stack's status. The default is the kubeconfig's.
+        namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
+        /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces.
+        delete_data: bool => delete_data() = true,
+        /// Runs no hooks.
+        no_hooks: bool => no_hooks() = true,
+        /// Writes nothing, and reports what would happen.
+        dry_run: bool => dry_run() = true,
+        /// The time allowed for each step. The default is five minutes.
+        timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
+    }
 }
 
 impl StackRemoval {
     /// The stack of this name. Its file is not needed.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), namespace: None, delete_data: false, no_hooks: false, dry_run: false, timeout: None }
-    }
-
-    /// The namespace of the stack's status. The default is the kubeconfig's.
-    pub fn namespace(mut self, namespace: impl Into<String>) -> Self {
-        self.namespace = Some(namespace.into());
-        self
-    }
-
-    /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces.
-    pub fn delete_data(mut self) -> Self {
-        self.delete_data = true;
-        self
-    }
-
-    /// Runs no hooks.
-    pub fn no_hooks(mut self) -> Self {
-        self.no_hooks = true;
-        self
-    }
-
-    /// Writes nothing, and reports what would happen.
-    pub fn dry_run(mut self) -> Self {
-        self.dry_run = true;
-        self
-    }
-
-    /// The time allowed for each step. The default is five minutes.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = Some(timeout);
-        self
+        Self { name: name.into(), options: RemovalOptions::default() }
     }
 
     pub(super) fn for_pruning(stack: &Stack) -> Self {
-        let (delete_data, dry_run, timeout) = (stack.options.delete_data, stack.options.dry_run, stack.options.timeout);
-        Self { delete_data, dry_run, timeout, ..Self::new(&stack.name) }
+        let StackOptions { delete_data, dry_run, timeout, .. } = stack.options;
+        let options = RemovalOptions { delete_data, dry_run, timeout, ..RemovalOptions::default() };
+        Self { name: stack.name.clone(), options }
     }
 }
 
@@ -92,7 +76,7 @@ impl Deployer {
     /// Removes each step's release once those that needed it are gone, and then the status.
     /// A stack that does not exist is no failure.
     pub async fn remove_stack(&self, removal: StackRemoval) -> Result<StackReport, StackError> {
-        let StackRemoval { name, namespace, dry_run, timeout, .. } = &removal;
+        let StackRemoval { name, options: RemovalOptions { namespace, dry_run, timeout, .. } } = &removal;
         check_name("stack", name)?;
         let cluster = &self.cluster().with_timeout(*timeout);
         let store = Store::new(cluster, name, namespace.as_deref().unwrap_or(cluster.default_namespace()), *timeout);
@@ -256,17 +240,16 @@ impl Remover<'_> {
     ) -> Result<Report> {
         let (step, outer) = (name.to_owned(), self.observer.clone());
         let observer = Observer::new(move |event| outer.send(event.in_step(&step)));
-        let mut removal = ReleaseRef::new(name).namespace(&release.namespace).wait();
-        let options = &mut removal.options;
-        (options.apply.delete_data, options.apply.dry_run) = (self.removal.delete_data, self.removal.dry_run);
-        (options.release.hooks, options.timeout) = (!self.removal.no_hooks, self.removal.timeout);
-        options.apply.keep_secrets = matches!(objects, Objects::DeleteButSecrets);
-        options.release.stack = Some(self.recorder.owning_stack(name, release, true).await?);
+        let RemovalOptions { delete_data, no_hooks, dry_run, timeout, .. } = self.removal.options;
+        let keep_secrets = matches!(objects, Objects::DeleteButSecrets);
+        let stack = Some(self.recorder.owning_stack(name, release, true).await?);
+        let options = Options { delete_data, no_hooks, dry_run, timeout, keep_secrets, stack, ..Options::default() };
+        let removal = ReleaseRef { name: name.to_owned(), options }.namespace(&release.namespace).wait();
         let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
         match objects {
             Objects::Delete | Objects::DeleteButSecrets => deployer.remove(removal).await,
             Objects::GiveUp => {
-                let release = deployer.open(name, options)?;
+                let release = deployer.open(name, &removal.options)?;
                 release.finish(Box::pin(release.give_up()).await).await
             }
         }

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use super::RunOptions;
 use super::command::Run;
-use crate::deployer::{App, ChartApp, ComponentApp, Deployer, Options, TemplateOptions, Yaml};
+use crate::deployer::{ChartApp, ComponentApp, Deployer, TemplateOptions, Yaml};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
-use crate::patch::{ImageRule, ImageTally, Patch};
-use crate::release::{CrdPolicy, Mode, OwningStack, check_namespace};
+use crate::patch::Patch;
+use crate::release::{CrdPolicy, OwningStack, check_namespace};
 use crate::report::Report;
+use crate::spec::Options;
 
 #[derive(Clone)]
 pub(super) enum Work {
@@ -26,19 +26,6 @@ pub(super) enum Install {
     Component(ComponentApp),
 }
 
-/// What a step takes from its stack.
-pub(super) struct Defaults<'a> {
-    pub name: &'a str,
-    pub namespace: Option<&'a str>,
-    pub waits: bool,
-    pub creates_namespace: bool,
-    pub first_patches: &'a [Patch],
-    pub last_patches: &'a [Patch],
-    pub shared_files: &'a BTreeSet<String>,
-    pub image_tally: &'a ImageTally,
-    pub options: &'a RunOptions,
-}
-
 /// The name and version of a chart or component.
 pub(super) type Origin = (String, String);
 
@@ -49,52 +36,12 @@ impl From<Install> for Work {
 }
 
 impl Work {
-    pub fn adopt(&mut self, defaults: &Defaults) {
-        match self {
-            Self::Install(install) => match &mut **install {
-                Install::Yaml(app) => adopt(app, defaults),
-                Install::Chart(app) => adopt(app, defaults),
-                Install::Component(app) => adopt(app, defaults),
-            },
-            Self::Run(run) => {
-                run.namespace = run.namespace.take().or(defaults.namespace.map(String::from));
-                run.timeout = run.timeout.or(defaults.options.timeout);
-            }
-        }
-    }
-
     /// The namespace of its release, if it has one.
     pub fn release_namespace<'a>(&'a self, default: &'a str) -> Option<&'a str> {
         let Self::Install(install) = self else { return None };
         let options = install.options();
-        (!options.apply.fields_only).then(|| options.namespace.as_deref().unwrap_or(default))
+        (!options.fields_only).then(|| options.namespace.as_deref().unwrap_or(default))
     }
-}
-
-fn adopt<S>(app: &mut App<S>, defaults: &Defaults) {
-    let Options { namespace, timeout, apply, release, .. } = &mut app.options;
-    *namespace = namespace.take().filter(|name| !name.is_empty()).or(defaults.namespace.map(String::from));
-    *timeout = timeout.or(defaults.options.timeout);
-    apply.wait |= defaults.waits;
-    apply.dry_run = defaults.options.dry_run;
-    apply.diff = defaults.options.diff;
-    apply.delete_data |= defaults.options.delete_data;
-    let counted = |layer: &Patch| layer.clone().counting_in(defaults.image_tally);
-    for layer in
-        app.patches.iter_mut().filter(|layer| layer.file().is_some_and(|it| defaults.shared_files.contains(it)))
-    {
-        *layer = counted(layer);
-    }
-    // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
-    if !apply.fields_only {
-        app.name = Some(defaults.name.to_owned());
-        release.adopt |= defaults.options.adopt;
-        release.create_namespace |= defaults.creates_namespace;
-        app.patches.splice(..0, defaults.first_patches.iter().map(counted).map(Patch::optional));
-        app.patches.extend(defaults.last_patches.iter().map(counted).map(Patch::optional));
-    }
-    let to_registry = |registry| Patch::new().image(ImageRule::all().registry(registry));
-    app.patches.extend(defaults.options.registry.as_ref().map(to_registry));
 }
 
 impl Install {
@@ -106,37 +53,37 @@ impl Install {
         }
     }
 
-    fn parts(&mut self) -> (&mut Options, &mut Vec<Patch>) {
+    pub fn parts(&mut self) -> (&mut Options, &mut Vec<Patch>, &mut Option<String>) {
         match self {
-            Self::Yaml(app) => (&mut app.options, &mut app.patches),
-            Self::Chart(app) => (&mut app.options, &mut app.patches),
-            Self::Component(app) => (&mut app.options, &mut app.patches),
+            Self::Yaml(app) => (&mut app.options, &mut app.patches, &mut app.name),
+            Self::Chart(app) => (&mut app.options, &mut app.patches, &mut app.name),
+            Self::Component(app) => (&mut app.options, &mut app.patches, &mut app.name),
         }
     }
 
     pub fn set_owning_stack(&mut self, stack: OwningStack) {
-        self.parts().0.release.stack = Some(stack);
+        self.parts().0.stack = Some(stack);
     }
 
     pub fn is_fields_only(&self) -> bool {
-        self.options().apply.fields_only
+        self.options().fields_only
     }
 
     /// Makes it a run that only reads its outputs.
     pub fn only_reading(mut self) -> Self {
-        let (options, _) = self.parts();
-        (options.apply.dry_run, options.apply.diff, options.apply.reconcile) = (true, false, false);
-        options.release.mode = Mode::UpgradeIfChanged;
+        let (options, ..) = self.parts();
+        (options.dry_run, options.diff, options.reconcile) = (true, false, false);
+        (options.new_revision, options.install_only, options.reinstall) = (false, false, false);
         self
     }
 
     pub fn secret_outputs(&self) -> BTreeSet<String> {
-        let outputs = self.options().apply.readiness.outputs.iter();
+        let outputs = self.options().outputs.iter().flatten();
         outputs.filter(|output| output.is_secret()).map(|output| output.name().to_owned()).collect()
     }
 
     pub fn required_outputs(&self) -> Vec<String> {
-        let outputs = self.options().apply.readiness.outputs.iter();
+        let outputs = self.options().outputs.iter().flatten();
         outputs.filter(|output| !output.is_optional()).map(|output| output.name().to_owned()).collect()
     }
 
@@ -144,10 +91,10 @@ impl Install {
     pub async fn load(&mut self, observer: &Observer) -> Result<Option<Origin>> {
         match self {
             // A release that is only ever installed must not need its source once it is there.
-            _ if self.options().release.mode == Mode::InstallOnly => Ok(None),
+            _ if self.options().install_only => Ok(None),
             Self::Yaml(_) => Ok(None),
             Self::Chart(app) => {
-                let source = &mut app.source.0.source;
+                let source = &mut app.source.chart;
                 *source = source.clone().preloaded(observer).await?;
                 let chart = source.load(observer).await?;
                 Ok(Some((chart.name().to_owned(), chart.version().to_owned())))
@@ -161,7 +108,7 @@ impl Install {
 
     /// Finds what is wrong with it whatever the cluster. Unless `is_whole`, some of its inputs are still missing.
     pub async fn check(mut self, is_whole: bool, observer: &Observer) -> Result<()> {
-        let (options, patches) = self.parts();
+        let (options, patches, _) = self.parts();
         match &options.namespace {
             Some(namespace) => check_namespace(namespace)?,
             None => *patches = patches.drain(..).map(Patch::in_unknown_namespace).collect(),
@@ -175,8 +122,8 @@ impl Install {
             }
             // What a chart renders hangs on the cluster.
             Self::Chart(app) => {
-                let downloader = app.source.0.source.downloader(&Observer::default());
-                blocking(move || app.check().and(app.source.0.values.resolve_with(None, &downloader).map(drop))).await
+                let downloader = app.source.chart.downloader(&Observer::default());
+                blocking(move || app.check().and(app.source.values.resolve_with(None, &downloader).map(drop))).await
             }
         }
     }
@@ -196,9 +143,9 @@ impl Install {
             (Self::Component(app), _) => app.objects().await,
             (Self::Chart(app), None) => app.objects(observer).await,
             (Self::Chart(app), Some(version)) => {
-                let (release, options) = (&app.options.release, TemplateOptions::new().kube_version(version));
+                let (release, options) = (&app.options, TemplateOptions::new().kube_version(version));
                 let options = if release.crds == CrdPolicy::Skip { options } else { options.include_crds() };
-                let text = app.template(if release.hooks { options } else { options.no_hooks() }).await?;
+                let text = app.template(if release.no_hooks { options.no_hooks() } else { options }).await?;
                 let label = format!("the release {}", app.release_name());
                 blocking(move || manifest::parse(&text, &label)).await
             }

@@ -53,6 +53,9 @@ pub(super) fn read_config(path: &std::path::Path) -> Result<Option<String>> {
 
 impl KnownRepositories {
     pub async fn load(options: &FetchOptions) -> Result<Self> {
+        if options.skips_stored_credentials {
+            return Ok(Self::default());
+        }
         let chosen = options.repository_config.clone();
         blocking(|| {
             let Some(path) = chosen.or_else(|| helm_path("HELM_REPOSITORY_CONFIG", "repositories.yaml")) else {

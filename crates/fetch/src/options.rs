@@ -27,6 +27,9 @@ pub struct FetchOptions {
     pub(super) plain_http: bool,
     pub offline: bool,
     pub refresh: bool,
+    /// Whether to do without the logins and repositories that Helm and Docker have stored.
+    #[doc(hidden)]
+    pub skips_stored_credentials: bool,
     pub(super) cache_dir: Option<PathBuf>,
     pub(super) pass_credentials: bool,
     pub(super) registry_config: Option<PathBuf>,

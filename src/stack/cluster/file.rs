@@ -1,18 +1,19 @@
 //! Reads the `cluster` of a stack file.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::keys::{CLUSTER, HOST, SSH};
+use super::keys::{ClusterSpec, HostSpec, SshSpec};
 use crate::error::{Error, Result};
 use crate::hosts::KUBEADM_KINDS;
 use crate::hosts::spec::{Endpoint, Host, Identity, Role, Spec, Ssh};
+use crate::spec::{self, Located, Text, TextMap, Tree, one_or_many};
 use crate::stack::Stack;
-use crate::stack::expression::Scope;
-use crate::yaml::node::{Content, Node, suggest};
+use crate::stack::expression::{Scope, has_expression};
+use crate::yaml::node::{Content, Node};
 
 const LONGEST_NAME: usize = 63;
 
@@ -29,114 +30,130 @@ impl<'a> Section<'a> {
             Error::input(format!("the stack `{}` has no `cluster`", stack.name))
                 .with_hint("ensure-stack installs it into an existing one")
         })?;
-        if !stack.home.is_local() {
-            return Err(Error::input("a stack with a `cluster` must be a local file").at(node.at.clone()));
+        if stack.local_path("").is_err() || !stack.context.commands {
+            let message = "a stack with a `cluster` must be a local file that may run commands";
+            return Err(Error::input(message).at(node.at.clone()));
         }
-        CLUSTER.check(node)?;
         Ok(Self { stack, node, scope: stack.scope()? })
     }
 
-    /// The value of a key, with its expressions filled in.
-    pub fn field(&self, key: &str) -> Result<Option<Node>> {
-        Ok(self.node.field(key).map(|value| self.scope.fill(value)).transpose()?.filter(|value| !value.is_null()))
+    /// Fills in and reads the wanted keys. The others may use variables that are not given yet.
+    pub fn read(&self, is_wanted: impl Fn(&str) -> bool) -> Result<ClusterSpec> {
+        let filled = map_values(self.node, "`cluster`", |key, value| match key {
+            _ if value.is_null() || !is_wanted(key) => Ok(Node::from_json(Value::Null, &value.at)),
+            "files" => map_items(value, |file| self.fill_file(file)),
+            "hooks" => map_values(value, "`hooks`", |_, hooks| map_items(hooks, |hook| self.fill_hook(hook))),
+            _ => self.scope.fill(value),
+        });
+        spec::read(&filled?, "`cluster`")
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    /// A variable's value must not become a part of a template.
+    fn fill_file(&self, file: &Node) -> Result<Node> {
+        let template = file.field("template").map(|flag| self.scope.fill(flag)).transpose()?;
+        let is_template = template.is_some_and(|flag| flag.to_json() == true);
+        map_values(file, "a file", |key, value| match key {
+            "content" if is_template => Ok(value.clone()),
+            _ => self.scope.fill(value),
+        })
+    }
+
+    fn fill_hook(&self, hook: &Node) -> Result<Node> {
+        map_values(hook, "a hook", |key, value| match key {
+            "script" if has_expression(value) => {
+                Err(invalid(value, "a script cannot hold an expression").with_hint("pass the value in `env`"))
+            }
+            _ => self.scope.fill(value),
+        })
+    }
+
+    pub fn path(&self, name: &str) -> Result<PathBuf> {
         match name.strip_prefix("~/").zip(std::env::home_dir()) {
-            Some((rest, home)) => home.join(rest),
-            None => self.stack.home.folder().join(name),
+            Some((rest, user_folder)) => Ok(user_folder.join(rest)),
+            None => self.stack.local_path(name),
         }
     }
 
     pub fn spec(&self) -> Result<Spec> {
-        let ssh = self.ssh(self.field("ssh")?.as_ref(), &Ssh::default())?;
-        let listed = self.field("hosts")?.ok_or_else(|| invalid(self.node, "`cluster` has no `hosts`"))?;
-        let hosts =
-            listed.expect_list("`hosts`")?.iter().map(|host| self.host(host, &ssh)).collect::<Result<Vec<_>>>()?;
-        let endpoint = self.field("endpoint")?.as_ref().map(endpoint).transpose()?;
-        check_roles(&hosts, endpoint.is_some()).map_err(|error| error.at(listed.at.clone()))?;
+        let file = self.read(|key| key != "bundle")?;
+        let ssh = self.ssh(&file.ssh, &Ssh::default())?;
+        let listed = file.hosts.ok_or_else(|| invalid(self.node, "`cluster` has no `hosts`"))?;
+        let hosts = listed.value.iter().map(|host| self.host(host, &ssh)).collect::<Result<Vec<_>>>()?;
+        let endpoint = file.endpoint.as_ref().map(endpoint).transpose()?;
+        check_roles(&hosts, endpoint.is_some()).map_err(|error| error.at(listed.node.at))?;
+        let flaw = "is not a setting of the kernel, with a value on one line";
+        let sysctl = checked_map(&file.sysctl, flaw, |name, value| {
+            is_made_of(name, "._-/") && !name.contains("..") && !value.contains(char::is_control)
+        })?;
 
-        let subnets = |key| self.field(key)?.map(|node| subnets(&node, key)).transpose();
-        let overlay = |key| self.field(key)?.map(|node| overlay(&node, key)).transpose();
         let mut spec = Spec {
             name: self.stack.name.clone(),
             hosts,
             ssh,
             endpoint,
-            pod_subnet: subnets("podSubnet")?,
-            service_subnet: subnets("serviceSubnet")?,
-            sysctl: text_map(self.field("sysctl")?.as_ref(), "sysctl", |name, value| {
-                let is_name = is_made_of(name, "._-/") && !name.contains("..");
-                (!is_name || value.contains(char::is_control))
-                    .then_some("is not a setting of the kernel, with a value on one line")
-            })?,
-            containerd: overlay("containerd")?,
-            kubelet: overlay("kubelet")?,
-            kubeadm: self.field("kubeadm")?.as_ref().map(kubeadm).transpose()?.unwrap_or_default(),
+            pod_subnet: file.pod_subnet.map(|it| subnets(&it, "podSubnet")).transpose()?,
+            service_subnet: file.service_subnet.map(|it| subnets(&it, "serviceSubnet")).transpose()?,
+            sysctl,
+            containerd: file.containerd.map(|overlay| overlay.value.into()),
+            kubelet: file.kubelet.map(|overlay| overlay.value.into()),
+            kubeadm: file.kubeadm.map(kubeadm).transpose()?.unwrap_or_default(),
         };
-        self.add_files(&mut spec)?;
-        self.add_hooks(&mut spec)?;
+        self.add_files(&file.files, &mut spec)?;
+        self.add_hooks(&file.hooks, &mut spec)?;
         Ok(spec)
     }
 
-    fn host(&self, node: &Node, ssh: &Ssh) -> Result<Host> {
-        HOST.check(node)?;
-        let (name, at) = HOST.required(node, "name")?;
-        if !is_dns_name(name) || name.len() > LONGEST_NAME {
-            return Err(invalid(at, format!("{name:?} cannot be the name of a host"))
+    fn host(&self, Located { node, value: host }: &Located<HostSpec>, ssh: &Ssh) -> Result<Host> {
+        let (name, address) = (host.name.value.clone(), host.address.value.clone());
+        if !is_dns_name(&name) || name.len() > LONGEST_NAME {
+            return Err(invalid(&host.name.node, format!("{name:?} cannot be the name of a host"))
                 .with_hint("a name is at most 63 lower-case letters and digits, with `-` and `.` between them"));
         }
-        let (address, at) = HOST.required(node, "address")?;
-        if address.parse::<IpAddr>().is_err() && !is_made_of(address, "._-") {
-            return Err(invalid(at, format!("{address:?} is not an IP address or the name of a machine"))
-                .with_hint("the user and the port go under `ssh`"));
+        if address.parse::<IpAddr>().is_err() && !is_made_of(&address, "._-") {
+            let message = format!("{address:?} is not an IP address or the name of a machine");
+            return Err(invalid(&host.address.node, message).with_hint("the user and the port go under `ssh`"));
         }
-        let internal_address = node.field("internalAddress").map(|it| parsed(it, "`internalAddress`", "an IP address"));
-        let identity = Identity {
-            name: name.to_owned(),
-            address: address.to_owned(),
-            roles: roles(node.required("roles", "a host")?)?,
-            ssh: self.ssh(node.field("ssh"), ssh)?,
-        };
-        if identity.roles.is_empty() {
+        if host.roles.is_empty() {
             return Err(invalid(node, format!("the host {name} has no roles")));
         }
-        let labels = text_map(node.field("labels"), "labels", |key, value| {
-            (!is_label(key, value)).then_some("is not a valid label")
-        })?;
         Ok(Host {
-            identity,
-            internal_address: internal_address.transpose()?,
-            labels,
+            identity: Identity { name, address, roles: host.roles.clone(), ssh: self.ssh(&host.ssh, ssh)? },
+            internal_address: parsed(&host.internal_address, "`internalAddress` must be an IP address")?,
+            labels: checked_map(&host.labels, "is not a valid label", is_label)?,
             files: Vec::new(),
             hooks: Vec::new(),
         })
     }
 
-    fn ssh(&self, node: Option<&Node>, shared: &Ssh) -> Result<Ssh> {
-        let mut ssh = shared.clone();
-        let Some(node) = node else { return Ok(ssh) };
-        SSH.check(node)?;
-        if let Some(user) = node.field("user") {
-            let name = user.expect_text("`user`")?;
-            if !is_made_of(name.trim_start_matches('_'), "._-@\\") {
-                return Err(invalid(user, format!("{name:?} is not the name of a user")));
+    fn ssh(&self, own: &SshSpec, shared: &Ssh) -> Result<Ssh> {
+        if let Some(user) = own.user.as_ref().filter(|it| !is_made_of(it.value.trim_start_matches('_'), "._-@\\")) {
+            return Err(invalid(&user.node, format!("{:?} is not the name of a user", user.value)));
+        }
+        let port = parsed::<std::num::NonZeroU16>(&own.port, "`port` must be a number from 1 to 65535")?;
+        let existing = |key: &str, named: &Option<Text>| {
+            let Some(named) = named else { return Ok(None) };
+            match self.path(&named.value)? {
+                path if path.exists() => Ok(Some(path)),
+                path => Err(invalid(&named.node, format!("`{key}` names {}, which does not exist", path.display()))),
             }
-            ssh.user = Some(name.to_owned());
-        }
-        if let Some(port) = node.field("port") {
-            ssh.port = Some(parsed::<std::num::NonZeroU16>(port, "`port`", "a number from 1 to 65535")?.get());
-        }
-        for (key, file) in [("identityFile", &mut ssh.identity_file), ("configFile", &mut ssh.config_file)] {
-            let Some(named) = node.field(key) else { continue };
-            let path = self.path(named.expect_text(&format!("`{key}`"))?);
-            if !path.exists() {
-                return Err(invalid(named, format!("`{key}` names {}, which does not exist", path.display())));
-            }
-            *file = Some(path);
-        }
-        Ok(ssh)
+        };
+        Ok(Ssh {
+            user: own.user.as_ref().map(|user| user.value.clone()).or(shared.user.clone()),
+            port: port.map(u16::from).or(shared.port),
+            identity_file: existing("identityFile", &own.identity_file)?.or(shared.identity_file.clone()),
+            config_file: existing("configFile", &own.config_file)?.or(shared.config_file.clone()),
+        })
     }
+}
+
+fn map_values(map: &Node, what: &str, change: impl Fn(&str, &Node) -> Result<Node>) -> Result<Node> {
+    let entries = map.expect_map(what)?.iter().map(|(key, value)| Ok((key.clone(), change(key, value)?)));
+    Ok(Node { at: map.at.clone(), content: Content::Map(entries.collect::<Result<_>>()?) })
+}
+
+fn map_items(list: &Node, change: impl Fn(&Node) -> Result<Node>) -> Result<Node> {
+    let items = one_or_many(list).iter().map(change).collect::<Result<_>>()?;
+    Ok(Node { at: list.at.clone(), content: Content::List(items) })
 }
 
 fn check_roles(hosts: &[Host], has_endpoint: bool) -> Result<()> {
@@ -154,18 +171,7 @@ fn check_roles(hosts: &[Host], has_endpoint: bool) -> Result<()> {
     }
 }
 
-pub(super) fn roles(node: &Node) -> Result<BTreeSet<Role>> {
-    let role = |item: &Node| {
-        let name = item.expect_text("a role")?;
-        let unknown =
-            || invalid(item, format!("unknown role `{name}`")).with_hint(suggest(name, Role::ALL.map(Role::name)));
-        Role::ALL.into_iter().find(|role| role.name() == name).ok_or_else(unknown)
-    };
-    one_or_many(node).iter().map(role).collect()
-}
-
-fn endpoint(node: &Node) -> Result<Endpoint> {
-    let text = node.expect_text("`endpoint`")?;
+fn endpoint(Text { node, value: text }: &Text) -> Result<Endpoint> {
     let parts = text.rsplit_once(':').and_then(|(host, port)| {
         let host = match text.parse::<std::net::SocketAddr>() {
             Ok(address) => address.ip().to_string(),
@@ -179,30 +185,25 @@ fn endpoint(node: &Node) -> Result<Endpoint> {
 }
 
 /// One subnet, or for a dual stack two with a comma between them.
-fn subnets(node: &Node, key: &str) -> Result<String> {
+fn subnets(Text { node, value }: &Text, key: &str) -> Result<String> {
     let is_subnet = |text: &str| {
         let parts = text.split_once('/').and_then(|(ip, bits)| ip.parse::<IpAddr>().ok().zip(bits.parse::<u8>().ok()));
         parts.is_some_and(|(ip, bits)| bits <= if ip.is_ipv4() { 32 } else { 128 })
     };
-    let subnets: Vec<_> = node.expect_text(&format!("`{key}`"))?.split(',').map(str::trim).collect();
+    let subnets: Vec<_> = value.split(',').map(str::trim).collect();
     let is_valid = subnets.len() <= 2 && subnets.iter().all(|subnet| is_subnet(subnet));
     is_valid
         .then(|| subnets.join(","))
         .ok_or_else(|| invalid(node, format!("`{key}` must be a subnet, such as 10.244.0.0/16")))
 }
 
-fn overlay(node: &Node, key: &str) -> Result<Value> {
-    node.expect_map(&format!("`{key}`")).map(|_| node.to_json())
-}
-
-fn kubeadm(node: &Node) -> Result<BTreeMap<String, Value>> {
+fn kubeadm(Tree { node, value }: Tree) -> Result<BTreeMap<String, Value>> {
     if let Some(kubelet) = node.get("KubeletConfiguration") {
         return Err(invalid(kubelet, "the kubelet's settings go under `cluster.kubelet`"));
     }
     node.expect_keys("`kubeadm`", &KUBEADM_KINDS)?;
     let ours =
         ["kubernetesVersion", "controlPlaneEndpoint", "clusterName", "certificatesDir", "certificateKey", "discovery"];
-    let mut overlays = BTreeMap::new();
     for (kind, settings) in node.expect_map("`kubeadm`")? {
         let nested =
             [("nodeRegistration", "name"), ("etcd", "external")].map(|(outer, key)| (key, settings.get(outer)));
@@ -213,42 +214,25 @@ fn kubeadm(node: &Node) -> Result<BTreeMap<String, Value>> {
                 format!("`{key}` follows from the stack and its bundle, and cannot be overlaid"),
             ));
         }
-        overlays.insert(kind.clone(), overlay(settings, kind)?);
+        settings.expect_map(&format!("`{kind}`"))?;
     }
-    Ok(overlays)
+    Ok(value.into_iter().collect())
 }
 
-/// `flaw` says what is wrong with an entry.
-pub(super) fn text_map(
-    node: Option<&Node>,
-    key: &str,
-    flaw: impl Fn(&str, &str) -> Option<&'static str>,
+/// `flaw` says what is wrong with an entry that is not valid.
+pub(super) fn checked_map(
+    map: &Option<TextMap>,
+    flaw: &str,
+    is_valid: impl Fn(&str, &str) -> bool,
 ) -> Result<BTreeMap<String, String>> {
-    let entry = |(name, value): &(String, Node)| {
-        let text = value.expect_text(&format!("`{name}` in `{key}`"))?;
-        flaw(name, text)
-            .map_or_else(|| Ok((name.clone(), text.to_owned())), |why| Err(invalid(value, format!("{name:?} {why}"))))
-    };
-    node.map(|node| node.expect_map(&format!("`{key}`"))).transpose()?.unwrap_or_default().iter().map(entry).collect()
-}
-
-pub(super) fn flag(node: &Node, key: &str) -> Result<Option<bool>> {
-    node.field(key).map(|value| value.expect_bool(&format!("`{key}`"))).transpose()
-}
-
-pub(super) fn list<'a>(node: Option<&'a Node>, key: &str) -> Result<&'a [Node]> {
-    Ok(node.map(|node| node.expect_list(&format!("`{key}`"))).transpose()?.unwrap_or_default())
-}
-
-pub(super) fn one_or_many(node: &Node) -> &[Node] {
-    match &node.content {
-        Content::List(items) => items,
-        _ => std::slice::from_ref(node),
+    match map.iter().flat_map(TextMap::entries).find(|(name, text)| !is_valid(name, &text.value)) {
+        Some((name, text)) => Err(invalid(&text.node, format!("{name:?} {flaw}"))),
+        None => Ok(map.iter().flat_map(|map| map.value.clone()).collect()),
     }
 }
 
-pub(super) fn parsed<T: std::str::FromStr>(node: &Node, what: &str, wanted: &str) -> Result<T> {
-    node.expect_text(what)?.parse().map_err(|_| invalid(node, format!("{what} must be {wanted}")))
+fn parsed<T: std::str::FromStr>(text: &Option<Text>, rule: &str) -> Result<Option<T>> {
+    text.as_ref().map(|text| text.value.parse().map_err(|_| invalid(&text.node, rule))).transpose()
 }
 
 /// Whether it is absolute and plain, and survives being a line of a list.

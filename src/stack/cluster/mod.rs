@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub(super) use keys::schema;
+pub(super) use keys::ClusterSpec;
 pub(super) use pack::pack;
 pub use status::{BuildStatus, Stage, StageStatus};
 

@@ -7,16 +7,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::file::{Section, flag, invalid, is_host_path, list, one_or_many};
-use super::keys::{ARCHIVE, BUNDLE, ROOT, Table};
+use super::file::{Section, invalid, is_host_path};
+use super::keys::RootSpec;
 use crate::bundle::{Archived, BundleBuilder, NewFile, Platform};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::fetch::{Digest, Extent, Fetcher, blocking, is_url};
 use crate::hosts::{self, Distribution, IMAGE_LIST};
+use crate::spec::Located;
 use crate::stack::Stack;
 use crate::stack::load::named_at;
 use crate::watchdog::PrivateFolder;
-use crate::yaml::node::Node;
 
 /// For a download, and for all that one archive unpacks to.
 const MAX_SIZE: u64 = 32 << 30;
@@ -30,17 +30,16 @@ pub(in crate::stack) async fn pack(stack: &Stack, mut bundle: BundleBuilder) -> 
         return Ok(bundle);
     }
     let section = Section::of(stack)?;
-    let node = section.field("bundle")?.ok_or_else(|| {
+    let Located { node, value: wanted } = section.read(|key| key == "bundle")?.bundle.ok_or_else(|| {
         invalid(section.node, "`cluster` has no `bundle`")
             .with_hint("list the hosts' programs and the control plane's images there")
     })?;
-    BUNDLE.check(&node)?;
     let unpacked = PrivateFolder::new("deployer-")?;
     let mut packer = Packer { section, fetchers: Vec::new(), unpacked };
 
     let mut files = BTreeMap::new();
-    for entry in list(node.field("root"), "root")? {
-        let (platform, tree) = packer.tree(entry).await.map_err(|error| named_at(error, &entry.at))?;
+    for entry in &wanted.root {
+        let (platform, tree) = packer.tree(&entry.value).await.map_err(|error| named_at(error, &entry.node.at))?;
         files.extend(tree.into_iter().map(|(path, file)| ((path, platform.clone()), file)));
     }
     for ((path, platform), (source, is_program)) in files {
@@ -52,11 +51,10 @@ pub(in crate::stack) async fn pack(stack: &Stack, mut bundle: BundleBuilder) -> 
     }
 
     let mut archives = Vec::new();
-    for entry in list(node.field("imageArchives"), "imageArchives")? {
-        archives.push(packer.local(entry, &ARCHIVE).await.map_err(|error| named_at(error, &entry.at))?);
+    for Located { node, value } in &wanted.image_archives {
+        archives.push(packer.local(&value.from, &value.sha256).await.map_err(|error| named_at(error, &node.at))?);
     }
-    let listed = node.field("images").map(one_or_many).unwrap_or_default().iter();
-    let listed = listed.map(|image| image.expect_text("an item of `images`")).collect::<Result<Vec<_>>>()?;
+    let listed: Vec<_> = wanted.images.iter().map(String::as_str).collect();
     let archived =
         Archived::read(&archives, Fetcher::new(stack.fetch_options.clone(), &stack.observer).cache().await?).await?;
     // An archive may also hold another etcd or CoreDNS, for a step.
@@ -79,11 +77,10 @@ struct Packer<'a> {
 
 impl Packer<'_> {
     /// The files of an entry of `root`, by their paths on a host.
-    async fn tree(&mut self, entry: &Node) -> Result<(Option<Platform>, Tree)> {
-        let source = self.local(entry, &ROOT).await?;
-        let platform = entry.field("platform").map(|it| it.expect_text("`platform`")?.parse()).transpose()?;
-        let to = entry.field("to").map(|to| to.expect_text("`to`")).transpose()?;
-        let (unpacks, is_program) = (flag(entry, "unpack")? == Some(true), flag(entry, "executable")?);
+    async fn tree(&mut self, entry: &RootSpec) -> Result<(Option<Platform>, Tree)> {
+        let source = self.local(&entry.from, &entry.sha256).await?;
+        let platform = entry.platform.as_deref().map(str::parse).transpose()?;
+        let (to, unpacks, is_program) = (entry.to.as_deref(), entry.unpack == Some(true), entry.executable);
         if to.is_none_or(|to| to.ends_with('/')) && !unpacks && source.is_file() {
             return Err(Error::input("a single file needs `to`, with its whole path on the hosts"));
         }
@@ -114,10 +111,8 @@ impl Packer<'_> {
     }
 
     /// Where an entry's `from` lies, once it is downloaded and verified.
-    async fn local(&mut self, entry: &Node, keys: &Table) -> Result<PathBuf> {
-        keys.check(entry)?;
-        let (from, _) = keys.required(entry, "from")?;
-        let digest = entry.field("sha256").map(|digest| Digest::parse(digest.expect_text("`sha256`")?)).transpose()?;
+    async fn local(&mut self, from: &str, sha256: &Option<String>) -> Result<PathBuf> {
+        let digest = sha256.as_deref().map(Digest::parse).transpose()?;
         if is_url(from) {
             let digest = digest.ok_or_else(|| Error::input("a URL needs a `sha256`"))?;
             let Stack { fetch_options, observer, .. } = self.section.stack;
@@ -126,7 +121,7 @@ impl Packer<'_> {
             self.fetchers.push(fetcher);
             return Ok(path);
         }
-        let path = self.section.path(from);
+        let path = self.section.path(from)?;
         blocking(move || {
             match digest.map(|digest| Extent::of_file(&path).map(|file| (file.digest, digest))).transpose()? {
                 Some((found, expected)) if found != expected => {

@@ -1,224 +1,164 @@
 //! Makes a step's work from its keys.
 
-use super::Fields;
-use crate::apply::Validation;
 use crate::chart::Values;
 use crate::component::Settings;
 use crate::deployer::{App, ChartApp, ComponentApp, Yaml};
 use crate::error::{Error, Location, Result};
 use crate::manifest;
 use crate::patch::Patch;
-use crate::readiness::OutputField;
-use crate::release::CrdPolicy;
+use crate::spec::{CommandLine, PathOrMap, StepSpec, Text};
 use crate::stack::command::{Action, Command, Run};
-use crate::stack::content::{Content, Contents, Home, Reference};
+use crate::stack::input::{BaseLocation, Input, Inputs, Reference};
 use crate::stack::work::{Install, Work};
 use crate::stack::{Step, StepKind};
 use crate::yaml::{self, node::Node};
 
 pub(in crate::stack) struct Builder<'a> {
-    pub fields: &'a Fields,
-    pub contents: &'a Contents,
-    pub home: &'a Home,
+    pub spec: &'a StepSpec,
+    pub inputs: &'a Inputs,
+    pub base: &'a BaseLocation,
 }
-
-/// A key that is true or false, and the method that it stands for.
-type Switch<T> = (&'static str, fn(T) -> T);
 
 impl Builder<'_> {
     pub fn work(&self, step: &Step) -> Result<Work> {
         Ok(match step.kind {
             StepKind::Yaml => Install::Yaml(self.configure(self.yaml()?)?).into(),
-            StepKind::Chart => Install::Chart(self.configure(self.chart(&step.name)?)?).into(),
-            StepKind::Component => Install::Component(self.configure(self.component(&step.name)?)?).into(),
-            StepKind::Run => Work::Run(Box::new(self.run())),
+            StepKind::Chart => Install::Chart(self.configure(self.chart()?)?).into(),
+            StepKind::Component => Install::Component(self.configure(self.component()?)?).into(),
+            StepKind::Run => Work::Run(Box::new(self.task()?)),
         })
     }
 
     pub fn patches(&self) -> Result<Vec<Patch>> {
         let mut layers = Vec::new();
-        for item in self.fields.items("patches") {
-            match item.text() {
-                Some(path) => layers.extend(Patch::parse(&self.text_of(path, &item.at)?, &self.home.label(path))?),
-                None => layers.push(Patch::from_node(item)?),
+        for item in &self.spec.patches {
+            match item {
+                PathOrMap::Path(path) => layers.extend(self.parse(path, Patch::parse)?),
+                PathOrMap::Map(layer) => layers.push(Patch::from_node(layer)?),
             }
         }
         Ok(layers)
     }
 
-    fn yaml(&self) -> Result<Yaml> {
-        let mut objects = Vec::new();
-        for item in self.fields.items("yaml") {
-            match item.text().map(|path| self.contents.get(&Reference::Manifests(path.into()))) {
-                Some(Some(Content::Manifests(read))) => objects.extend_from_slice(read),
-                Some(_) => return Err(not_loaded(&item.at)),
-                None => objects.extend(manifest::from_value(item.to_json(), &item.at)?),
-            }
-        }
-        let yaml = self.fields.text("fieldManager").into_iter().fold(Yaml::from_parsed(objects), Yaml::field_manager);
-        Ok(self.switch_on(yaml, &[("fieldsOnly", Yaml::fields_only)]))
+    fn configure<S>(&self, mut app: App<S>) -> Result<App<S>> {
+        app.options = self.spec.options.clone();
+        Ok(self.patches()?.into_iter().chain(self.shorthands()?).fold(app, App::patch))
     }
 
-    fn chart(&self, name: &str) -> Result<ChartApp> {
-        let Some(Content::Chart(source)) = self.fields.chart().and_then(|(chart, _)| self.contents.get(&chart)) else {
+    fn yaml(&self) -> Result<Yaml> {
+        let mut objects = Vec::new();
+        for item in &self.spec.yaml {
+            match item {
+                PathOrMap::Path(path) => match self.inputs.get(&Reference::Manifests(path.value.clone())) {
+                    Some(Input::Manifests(read)) => objects.extend_from_slice(read),
+                    _ => return Err(not_loaded(path)),
+                },
+                PathOrMap::Map(object) => objects.extend(manifest::from_value(object.to_json(), &object.at)?),
+            }
+        }
+        Ok(Yaml::from_parsed(objects))
+    }
+
+    fn chart(&self) -> Result<ChartApp> {
+        let Some(Input::Chart(source)) = self.spec.chart_reference().and_then(|it| self.inputs.get(&it)) else {
             return Err(Error::input("its chart was not loaded"));
         };
-        let app =
-            ChartApp::new(name, source.clone()).with_values(self.values()?).crds(match self.fields.text("crds") {
-                Some("create") => CrdPolicy::Create,
-                Some("skip") => CrdPolicy::Skip,
-                _ => CrdPolicy::Upgrade,
-            });
-        let targets = self.strings("regenerate").filter(|_| self.fields.flag("regenerate").is_none());
-        let app = targets.fold(app, ChartApp::regenerate);
-        let switches: [Switch<_>; 4] = [
-            ("regenerate", ChartApp::regenerate_all),
-            ("reuseValues", ChartApp::reuse_values),
-            ("resetValues", ChartApp::reset_values),
-            ("skipSchemaValidation", ChartApp::skip_schema_validation),
-        ];
-        Ok(self.switch_on(app, &switches))
+        Ok(ChartApp::new(&self.spec.name, source.clone()).with_values(self.values()?))
     }
 
     fn values(&self) -> Result<Values> {
-        let mut values = Values::new();
-        for (path, at) in self.fields.texts("valuesFiles") {
+        let (spec, mut values) = (self.spec, Values::new());
+        for path in &spec.values_files {
             // Read by Helm's rules, which are not those of our own files.
-            let label = self.home.label(path);
-            for document in yaml::documents(&self.text_of(path, at)?, &label)? {
+            for document in self.parse(path, yaml::documents)? {
                 let layer = Values::new().object(document.value);
-                layer.resolve(None).map_err(|error| error.at(Location::new(&*label).with_line(document.line)))?;
+                let place = Location::new(self.base.label(&path.value)).with_line(document.line);
+                layer.resolve(None).map_err(|error| error.at(place))?;
                 values = values.extend(layer);
             }
         }
-        values = self.fields.node("values").map(Node::to_json).into_iter().fold(values, Values::object);
+        values = spec.values.iter().map(|inline| &inline.value).fold(values, Values::object);
         // A template would stumble over a context that is not complete.
-        if let Some((path, at)) = self.fields.texts("valuesTemplate").next().filter(|_| !self.fields.is_partial) {
-            let mut context = Node::from_json(serde_json::json!({}), at);
-            self.documents("valuesContext")?.into_iter().for_each(|document| context.merge(document));
-            values = values.template(self.text_of(path, at)?, context.to_json());
+        if let Some(path) = spec.values_template.as_ref().filter(|_| !spec.is_partial) {
+            let mut context = Node::from_json(serde_json::json!({}), &path.node.at);
+            for item in &spec.values_context {
+                match item {
+                    PathOrMap::Path(file) => {
+                        self.parse(file, Node::parse)?.into_iter().for_each(|it| context.merge(it))
+                    }
+                    PathOrMap::Map(map) => context.merge(map.clone()),
+                }
+            }
+            values = values.template(self.parse(path, |text, _| Ok(text.to_owned()))?, context.to_json());
         }
-        values = self.strings("set").fold(values, Values::set);
-        values = self.strings("setString").fold(values, Values::set_string);
-        for (key, path, at) in self.fields.pairs("setFile") {
-            let text = str::from_utf8(self.bytes_of(path, at)?)
-                .map_err(|_| Error::input(format!("{path} is not UTF-8 text")).at(at.clone()))?;
+        values = spec.set.iter().fold(values, Values::set);
+        values = spec.set_string.iter().fold(values, Values::set_string);
+        for (key, path) in spec.set_file.iter().flat_map(|files| files.entries()) {
+            let text = str::from_utf8(self.bytes_of(&path)?)
+                .map_err(|_| Error::input(format!("{} is not UTF-8 text", path.value)).at(path.node.at))?;
             let escaped = text.replace('\\', r"\\").replace(',', r"\,").replace('{', r"\{");
             values = values.set_string(format!("{key}={escaped}"));
         }
-        values = self.strings("setJson").fold(values, Values::set_json);
-        Ok(self.strings("setLiteral").fold(values, Values::set_literal))
+        values = spec.set_json.iter().fold(values, Values::set_json);
+        Ok(spec.set_literal.iter().fold(values, Values::set_literal))
     }
 
-    fn component(&self, name: &str) -> Result<ComponentApp> {
-        let reference = self.fields.text("component").map(|name| Reference::Component(name.into()));
-        let Some(Content::Component(component)) = reference.and_then(|it| self.contents.get(&it)) else {
+    fn component(&self) -> Result<ComponentApp> {
+        let (spec, mut settings) = (self.spec, Settings::new());
+        let reference = spec.component.as_ref().map(|name| Reference::Component(name.value.clone()));
+        let Some(Input::Component(component)) = reference.and_then(|it| self.inputs.get(&it)) else {
             return Err(Error::input("its component was not loaded"));
         };
-        let layers = self.documents("settingsFiles")?.into_iter().chain(self.fields.node("settings").cloned());
-        let settings = self.strings("set").fold(layers.fold(Settings::new(), Settings::node), Settings::set);
-        let settings = self.strings("setString").fold(settings, Settings::set_string);
-        Ok(ComponentApp::new(name, component.clone()).with_settings(settings))
+        for path in &spec.settings_files {
+            settings = self.parse(path, Node::parse)?.into_iter().fold(settings, Settings::node);
+        }
+        settings = spec.settings.iter().map(|inline| inline.node.clone()).fold(settings, Settings::node);
+        settings = spec.set_string.iter().fold(spec.set.iter().fold(settings, Settings::set), Settings::set_string);
+        Ok(ComponentApp::new(&spec.name, component.clone()).with_settings(settings))
     }
 
-    fn run(&self) -> Run {
-        let command = |key| {
-            let mut words = self.strings(key).map(String::from);
-            Command {
-                program: words.next().unwrap_or_default(),
-                arguments: words.collect(),
-                env: self.fields.pairs("env").map(|(name, value, _)| (name.into(), value.into())).collect(),
-                folder: self.home.folder().to_owned(),
-            }
+    fn task(&self) -> Result<Run> {
+        let StepSpec { run, unless, env, options, .. } = self.spec;
+        let command = |line: &CommandLine| Command {
+            program: line.program.value.clone(),
+            arguments: line.arguments.clone(),
+            env: env.iter().flat_map(|env| env.value.clone()).collect(),
+            folder: self.base.folder().to_owned(),
         };
-        Run {
-            action: Action::Command(command("run")),
-            unless: self.fields.node("unless").map(|_| Action::Command(command("unless"))),
-            namespace: self.fields.text("namespace").map(String::from),
-            timeout: self.fields.duration("timeout"),
-        }
-    }
-
-    /// Sets the options that YAML, charts and components share.
-    fn configure<S>(&self, mut app: App<S>) -> Result<App<S>> {
-        let fields = self.fields;
-        app = fields.text("namespace").into_iter().fold(app, App::namespace);
-        app = fields.duration("timeout").into_iter().fold(app, App::timeout);
-        app = fields.count("historyMax").into_iter().fold(app, App::history_max);
-        app = self.strings("contractKinds").fold(app, App::contract_kind);
-        app = self.patches()?.into_iter().chain(self.shorthands()?).fold(app, App::patch);
-        for (criterion, at) in fields.texts("waitFor") {
-            app = app.wait_for(criterion.parse().map_err(|error: Error| error.at(at.clone()))?);
-        }
-        for (name, field, at) in fields.pairs("outputs") {
-            app = app.output_field(OutputField::new(name, field).map_err(|error| error.at(at.clone()))?);
-        }
-        for (field, at) in fields.texts("ignoreFields") {
-            app = app.ignore_field(field);
-            app.check().map_err(|error| error.at(at.clone()))?;
-        }
-        if fields.text("validate") == Some("warn") {
-            app = app.validation(Validation::Warn);
-        }
-        if fields.flag("createNamespace").unwrap_or(!fields.is_on("fieldsOnly")) {
-            app = app.create_namespace();
-        }
-        let switches: [Switch<_>; 10] = [
-            ("reconcile", App::reconcile),
-            ("recreate", App::recreate),
-            ("adopt", App::adopt),
-            ("deleteData", App::delete_data),
-            ("noHooks", App::no_hooks),
-            ("rollbackOnFailure", App::rollback_on_failure),
-            ("newRevision", App::new_revision),
-            ("installOnly", App::install_only),
-            ("reinstall", App::reinstall),
-            ("recover", App::recover),
-        ];
-        Ok(self.switch_on(app, &switches))
+        Ok(Run {
+            action: Action::Command(command(run.as_ref().ok_or_else(|| Error::input("it has no command"))?)),
+            unless: unless.as_ref().map(command).map(Action::Command),
+            namespace: options.namespace.clone(),
+            timeout: options.timeout,
+        })
     }
 
     /// The layer of `labels`, `annotations` and `priorityClass`.
     fn shorthands(&self) -> Result<Option<Patch>> {
-        let keys = [("labels", "labels"), ("annotations", "annotations"), ("priorityClass", "priorityClassName")];
-        let entries: Vec<(String, Node)> =
-            keys.iter().filter_map(|&(ours, theirs)| Some((theirs.into(), self.fields.node(ours)?.clone()))).collect();
+        let entries = [
+            self.spec.labels.as_ref().map(|it| ("labels".to_owned(), it.node.clone())),
+            self.spec.annotations.as_ref().map(|it| ("annotations".to_owned(), it.node.clone())),
+            self.spec.priority_class.as_ref().map(|it| ("priorityClassName".to_owned(), it.node.clone())),
+        ];
+        let entries: Vec<_> = entries.into_iter().flatten().collect();
         let Some(at) = entries.first().map(|(_, first)| first.at.clone()) else { return Ok(None) };
         Patch::from_node(&Node { at, content: yaml::node::Content::Map(entries) }).map(Some)
     }
 
-    fn switch_on<T>(&self, app: T, switches: &[Switch<T>]) -> T {
-        switches.iter().filter(|(key, _)| self.fields.is_on(key)).fold(app, |app, (_, switch)| switch(app))
+    /// Gives `parse` the text of the file at `path`, and what messages call that file.
+    fn parse<T>(&self, path: &Text, parse: impl FnOnce(&str, &str) -> Result<T>) -> Result<T> {
+        let label = self.base.label(&path.value);
+        parse(&yaml::decode(self.bytes_of(path)?, &label)?, &label)
     }
 
-    fn strings(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.fields.texts(key).map(|(text, _)| text)
-    }
-
-    /// The maps that `key` holds, and the documents of the files that it names.
-    fn documents(&self, key: &str) -> Result<Vec<Node>> {
-        let mut documents = Vec::new();
-        for item in self.fields.items(key) {
-            match item.text() {
-                Some(path) => documents.extend(Node::parse(&self.text_of(path, &item.at)?, &self.home.label(path))?),
-                None => documents.push(item.clone()),
-            }
-        }
-        Ok(documents)
-    }
-
-    fn text_of(&self, path: &str, at: &Location) -> Result<String> {
-        Ok(yaml::decode(self.bytes_of(path, at)?, &self.home.label(path))?.into_owned())
-    }
-
-    fn bytes_of(&self, path: &str, at: &Location) -> Result<&[u8]> {
-        match self.contents.get(&Reference::File(path.into())) {
-            Some(Content::File(bytes)) => Ok(bytes),
-            _ => Err(not_loaded(at)),
+    fn bytes_of(&self, path: &Text) -> Result<&[u8]> {
+        match self.inputs.get(&Reference::File(path.value.clone())) {
+            Some(Input::File(bytes)) => Ok(bytes),
+            _ => Err(not_loaded(path)),
         }
     }
 }
 
-fn not_loaded(at: &Location) -> Error {
-    Error::input("this was not loaded with the stack").at(at.clone())
+fn not_loaded(path: &Text) -> Error {
+    Error::input("this was not loaded with the stack").at(path.node.at.clone())
 }

@@ -54,6 +54,12 @@ const FAULTS: &[(&str, &str)] = &[
     ("{name: b, chart: chart, patches: [{target: {name: '${{ none }}'}, replicas: 0}]}", "stack.yaml:7: "),
     ("{name: b, component: service, settings: {image: a}, patches: [{target: {kind: Nope}}]}", "matches no object"),
     ("{name: b, chart: chart, values: {x: '${{ steps.a.outputs.uid | shout }}'}}", "unknown filter `shout`"),
+    ("{name: b, chart: chart, crds: skpi}", "stack.yaml:7: `crds` cannot be `skpi`\nhint: did you mean `skip`?"),
+    ("{name: b, chart: chart, when: false, historyMax: -1}", "stack.yaml:7: `historyMax` must be a whole number"),
+    ("{name: b, chart: chart, adopt: '${{ vars.size }}'}", "stack.yaml:7: `adopt` must be true or false"),
+    ("name: b\n  chart: chart\n  labels:\n    x: [y]", "stack.yaml:10: `x` in `labels` must be a string"),
+    ("name: b\n  chart: chart\n  ignoreFields:\n  - nothing", "stack.yaml:10: step `b`: the field to ignore"),
+    ("{name: b, yaml: '${{ steps.a.outputs.uid }}'}", "stack.yaml:7: a path in `yaml` cannot use an output"),
     ("{name: b, run: make install}", "stack.yaml:7: `run` must be a list"),
 ];
 

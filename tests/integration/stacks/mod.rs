@@ -3,6 +3,7 @@
 mod bundles;
 mod checks;
 mod commands;
+mod context;
 mod example;
 mod expressions;
 mod layers;

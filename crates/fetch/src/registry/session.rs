@@ -54,6 +54,9 @@ impl Session {
             if let Some(login) = fetcher.options().login_for(&self.named) {
                 return Ok(Some(Credential::Login(login.clone())));
             }
+            if fetcher.options().skips_stored_credentials {
+                return Ok(None);
+            }
             let (host, observer) = (address::host_of(&self.named), fetcher.observer().clone());
             let helm_file = fetcher.options().registry_config.clone();
             blocking(move || Ok(credentials::stored(&host, helm_file, &observer))).await

@@ -1,0 +1,103 @@
+//! Fills in the expressions of a step, or of the stack, and reads the result as its type.
+
+use crate::error::{Error, Result};
+use crate::spec::schema::{Keys, Reads, STACK_KEYS, STEP_KEYS};
+use crate::spec::{Options, StackSpec, StepSpec, one_or_many, read, read_known_keys};
+use crate::stack::StepKind;
+use crate::stack::expression::{OPEN, Scope, has_expression};
+use crate::yaml::node::{Content, Node};
+
+/// The keys of a patch layer that refuse a null.
+const NEVER_NULL: [&str; 3] = ["target", "container", "optional"];
+
+pub(in crate::stack) fn stack_spec(root: &Node, scope: &Scope) -> Result<StackSpec> {
+    read_known_keys(&fill(root, scope, &STACK_KEYS, |key| key != "vars")?.0)
+}
+
+pub(in crate::stack) fn step_spec(step: &Node, scope: &Scope) -> Result<StepSpec> {
+    let (filled, is_partial) = fill(step, scope, &STEP_KEYS, |key| key != "when")?;
+    let mut options: Options = read_known_keys(&filled)?;
+    options.wait |= filled.field("wait").is_none();
+    options.create_namespace |= filled.field("createNamespace").is_none() && !options.fields_only;
+    Ok(StepSpec { options, is_partial, ..read_known_keys(&filled)? })
+}
+
+/// Reads only `when`, as the rest of a step that is switched off may well be unusable. `None` if it is not known yet.
+pub(in crate::stack) fn is_enabled(step: &Node, scope: &Scope) -> Result<Option<bool>> {
+    let Some(written) = step.get("when") else { return Ok(Some(true)) };
+    if !scope.knows(written)? {
+        return Ok(None);
+    }
+    // All of it is a test, to which a variable with no value is false.
+    let value = Scope { tolerates_unset: true, ..scope.clone() }.fill(written)?;
+    if value.is_null() && has_expression(written) { Ok(Some(false)) } else { read(&value, "`when`").map(Some) }
+}
+
+pub(in crate::stack) fn context(step: &Node, scope: &Scope) -> Result<Option<String>> {
+    Ok(read_known_keys::<StepSpec>(&fill(step, scope, &STEP_KEYS, |key| key == "context")?.0)?.context)
+}
+
+/// Whether the step only sets fields, as far as that can be told without the rest of it.
+pub(in crate::stack) fn is_fields_only(step: &Node, scope: &Scope) -> bool {
+    let filled = fill(step, scope, &STEP_KEYS, |key| key == "fieldsOnly");
+    filled.and_then(|(filled, _)| read_known_keys(&filled)).is_ok_and(|options: Options| options.fields_only)
+}
+
+/// The wanted keys of `map`, filled in, and whether something is left out because it reads an unknown output.
+fn fill(map: &Node, scope: &Scope, keys: &Keys, is_wanted: impl Fn(&str) -> bool) -> Result<(Node, bool)> {
+    let (mut entries, mut is_partial) = (Vec::new(), false);
+    for (name, written) in map.expect_map("a step")? {
+        let Some(key) = keys.get(name).filter(|_| is_wanted(name)) else { continue };
+        if !scope.knows(written)? {
+            is_partial = true;
+            scope.check_known_expressions(written)?;
+            entries.extend(known_value(name, key.reads, written, scope)?.map(|known| (name.clone(), known)));
+            continue;
+        }
+        let value = scope.fill(written)?;
+        // A variable that was left unset must not send a step to the default cluster or namespace.
+        let is_blank = value.text().is_none_or(str::is_empty);
+        if is_blank && ["context", "namespace"].contains(&name.as_str()) && has_expression(written) {
+            return Err(Error::input(format!("the expression in `{name}` gives no name")).at(value.at));
+        }
+        if value.is_null() && StepKind::ALL.iter().any(|kind| kind.key() == name) {
+            return Err(Error::input(format!("`{name}` is null")).at(value.at));
+        }
+        entries.push((name.clone(), value));
+    }
+    Ok((Node { at: map.at.clone(), content: Content::Map(entries) }, is_partial))
+}
+
+/// As much of a value that reads unknown outputs as can be loaded or checked already.
+fn known_value(name: &str, reads: Reads, written: &Node, scope: &Scope) -> Result<Option<Node>> {
+    let is_command = ["run", "unless"].contains(&name);
+    if reads != Reads::OutputsInMaps && !is_command {
+        return if name == "settings" { known_part(written, scope) } else { Ok(None) };
+    }
+    let mut items = Vec::new();
+    for item in one_or_many(written) {
+        if scope.knows(item)? {
+            items.push(scope.fill(item)?);
+        } else if is_command {
+            // The words of a command keep their places.
+            items.push(Node::from_json("".into(), &item.at));
+        } else if name == "patches" {
+            items.extend(known_part(item, scope)?);
+        }
+    }
+    Ok(Some(Node { at: written.at.clone(), content: Content::List(items) }))
+}
+
+/// A map with null for each value that is not known yet, so that its keys can still be checked.
+fn known_part(map: &Node, scope: &Scope) -> Result<Option<Node>> {
+    let Content::Map(entries) = &map.content else { return Ok(None) };
+    let mut known = Vec::new();
+    for (key, value) in entries.iter().filter(|(key, _)| !key.contains(OPEN)) {
+        if scope.knows(value)? {
+            known.push((key.clone(), scope.fill(value)?));
+        } else if !NEVER_NULL.contains(&key.as_str()) {
+            known.push((key.clone(), Node::from_json(serde_json::Value::Null, &value.at)));
+        }
+    }
+    Ok(Some(Node { at: map.at.clone(), content: Content::Map(known) }))
+}

@@ -1,0 +1,202 @@
+//! The one place where what a stack file names is read or downloaded.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use super::Stack;
+use crate::component::Component;
+use crate::error::{Error, Location, Result};
+use crate::event::Observer;
+use crate::fetch::{FetchOptions, blocking, is_url, without_secrets};
+use crate::manifest::{self, Object};
+use crate::source::ChartSource;
+use crate::spec::{Context, PathOrMap, StepSpec, Text};
+
+/// Something that a stack file names, as it is written there once its variables are filled in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Reference {
+    /// Values, settings or patches.
+    File(String),
+    /// A file, folder or URL of objects.
+    Manifests(String),
+    Chart(ChartReference),
+    Component(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ChartReference {
+    pub chart: String,
+    pub repo: Option<String>,
+    pub version: Option<String>,
+    pub sha256: Option<String>,
+    pub save_to: Option<String>,
+}
+
+/// What the [`Reference`] of the same position stands for.
+#[derive(Clone)]
+pub(super) enum Input {
+    File(Vec<u8>),
+    Manifests(Vec<Object>),
+    Chart(ChartSource),
+    Component(Component),
+}
+
+pub(super) type Inputs = BTreeMap<Reference, Input>;
+
+/// Where a stack came from, which is what its paths are relative to.
+#[derive(Clone)]
+pub(super) enum BaseLocation {
+    Folder(PathBuf),
+    Url(Url),
+    /// With the folder that the files of its commands are unpacked to, if it has any.
+    #[cfg(feature = "bundle")]
+    Bundle(Option<std::sync::Arc<crate::watchdog::PrivateFolder>>),
+}
+
+enum Place {
+    Path(PathBuf),
+    Url(String),
+}
+
+#[cfg(feature = "bundle")]
+impl Reference {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::File(name) | Self::Manifests(name) | Self::Component(name) => name,
+            Self::Chart(chart) => &chart.chart,
+        }
+    }
+}
+
+impl BaseLocation {
+    /// The person who runs a stack from elsewhere may not have read it.
+    pub fn default_context(&self) -> Context {
+        if matches!(self, Self::Folder(_)) { Context::all() } else { Context::new().allow_stored_credentials() }
+    }
+
+    /// Where its commands run.
+    pub fn folder(&self) -> &Path {
+        match self {
+            Self::Folder(folder) if folder != Path::new("") => folder,
+            #[cfg(feature = "bundle")]
+            Self::Bundle(Some(folder)) => folder.path(),
+            _ => Path::new("."),
+        }
+    }
+
+    /// The URL that `name` stands for, if it stands for one.
+    fn url_of(&self, name: &str) -> Option<String> {
+        match self {
+            _ if is_url(name) => Some(name.to_owned()),
+            Self::Url(url) => {
+                url.join(name).ok().filter(|it| ["https", "http", "oci"].contains(&it.scheme())).map(Into::into)
+            }
+            _ => None,
+        }
+    }
+
+    /// What messages call the file `name`.
+    pub fn label(&self, name: &str) -> String {
+        match (self.url_of(name), self) {
+            (Some(url), _) => without_secrets(&url).to_string(),
+            (None, Self::Folder(folder)) => folder.join(name).display().to_string(),
+            (None, _) => name.to_owned(),
+        }
+    }
+}
+
+impl StepSpec {
+    pub(super) fn chart_reference(&self) -> Option<Reference> {
+        let [repo, version, sha256, save_to] =
+            [&self.repo, &self.version, &self.sha256, &self.save_to].map(Clone::clone);
+        let chart = self.chart.as_ref()?.value.clone();
+        Some(Reference::Chart(ChartReference { chart, repo, version, sha256, save_to }))
+    }
+
+    /// All that the step names outside the stack's file.
+    pub(super) fn references(&self) -> Vec<(Reference, Location)> {
+        let named = |text: &Text, kind: fn(String) -> Reference| (kind(text.value.clone()), text.node.at.clone());
+        let files = self.patches.iter().chain(&self.values_context).filter_map(PathOrMap::path);
+        let files = files.chain(&self.values_files).chain(&self.values_template).chain(&self.settings_files);
+        (self.chart_reference().zip(self.chart.as_ref().map(|chart| chart.node.at.clone())).into_iter())
+            .chain(self.component.iter().map(|name| named(name, Reference::Component)))
+            .chain(self.yaml.iter().filter_map(PathOrMap::path).map(|path| named(path, Reference::Manifests)))
+            .chain(files.map(|path| named(path, Reference::File)))
+            .chain(self.set_file.iter().flat_map(|it| it.entries()).map(|(_, path)| named(&path, Reference::File)))
+            .collect()
+    }
+}
+
+impl Stack {
+    /// The local file that the stack's file calls `name`, if the stack may use local files.
+    pub(super) fn local_path(&self, name: &str) -> Result<PathBuf> {
+        let stack = match &self.base {
+            BaseLocation::Folder(folder) if self.context.files => return Ok(folder.join(name)),
+            BaseLocation::Url(_) => "a stack from a URL",
+            _ => "a stack that may not use local files",
+        };
+        Err(Error::input(format!("{stack} cannot name `{}`", without_secrets(name))))
+    }
+
+    fn locate(&self, name: &str) -> Result<Place> {
+        self.base.url_of(name).map_or_else(|| self.local_path(name).map(Place::Path), |url| Ok(Place::Url(url)))
+    }
+
+    /// Reads or downloads what `reference` names. A chart is only located.
+    pub(super) async fn fetch(
+        &self,
+        reference: &Reference,
+        options: FetchOptions,
+        observer: &Observer,
+    ) -> Result<Input> {
+        #[cfg(feature = "bundle")]
+        match (self.unpack(reference).await?, &self.base) {
+            (Some(input), _) => return Ok(input),
+            (None, BaseLocation::Bundle(_)) => {
+                return Err(Error::input(format!("the bundle does not hold {}", without_secrets(reference.name())))
+                    .with_hint("a bundle holds what the stack named with the variables that it was made with"));
+            }
+            (None, _) => {}
+        }
+        Ok(match reference {
+            Reference::File(name) => Input::File(match self.locate(name)? {
+                Place::Url(url) => options.download(&url, observer).await?,
+                Place::Path(path) => {
+                    tokio::fs::read(&path).await.map_err(|error| Error::io("read the file", &path, &error))?
+                }
+            }),
+            Reference::Manifests(name) => Input::Manifests(match self.locate(name)? {
+                Place::Path(path) => blocking(move || manifest::load(&path)).await?,
+                Place::Url(url) => {
+                    let bytes = options.download(&url, observer).await?;
+                    blocking(move || manifest::read(&bytes, &without_secrets(&url))).await?
+                }
+            }),
+            Reference::Component(name) if Component::is_built_in_name(name) => {
+                Input::Component(Component::built_in(name))
+            }
+            Reference::Component(name) => Input::Component(match self.locate(name)? {
+                Place::Path(path) => Component::from_path(path),
+                Place::Url(url) => Component::from_bytes(options.download(&url, observer).await?),
+            }),
+            Reference::Chart(chart) => Input::Chart(self.chart_source(chart)?.options(options)),
+        })
+    }
+
+    fn chart_source(&self, reference: &ChartReference) -> Result<ChartSource> {
+        let ChartReference { chart, repo, version, sha256, save_to } = reference;
+        let mut source = match repo {
+            Some(repo) => ChartSource::from(chart).repo(repo),
+            None if chart.starts_with("oci://") => chart.into(),
+            None => match self.locate(chart)? {
+                Place::Url(url) => url.into(),
+                Place::Path(_) => ChartSource::from(chart).relative_to(self.base.folder()),
+            },
+        };
+        source = version.iter().fold(source, ChartSource::version);
+        source = sha256.iter().fold(source, ChartSource::sha256);
+        save_to.iter().try_fold(source, |source, path| Ok(source.save_to(self.local_path(path)?)))
+    }
+}
