@@ -36,6 +36,8 @@ impl Group {
             .current_dir(dir)
             // Proxy settings would lead around the egress gate, and etcd takes flags from `ETCD_*`.
             .env_clear()
+            // With the mark, the watchdog kills the server before it deletes the folder that the server writes to.
+            .envs(self.0.mark())
             // Trades memory for the time that collecting garbage takes from a starting server.
             .env("GOGC", "200")
             .stdin(Stdio::null())
