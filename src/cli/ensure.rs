@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use deployer::{App, ChartApp, ComponentApp, CrdPolicy, Deployer, Report, Yaml};
 
 use super::components::SettingsArgs;
@@ -59,19 +60,16 @@ pub struct ChartArgs {
     #[arg(long, help_heading = "Values", value_name = "SECRET[:KEY]", num_args = 0..=1, default_missing_value = ALL)]
     regenerate: Vec<String>,
     /// What to do with the chart's crds/ folder
-    #[arg(long, value_enum, default_value_t = Crds::Upgrade, value_name = "WHAT")]
-    crds: Crds,
+    #[arg(long, value_parser = crd_policy(), default_value = "upgrade", value_name = "WHAT")]
+    crds: CrdPolicy,
     #[command(flatten)]
     shared: EnsureArgs,
     #[command(flatten)]
     source: SourceArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Crds {
-    Create,
-    Upgrade,
-    Skip,
+fn crd_policy() -> impl TypedValueParser<Value = CrdPolicy> {
+    PossibleValuesParser::new(["create", "upgrade", "skip"]).try_map(|name| serde_json::from_value(name.into()))
 }
 
 #[derive(clap::Args)]
@@ -99,14 +97,9 @@ pub async fn yaml(args: YamlArgs, connection: &ConnectionArgs) -> anyhow::Result
 
 pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     let app = ChartApp::new(args.name, args.source.source(&args.chart)?).with_values(args.values.values()?);
-    let app = app.crds(match args.crds {
-        Crds::Create => CrdPolicy::Create,
-        Crds::Upgrade => CrdPolicy::Upgrade,
-        Crds::Skip => CrdPolicy::Skip,
-    });
     let regenerate =
         |app: ChartApp, target: String| if target == ALL { app.regenerate_all() } else { app.regenerate(target) };
-    let app = args.regenerate.into_iter().fold(app, regenerate);
+    let app = args.regenerate.into_iter().fold(app.crds(args.crds), regenerate);
     let app = switch_on(
         args.shared.configure(app)?,
         &[

@@ -10,40 +10,48 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use deployer_core::declare;
 
 use crate::chart::{Chart, SchemaFiles};
 use crate::fetch::{Digest, FetchOptions, Wanted};
 
-/// Where a chart comes from. Nothing is read or downloaded until the chart is used.
-///
-/// | Text | Means |
-/// |---|---|
-/// | `charts/web`, `web-1.2.0.tgz` | a folder or an archive |
-/// | `https://example.com/web-1.2.0.tgz` | an archive to download |
-/// | `web`, with [`repo`](Self::repo) | a chart in that repository |
-/// | `stable/web` | a chart in a repository that `helm repo add` has named, unless that path exists |
-/// | `oci://registry.example/charts/web`, with `:1.2.0` or `@sha256:…` | a chart in an OCI registry |
-///
-/// ```
-/// use deployer::{ChartSource, FetchOptions};
-///
-/// let local = ChartSource::from("charts/web");
-/// let newest = ChartSource::from("web").repo("https://charts.example").version("^1.2");
-/// let kept = ChartSource::from("https://charts.example/web-1.2.0.tgz").save_to("charts/web-1.2.0.tgz");
-/// let private = ChartSource::from("oci://registry.example/charts/web:1.2.0")
-///     .options(FetchOptions::new().credentials("robot", "s3cret"));
-/// ```
-#[derive(Clone, Debug)]
-pub struct ChartSource {
-    origin: Origin,
-    /// What a path in `origin`'s text is relative to.
-    base: PathBuf,
-    repo: Option<Reference>,
-    version: Option<String>,
-    sha256: Option<String>,
-    save_to: Option<PathBuf>,
-    options: Box<FetchOptions>,
-    bundled_schemas: Option<Arc<SchemaFiles>>,
+declare! {
+    /// Where a chart comes from. Nothing is read or downloaded until the chart is used.
+    ///
+    /// | Text | Means |
+    /// |---|---|
+    /// | `charts/web`, `web-1.2.0.tgz` | a folder or an archive |
+    /// | `https://example.com/web-1.2.0.tgz` | an archive to download |
+    /// | `web`, with [`repo`](Self::repo) | a chart in that repository |
+    /// | `stable/web` | a chart in a repository that `helm repo add` has named, unless that path exists |
+    /// | `oci://registry.example/charts/web`, with `:1.2.0` or `@sha256:…` | a chart in an OCI registry |
+    ///
+    /// ```
+    /// use deployer::{ChartSource, FetchOptions};
+    ///
+    /// let local = ChartSource::from("charts/web");
+    /// let newest = ChartSource::from("web").repo("https://charts.example").version("^1.2");
+    /// let kept = ChartSource::from("https://charts.example/web-1.2.0.tgz").save_to("charts/web-1.2.0.tgz");
+    /// let private = ChartSource::from("oci://registry.example/charts/web:1.2.0")
+    ///     .options(FetchOptions::new().credentials("robot", "s3cret"));
+    /// ```
+    #[derive(Clone, Debug)]
+    pub struct ChartSource for (ChartSource) {
+        origin: Origin,
+        /// What a path in `origin`'s text is relative to.
+        base: PathBuf,
+        /// Looks the chart's name up in the repository at `url`.
+        repo: Option<Reference> => repo(url: impl Into<String>) = Some(Reference(url.into())),
+        /// Takes the newest version that meets `constraint`, such as `1.2.0` or `^1.2`.
+        /// A chart that is named by its path or URL has to meet it.
+        version: Option<String> => version(constraint: impl Into<String>) = Some(constraint.into()),
+        /// Refuses an archive with any other SHA-256 digest, given in hexadecimal.
+        sha256: Option<String> => sha256(digest: impl Into<String>) = Some(digest.into()),
+        /// Uses the archive at `path` if there is one, and otherwise downloads the chart to there.
+        save_to: Option<PathBuf> => save_to(path: impl Into<PathBuf>) = Some(path.into()),
+        options: Box<FetchOptions>,
+        bundled_schemas: Option<Arc<SchemaFiles>>,
+    }
 }
 
 #[derive(Clone)]
@@ -77,35 +85,6 @@ impl ChartSource {
             Cow::Borrowed(bytes) => Bytes::from_static(bytes),
             Cow::Owned(bytes) => bytes.into(),
         }))
-    }
-
-    /// Looks the chart's name up in the repository at `url`.
-    #[must_use]
-    pub fn repo(mut self, url: impl Into<String>) -> Self {
-        self.repo = Some(Reference(url.into()));
-        self
-    }
-
-    /// Takes the newest version that meets `constraint`, such as `1.2.0` or `^1.2`.
-    /// A chart that is named by its path or URL has to meet it.
-    #[must_use]
-    pub fn version(mut self, constraint: impl Into<String>) -> Self {
-        self.version = Some(constraint.into());
-        self
-    }
-
-    /// Refuses an archive with any other SHA-256 digest, given in hexadecimal.
-    #[must_use]
-    pub fn sha256(mut self, digest: impl Into<String>) -> Self {
-        self.sha256 = Some(digest.into());
-        self
-    }
-
-    /// Uses the archive at `path` if there is one, and otherwise downloads the chart to there.
-    #[must_use]
-    pub fn save_to(mut self, path: impl Into<PathBuf>) -> Self {
-        self.save_to = Some(path.into());
-        self
     }
 
     /// Sets the credentials, certificates and cache for the chart, its dependencies and schemas, and values at a URL.

@@ -4,7 +4,6 @@
 //! of the JSON Schema all come from the entry.
 
 mod context;
-mod declare;
 mod options;
 mod read;
 mod resolved;
@@ -12,7 +11,7 @@ pub(crate) mod schema;
 mod step;
 
 pub use context::Context;
-pub(crate) use declare::declare;
+pub(crate) use deployer_core::declare;
 pub(crate) use options::Options;
 pub use options::{CrdPolicy, Validation};
 pub(crate) use read::{Located, Text, TextMap, Tree, duration, one_or_many, read, read_known_keys};

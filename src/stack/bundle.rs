@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use super::file;
 use super::input::{BaseLocation, Input, Reference};
-use super::plan::Plan;
+use super::loaded::LoadedStack;
 use super::{Stack, StepKind};
 use crate::bundle::{Bundle, BundleBuilder, BundledFile, NewFile, PushedImage};
 use crate::chart::SchemaFiles;
@@ -48,17 +48,17 @@ impl Stack {
             return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
         }
         let observer = self.observer.clone();
-        let plan = Plan::of(self.before_variables_are_given(), &observer).await?;
+        let loaded = LoadedStack::of(self.before_variables_are_given(), &observer).await?;
         let mut files =
-            vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*plan.stack.bytes)];
-        for (reference, input) in &plan.inputs {
+            vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*loaded.stack.bytes)];
+        for (reference, input) in &loaded.inputs {
             files.extend(pack(reference, input.clone(), &observer).await?);
         }
-        files.extend(plan.files_of_commands()?);
-        let bundle = files.into_iter().fold(Bundle::builder(&plan.stack.name), BundleBuilder::file);
+        files.extend(loaded.files_of_commands()?);
+        let bundle = files.into_iter().fold(Bundle::builder(&loaded.stack.name), BundleBuilder::file);
         #[cfg(feature = "hosts")]
-        let bundle = super::cluster::pack(&plan.stack, bundle).await?;
-        Ok(plan.images(&observer).await?.into_iter().fold(bundle, BundleBuilder::image))
+        let bundle = super::cluster::pack(&loaded.stack, bundle).await?;
+        Ok(loaded.images(&observer).await?.into_iter().fold(bundle, BundleBuilder::image))
     }
 
     /// The stack in `bundle`. It needs nothing else, and its commands need [`allow_run`](Self::allow_run).
@@ -101,7 +101,7 @@ impl Stack {
     }
 }
 
-impl Plan {
+impl LoadedStack {
     /// Gives the stack's registry the images of its bundle, or in a dry run says which it lacks.
     pub(super) async fn push_images(&self, observer: &Observer) -> Result<Vec<PushedImage>> {
         let (Some(bundle), Some(registry)) = (&self.stack.bundle, &self.stack.options.registry) else {

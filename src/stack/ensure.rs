@@ -10,7 +10,7 @@ use tracing::{Instrument, info_span};
 use super::command::Run;
 use super::expression::Scope;
 use super::leftovers::newest_revision;
-use super::plan::{Plan, Role};
+use super::loaded::{LoadedStack, Role};
 use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
@@ -34,16 +34,16 @@ impl Deployer {
     /// the others finish; the error then has a report of them all. Runs of one stack take turns.
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
-        let plan = Plan::of(stack, self.cluster().observer()).await?;
-        let mut report = StackReport::new(&plan.stack.name, plan.stack.options.dry_run);
+        let loaded = LoadedStack::of(stack, self.cluster().observer()).await?;
+        let mut report = StackReport::new(&loaded.stack.name, loaded.stack.options.dry_run);
         loop {
-            let (run, lock) = StackRun::prepare(self, plan.clone()).await?;
+            let (run, lock) = StackRun::prepare(self, loaded.clone()).await?;
             #[cfg(feature = "bundle")]
             if report.images.is_empty() {
-                report.images.extend(plan.push_images(&run.observer).await?);
+                report.images.extend(loaded.push_images(&run.observer).await?);
             }
-            let work =
-                Box::pin(run.carry_out(report.clone())).instrument(info_span!("ensure_stack", stack = plan.stack.name));
+            let work = Box::pin(run.carry_out(report.clone()))
+                .instrument(info_span!("ensure_stack", stack = loaded.stack.name));
             if let Some(outcome) = lock.guard(run.recorder.status(), IfDeleted::Stop, work).await? {
                 return outcome;
             }
@@ -61,7 +61,7 @@ impl Stack {
 }
 
 pub(super) struct StackRun {
-    pub plan: Arc<Plan>,
+    pub loaded: Arc<LoadedStack>,
     pub clusters: Clusters,
     pub recorder: Recorder,
     pub observer: Observer,
@@ -101,29 +101,29 @@ impl Before {
 }
 
 impl StackRun {
-    async fn prepare(deployer: &Deployer, plan: Arc<Plan>) -> Result<(Self, StackLock)> {
-        let (stack, cluster) = (&plan.stack, deployer.cluster());
-        let namespace = plan.namespace.as_deref().unwrap_or(cluster.default_namespace());
+    async fn prepare(deployer: &Deployer, loaded: Arc<LoadedStack>) -> Result<(Self, StackLock)> {
+        let (stack, cluster) = (&loaded.stack, deployer.cluster());
+        let namespace = loaded.namespace.as_deref().unwrap_or(cluster.default_namespace());
         let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
         let (lock, stored) = StackLock::await_turn(deployer, store, stack.options.dry_run).await?;
         let mut clusters = Clusters::new(&lock.deployer(deployer));
-        for (step, role) in stack.steps.iter().zip(&plan.roles) {
-            if *role != Role::Untouched && plan.is_enabled(step, &plan.scope)? != Some(false) {
-                clusters.connect(plan.context(step)?.as_deref()).await.map_err(|error| step.place(error))?;
+        for (step, role) in stack.steps.iter().zip(&loaded.roles) {
+            if *role != Role::Untouched && loaded.is_enabled(step, &loaded.scope)? != Some(false) {
+                clusters.connect(loaded.context(step)?.as_deref()).await.map_err(|error| step.place(error))?;
             }
         }
         let steps = stack.steps.iter().enumerate().map(|(place, step)| {
-            (StepStatus::pending(&step.name, step.kind, plan.needs(place)), plan.roles[place] == Role::Selected)
+            (StepStatus::pending(&step.name, step.kind, loaded.needs(place)), loaded.roles[place] == Role::Selected)
         });
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
         let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
-        Ok((Self { clusters, recorder, observer, masker, fields_only, plan }, lock))
+        Ok((Self { clusters, recorder, observer, masker, fields_only, loaded }, lock))
     }
 
     async fn carry_out(&self, mut report: StackReport) -> Result<StackReport, StackError> {
         self.recorder.flush().await?;
         self.announce();
-        let Plan { graph, roles, stack, .. } = &*self.plan;
+        let LoadedStack { graph, roles, stack, .. } = &*self.loaded;
         let mut outcomes: Vec<_> = graph.run(|place, needs| self.step(place, Before::of(&needs))).await;
 
         let is_told = |place: usize, step: &StepReport| roles[place] == Role::Selected || step.error.is_some();
@@ -143,10 +143,10 @@ impl StackRun {
     }
 
     fn announce(&self) {
-        for place in self.plan.graph.order().into_iter().filter(|&place| self.plan.roles[place] == Role::Selected) {
-            let needs = self.plan.needs(place);
+        for place in self.loaded.graph.order().into_iter().filter(|&place| self.loaded.roles[place] == Role::Selected) {
+            let needs = self.loaded.needs(place);
             let message = if needs.is_empty() { String::new() } else { format!("after {}", needs.join(", ")) };
-            self.tell(&self.plan.stack.steps[place].name, StepState::Pending, &message);
+            self.tell(&self.loaded.stack.steps[place].name, StepState::Pending, &message);
         }
     }
 
@@ -155,13 +155,13 @@ impl StackRun {
     }
 
     async fn step(&self, place: usize, before: Before) -> Outcome {
-        let (step, role) = (&self.plan.stack.steps[place], self.plan.roles[place]);
+        let (step, role) = (&self.loaded.stack.steps[place], self.loaded.roles[place]);
         let Before { outputs, failed, unapplied } = before;
         if role == Role::Untouched {
             let outputs = (step.kind == StepKind::Run).then(|| (step.name.clone(), BTreeMap::new()));
             return Outcome { report: None, outputs, failed, unapplied };
         }
-        let scope = Scope { outputs, masker: self.masker.clone(), ..self.plan.scope.clone() };
+        let scope = Scope { outputs, masker: self.masker.clone(), ..self.loaded.scope.clone() };
         let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).await)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
         report.mask(&self.masker);
@@ -170,7 +170,7 @@ impl StackRun {
             self.tell(&step.name, report.state, &report.message);
         }
 
-        let is_unapplied = self.plan.stack.options.dry_run && role == Role::Selected && report.changed;
+        let is_unapplied = self.loaded.stack.options.dry_run && role == Role::Selected && report.changed;
         let has_outputs = match report.state {
             StepState::Succeeded => !is_unapplied && report.details.awaited_output.is_none(),
             StepState::Deferred => step.kind == StepKind::Run,
@@ -198,7 +198,7 @@ impl StackRun {
             changed: is_sure_to_change || !self.recorder.has_succeeded_before(&step.name),
             ..ended(StepState::Deferred, message)
         };
-        if self.plan.is_enabled(step, scope)? == Some(false) {
+        if self.loaded.is_enabled(step, scope)? == Some(false) {
             return Ok(ended(StepState::Disabled, DISABLED));
         }
         if let Some(failed) = failed {
@@ -209,10 +209,10 @@ impl StackRun {
             return Ok(deferred(&awaiting_outputs(&unknown), false));
         }
 
-        let dry_run = self.plan.stack.options.dry_run;
-        let context = self.plan.context(step)?;
+        let dry_run = self.loaded.stack.options.dry_run;
+        let context = self.loaded.context(step)?;
         let deployer = self.clusters.get(context.as_deref())?;
-        let mut work = self.plan.work(step, scope)?.0;
+        let mut work = self.loaded.work(step, scope)?.0;
         let namespace = work.release_namespace(deployer.cluster().default_namespace());
         let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
         let newest = async |release: &StepRelease| {
@@ -228,7 +228,7 @@ impl StackRun {
         }
         match (&work, role) {
             (Work::Run(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
-            (Work::Install(install), Role::Consulted) => return self.consult(step, install, deployer).await,
+            (Work::Install(install), Role::OutputsOnly) => return self.read_outputs(step, install, deployer).await,
             (Work::Install(install), _) if install.is_fields_only() => {
                 lock(&self.fields_only).insert(step.name.clone());
             }
@@ -303,7 +303,7 @@ impl StackRun {
     }
 
     /// Reads a step's outputs from the cluster, and leaves it as it is.
-    async fn consult(&self, step: &Step, install: &Install, deployer: &Deployer) -> Result<StepReport> {
+    async fn read_outputs(&self, step: &Step, install: &Install, deployer: &Deployer) -> Result<StepReport> {
         let quiet = deployer.with_observer(Observer::default().hiding(self.masker.clone()));
         let report = self.install(step, install.clone().only_reading(), &quiet).await?;
         let release = report.report().and_then(|report| report.release.as_ref());
@@ -335,12 +335,17 @@ impl StackRun {
     }
 
     async fn record(&self, report: &StepReport) {
-        if self.plan.stack.options.dry_run {
+        if self.loaded.stack.options.dry_run {
             return;
         }
         // Far more people may read the status than this run's output.
         let given = Masker::default();
-        self.plan.stack.vars.given_values(&self.plan.scope.vars).iter().for_each(|value| given.add_every_string(value));
+        self.loaded
+            .stack
+            .vars
+            .given_values(&self.loaded.scope.vars)
+            .iter()
+            .for_each(|value| given.add_every_string(value));
         let message = if report.error.is_some() { given.mask(&report.message) } else { report.message.clone() };
         self.recorder.end(report, message.chars().take(MAX_MESSAGE).collect()).await;
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Stack;
-use super::plan::Plan;
+use super::loaded::LoadedStack;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::manifest::Object;
@@ -19,7 +19,7 @@ impl Stack {
     }
 }
 
-impl Plan {
+impl LoadedStack {
     /// Fails for an `images` rule whose `name` matches in no step. A step that cannot be rendered ahead may be the one.
     pub(super) async fn check_image_rules(&self) -> Result<()> {
         // The steps of YAML and components have been rendered already, so charts are rendered only if need be.

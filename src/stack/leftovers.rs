@@ -33,19 +33,20 @@ impl StackRun {
     }
 
     fn is_fields_only(&self, name: &str) -> bool {
-        let declared = self.plan.stack.steps.iter().find(|step| step.name == name).and_then(|step| step.declaration());
+        let declared =
+            self.loaded.stack.steps.iter().find(|step| step.name == name).and_then(|step| step.declaration());
         lock(&self.fields_only).contains(name)
-            || declared.is_some_and(|step| file::is_fields_only(step, &self.plan.scope))
+            || declared.is_some_and(|step| file::is_fields_only(step, &self.loaded.scope))
     }
 
     /// Reports, or prunes, the releases of steps that have left the stack or are switched off.
     pub async fn deal_with_leftovers(&self, steps: &mut Vec<StepReport>) {
-        let options = &self.plan.stack.options;
+        let options = &self.loaded.stack.options;
         let is_off = |name: &str| steps.iter().any(|step| step.name == name && step.state == StepState::Disabled);
         let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
         let leftovers: Vec<_> =
             self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
-        let removal = StackRemoval::for_pruning(&self.plan.stack);
+        let removal = StackRemoval::for_pruning(&self.loaded.stack);
         let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
 
         // A step that has become `fieldsOnly` still wants its objects, and says that they are somebody else's now.

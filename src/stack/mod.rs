@@ -32,7 +32,7 @@ mod input;
 mod layers;
 mod leftovers;
 mod load;
-mod plan;
+mod loaded;
 mod remove;
 mod render;
 mod report;
@@ -91,7 +91,7 @@ pub struct Stack {
 
 declare! {
     #[derive(Clone, Default)]
-    struct StackOptions for Stack {
+    struct StackOptions for (Stack.options) {
         /// The namespace of the stack's status, and of steps that name none. It wins over the file's, and the default
         /// is the kubeconfig's.
         namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),

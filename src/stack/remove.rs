@@ -23,7 +23,7 @@ pub struct StackRemoval {
 
 declare! {
     #[derive(Clone, Debug, Default)]
-    struct RemovalOptions for StackRemoval {
+    struct RemovalOptions for (StackRemoval.options) {
         /// The namespace of the stack's status. The default is the kubeconfig's.
         namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
         /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::plan::{Plan, Role};
+use super::loaded::{LoadedStack, Role};
 use super::work::Work;
 use super::{RenderedStep, Stack, Step, StepKind};
 use crate::deployer::images_in;
@@ -27,10 +27,10 @@ impl Stack {
     /// that uses outputs is deferred.
     pub async fn render(self) -> Result<Vec<RenderedStep>> {
         let observer = self.observer.clone();
-        let plan = Plan::of(self.dry_run(), &observer).await?;
+        let loaded = LoadedStack::of(self.dry_run(), &observer).await?;
         let mut rendered = Vec::new();
-        for step in plan.selected() {
-            let (state, message, yaml) = match plan.render(step, &observer).await? {
+        for step in loaded.selected() {
+            let (state, message, yaml) = match loaded.render(step, &observer).await? {
                 Rendering::Objects(objects) => (StepState::Succeeded, String::new(), manifest::to_yaml(&objects)),
                 Rendering::Disabled => (StepState::Disabled, DISABLED.into(), String::new()),
                 Rendering::Deferred(steps) => (StepState::Deferred, awaiting_outputs(&steps), String::new()),
@@ -47,11 +47,11 @@ impl Stack {
     /// left out with a warning.
     pub async fn images(self) -> Result<Vec<String>> {
         let observer = self.observer.clone();
-        Plan::of(self.before_variables_are_given(), &observer).await?.images(&observer).await
+        LoadedStack::of(self.before_variables_are_given(), &observer).await?.images(&observer).await
     }
 }
 
-impl Plan {
+impl LoadedStack {
     fn selected(&self) -> Vec<&Step> {
         let places = self.graph.order().into_iter().filter(|&place| self.roles[place] == Role::Selected);
         places.map(|place| &self.stack.steps[place]).collect()

@@ -5,6 +5,7 @@
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
 pub mod cancel;
+mod declare;
 pub mod error;
 pub mod event;
 pub mod links;

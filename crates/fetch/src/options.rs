@@ -4,36 +4,46 @@ use std::fmt;
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use deployer_core::declare;
 use reqwest::header::HeaderValue;
 use url::{Origin, Url};
 
-/// How charts, files and images are downloaded: credentials, certificates and the cache.
-///
-/// Proxies come from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Credentials that are not given here are looked
-/// for in Helm's and Docker's configuration, once a server asks for some.
-///
-/// ```
-/// # use deployer_fetch as deployer;
-/// let options = deployer::FetchOptions::new().credentials("robot", "s3cret").ca_file("corporate-ca.pem");
-/// assert!(!format!("{options:?}").contains("s3cret"));
-/// ```
-#[derive(Clone, Debug, Default)]
-pub struct FetchOptions {
-    /// For whichever host the chart, URL or bundle names.
-    login: Option<Login>,
-    host_logins: Vec<(String, Login)>,
-    pub(super) origin_logins: Vec<(Origin, Login)>,
-    pub(super) tls: Tls,
-    pub(super) plain_http: bool,
-    pub offline: bool,
-    pub refresh: bool,
-    /// Whether to do without the logins and repositories that Helm and Docker have stored.
-    #[doc(hidden)]
-    pub skips_stored_credentials: bool,
-    pub(super) cache_dir: Option<PathBuf>,
-    pub(super) pass_credentials: bool,
-    pub(super) registry_config: Option<PathBuf>,
-    pub(super) repository_config: Option<PathBuf>,
+declare! {
+    /// How charts, files and images are downloaded: credentials, certificates and the cache.
+    ///
+    /// Proxies come from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Credentials that are not given here are looked
+    /// for in Helm's and Docker's configuration, once a server asks for some.
+    ///
+    /// ```
+    /// # use deployer_fetch as deployer;
+    /// let options = deployer::FetchOptions::new().credentials("robot", "s3cret").ca_file("corporate-ca.pem");
+    /// assert!(!format!("{options:?}").contains("s3cret"));
+    /// ```
+    #[derive(Clone, Debug, Default)]
+    pub struct FetchOptions for (FetchOptions) {
+        /// For whichever host the chart, URL or bundle names.
+        login: Option<Login>,
+        host_logins: Vec<(String, Login)>,
+        pub(super) origin_logins: Vec<(Origin, Login)>,
+        pub(super) tls: Tls,
+        /// Speaks HTTP to OCI registries, in place of HTTPS, and follows redirects from HTTPS to HTTP.
+        pub(super) plain_http: bool => plain_http() = true,
+        /// Uses only the cache. Whatever would need the network is an error.
+        pub offline: bool => offline() = true,
+        /// Asks the server even about an exact version that is cached, in case it has been published anew.
+        pub refresh: bool => refresh() = true,
+        /// Whether to do without the logins and repositories that Helm and Docker have stored.
+        pub skips_stored_credentials: bool,
+        /// Keeps downloads here, in place of `$DEPLOYER_CACHE_DIR` or `deployer` in the user's cache folder.
+        pub(super) cache_dir: Option<PathBuf> => cache_dir(path: impl Into<PathBuf>) = Some(path.into()),
+        /// Lets a repository's credentials go to whichever host its index keeps the chart on.
+        pub(super) pass_credentials: bool => pass_credentials() = true,
+        /// Takes the logins of `helm registry login` from this file, in place of `$HELM_REGISTRY_CONFIG`.
+        pub(super) registry_config: Option<PathBuf> => registry_config(path: impl Into<PathBuf>) = Some(path.into()),
+        /// Takes the repositories of `helm repo add` from this file, in place of `$HELM_REPOSITORY_CONFIG`.
+        pub(super) repository_config: Option<PathBuf>
+            => repository_config(path: impl Into<PathBuf>) = Some(path.into()),
+    }
 }
 
 /// A user name and its password.
@@ -77,9 +87,8 @@ impl FetchOptions {
 
     /// Logs in to the host that the chart, URL or bundle names. No other host gets to see the password.
     #[must_use]
-    pub fn credentials(mut self, username: impl Into<String>, password: impl Into<String>) -> Self {
-        self.login = Some(Login { username: username.into(), password: password.into() });
-        self
+    pub fn credentials(self, username: impl Into<String>, password: impl Into<String>) -> Self {
+        Self { login: Some(Login { username: username.into(), password: password.into() }), ..self }
     }
 
     /// Logs in to `host` (`name` or `name:port`), wherever it is met: as the home of a dependency or of an image, say.
@@ -92,27 +101,6 @@ impl FetchOptions {
         password: impl Into<String>,
     ) -> Self {
         self.host_logins.push((host.into(), Login { username: username.into(), password: password.into() }));
-        self
-    }
-
-    /// Lets a repository's credentials go to whichever host its index keeps the chart on.
-    #[must_use]
-    pub fn pass_credentials(mut self) -> Self {
-        self.pass_credentials = true;
-        self
-    }
-
-    /// Takes the logins of `helm registry login` from this file, in place of `$HELM_REGISTRY_CONFIG`.
-    #[must_use]
-    pub fn registry_config(mut self, path: impl Into<PathBuf>) -> Self {
-        self.registry_config = Some(path.into());
-        self
-    }
-
-    /// Takes the repositories of `helm repo add` from this file, in place of `$HELM_REPOSITORY_CONFIG`.
-    #[must_use]
-    pub fn repository_config(mut self, path: impl Into<PathBuf>) -> Self {
-        self.repository_config = Some(path.into());
         self
     }
 
@@ -134,34 +122,6 @@ impl FetchOptions {
     #[must_use]
     pub fn insecure_skip_tls_verify(mut self) -> Self {
         self.tls.skip_verify = true;
-        self
-    }
-
-    /// Speaks HTTP to OCI registries, in place of HTTPS, and follows redirects from HTTPS to HTTP.
-    #[must_use]
-    pub fn plain_http(mut self) -> Self {
-        self.plain_http = true;
-        self
-    }
-
-    /// Uses only the cache. Whatever would need the network is an error.
-    #[must_use]
-    pub fn offline(mut self) -> Self {
-        self.offline = true;
-        self
-    }
-
-    /// Asks the server even about an exact version that is cached, in case it has been published anew.
-    #[must_use]
-    pub fn refresh(mut self) -> Self {
-        self.refresh = true;
-        self
-    }
-
-    /// Keeps downloads here, in place of `$DEPLOYER_CACHE_DIR` or `deployer` in the user's cache folder.
-    #[must_use]
-    pub fn cache_dir(mut self, path: impl Into<PathBuf>) -> Self {
-        self.cache_dir = Some(path.into());
         self
     }
 

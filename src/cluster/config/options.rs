@@ -3,35 +3,47 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use deployer_core::declare;
 use kube::config::{AuthInfo, Cluster};
 
 use super::{KubeconfigSource, invalid};
 use crate::error::Result;
 use crate::fetch::net::variable;
 
-/// Which cluster to connect to, and as whom. Hand it to [`Deployer::connect`](crate::Deployer::connect).
-///
-/// ```no_run
-/// use deployer::{ConnectOptions, Deployer};
-///
-/// # async fn connect() -> deployer::Result<Deployer> {
-/// Deployer::connect(ConnectOptions::from_helm_variables()?.context("staging").as_user("installer")).await
-/// # }
-/// ```
-#[derive(Clone, Default)]
-#[must_use]
-pub struct ConnectOptions {
-    pub(super) kubeconfig: Option<PathBuf>,
-    pub(super) context: Option<String>,
-    pub(super) namespace: Option<String>,
-    pub(super) server: Option<String>,
-    pub(super) ca_file: Option<PathBuf>,
-    tls_server_name: Option<String>,
-    skip_tls_verify: bool,
-    token: Option<String>,
-    user: Option<String>,
-    groups: Vec<String>,
-    pub(crate) history_max: Option<usize>,
+declare! {
+    /// Which cluster to connect to, and as whom. Hand it to [`Deployer::connect`](crate::Deployer::connect).
+    ///
+    /// ```no_run
+    /// use deployer::{ConnectOptions, Deployer};
+    ///
+    /// # async fn connect() -> deployer::Result<Deployer> {
+    /// Deployer::connect(ConnectOptions::from_helm_variables()?.context("staging").as_user("installer")).await
+    /// # }
+    /// ```
+    #[derive(Clone, Default)]
+    #[must_use]
+    pub struct ConnectOptions for (ConnectOptions) {
+        /// Reads this file, in place of `KUBECONFIG` and `~/.kube/config`.
+        pub(super) kubeconfig: Option<PathBuf> => kubeconfig(path: impl Into<PathBuf>) = Some(path.into()),
+        /// Uses this context, in place of the current one.
+        pub(super) context: Option<String> => context(name: impl Into<String>) = unless_empty(name),
+        pub(super) namespace: Option<String>,
+        /// Talks to the API server at this URL. With it, no kubeconfig is needed.
+        pub(super) server: Option<String> => server(url: impl Into<String>) = unless_empty(url),
+        pub(super) ca_file: Option<PathBuf>,
+        /// Expects this name in the server's certificate.
+        tls_server_name: Option<String> => tls_server_name(name: impl Into<String>) = unless_empty(name),
+        /// With `true`, accepts any certificate, so anyone on the way can read the credentials.
+        skip_tls_verify: bool => insecure_skip_tls_verify(skip: bool) = skip,
+        /// Logs in with this bearer token, in place of all the credentials of the context's user.
+        token: Option<String> => token(token: impl Into<String>) = unless_empty(token),
+        /// Impersonates this user.
+        user: Option<String> => as_user(name: impl Into<String>) = unless_empty(name),
+        /// Impersonates these groups, along with the user.
+        groups: Vec<String> => as_groups(names: impl IntoIterator<Item = impl Into<String>>)
+            = names.into_iter().filter_map(unless_empty).collect(),
+        pub(crate) history_max: Option<usize>,
+    }
 }
 
 impl ConnectOptions {
@@ -81,49 +93,9 @@ impl ConnectOptions {
         Ok(options.as_groups(groups.unwrap_or_default().split(',').map(str::trim)))
     }
 
-    /// Reads this file, in place of `KUBECONFIG` and `~/.kube/config`.
-    pub fn kubeconfig(self, path: impl Into<PathBuf>) -> Self {
-        Self { kubeconfig: Some(path.into()), ..self }
-    }
-
-    /// Uses this context, in place of the current one.
-    pub fn context(self, name: impl Into<String>) -> Self {
-        Self { context: unless_empty(name), ..self }
-    }
-
-    /// Talks to the API server at this URL. With it, no kubeconfig is needed.
-    pub fn server(self, url: impl Into<String>) -> Self {
-        Self { server: unless_empty(url), ..self }
-    }
-
     /// Checks the server against the certificate authorities in this PEM file, and no others.
     pub fn ca_file(self, path: impl Into<PathBuf>) -> Self {
         Self { ca_file: Some(path.into()), skip_tls_verify: false, ..self }
-    }
-
-    /// Expects this name in the server's certificate.
-    pub fn tls_server_name(self, name: impl Into<String>) -> Self {
-        Self { tls_server_name: unless_empty(name), ..self }
-    }
-
-    /// With `true`, accepts any certificate, so anyone on the way can read the credentials.
-    pub fn insecure_skip_tls_verify(self, skip: bool) -> Self {
-        Self { skip_tls_verify: skip, ..self }
-    }
-
-    /// Logs in with this bearer token, in place of all the credentials of the context's user.
-    pub fn token(self, token: impl Into<String>) -> Self {
-        Self { token: unless_empty(token), ..self }
-    }
-
-    /// Impersonates this user.
-    pub fn as_user(self, name: impl Into<String>) -> Self {
-        Self { user: unless_empty(name), ..self }
-    }
-
-    /// Impersonates these groups, along with the user.
-    pub fn as_groups(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { groups: names.into_iter().filter_map(unless_empty).collect(), ..self }
     }
 
     /// The namespace that a deployer with these options would default to. It reads files, and connects to nothing.

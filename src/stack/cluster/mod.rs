@@ -15,7 +15,7 @@ pub(super) use keys::ClusterSpec;
 pub(super) use pack::pack;
 pub use status::{BuildStatus, Stage, StageStatus};
 
-use super::plan::Plan;
+use super::loaded::LoadedStack;
 use super::{Stack, StackError, StackReport};
 use crate::bundle::{Bundle, BundleLocation};
 use crate::cluster::DEFAULT_TIMEOUT;
@@ -115,7 +115,7 @@ impl ClusterBuild {
         tracker.begin(Stage::Check).await;
         stack.options.is_on_own_cluster = true;
         let stack = stack.bundle(bundle);
-        let namespace = Plan::of(stack.clone(), &Default::default()).await?.namespace.clone();
+        let namespace = LoadedStack::of(stack.clone(), &Default::default()).await?.namespace.clone();
         let build = Build::check(spec, payload, prunes_hosts, timeout, tracker.journal.clone()).await?;
         tracker.end(counted(build.host_count(), "host"));
 

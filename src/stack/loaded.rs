@@ -24,12 +24,12 @@ use crate::yaml::node::suggest;
 pub(super) enum Role {
     Selected,
     /// It is not selected, but its outputs are wanted.
-    Consulted,
+    OutputsOnly,
     Untouched,
 }
 
 /// A stack that has passed every check that needs no cluster.
-pub(super) struct Plan {
+pub(super) struct LoadedStack {
     pub stack: Stack,
     pub graph: Graph,
     pub roles: Vec<Role>,
@@ -46,7 +46,7 @@ pub(super) struct Plan {
     pub image_tally: ImageTally,
 }
 
-impl Plan {
+impl LoadedStack {
     pub async fn of(mut stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
         let graph = stack.check_structure()?;
         let roles = stack.roles(&graph)?;
@@ -82,7 +82,7 @@ impl Plan {
         let namespace = stack.options.namespace.clone().or(top.namespace.map(|namespace| namespace.value));
         let namespace = namespace.or(stack.options.default_namespace.clone());
         let (shared_files, image_tally) = (stack.patch_files_of_several_steps(), ImageTally::default());
-        let mut plan = Self {
+        let mut loaded = Self {
             stack,
             graph,
             roles,
@@ -94,14 +94,14 @@ impl Plan {
             shared_files,
             image_tally,
         };
-        for (step, role) in plan.stack.steps.iter().zip(&plan.roles) {
+        for (step, role) in loaded.stack.steps.iter().zip(&loaded.roles) {
             if *role != Role::Untouched {
-                plan.check(step, observer).await.map_err(|error| step.blame(error))?;
+                loaded.check(step, observer).await.map_err(|error| step.blame(error))?;
             }
         }
-        plan.check_image_rules().await?;
-        plan.warn_of_idle_layers(observer).await;
-        Ok(Arc::new(plan))
+        loaded.check_image_rules().await?;
+        loaded.warn_of_idle_layers(observer).await;
+        Ok(Arc::new(loaded))
     }
 
     /// Makes the step's work as far as it is known, to find what is wrong with it.
@@ -217,15 +217,15 @@ impl Stack {
         if let Some(unknown) = only.iter().find(|only| names.clone().all(|name| name != *only)) {
             return Err(Error::input(format!("the stack has no step `{unknown}`")).with_hint(suggest(unknown, names)));
         }
-        let (mut roles, mut consulted) = (vec![Role::Untouched; self.steps.len()], BTreeSet::new());
+        let (mut roles, mut providers) = (vec![Role::Untouched; self.steps.len()], BTreeSet::new());
         for place in graph.order().into_iter().rev() {
             let step = &self.steps[place];
             roles[place] = match () {
                 () if only.is_empty() || only.contains(&step.name) => Role::Selected,
-                () if consulted.contains(&step.name) && step.kind != StepKind::Run => Role::Consulted,
+                () if providers.contains(&step.name) && step.kind != StepKind::Run => Role::OutputsOnly,
                 () => continue,
             };
-            consulted.extend(step.needs.iter().filter(|need| need.reads_outputs).map(|need| &need.step));
+            providers.extend(step.needs.iter().filter(|need| need.reads_outputs).map(|need| &need.step));
         }
         Ok(roles)
     }
