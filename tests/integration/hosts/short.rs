@@ -80,7 +80,7 @@ fn a_killed_run_leaves_no_connection(site: &Site) {
     // The first hook writes to this file, and so does not end before it is read.
     site.on(2, "mkfifo /var/log/hooks");
     let run = site.start("");
-    eventually("the hook has begun", || site.on(2, "pgrep -f 'deployer.tmp.*/scrip[t]$' || true") != "");
+    eventually("the hook has begun", || !site.on(2, "pgrep -f 'deployer.tmp.*/scrip[t]$' || true").is_empty());
     run.kill();
     // The tests have a process namespace of their own.
     let is_connected = || site.scratch.command("pgrep", ["-f", "^ssh.*deployer-ssh-"]).run().status.success();
