@@ -35,6 +35,7 @@ impl Deployer {
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
         let loaded = LoadedStack::of(stack, self.cluster().observer()).await?;
+        #[cfg_attr(not(feature = "bundle"), expect(unused_mut))]
         let mut report = StackReport::new(&loaded.stack.name, loaded.stack.options.dry_run);
         loop {
             let (run, lock) = StackRun::prepare(self, loaded.clone()).await?;
