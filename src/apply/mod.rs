@@ -1,116 +1,95 @@
-//! Compares objects with the cluster, and writes the difference.
+//! The executor: the only code that writes the objects of a plan.
 
-mod autoscalers;
-mod claims;
-mod clash;
-mod compare;
-mod converge;
-mod data;
-mod data_kinds;
-mod data_owners;
-mod definitions;
-mod derived;
-mod diff;
-mod finished_jobs;
-mod handover;
-mod item;
-mod journal;
-mod live;
-mod managed;
-mod merge;
-mod namespaces;
-mod normalise;
+mod crds;
+mod jobs;
 mod options;
-mod prune;
-mod retained;
-mod submit;
-mod successors;
-mod update;
-mod waves;
+#[path = "../plan/mod.rs"]
+pub(crate) mod plan;
+mod write;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::sync::{Mutex, OnceCell};
-use tokio::time::Instant;
-
-pub(crate) use compare::contains;
-pub(crate) use item::{Item, Standing};
-pub(crate) use journal::Journal;
-pub(crate) use namespaces::{check_namespaces, forget_doomed, namespaces_of};
+pub(crate) use options::IgnoredField;
 pub use options::Validation;
-pub(crate) use options::{ApplyOptions, IgnoredField};
 
-use crate::cluster::{Cluster, Discovery, ServerVersion, WriteOptions};
+pub(crate) use crate::apply::plan::Run;
+use crate::apply::plan::waves::{Wave, concurrently, sort, wave_of, waves};
+use crate::apply::plan::{Decision, Item};
+use crate::cluster::{Fence, Writer};
 use crate::error::Result;
-use crate::readiness::{self, Target};
-use crate::report::Report;
+use crate::readiness::{self, contract};
+use crate::report::{Action, Change};
 
-/// One run of the pipeline: where it writes, how, and what it has done so far.
-#[derive(Clone)]
-pub(crate) struct Run {
-    pub cluster: Cluster,
-    pub options: ApplyOptions,
-    pub journal: Journal,
-    /// Discovery from this moment on is fresh enough.
-    started: Instant,
-    version: Arc<OnceCell<ServerVersion>>,
-    autoscalers: Arc<Mutex<autoscalers::Autoscalers>>,
+/// A run's right to write. A function that is not given one cannot change the cluster.
+pub(crate) struct Executor {
+    run: Run,
+    pub writer: Writer,
 }
 
-impl Run {
-    /// Starts the clock. Runs that are part of a larger one pass its start, and so share one discovery.
-    pub fn new(cluster: &Cluster, options: ApplyOptions, timeout: Option<Duration>, started: Instant) -> Self {
-        let journal = Journal::new(cluster.observer().clone(), options.dry_run);
-        let cluster = cluster.with_timeout(timeout).with_observer(journal.observer());
-        Self { cluster, options, journal, started, version: Arc::default(), autoscalers: Arc::default() }
+impl Executor {
+    /// A preview gets none.
+    #[expect(clippy::disallowed_methods, reason = "this is the executor")]
+    pub fn new(run: &Run) -> Option<Self> {
+        let writer = || Writer::new(&run.cluster, &run.options.manager).strict(run.is_strict());
+        (!run.is_preview()).then(|| Self { run: run.clone(), writer: writer() })
     }
 
-    pub async fn discovery(&self) -> Result<Arc<Discovery>> {
-        self.cluster.discovery(self.started).await
+    /// An executor that writes only while `fence` is open.
+    pub fn behind(&self, fence: Fence) -> Self {
+        Self { run: self.run.clone(), writer: self.writer.on(self.writer.behind(fence)) }
     }
 
-    /// The server's, asked for once.
-    pub async fn version(&self) -> Result<&ServerVersion> {
-        self.version.get_or_try_init(|| self.cluster.version()).await
+    /// Writes `items` in waves, and leaves them in that order. Before each wave, it deletes those of `dropped` that
+    /// have to go first.
+    pub async fn apply(&self, items: &mut [Item], dropped: &[Item]) -> Result<()> {
+        sort(items);
+        let (built_in, later) = items.split_at_mut(items.partition_point(|item| wave_of(item) < Wave::Custom));
+        self.apply_waves(built_in, dropped).await?;
+        self.await_crds(built_in).await?;
+        self.apply_waves(later, dropped).await
     }
 
-    /// Bounds work that is not the cluster's, such as a download, by the run's deadline.
-    pub async fn in_time<T>(&self, doing: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::time::timeout_at(self.cluster.deadline(), work)
-            .await
-            .unwrap_or_else(|_| Err(self.cluster.timed_out(doing)))
-    }
-
-    /// Waits for `items` if that was asked for, and reads the outputs from them.
-    pub async fn await_ready(&self, items: &[Item]) -> Result<()> {
-        let criteria = &self.options.readiness;
-        let present = items.iter().filter(|item| item.live.is_some());
-        let outputs = if self.options.dry_run {
-            criteria.read_outputs(present.filter_map(|item| Some((&item.id, item.live.as_ref()?))))
-        } else {
-            let targets: Vec<Target> =
-                present.filter(|item| self.options.wait || criteria.names(&item.id)).map(Item::target).collect();
-            readiness::wait_ready(&self.cluster, targets, criteria).await?
-        };
-        self.journal.update(|report| report.outputs = outputs);
+    async fn apply_waves(&self, items: &mut [Item], dropped: &[Item]) -> Result<()> {
+        for wave in waves(items) {
+            let goes_first = |it: &&Item| it.decision == Decision::DeleteFirst && wave_of(it) == wave_of(&wave[0]);
+            let predecessors = dropped.iter().filter(goes_first).collect();
+            self.delete_wave(predecessors, true).await?;
+            let writes: Vec<_> = wave.iter_mut().map(|item| self.apply_one(item)).collect();
+            self.record_all(writes).await?;
+        }
         Ok(())
     }
 
-    /// The report, or the error with the part of the report that was done.
-    pub fn finish(&self, outcome: Result<()>) -> Result<Report> {
-        let report = self.journal.report();
-        match outcome {
-            Ok(()) => Ok(report),
-            Err(error) => Err(self.journal.redact(error).with_report(report)),
+    /// Deletes those of `dropped` that are to be deleted. With `wait`, each wave is gone before the next is deleted,
+    /// so that an operator outlives the resources that it has to clean up.
+    pub async fn prune(&self, dropped: &[Item], wait: bool) -> Result<()> {
+        let waves: Vec<&[Item]> = dropped.chunk_by(|left, right| wave_of(left) == wave_of(right)).collect();
+        for wave in waves {
+            let remaining = wave.iter().filter(|item| matches!(item.decision, Decision::Delete | Decision::Keep(_)));
+            self.delete_wave(Vec::from_iter(remaining), wait).await?;
         }
+        Ok(())
     }
 
-    pub fn write_options(&self) -> WriteOptions<'_> {
-        WriteOptions {
-            dry_run: self.options.dry_run,
-            strict: self.options.validation == Validation::Strict,
-            ..WriteOptions::by(&self.options.manager)
+    async fn delete_wave(&self, wave: Vec<&Item>, wait: bool) -> Result<()> {
+        let deletions: Vec<_> = wave.iter().map(|item| self.delete(item)).collect();
+        self.record_all(deletions).await?;
+        let awaited: Vec<_> = wave.iter().filter(|item| wait && !item.is_left_alone()).map(|it| it.target()).collect();
+        if awaited.is_empty() { Ok(()) } else { readiness::wait_gone(&self.run.cluster, awaited).await }
+    }
+
+    async fn delete(&self, item: &Item) -> Result<Change> {
+        if let Some(change) = item.untouched() {
+            return Ok(change);
         }
+        if self.run.options.readiness.follows_contract(&item.id) {
+            item.merge_patch(&self.writer, &contract::deletion_confirmation()).await?;
+        }
+        item.delete(&self.writer).await.map(|()| Change::new(item.id.clone(), Action::Deleted))
+    }
+
+    /// Runs `work` concurrently, and reports what was done in the order given.
+    async fn record_all(&self, work: Vec<impl Future<Output = Result<Change>>>) -> Result<()> {
+        let (changes, outcome) = concurrently(work).await;
+        changes.into_iter().for_each(|change| self.run.journal.record(change));
+        outcome
     }
 }

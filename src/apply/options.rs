@@ -3,7 +3,6 @@
 use crate::error::{Error, Result};
 use crate::readiness::FieldPath;
 use crate::report::ObjectId;
-pub(crate) use crate::spec::ApplyOptions;
 pub use crate::spec::Validation;
 
 /// A field that is left to others once its object exists.

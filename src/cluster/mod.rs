@@ -10,6 +10,7 @@ mod resource;
 mod transport;
 mod verbs;
 mod watch;
+mod writer;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -25,8 +26,9 @@ pub(crate) use failure::{ApiError, ApiResult, Backoff};
 pub(crate) use fence::Fence;
 pub(crate) use lease::{CLOSING_TIME, Claim, Lease, Renewal};
 pub(crate) use resource::Resource;
-pub(crate) use verbs::{PatchKind, Query, WriteOptions};
+pub(crate) use verbs::Query;
 pub(crate) use watch::WatchEvent;
+pub(crate) use writer::{PatchKind, Writer};
 
 use crate::error::{Error, ErrorKind, Result, describe_chain};
 use crate::event::Observer;
@@ -40,7 +42,8 @@ const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(4);
 /// Keeps the sum of an instant and a timeout from overflowing.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
-/// A handle on one cluster. Clones share the client and discovery; each has its own deadline and observer.
+/// A handle that reads one cluster, and tries changes in dry runs. Only a [`Writer`] can make them.
+/// Clones share the client and discovery; each has its own deadline and observer.
 #[derive(Clone)]
 pub(crate) struct Cluster {
     shared: Arc<Shared>,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::script::Script;
 use super::spec::Role;
 use super::{Build, Machine, persist};
-use crate::cluster::{Cluster, KubeconfigSource, WriteOptions};
+use crate::cluster::{Cluster, KubeconfigSource, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::yaml;
 
@@ -28,10 +28,6 @@ pub(crate) struct Api {
     pub(super) authority: String,
 }
 
-pub(super) fn by_us() -> WriteOptions<'static> {
-    WriteOptions::by("deployer")
-}
-
 impl Build {
     /// Waits for a control plane to answer.
     pub async fn api(&self) -> Result<&Api> {
@@ -49,8 +45,10 @@ impl Build {
     }
 
     /// A handle whose time starts now.
-    pub(super) async fn cluster(&self) -> Result<Cluster> {
-        Ok(self.api().await?.cluster.with_timeout(Some(self.timeout)).with_observer(self.journal.observer.clone()))
+    #[expect(clippy::disallowed_methods, reason = "a build writes nodes and join tokens, which are in no plan")]
+    pub(super) async fn cluster(&self) -> Result<Writer> {
+        let cluster = self.api().await?.cluster.with_timeout(Some(self.timeout));
+        Ok(Writer::new(&cluster.with_observer(self.journal.observer.clone()), "deployer"))
     }
 
     pub(super) async fn connect(&self, machine: &Machine) -> Result<Api> {

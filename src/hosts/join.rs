@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::api::{SYSTEM, by_us};
+use super::api::SYSTEM;
 use super::kubeadm::{DISCOVERY, ETCD_CLIENT, Ticket, first_difference};
 use super::nodes::{is_ready, pods};
 use super::plan::Action;
@@ -102,7 +102,7 @@ impl Build {
                 "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
             },
         });
-        self.cluster().await?.patch(&Resource::secrets(), &id, PatchKind::Apply, &token, by_us()).await?;
+        self.cluster().await?.patch(&Resource::secrets(), &id, PatchKind::Apply, &token).await?;
         let Some(member) = self.members(Role::ControlPlane).next().filter(|_| for_control_planes) else {
             return Ok(());
         };
@@ -122,7 +122,7 @@ impl Build {
             names.insert(0, "kubeadm-certs");
         }
         for name in names {
-            cluster.delete(&secrets, &secrets.id(SYSTEM, name), None, false).await?;
+            cluster.delete(&secrets, &secrets.id(SYSTEM, name), None).await?;
         }
         Ok(())
     }
@@ -139,7 +139,7 @@ impl Build {
             *endpoints = urls;
             if !self.journal.is_dry_run {
                 let patch = json!({"data": {CLUSTER_CONFIGURATION: yaml::to_string(&live)}});
-                cluster.patch(&config_maps, &id, PatchKind::Merge, &patch, by_us()).await?;
+                cluster.patch(&config_maps, &id, PatchKind::Merge, &patch).await?;
             }
         }
         if let Some(path) = first_difference(&self.kubeadm().cluster(), &live) {

@@ -5,7 +5,6 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use super::api::by_us;
 use super::plan::Action;
 use super::script::Script;
 use super::spec::{Host, Role};
@@ -59,7 +58,7 @@ impl Build {
             let message = format!("host {}: a node of this name is at work at another address", machine.name());
             return Err(Error::new(ErrorKind::Conflict, message).with_hint("give a new machine a new name"));
         }
-        Ok(cluster.delete(&nodes(), &id, None, false).await?)
+        Ok(cluster.delete(&nodes(), &id, None).await?)
     }
 
     pub(super) async fn label_nodes(&self) -> Result<()> {
@@ -85,7 +84,7 @@ impl Build {
                 let absent = || Error::new(ErrorKind::Timeout, "its kubelet has not registered it").on(id.clone());
                 let node = cluster.get(&nodes(), &id).await?.ok_or_else(absent)?;
                 let Some(patch) = node_patch(&machine.host, &node) else { return Ok(()) };
-                let patched = cluster.patch(&nodes(), &id, PatchKind::Merge, &patch, by_us()).await;
+                let patched = cluster.patch(&nodes(), &id, PatchKind::Merge, &patch).await;
                 patched
                     .map(drop)
                     .map_err(|failure| (failure.is(409), Error::from(failure)))
@@ -99,7 +98,7 @@ impl Build {
     pub async fn await_nodes(&self) -> Result<()> {
         let (cluster, told) = (self.cluster().await?, Mutex::new(BTreeMap::new()));
         let check = || async {
-            let (live, mut waiting) = (all_nodes(&self.cluster().await?).await?, Vec::new());
+            let (live, mut waiting) = (all_nodes(&*self.cluster().await?).await?, Vec::new());
             let mut told = told.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
             for machine in self.machines.iter().filter(|machine| machine.host.identity.is_node()) {
                 let (node, object) =
@@ -140,7 +139,7 @@ impl Build {
         }
         let is_ours_to_cordon = node["spec"]["unschedulable"] != true || is_draining(&node);
         if is_ours_to_cordon {
-            cluster.patch(&nodes(), &id, PatchKind::Merge, &cordon(true), by_us()).await?;
+            cluster.patch(&nodes(), &id, PatchKind::Merge, &cordon(true)).await?;
         }
         let evict = || async {
             let (fresh, mut staying) = (self.cluster().await?, Vec::new());
@@ -160,7 +159,7 @@ impl Build {
         };
         let drained = persist(self.timeout, evict).await;
         if drained.is_err() && is_ours_to_cordon {
-            self.cluster().await?.patch(&nodes(), &id, PatchKind::Merge, &cordon(false), by_us()).await.ok();
+            self.cluster().await?.patch(&nodes(), &id, PatchKind::Merge, &cordon(false)).await.ok();
         }
         drained
     }

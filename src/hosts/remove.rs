@@ -97,7 +97,7 @@ impl Build {
             Err(why) => self.journal.observer.warn(not_reset(name, why)),
         }
         if self.journal.permits(name, "remove it from the cluster") {
-            self.cluster().await?.delete(&nodes(), &nodes().id(None, name), None, false).await?;
+            self.cluster().await?.delete(&nodes(), &nodes().id(None, name), None).await?;
             departed.is_removed.store(true, Ordering::Relaxed);
             let record = || Script::copy([File::public(ROSTER, records::encode(&self.roster()))]);
             all(self.members(Role::ControlPlane).map(|machine| machine.session.run(record())).collect()).await?;

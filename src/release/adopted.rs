@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Release;
 use super::history::History;
 use super::record::Record;
-use crate::apply::Item;
+use crate::apply::plan::Item;
 use crate::error::Result;
 use crate::fetch::blocking;
 use crate::report::ObjectId;
@@ -30,7 +30,7 @@ impl Release {
         target: u32,
         history: &History,
     ) -> Result<Vec<ObjectId>> {
-        let is_doomed = |item: &Item| item.live.is_some() && !item.is_exempt();
+        let is_doomed = |item: &Item| item.live.is_some() && !item.is_left_alone();
         if !items.iter().any(is_doomed) {
             return Ok(Vec::new());
         }

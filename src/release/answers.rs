@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::ownership::Owner;
 use super::{Release, digest};
-use crate::apply::{Item, contains};
+use crate::apply::plan::{Item, contains};
 use crate::chart::ClusterView;
 use crate::cluster::{Discovery, Query};
 use crate::error::{Error, Result};

@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Release;
-use crate::apply::Item;
+use crate::apply::plan::Item;
 use crate::cluster::{Backoff, Discovery};
 use crate::error::Result;
 use crate::manifest::{Object, is_built_in};
@@ -48,11 +48,6 @@ pub(super) fn with_awaited_kinds<'a>(
         follows_a_program |= stage.iter().any(runs_a_program);
     }
     kinds
-}
-
-/// Whether the item has a stand-in for its resource, so that no request about it can be made.
-pub(super) fn awaits_kind(item: &Item) -> bool {
-    item.resource.plural.is_empty()
 }
 
 impl Release {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Release;
 use super::ownership::Owner;
-use crate::apply::{Item, contains};
+use crate::apply::plan::{Item, contains};
 use crate::report::ObjectId;
 pub use crate::spec::CrdPolicy;
 use crate::version::Version;
@@ -34,7 +34,7 @@ impl Release {
     /// For an object from `crds/`, which any number of releases may bring along.
     pub(super) fn guard_shared(&self, item: &mut Item, abandoned: &HashSet<ObjectId>) {
         match self.owner(item.live_metadata()) {
-            _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.leave("it is only ever created"),
+            _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.skip("it is only ever created"),
             Owner::Other(_) if self.options.adopt && abandoned.contains(&item.id) => {}
             Owner::Other(owner) => self.leave_alone(item, &format!("the release {owner} wrote it")),
             Owner::Us | Owner::Nobody => {}
@@ -45,6 +45,6 @@ impl Release {
         let differs = item.live.as_ref().is_some_and(|live| !contains(&live["spec"], &item.object.body["spec"]));
         let note = if differs { "differs from this chart's, but is left alone" } else { "is left alone" };
         self.run.journal.warn(&format!("{} {note}: {reason}", item.id));
-        item.leave(reason);
+        item.skip(reason);
     }
 }

@@ -1,26 +1,27 @@
-//! Carries out a plan under the lock, and records how it went.
+//! Previews a planned revision, or applies it under the lock and records how it went.
 
-use super::awaited_kinds::awaits_kind;
 use super::history::History;
 use super::lock::Lock;
-use super::plan::{Operation, Plan};
+use super::plan::{Operation, PlannedRevision};
 use super::record::{Record, ReleaseState};
 use super::{Pass, Release};
-use crate::apply::{Item, Standing};
+use crate::apply::Executor;
+use crate::apply::plan::Plan;
 use crate::error::{Error, Result};
 use crate::fetch::blocking;
 use crate::readiness;
-use crate::report::{Action, Change, ReleaseAction};
+use crate::report::ReleaseAction;
 
 impl Release {
     /// Makes a new revision. `attempted` is set once it is stored.
-    pub(super) async fn deploy(&self, mut plan: Plan, history: &History, attempted: &mut Option<u32>) -> Result<Pass> {
-        if let Some(namespace) = plan.namespace.as_ref().filter(|it| it.is_terminating() && !self.run.options.dry_run) {
-            // The chart may have looked at objects that are going with it.
-            readiness::wait_gone(&self.run.cluster, vec![namespace.target()]).await?;
-            return Ok(Pass::Overtaken);
-        }
-        let (pending, verb, action) = match plan.operation {
+    pub(super) async fn deploy(
+        &self,
+        planned: PlannedRevision,
+        history: &History,
+        attempted: &mut Option<u32>,
+    ) -> Result<Pass> {
+        let PlannedRevision { operation, mut record, provenance, mut plan } = planned;
+        let (pending, verb, action) = match operation {
             Operation::Install => (ReleaseState::PendingInstall, "Install", ReleaseAction::Installed),
             Operation::Rollback(_) => (ReleaseState::PendingRollback, "Rollback", ReleaseAction::RolledBack),
             Operation::Upgrade | Operation::Repair => {
@@ -29,19 +30,28 @@ impl Release {
         };
         let revision = history.next_revision();
         let first_deployed = history.baseline().and_then(|baseline| baseline.info("first_deployed"));
-        plan.record.start(revision, first_deployed, std::mem::take(&mut plan.provenance));
-        plan.record.set_state(pending, Some(&format!("{verb} under way")));
-        let mut record = plan.record.clone();
-        let payload;
-        (plan.record, payload) = blocking(move || record.shrink_to_fit().map(|payload| (record, payload))).await?;
+        record.start(revision, first_deployed, provenance);
+        record.set_state(pending, Some(&format!("{verb} under way")));
+        let (mut record, payload) = blocking(move || record.shrink_to_fit().map(|payload| (record, payload))).await?;
 
-        self.run.apply(plan.namespace.as_mut_slice()).await?;
-        if self.run.options.dry_run {
+        let Some(executor) = Executor::new(&self.run) else {
             self.report(revision, action, None);
-            return self.carry_out(&mut plan).await.map(|()| Pass::Done);
+            self.run.decide(&mut plan).await?;
+            self.run.preview(&mut plan).await?;
+            return self.run.await_ready(&plan.items).await.map(|()| Pass::Done);
+        };
+        if let Some(namespace) = plan.namespace.as_ref().filter(|it| it.is_terminating()) {
+            // The chart may have looked at objects that are going with it.
+            readiness::wait_gone(&self.run.cluster, vec![namespace.target()]).await?;
+            return Ok(Pass::Overtaken);
         }
-        let Some((lock, release)) = self.lock(history.heads.first()).await? else { return Ok(Pass::Overtaken) };
-        let begun = lock.begin(&plan.record, payload, history.heads.first()).await;
+        // Hooks exist to change things, so with hooks the decisions are made once they have run.
+        if plan.before.items.is_empty() {
+            self.run.decide(&mut plan).await?;
+        }
+        executor.apply(plan.namespace.as_mut_slice(), &[]).await?;
+        let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
+        let begun = lock.begin(&record, payload, history.heads.first()).await;
         if lock.is_lost() || !begun? {
             return Ok(Pass::Overtaken);
         }
@@ -51,7 +61,7 @@ impl Release {
             // A revision that was being uninstalled stays so: that is what makes this one an install.
             let was_cut_short = |state: ReleaseState| state.is_pending() && state != ReleaseState::Uninstalling;
             retire(&lock, history, was_cut_short, ReleaseState::Failed, Some("Interrupted")).await?;
-            release.carry_out(&mut plan).await?;
+            self.apply(&executor, &mut plan, &mut record).await?;
             retire(&lock, history, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None)
                 .await?;
             // In this order a kill leaves no two deployed revisions, and the next run knows where it stands.
@@ -61,10 +71,9 @@ impl Release {
         if lock.is_lost() {
             return Ok(Pass::Overtaken);
         }
-        release.trim_history(history, outcome.is_ok()).await;
+        self.trim_history(&executor, history, outcome.is_ok()).await;
 
-        let record = &mut plan.record;
-        match (&outcome, plan.operation) {
+        match (&outcome, operation) {
             (Err(error), _) => {
                 record.set_state(ReleaseState::Failed, Some(&format!("{verb} failed: {}", self.summary(error))))
             }
@@ -73,7 +82,7 @@ impl Release {
             }
             (Ok(()), _) => record.set_state(ReleaseState::Deployed, Some(&format!("{verb} complete"))),
         }
-        if !outcome.and(lock.release(Some(record)).await)? {
+        if !outcome.and(lock.release(Some(&record)).await)? {
             return Ok(Pass::Overtaken);
         }
         self.report(revision, action, record.info("notes"));
@@ -81,77 +90,62 @@ impl Release {
     }
 
     /// Puts back what has drifted from the deployed revision. Takes the lock only if there is something to do.
-    pub(super) async fn repair(&self, mut plan: Plan, history: &History) -> Result<Pass> {
-        let (crds_drifted, drifted) =
-            tokio::try_join!(self.run.find_drift(&mut plan.crds), self.run.find_drift(&mut plan.items))?;
-        // An abandoned claim is cleared, or every later run would wait for it too.
-        if (crds_drifted || drifted || history.is_claimed()) && !self.run.options.dry_run {
-            let Some((lock, release)) = self.lock(history.heads.first()).await? else { return Ok(Pass::Overtaken) };
-            let outcome = release.put_back(&mut plan).await;
-            if lock.is_lost() {
-                return Ok(Pass::Overtaken);
+    pub(super) async fn repair(&self, planned: PlannedRevision, history: &History) -> Result<Pass> {
+        let PlannedRevision { record, mut plan, .. } = planned;
+        let has_drifted = self.run.find_drift(plan.crds.iter_mut().chain(&mut plan.items).collect()).await?;
+        self.run.decide(&mut plan).await?;
+        if let Some(executor) = Executor::new(&self.run) {
+            // An abandoned claim is cleared, or every later run would wait for it too.
+            if has_drifted || history.is_claimed() {
+                let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
+                let outcome = put_back(&executor, &mut plan).await;
+                if lock.is_lost() {
+                    return Ok(Pass::Overtaken);
+                }
+                outcome.and(lock.release(None).await)?;
+            } else {
+                put_back(&executor, &mut plan).await?;
             }
-            outcome.and(lock.release(None).await)?;
+            self.note_owning_stack(&executor, history).await?;
         } else {
-            self.put_back(&mut plan).await?;
+            self.run.preview(&mut plan).await?;
         }
-        self.note_owning_stack(history).await?;
-        self.report(plan.record.revision, ReleaseAction::Unchanged, None);
+        self.report(record.revision, ReleaseAction::Unchanged, None);
         self.run.await_ready(&plan.items).await.map(|()| Pass::Done)
     }
 
-    async fn put_back(&self, plan: &mut Plan) -> Result<()> {
-        self.run.apply(&mut plan.crds).await?;
-        self.run.apply(&mut plan.items).await
-    }
-
-    async fn carry_out(&self, plan: &mut Plan) -> Result<()> {
-        self.run.apply(&mut plan.crds).await?;
-        self.run_hooks(&mut plan.record.hooks, &mut plan.before).await?;
-        if !plan.before.steps.is_empty() && !self.run.options.dry_run {
-            // Hooks exist to change things.
-            let undecided = plan.items.iter_mut().filter(|item| !item.is_exempt() && !awaits_kind(item));
-            self.run.read_live(undecided.collect()).await?;
-        }
-        self.admit_awaited(&mut plan.items).await?;
-        self.run.apply_in_place_of(&mut plan.items, &mut plan.dropped).await?;
-        self.prune(std::mem::take(&mut plan.dropped)).await?;
-        if !self.run.options.dry_run {
-            self.delete_strays(&plan.stray_hooks).await?;
-        }
-        self.run.await_ready(&plan.items).await?;
-        self.run_hooks(&mut plan.record.hooks, &mut plan.after).await
-    }
-
-    /// Resolves and checks the objects whose kinds the hooks had to bring.
-    async fn admit_awaited(&self, items: &mut [Item]) -> Result<()> {
-        for item in items.iter_mut().filter(|item| awaits_kind(item)) {
-            if self.run.options.dry_run {
-                let change = Change::new(item.id.clone(), Action::Created);
-                item.standing =
-                    Standing::Exempt(Box::new(change.because("not validated: a hook has to bring its kind")));
-            } else {
+    async fn apply(&self, executor: &Executor, plan: &mut Plan, record: &mut Record) -> Result<()> {
+        executor.apply(&mut plan.crds, &[]).await?;
+        self.run_hooks(executor, &mut record.hooks, &mut plan.before).await?;
+        if !plan.before.items.is_empty() {
+            self.run.read_again(&mut plan.items).await?;
+            for item in plan.items.iter_mut().filter(|item| item.awaits_kind()) {
                 self.resolve_awaited(item).await?;
                 self.check_ownership(item, false, &self.find_abandoned(vec![item]).await?)?;
             }
+            self.run.decide(plan).await?;
         }
-        Ok(())
+        executor.apply(&mut plan.items, &plan.dropped).await?;
+        self.prune(executor, plan, false).await?;
+        self.run.await_ready(&plan.items).await?;
+        self.run_hooks(executor, &mut record.hooks, &mut plan.after).await
+    }
+
+    /// Deletes what the plan drops, and remembers the data that it keeps.
+    pub(super) async fn prune(&self, executor: &Executor, plan: &Plan, wait: bool) -> Result<()> {
+        self.remember_kept(executor, plan).await?;
+        executor.prune(&plan.dropped, wait).await?;
+        self.delete_strays(executor, &plan.stray_hooks).await
     }
 
     /// Deletes the oldest records beyond the limit. After a failure, the last good one stays whatever its age.
-    async fn trim_history(&self, history: &History, succeeded: bool) {
+    async fn trim_history(&self, executor: &Executor, history: &History, succeeded: bool) {
         let Some(earlier_kept) = self.options.history_max.checked_sub(1) else { return };
         let spared = history.baseline().filter(|_| !succeeded).map(|baseline| baseline.revision);
         let candidates = history.heads.iter().filter(|head| Some(head.revision) != spared);
         let excess: Vec<_> = candidates.skip(earlier_kept.saturating_sub(spared.iter().len())).collect();
-        for head in excess.into_iter().rev() {
-            if let Err(error) = self.delete_record(head).await {
-                return self.run.journal.warn(&format!(
-                    "cannot delete old revisions of {}: {}",
-                    self.name,
-                    error.message()
-                ));
-            }
+        if let Err(error) = self.delete_records(executor, excess).await {
+            self.run.journal.warn(&format!("cannot delete old revisions of {}: {}", self.name, error.message()));
         }
     }
 
@@ -160,6 +154,11 @@ impl Release {
         let object = error.object().map(|object| format!("{object}: ")).unwrap_or_default();
         self.run.journal.mask(&format!("{object}{}", error.message())).replace('\n', " ")
     }
+}
+
+async fn put_back(executor: &Executor, plan: &mut Plan) -> Result<()> {
+    executor.apply(&mut plan.crds, &[]).await?;
+    executor.apply(&mut plan.items, &[]).await
 }
 
 /// Moves the recent revisions that are in some states to another.

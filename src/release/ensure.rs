@@ -1,14 +1,13 @@
 //! Decides what a release needs: an install, an upgrade, a repair or nothing.
 
-use super::awaited_kinds::awaits_kind;
 use super::content::Draft;
 use super::history::History;
-use super::plan::{Operation, Plan};
+use super::plan::{Operation, PlannedRevision};
 use super::record::{Record, ReleaseState};
-use super::remove::Sparing;
+use super::remove::AlsoKeep;
 use super::source::{Inputs, Loaded, Source};
 use super::{Mode, Pass, Release};
-use crate::apply::{Item, Standing};
+use crate::apply::plan::{Decision, Item, Plan};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::{Action, Change, ReleaseAction};
@@ -57,10 +56,10 @@ impl Release {
         let is_current = |record: &&Record| record.state() == ReleaseState::Deployed && inputs.made(record);
         if *mode == Mode::UpgradeIfChanged
             && let Some(record) = history.newest().filter(is_current)
-            && let Some(plan) = self.plan_repair(record, &inputs, history).await?
-            && plan.namespace.is_none()
+            && let Some(planned) = self.plan_repair(record, &inputs, history).await?
+            && planned.plan.namespace.is_none()
         {
-            return self.repair(plan, history).await;
+            return self.repair(planned, history).await;
         }
 
         let reinstalls = *mode == Mode::Reinstall && !history.heads.is_empty();
@@ -77,38 +76,45 @@ impl Release {
         }
         self.refuse_to_replace_another(history, &draft.record)?;
         let operation = if is_install { Operation::Install } else { Operation::Upgrade };
-        let (plan, heads) = tokio::join!(self.plan(operation, draft, history), self.missing_heads(history));
+        let (planned, heads) = tokio::join!(self.plan(operation, draft, history), self.missing_heads(history));
         if !history.complete(heads?) {
             return Ok(Pass::Overtaken);
         }
-        let mut plan = plan?;
+        let mut planned = planned?;
+        let plan = &mut planned.plan;
         if plan.namespace.is_some() && !history.heads.is_empty() {
             // The namespace is being deleted, and the release's records with it.
             return Box::pin(self.ensure_once(loaded, &mut History::default(), mode, attempted)).await;
         }
         // A chart may consist of hooks or CRDs alone. But if it had objects, a mistyped value has switched them off.
-        if let Some(doomed) = plan.dropped.iter().find(|item| is_empty && item.live.is_some() && !item.is_exempt()) {
+        if let Some(doomed) = plan.dropped.iter().find(|item| is_empty && item.live.is_some() && !item.is_left_alone())
+        {
             return Err(no_objects().with_detail(format!("an upgrade would delete all it has, such as {}", doomed.id)));
         }
         if reinstalls {
-            self.check_replacements(&plan).await?;
-            if let Pass::Overtaken = self.uninstall(history, Sparing::Secrets).await? {
+            self.check_replacements(plan).await?;
+            if let Pass::Overtaken = self.uninstall(history, AlsoKeep::Secrets).await? {
                 return Ok(Pass::Overtaken);
             }
-            if !self.run.options.dry_run {
+            if !self.run.is_preview() {
                 // What was planned rested on objects that are gone now.
                 *mode = Mode::UpgradeIfChanged;
                 return Ok(Pass::Overtaken);
             }
-            self.assume_uninstalled(&mut plan);
-            return self.deploy(plan, &History::default(), attempted).await;
+            self.assume_uninstalled(plan);
+            return self.deploy(planned, &History::default(), attempted).await;
         }
-        self.deploy(plan, history, attempted).await
+        self.deploy(planned, history, attempted).await
     }
 
     /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives, or a certificate
     /// has to be renewed.
-    async fn plan_repair(&self, record: &Record, inputs: &Inputs, history: &History) -> Result<Option<Plan>> {
+    async fn plan_repair(
+        &self,
+        record: &Record,
+        inputs: &Inputs,
+        history: &History,
+    ) -> Result<Option<PlannedRevision>> {
         let copy = record.clone();
         let mut draft = match inputs {
             Inputs::Chart(_) => blocking(move || Draft::of_record(copy)).await?,
@@ -121,32 +127,32 @@ impl Release {
         };
         let Inputs::Chart(run) = inputs else { return self.plan(Operation::Repair, draft, history).await.map(Some) };
         draft.crds.clone_from(&run.crds);
-        let plan = match self.plan(Operation::Repair, draft, history).await {
+        let planned = match self.plan(Operation::Repair, draft, history).await {
             // The cluster has moved on, and a new render may know how to go with it.
             Err(error) if error.kind() == ErrorKind::UnknownKind => return Ok(None),
-            plan => plan?,
+            planned => planned?,
         };
 
-        let answers = &plan.provenance.answers;
-        let mut hooks = self.hooks_asked_about(&plan).await?;
+        let answers = &planned.provenance.answers;
+        let mut hooks = self.hooks_asked_about(&planned).await?;
         self.run.read_live(hooks.iter_mut().collect()).await?;
-        let own: Vec<&Item> = plan.items.iter().chain(&plan.crds).chain(&hooks).collect();
+        let own: Vec<&Item> = planned.plan.wanted().chain(&hooks).collect();
         let is_confirmed = self.cluster_view(&run.crds).await?.confirms(answers, &own).await?;
-        if is_confirmed && !plan.is_renewal_due()? {
-            return Ok(Some(plan));
+        if is_confirmed && !planned.is_renewal_due()? {
+            return Ok(Some(planned));
         }
-        let (revision, is_install) = plan.provenance.rendered_as;
+        let (revision, is_install) = planned.provenance.rendered_as;
         let (draft, renews) = self.render_noting_renewal(run, revision, is_install).await?;
-        Ok((!renews && (is_confirmed || draft.repeats(record))).then_some(plan))
+        Ok((!renews && (is_confirmed || draft.repeats(record))).then_some(planned))
     }
 
     /// The release's own hooks, as far as the chart looked them up.
-    async fn hooks_asked_about(&self, plan: &Plan) -> Result<Vec<Item>> {
-        let answers = &plan.provenance.answers;
+    async fn hooks_asked_about(&self, planned: &PlannedRevision) -> Result<Vec<Item>> {
+        let answers = &planned.provenance.answers;
         if !answers.iter().any(super::answers::Answer::is_lookup) {
             return Ok(Vec::new());
         }
-        let mut own = self.hook_objects(plan.record.hooks.iter(), &*self.run.discovery().await?)?;
+        let mut own = self.hook_objects(planned.record.hooks.iter(), &*self.run.discovery().await?)?;
         own.retain(|item| answers.iter().any(|answer| answer.is_about(&item.id)));
         Ok(own)
     }
@@ -180,14 +186,10 @@ impl Release {
 
     /// Nothing may be deleted for the sake of an object that the server would refuse.
     async fn check_replacements(&self, plan: &Plan) -> Result<()> {
-        let definitions: Vec<&Item> = plan.crds.iter().chain(&plan.items).filter(|item| item.is_definition()).collect();
-        let mut checks = Vec::new();
-        for item in plan.items.iter().filter(|item| !awaits_kind(item)) {
-            // The definition that would judge it may be about to change.
-            if !definitions.iter().any(|definition| definition.contains(&item.id, &item.resource)) {
-                checks.push(self.run.check_valid(item));
-            }
-        }
+        let definitions: Vec<&Item> = plan.crds.iter().chain(&plan.items).filter(|item| item.is_crd()).collect();
+        // The definition that would judge an object may be about to change.
+        let can_be_judged = |item: &&Item| !definitions.iter().any(|crd| crd.contains(&item.id, &item.resource));
+        let checks: Vec<_> = plan.items.iter().filter(can_be_judged).map(|item| self.run.check_valid(item)).collect();
         futures::future::try_join_all(checks).await.map(drop)
     }
 
@@ -197,7 +199,8 @@ impl Release {
         let is_deleted =
             |item: &&mut Item| report.objects.iter().any(|it| it.object == item.id && it.action == Action::Deleted);
         for item in plan.items.iter_mut().chain(&mut plan.crds).filter(is_deleted) {
-            item.standing = Standing::Exempt(Box::new(Change::new(item.id.clone(), Action::Created)));
+            item.decision = Decision::NeedsRecreate("the release is reinstalled");
+            item.prediction = Some(Box::new(Change::new(item.id.clone(), Action::Created).into()));
         }
         plan.dropped.clear();
     }

@@ -6,8 +6,8 @@ use super::Release;
 use super::history::History;
 use super::hooks::Hook;
 use super::record::ReleaseState;
-use crate::apply::Item;
-use crate::cluster::Discovery;
+use crate::apply::plan::Item;
+use crate::cluster::{Discovery, Resource};
 use crate::error::Result;
 use crate::fetch::blocking;
 use crate::report::ObjectId;
@@ -31,6 +31,12 @@ impl Former {
     pub fn all(&self) -> impl Iterator<Item = &Item> {
         self.listed.iter().chain(&self.leftovers).chain(&self.crds)
     }
+
+    /// The objects and the stray hooks that are not in `seen`, each once. They are added to it.
+    pub fn except(&self, seen: &mut HashSet<ObjectId>) -> (Vec<Item>, Vec<Item>) {
+        let objects = self.all().filter(|item| seen.insert(item.id.clone())).cloned().collect();
+        (objects, self.hooks.iter().filter(|item| seen.insert(item.id.clone())).cloned().collect())
+    }
 }
 
 impl Release {
@@ -38,20 +44,16 @@ impl Release {
         let mut former = Former::default();
         for record in history.recent.iter().filter(|record| record.state() != ReleaseState::Uninstalled) {
             let copy = record.clone();
-            let items = self.run.resolve_doomed(blocking(move || copy.objects()).await?, &self.namespace, kinds)?;
+            let items =
+                self.run.resolve_for_deletion(blocking(move || copy.objects()).await?, &self.namespace, kinds)?;
             let provenance = record.provenance.clone().unwrap_or_default();
-            let by_id = |id: &ObjectId| {
-                let resource = kinds.find_in_group(&id.group, &id.kind)?;
-                Some(Item::named(resource.clone(), id.namespace.as_deref(), &id.name))
-            };
-            let definition =
-                |name: &String| ObjectId::new("apiextensions.k8s.io", "CustomResourceDefinition", None, name);
-            former.crds.extend(provenance.crds.iter().map(definition).filter_map(|id| by_id(&id)));
+            let crds = provenance.crds.iter().map(|name| Resource::definitions().id(None, name));
+            former.crds.extend(crds.filter_map(|id| Item::with_id(&id, kinds)));
             if record.state().was_deployed() {
                 former.deployed = items.iter().map(|item| item.id.clone()).collect();
             } else {
                 former.is_unfinished = true;
-                former.leftovers.extend(provenance.leftovers.iter().filter_map(by_id));
+                former.leftovers.extend(provenance.leftovers.iter().filter_map(|id| Item::with_id(id, kinds)));
                 let is_stray = |hook: &&Hook| hook.is_transient() && !hook.runs_on("test");
                 former.hooks.extend(self.hook_objects(record.hooks.iter().filter(is_stray), kinds)?);
             }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::history::History;
 use super::ownership::Owner;
-use super::{Pass, RECORD_WRITE, Release};
-use crate::apply::Item;
-use crate::cluster::PatchKind;
+use super::storage::record_writer;
+use super::{Pass, Release};
+use crate::apply::Executor;
 use crate::error::Result;
 use crate::report::{Action, Change, ReleaseAction};
 
@@ -28,18 +28,20 @@ impl Release {
     async fn give_up_once(&self, history: &History) -> Result<Pass> {
         let Some(newest) = history.heads.first() else { return Ok(Pass::Done) };
         let former = self.former(history, &*self.run.discovery().await?).await?;
-        let mut seen = HashSet::new();
-        let mut items: Vec<Item> = former.all().filter(|item| seen.insert(item.id.clone())).cloned().collect();
+        let (mut items, _) = former.except(&mut HashSet::new());
         self.run.read_live(items.iter_mut().collect()).await?;
         items.retain(|item| self.owner(item.live_metadata()) == Owner::Us);
 
-        if !self.run.options.dry_run {
-            let Some((lock, release)) = self.lock(Some(newest)).await? else { return Ok(Pass::Overtaken) };
+        if let Some(executor) = Executor::new(&self.run) {
+            let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
+            let no_marks = json!({"metadata": {
+                "labels": {"app.kubernetes.io/managed-by": null},
+                "annotations": {"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null},
+            }});
+            let writer = record_writer(&executor);
+            futures::future::try_join_all(items.iter().map(|item| item.merge_patch(&writer, &no_marks))).await?;
             // The records go last, so that a run after a kill still finds the objects.
-            futures::future::try_join_all(items.iter().map(|item| release.unmark(item))).await?;
-            for head in history.heads.iter().rev() {
-                release.delete_record(head).await?;
-            }
+            self.delete_records(&executor, history.heads.iter().collect()).await?;
             lock.forget();
         }
         for item in items {
@@ -47,16 +49,5 @@ impl Release {
         }
         self.report(newest.revision, ReleaseAction::Removed, None);
         Ok(Pass::Done)
-    }
-
-    async fn unmark(&self, item: &Item) -> Result<()> {
-        let patch = json!({"metadata": {
-            "labels": {"app.kubernetes.io/managed-by": null},
-            "annotations": {"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null},
-        }});
-        match self.run.cluster.patch(&item.resource, &item.id, PatchKind::Merge, &patch, RECORD_WRITE).await {
-            Err(failure) if !failure.is(404) => Err(item.blame(failure)),
-            _ => Ok(()),
-        }
     }
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::Release;
 use super::record::{Record, ReleaseState};
+use crate::apply::Executor;
 use crate::cluster::{Claim, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
@@ -140,7 +141,7 @@ impl Release {
         loop {
             let history = self.history().await?;
             match history.claim() {
-                Some(_) if self.run.options.dry_run => {
+                Some(_) if self.run.is_preview() => {
                     self.run.journal.warn(&format!("another run is working on {}, or was interrupted", self.name));
                     return Ok(history);
                 }
@@ -204,8 +205,12 @@ impl Release {
         format!("owner=helm,name={}", self.name)
     }
 
-    pub(super) async fn delete_record(&self, head: &Head) -> Result<()> {
-        let id = self.record_id(head.revision);
-        Ok(self.run.cluster.delete(&self.storage.resource(), &id, head.metadata["uid"].as_str(), false).await?)
+    /// Deletes the records of `heads`, the oldest first.
+    pub(super) async fn delete_records(&self, executor: &Executor, heads: Vec<&Head>) -> Result<()> {
+        for head in heads.into_iter().rev() {
+            let id = self.record_id(head.revision);
+            executor.writer.delete(&self.storage.resource(), &id, head.metadata["uid"].as_str()).await?;
+        }
+        Ok(())
     }
 }

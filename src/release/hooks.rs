@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Release;
-use super::awaited_kinds::{awaits_kind, with_awaited_kinds};
+use super::awaited_kinds::with_awaited_kinds;
 use super::ownership::Owner;
 use super::record::Record;
-use crate::apply::Item;
+use crate::apply::plan::{HookBatch, Item};
 use crate::chart::{Document, placed_in};
 use crate::cluster::Discovery;
 use crate::error::Result;
@@ -90,19 +90,6 @@ impl Hook {
     }
 }
 
-/// The hooks of one event in their order, each object with the position of its hook in the record.
-pub(super) struct Batch {
-    pub event: &'static str,
-    pub steps: Vec<(usize, Item)>,
-}
-
-impl Batch {
-    /// The objects that requests can be made about.
-    pub fn served_items(&mut self) -> impl Iterator<Item = &mut Item> {
-        self.steps.iter_mut().map(|(_, item)| item).filter(|item| !awaits_kind(item))
-    }
-}
-
 /// Each hook is a stage of its own, for `with_awaited_kinds`.
 pub(super) fn stages(objects: &[(usize, Object)]) -> impl Iterator<Item = &[Object]> {
     objects.iter().map(|(_, object)| slice::from_ref(object))
@@ -125,24 +112,28 @@ pub(super) fn objects_for(hooks: &[Hook], event: &str) -> Result<Vec<(usize, Obj
 }
 
 impl Release {
-    pub(super) fn batch(&self, event: &'static str, objects: Vec<(usize, Object)>, kinds: &Discovery) -> Result<Batch> {
-        let mut steps = Vec::new();
+    pub(super) fn batch(
+        &self,
+        event: &'static str,
+        objects: Vec<(usize, Object)>,
+        kinds: &Discovery,
+    ) -> Result<HookBatch> {
+        let mut batch = HookBatch { event, ..HookBatch::default() };
         for (position, object) in objects {
-            steps.extend(
-                self.run.resolve(vec![object], &self.namespace, kinds)?.into_iter().map(|item| (position, item)),
-            );
+            batch.items.extend(self.run.resolve(vec![object], &self.namespace, kinds)?);
+            batch.positions.resize(batch.items.len(), position);
         }
-        Ok(Batch { event, steps })
+        Ok(batch)
     }
 
     /// Resolves and checks the hooks of `event`, for where nothing else has to be planned with them.
-    pub(super) async fn plan_event(&self, hooks: &[Hook], event: &'static str) -> Result<Batch> {
+    pub(super) async fn plan_event(&self, hooks: &[Hook], event: &'static str) -> Result<HookBatch> {
         let objects = if self.options.hooks { objects_for(hooks, event)? } else { Vec::new() };
         let served = self.run.kinds_for(&objects.iter().map(|(_, object)| object).collect::<Vec<_>>()).await?;
         let kinds = with_awaited_kinds(&served, stages(&objects));
         let mut batch = self.batch(event, objects, &kinds)?;
-        self.run.read_live(batch.served_items().collect()).await?;
-        self.check_hooks(batch.steps.iter().map(|(_, item)| item).collect()).await.map(|()| batch)
+        self.run.read_live(batch.items.iter_mut().collect()).await?;
+        self.check_hooks(batch.items.iter().collect()).await.map(|()| batch)
     }
 
     /// Fails if a hook would replace an object that is neither the release's nor made by a hook.

@@ -9,7 +9,8 @@ use super::Release;
 use super::history::{Head, History};
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
-use crate::apply::{Item, Standing};
+use crate::apply::Executor;
+use crate::apply::plan::{Decision, Item, Plan, contains};
 use crate::cluster::{Cluster, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
@@ -137,13 +138,15 @@ impl Release {
         let mut items = self.live_objects(record).await?;
         for item in &mut items {
             self.mark(item);
+            self.run.find_autoscaling(item, false).await?;
             // Only values count here, not who owns them: Helm may have written them.
-            if item.has_expired() || self.run.has_values(item).await? {
-                item.standing = Standing::Matches;
+            let has_values = item.live.as_ref().is_some_and(|live| contains(live, &item.wanted(&self.run.options)));
+            if has_values || item.has_expired() {
+                item.decision = Decision::Unchanged;
             }
         }
-        self.run.find_drift(&mut items).await?;
-        let drifted = items.into_iter().filter(|item| item.standing == Standing::Differs);
+        self.run.find_drift(items.iter_mut().collect()).await?;
+        let drifted = items.into_iter().filter(|item| item.decision != Decision::Unchanged);
         Ok(drifted
             .map(|it| Change::new(it.id, if it.live.is_some() { Action::Configured } else { Action::Created }))
             .collect())
@@ -154,12 +157,16 @@ impl Release {
         loop {
             let history = self.await_turn().await?;
             let mut record = self.testable(&history)?.clone();
-            let mut tests = self.plan_event(&record.hooks, "test").await?;
-            let Some((lock, release)) = self.lock(history.heads.first()).await? else { continue };
+            let mut plan = Plan { before: self.plan_event(&record.hooks, "test").await?, ..Plan::default() };
             // Resolving the manifest teaches the journal which secrets to keep out of a failed test's log.
             self.run.resolve_former(record.objects()?, &self.namespace, &*self.run.discovery().await?);
-            let outcome = release.run_hooks(&mut record.hooks, &mut tests).await;
-            outcome.and(lock.release(Some(&record)).await)?;
+            if let Some(executor) = Executor::new(&self.run) {
+                let Some((lock, executor)) = self.lock(&executor, &history).await? else { continue };
+                let outcome = self.run_hooks(&executor, &mut record.hooks, &mut plan.before).await;
+                outcome.and(lock.release(Some(&record)).await)?;
+            } else {
+                self.run.preview(&mut plan).await?;
+            }
             self.report(record.revision, ReleaseAction::Unchanged, None);
             return Ok(());
         }

@@ -6,9 +6,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Release;
 use super::ownership::Owner;
-use super::{RECORD_WRITE, Release};
-use crate::apply::Item;
+use super::storage::record_writer;
+use crate::apply::Executor;
+use crate::apply::plan::{Item, Plan};
 use crate::cluster::PatchKind;
 use crate::error::{Error, Result};
 use crate::report::ObjectId;
@@ -24,16 +26,10 @@ struct KeptObject {
 }
 
 impl Release {
-    /// Deletes the objects that a new revision no longer has, and remembers the data among them.
-    pub(super) async fn prune(&self, mut items: Vec<Item>) -> Result<()> {
-        let kept = self.run.spare(&mut items).await?;
-        self.remember_kept(&items, &kept).await?;
-        self.run.delete_unspared(items, false).await
-    }
-
-    /// Adds those of `items` that are named in `kept` to the list.
-    pub(super) async fn remember_kept(&self, items: &[Item], kept: &[ObjectId]) -> Result<()> {
-        if kept.is_empty() || self.run.options.dry_run {
+    /// Adds the data that the plan keeps to the list.
+    pub(super) async fn remember_kept(&self, executor: &Executor, plan: &Plan) -> Result<()> {
+        let kept = &plan.kept_data;
+        if kept.is_empty() {
             return Ok(());
         }
         let stored = self.read_kept().await?;
@@ -41,9 +37,9 @@ impl Release {
         let mut objects = stored.unwrap_or_default();
         objects.retain(|object| !kept.contains(&object.id));
         let entry = |item: &Item| KeptObject { id: item.id.clone(), uid: item.live_metadata()["uid"].clone() };
-        objects.extend(items.iter().filter(|item| kept.contains(&item.id)).map(entry));
+        objects.extend(plan.dropped.iter().filter(|item| kept.contains(&item.id)).map(entry));
 
-        let (cluster, resource, id) = (&self.run.cluster, self.storage.resource(), self.kept_list_id());
+        let (writer, resource, id) = (record_writer(executor), self.storage.resource(), self.kept_list_id());
         let list = json!({
             "apiVersion": "v1",
             "kind": resource.kind,
@@ -51,8 +47,8 @@ impl Release {
             "data": {KEY: self.storage.encode(json!({"format": FORMAT, "objects": objects}).to_string())},
         });
         let written = match exists {
-            true => self.storage.patch(cluster, &id, PatchKind::Merge, &list).await,
-            false => cluster.create(&resource, &id, &list, RECORD_WRITE).await,
+            true => self.storage.patch(&writer, &id, PatchKind::Merge, &list).await,
+            false => writer.create(&resource, &id, &list).await,
         };
         match written {
             // We hold the lock, so the list can only have been created by a try of ours whose answer was lost.
@@ -65,10 +61,7 @@ impl Release {
     pub(super) async fn recall_kept(&self) -> Result<Option<Vec<Item>>> {
         let Some(objects) = self.read_kept().await? else { return Ok(None) };
         let kinds = self.run.discovery().await?;
-        let as_item = |KeptObject { id, .. }: &KeptObject| {
-            Some(Item::named(kinds.find_in_group(&id.group, &id.kind)?.clone(), id.namespace.as_deref(), &id.name))
-        };
-        let mut items: Vec<Item> = objects.iter().filter_map(as_item).collect();
+        let mut items: Vec<Item> = objects.iter().filter_map(|kept| Item::with_id(&kept.id, &kinds)).collect();
         self.run.read_live(items.iter_mut().collect()).await?;
         items.retain(|item| objects.iter().any(|kept| kept.id == item.id && kept.uid == item.live_metadata()["uid"]));
         for item in &mut items {
@@ -83,9 +76,9 @@ impl Release {
         Ok(Some(items))
     }
 
-    pub(super) async fn forget_kept(&self) -> Result<()> {
-        if !self.run.options.dry_run {
-            self.run.cluster.delete(&self.storage.resource(), &self.kept_list_id(), None, false).await?;
+    pub(super) async fn forget_kept_if(&self, is_due: bool, executor: &Executor) -> Result<()> {
+        if is_due {
+            executor.writer.delete(&self.storage.resource(), &self.kept_list_id(), None).await?;
         }
         Ok(())
     }

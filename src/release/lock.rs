@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::history::Head;
+use super::Release;
+use super::history::{Head, History};
 use super::owning_stack::OwningStack;
 use super::record::{Record, ReleaseState};
-use super::storage::ReleaseStorage;
-use super::{RECORD_WRITE, Release};
-use crate::cluster::{ApiResult, CLOSING_TIME, Claim, Cluster, Lease, PatchKind, Renewal};
+use super::storage::{ReleaseStorage, record_writer};
+use crate::apply::Executor;
+use crate::cluster::{ApiResult, CLOSING_TIME, Claim, Lease, PatchKind, Renewal, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::ObjectId;
@@ -29,7 +30,7 @@ pub(super) struct Lock {
 }
 
 struct State {
-    cluster: Cluster,
+    writer: Writer,
     storage: ReleaseStorage,
     lease: Lease,
     stack: Option<OwningStack>,
@@ -45,14 +46,14 @@ struct Held {
 }
 
 impl Release {
-    /// Takes the lock, unless the newest record is no longer `newest`. With no record, `Lock::begin` decides.
-    /// Returns it with a handle on the release that writes only while the lock is held.
-    pub(super) async fn lock(&self, newest: Option<&Head>) -> Result<Option<(Lock, Self)>> {
-        let lease = Lease::new(&self.run.cluster, None);
+    /// Takes the lock, unless the newest record is no longer that of `history`. With no record, `Lock::begin` decides.
+    /// Returns it with an executor that writes only while the lock is held.
+    pub(super) async fn lock(&self, executor: &Executor, history: &History) -> Result<Option<(Lock, Executor)>> {
+        let (lease, newest) = (Lease::new(&self.run.cluster, None), history.heads.first());
         let locked = newest.map(|head| self.record_id(head.revision));
         let held = Mutex::new(Held { locked: locked.clone(), begun: None });
-        let stack = self.options.stack.clone();
-        let state = Arc::new(State { cluster: self.run.cluster.urgent(), storage: self.storage, lease, stack, held });
+        let (writer, stack) = (record_writer(executor).on(self.run.cluster.urgent()), self.options.stack.clone());
+        let state = Arc::new(State { writer, storage: self.storage, lease, stack, held });
         let (stop, stopped) = oneshot::channel();
         let (start, started) = oneshot::channel();
         let (renewer, unfinished) = (state.clone(), self.unfinished.token());
@@ -69,15 +70,14 @@ impl Release {
             let metadata = json!({"resourceVersion": head.metadata["resourceVersion"], "annotations": lock.state.lease.annotations()});
             let sent_at = Instant::now();
             let outcome =
-                lock.state.patch(&lock.state.cluster, &locked, PatchKind::Merge, json!({"metadata": metadata})).await;
+                self.storage.patch(&lock.state.writer, &locked, PatchKind::Merge, &json!({"metadata": metadata})).await;
             if !lock.state.won(&locked, outcome, sent_at).await? {
                 *lock.state.held() = Held::default();
                 return Ok(None);
             }
         }
         let _ = start.send(());
-        let mut fenced = self.clone();
-        fenced.run.cluster = self.run.cluster.behind(lock.state.lease.fence());
+        let fenced = executor.behind(lock.state.lease.fence());
         Ok(Some((lock, fenced)))
     }
 }
@@ -106,10 +106,10 @@ impl Lock {
         if state.storage == ReleaseStorage::Secrets {
             stored["type"] = "helm.sh/release.v1".into();
         }
-        let cluster = if previous.is_some() { state.fenced() } else { state.cluster.clone() };
+        let writer = if previous.is_some() { state.fenced() } else { state.writer.clone() };
         state.held().begun = Some(record.clone());
         let sent_at = Instant::now();
-        let outcome = cluster.create(&resource, &id, &stored, RECORD_WRITE).await;
+        let outcome = writer.create(&resource, &id, &stored).await;
         let won = state.won(&id, outcome, sent_at).await?;
         if won {
             state.held().locked = Some(id);
@@ -126,7 +126,8 @@ impl Lock {
             },
             "data": {"release": self.state.payload(record).await?},
         });
-        match self.state.patch(&self.state.fenced(), &self.state.id_of(record), PatchKind::Merge, patch).await {
+        match self.state.storage.patch(&self.state.fenced(), &self.state.id_of(record), PatchKind::Merge, &patch).await
+        {
             Err(failure) if !failure.is(404) => Err(failure.into()),
             _ => Ok(()),
         }
@@ -135,7 +136,7 @@ impl Lock {
     /// Rewrites the record that holds the lock, and goes on holding it.
     pub async fn update(&self, record: &Record) -> Result<()> {
         let operations = self.state.record_operations(record).await?;
-        let held = self.state.write(&self.state.cluster, &self.state.id_of(record), operations).await?;
+        let held = self.state.write(&self.state.writer, &self.state.id_of(record), operations).await?;
         if !held {
             self.state.lease.revoke();
             return Err(Error::new(ErrorKind::Conflict, "another run has taken the release over").retryable(true));
@@ -162,8 +163,8 @@ impl Lock {
 }
 
 impl State {
-    fn fenced(&self) -> Cluster {
-        self.cluster.behind(self.lease.fence())
+    fn fenced(&self) -> Writer {
+        self.writer.on(self.writer.behind(self.lease.fence()))
     }
 
     fn held(&self) -> MutexGuard<'_, Held> {
@@ -175,7 +176,7 @@ impl State {
         let won = match outcome {
             Ok(_) => true,
             Err(failure) if failure.is(409) => {
-                let stored = self.cluster.get(&self.storage.resource(), locked).await?;
+                let stored = self.writer.get(&self.storage.resource(), locked).await?;
                 stored.is_some_and(|stored| self.lease.is_on(&stored["metadata"]))
             }
             Err(failure) if failure.is(404) && failure.message().starts_with(&self.storage.resource().plural) => false,
@@ -188,12 +189,14 @@ impl State {
     }
 
     async fn keep_renewing(&self) {
-        self.lease.keep_renewing(&self.cluster, |cluster, operations| self.renew(cluster, operations)).await;
+        self.lease
+            .keep_renewing(&self.writer, |cluster, operations| self.renew(self.writer.on(cluster), operations))
+            .await;
     }
 
-    async fn renew(&self, cluster: Cluster, operations: Vec<Value>) -> Renewal {
+    async fn renew(&self, writer: Writer, operations: Vec<Value>) -> Renewal {
         let Some(locked) = self.held().locked.clone() else { return Renewal::Unknown };
-        match self.write(&cluster, &locked, operations).await {
+        match self.write(&writer, &locked, operations).await {
             // The lock has moved to a newer record in the meantime.
             _ if self.held().locked.as_ref() != Some(&locked) => Renewal::Unknown,
             Ok(true) => Renewal::Renewed,
@@ -221,34 +224,30 @@ impl State {
 
     /// False if the claim on `locked` was not ours.
     async fn unlock(&self, locked: &ObjectId, record: Option<&Record>) -> Result<bool> {
-        let time_left = self.cluster.deadline().saturating_duration_since(Instant::now());
-        let cluster = self.cluster.with_timeout(Some(time_left.max(CLOSING_TIME)));
+        let time_left = self.writer.deadline().saturating_duration_since(Instant::now());
+        let writer = self.writer.on(self.writer.with_timeout(Some(time_left.max(CLOSING_TIME))));
         let mut operations = match record {
             Some(record) => self.record_operations(record).await?,
             None => Vec::new(),
         };
         let payload = operations.first().map(|operation| operation["value"].clone());
         operations.extend(Claim::removal());
-        if self.write(&cluster, locked, operations).await? {
+        if self.write(&writer, locked, operations).await? {
             return Ok(true);
         }
         // An earlier try may have done it, and lost its answer. The next run may even have superseded it since.
         let Some(payload) = payload else { return Ok(false) };
-        let stored = cluster.get(&self.storage.resource(), locked).await?.unwrap_or_default();
+        let stored = writer.get(&self.storage.resource(), locked).await?.unwrap_or_default();
         Ok(stored["data"]["release"] == payload || stored["metadata"]["labels"]["status"] == "superseded")
     }
 
     /// Applies `operations` if the claim on `locked` is ours, and says whether it was.
-    async fn write(&self, cluster: &Cluster, locked: &ObjectId, operations: Vec<Value>) -> Result<bool> {
-        match self.patch(cluster, locked, PatchKind::Json, self.lease.guarded(operations)).await {
+    async fn write(&self, writer: &Writer, locked: &ObjectId, operations: Vec<Value>) -> Result<bool> {
+        match self.storage.patch(writer, locked, PatchKind::Json, &self.lease.guarded(operations)).await {
             Ok(_) => Ok(true),
             Err(failure) if failure.is(422) || failure.is(404) => Ok(false),
             Err(failure) => Err(Error::from(failure).context("cannot write the release's record")),
         }
-    }
-
-    async fn patch(&self, cluster: &Cluster, locked: &ObjectId, kind: PatchKind, body: Value) -> ApiResult<Value> {
-        self.storage.patch(cluster, locked, kind, &body).await
     }
 
     fn id_of(&self, record: &Record) -> ObjectId {

@@ -39,16 +39,13 @@ pub use storage::ReleaseStorage;
 pub(crate) use unfinished::Unfinished;
 pub(crate) use unnamed::{ensure_unnamed, remove_unnamed};
 
-use crate::apply::Run;
-use crate::cluster::WriteOptions;
+use crate::apply::plan::Run;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::{ReleaseAction, ReleaseChange, Report};
 pub(crate) use crate::spec::{Mode, ReleaseOptions};
 
 /// Under any other name, fields that Helm dropped would stay, and Helm 4 would see conflicts.
 pub(crate) const FIELD_MANAGER: &str = "helm";
-const RECORD_WRITE: WriteOptions<'static> =
-    WriteOptions { manager: FIELD_MANAGER, dry_run: false, strict: false, answers_briefly: true };
 const LONGEST_NAME: usize = 53;
 
 /// One run's handle on a release.

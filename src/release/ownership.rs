@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::crds::WRITTEN_BY;
 use super::storage::ReleaseStorage;
 use super::{Release, check_name, check_namespace};
-use crate::apply::{Item, Run};
+use crate::apply::plan::{Item, Run};
 use crate::cluster::Query;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
@@ -34,10 +34,10 @@ pub(super) fn release_of(metadata: &Value, default_namespace: &str) -> Option<St
 }
 
 /// Spares each Namespace and definition whose deletion would take along what a release other than `own` has.
-pub(super) async fn keep_inhabited(run: &Run, items: &mut [Item], own: &str) -> Result<()> {
+pub(super) async fn keep_what_other_releases_need(run: &Run, items: &mut [Item], own: &str) -> Result<()> {
     for item in items {
         if run.options.delete_data
-            && !item.is_exempt()
+            && !item.is_left_alone()
             && let Some(other) = inhabitants(run, item).await?.into_iter().find(|release| release != own)
         {
             item.keep(format!("deleting it would delete objects of the release {other}"));
@@ -64,7 +64,7 @@ async fn inhabitants(run: &Run, item: &Item) -> Result<Vec<String>> {
     let [group, kind] =
         [&live["spec"]["group"], &live["spec"]["names"]["kind"]].map(|it| it.as_str().unwrap_or_default());
     let kinds = run.discovery().await?;
-    let Some(resource) = kinds.find_in_group(group, kind).filter(|_| item.is_definition()) else {
+    let Some(resource) = kinds.find_in_group(group, kind).filter(|_| item.is_crd()) else {
         return Ok(Vec::new());
     };
     let marked = Query { metadata_only: true, ..Query::labels(format!("{MANAGED_BY}=Helm")) };

@@ -7,6 +7,8 @@ use serde_json::{Map, Value, json};
 use super::Release;
 use super::history::History;
 use super::record::{Record, ReleaseState};
+use super::storage::record_writer;
+use crate::apply::Executor;
 use crate::cluster::PatchKind;
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ReleaseAction;
@@ -94,12 +96,12 @@ impl Release {
     }
 
     /// Labels a release that gets no new revision.
-    pub(super) async fn note_owning_stack(&self, history: &History) -> Result<()> {
+    pub(super) async fn note_owning_stack(&self, executor: &Executor, history: &History) -> Result<()> {
         let Some((stack, newest)) = self.options.stack.as_ref().zip(history.heads.first()) else { return Ok(()) };
-        if stack.owner_of(history) != Owner::ThisStack && !self.run.options.dry_run {
+        if stack.owner_of(history) != Owner::ThisStack {
             let id = self.record_id(newest.revision);
             let patch = json!({"metadata": {"labels": stack.labels()}});
-            self.storage.patch(&self.run.cluster, &id, PatchKind::Merge, &patch).await?;
+            self.storage.patch(&record_writer(executor), &id, PatchKind::Merge, &patch).await?;
         }
         Ok(())
     }

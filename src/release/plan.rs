@@ -1,18 +1,18 @@
-//! Everything that is read and checked before a revision's first write.
+//! Plans a revision: reads its objects and those of the revisions before it, and checks that they are ours to write.
 
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
 use super::Release;
-use super::awaited_kinds::{awaits_kind, with_awaited_kinds};
+use super::awaited_kinds::with_awaited_kinds;
 use super::content::Draft;
 use super::former::Former;
 use super::history::History;
-use super::hooks::{Batch, Hook, objects_for, stages};
-use super::ownership::keep_inhabited;
+use super::hooks::{Hook, objects_for, stages};
+use super::ownership::keep_what_other_releases_need;
 use super::record::{Provenance, Record};
-use crate::apply::{Item, Standing, check_namespaces, forget_doomed, namespaces_of};
+use crate::apply::plan::{Decision, Item, Plan};
 use crate::cluster::Discovery;
 use crate::error::Result;
 use crate::manifest::Object;
@@ -27,24 +27,17 @@ pub(super) enum Operation {
     Repair,
 }
 
-pub(super) struct Plan {
+/// A plan, with the record that is stored when it is applied.
+pub(super) struct PlannedRevision {
     pub operation: Operation,
     pub record: Record,
     pub provenance: Provenance,
-    /// The release's namespace, if it has to be created before anything else can be.
-    pub namespace: Option<Item>,
-    /// From `crds/`.
-    pub crds: Vec<Item>,
-    pub before: Batch,
-    pub items: Vec<Item>,
-    pub dropped: Vec<Item>,
-    pub after: Batch,
-    /// The objects of hooks that an unfinished revision did not get to delete.
-    pub stray_hooks: Vec<Item>,
+    pub plan: Plan,
 }
 
 impl Release {
-    pub(super) async fn plan(&self, operation: Operation, draft: Draft, history: &History) -> Result<Plan> {
+    /// Decides what the release's history and marks call for. `Run::decide` does the rest.
+    pub(super) async fn plan(&self, operation: Operation, draft: Draft, history: &History) -> Result<PlannedRevision> {
         let Draft { record, mut provenance, objects, crds } = draft;
         let (first, last) = match operation {
             Operation::Install => ("pre-install", "post-install"),
@@ -58,72 +51,56 @@ impl Release {
         let served = self.run.kinds_for(&crds.iter().chain(&objects).chain(hook_objects).collect::<Vec<_>>()).await?;
         let kinds = with_awaited_kinds(&served, stages(&before).chain([objects.as_slice()]).chain(stages(&after)));
 
-        let mut items = self.run.resolve(objects, &self.namespace, &kinds)?;
-        let mut crds = self.resolve_crds(crds, &items, &served)?;
-        let (mut before, mut after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
+        let items = self.run.resolve(objects, &self.namespace, &kinds)?;
+        let crds = self.resolve_crds(crds, &items, &served)?;
+        let (before, after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
+        let mut plan = Plan { crds, before, items, after, ..Plan::default() };
         let former = match operation {
             Operation::Repair => Former::default(),
             _ => self.former(history, &served).await?,
         };
-
-        let hook_items: Vec<&Item> = before.steps.iter().chain(&after.steps).map(|(_, item)| item).collect();
-        let mut wanted: HashSet<ObjectId> =
-            items.iter().chain(&crds).chain(hook_items.iter().copied()).map(|it| it.id.clone()).collect();
-        let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items).collect();
-        let namespaces = namespaces_of(&everything, Some(&self.namespace));
+        let mut wanted: HashSet<ObjectId> = plan.wanted().map(|item| item.id.clone()).collect();
         if former.all().any(|item| !wanted.contains(&item.id)) {
             wanted.extend(self.left_by_install_hooks(&record, &served)?);
         }
-        provenance.crds = self.retain_definitions(operation, &crds, &former, &mut wanted);
-        let mut dropped: Vec<Item> = former.all().filter(|item| wanted.insert(item.id.clone())).cloned().collect();
-        let mut stray_hooks: Vec<Item> =
-            former.hooks.iter().filter(|it| wanted.insert(it.id.clone())).cloned().collect();
-        let readable = items.iter_mut().filter(|item| !awaits_kind(item)).chain(&mut crds);
-        let readable = readable.chain(before.served_items()).chain(after.served_items());
-        let readable = readable.chain(&mut dropped).chain(&mut stray_hooks).collect();
-        let ((), namespaces) = tokio::try_join!(self.run.read_live(readable), self.run.read_namespaces(namespaces))?;
-        self.run.check_writable(&items)?;
+        provenance.crds = self.retain_definitions(operation, &plan.crds, &former, &mut wanted);
+        (plan.dropped, plan.stray_hooks) = former.except(&mut wanted);
 
-        let hook_items = before.steps.iter().chain(&after.steps).map(|(_, item)| item);
-        let everything: Vec<&Item> = items.iter().chain(&crds).chain(hook_items.clone()).collect();
-        let creatable = Some(self.namespace.as_str()).filter(|_| self.options.create_namespace);
-        let mut namespace = check_namespaces(namespaces, &everything, creatable)?;
-        let is_own_and_missing = |it: &&Item| self.is_own_namespace(it) && (it.live.is_none() || it.is_terminating());
-        namespace = namespace.or_else(|| hook_items.clone().find(is_own_and_missing).cloned());
-        let written = items.iter_mut().chain(&mut crds).chain(before.served_items()).chain(after.served_items());
-        forget_doomed(written.chain(&mut namespace).collect());
-
+        self.run.read(&mut plan, Some(&self.namespace), self.options.create_namespace).await?;
         if history.heads.is_empty() {
-            self.refuse_if_recorded_elsewhere(&items).await?;
+            self.refuse_if_recorded_elsewhere(&plan.items).await?;
         }
-        self.check_hooks(before.steps.iter().chain(&after.steps).map(|(_, item)| item).collect()).await?;
-        let adoptable = crds.iter().filter(|_| self.options.adopt && operation != Operation::Repair);
-        let abandoned = self.find_abandoned(items.iter().chain(adoptable).collect()).await?;
-        provenance.adopted = self.assess(&mut items, operation, &former, &abandoned).await?;
-        let still_there = items.iter().chain(&dropped).filter(|item| item.live.is_some());
+        self.check_hooks(plan.hooks().collect()).await?;
+        let adoptable = plan.crds.iter().filter(|_| self.options.adopt && operation != Operation::Repair);
+        let abandoned = self.find_abandoned(plan.items.iter().chain(adoptable).collect()).await?;
+        let former_hooks = self.find_former_hooks(&plan.items).await?;
+
+        provenance.adopted = self.assess(&mut plan.items, operation, &former, &former_hooks, &abandoned)?;
+        let still_there = plan.items.iter().chain(&plan.dropped).filter(|item| item.live.is_some());
         provenance.adopted.extend(still_there.map(|item| &item.id).filter(|id| former.adopted.contains(id)).cloned());
         provenance.adopted.sort();
         provenance.adopted.dedup();
-        let chart =
-            if items.iter().chain(&crds).any(Item::is_definition) { record.chart_metadata() } else { Value::Null };
-        for item in items.iter_mut().chain(&mut crds).filter(|item| item.is_definition()) {
+        let chart = if plan.wanted().any(Item::is_crd) { record.chart_metadata() } else { Value::Null };
+        for item in plan.items.iter_mut().chain(&mut plan.crds).filter(|item| item.is_crd()) {
             self.note_writer(item, &chart);
         }
-        crds.iter_mut().for_each(|item| self.guard_shared(item, &abandoned));
-        self.protect(&mut dropped, &items);
-        keep_inhabited(&self.run, &mut dropped, &self.qualified_name()).await?;
-        self.run.expect_autoscalers(&items, &dropped).await;
-        let doomed = dropped.iter().filter(|item| item.live.is_some() && !item.is_exempt());
-        provenance.leftovers = doomed.map(|item| item.id.clone()).collect();
+        plan.crds.iter_mut().for_each(|item| self.guard_shared(item, &abandoned));
+        self.protect(&mut plan.dropped, &plan.items);
+        keep_what_other_releases_need(&self.run, &mut plan.dropped, &self.qualified_name()).await?;
+        self.run.expect_autoscalers(&plan).await;
+        let to_prune = plan.dropped.iter().filter(|item| item.live.is_some() && !item.is_left_alone());
+        provenance.leftovers = to_prune.map(|item| item.id.clone()).collect();
         provenance.ignored_fields = self.run.options.ignored.iter().map(ToString::to_string).collect();
         provenance.contract_kinds = self.run.options.readiness.contract_kinds.clone();
 
-        if let Some(own) = items.iter().position(|item| is_own_and_missing(&item)) {
-            namespace = Some(items.remove(own));
-        }
+        // The records need the namespace, also if it is one of the release's objects or hooks.
+        let is_own_and_missing = |it: &Item| self.is_own_namespace(it) && (it.live.is_none() || it.is_terminating());
+        let listed = plan.items.iter().position(is_own_and_missing).map(|own| plan.items.remove(own));
+        let as_hook = plan.hooks().find(|it| is_own_and_missing(it)).cloned();
+        plan.namespace = listed.or(plan.namespace).or(as_hook);
         // That this run made the namespace is no change of inputs for the next.
-        provenance.answers.retain(|answer| namespace.as_ref().is_none_or(|created| !answer.is_about(&created.id)));
-        Ok(Plan { operation, record, provenance, namespace, crds, before, items, dropped, after, stray_hooks })
+        provenance.answers.retain(|answer| plan.namespace.as_ref().is_none_or(|created| !answer.is_about(&created.id)));
+        Ok(PlannedRevision { operation, record, provenance, plan })
     }
 
     /// The objects that the hooks of a first install would leave. One of the manifest that has become such a hook stays.
@@ -144,7 +121,7 @@ impl Release {
     ) -> Vec<String> {
         let held = if let Operation::Rollback(_) = operation {
             // Definitions never go back, so those of the revisions in between stay with the release.
-            wanted.extend(former.all().filter(|item| item.is_definition()).map(|item| item.id.clone()));
+            wanted.extend(former.all().filter(|item| item.is_crd()).map(|item| item.id.clone()));
             &former.crds
         } else if self.options.crds == super::CrdPolicy::Skip {
             wanted.extend(former.crds.iter().map(|item| item.id.clone()));
@@ -152,7 +129,7 @@ impl Release {
         } else {
             crds
         };
-        held.iter().filter(|item| item.is_definition()).map(|item| item.id.name.clone()).collect()
+        held.iter().filter(|item| item.is_crd()).map(|item| item.id.name.clone()).collect()
     }
 
     /// Subcharts often bring the same definition. As under Helm, the first wins.
@@ -168,14 +145,14 @@ impl Release {
 
     /// Checks that each item is ours to write, notes what the history says about it, and marks it.
     /// Returns those that the release takes over with this revision.
-    async fn assess(
+    fn assess(
         &self,
         items: &mut [Item],
         operation: Operation,
         former: &Former,
+        former_hooks: &HashSet<ObjectId>,
         abandoned: &HashSet<ObjectId>,
     ) -> Result<Vec<ObjectId>> {
-        let former_hooks = self.find_former_hooks(items).await?;
         let mut bodies = HashMap::<&ObjectId, Vec<&Value>>::new();
         for item in &former.listed {
             bodies.entry(&item.id).or_default().push(&item.object.body);
@@ -195,13 +172,11 @@ impl Release {
             let was_deployed = operation == Operation::Repair || former.deployed.contains(&item.id) && !is_edited;
             if was_deployed && item.has_expired() {
                 item.live = None;
-                item.leave("it has run, and was removed by its TTL");
-            } else if matches!(operation, Operation::Rollback(_)) && item.is_definition() && item.live.is_some() {
-                item.leave("definitions are never rolled back");
+                item.skip("it has run, and was removed by its TTL");
+            } else if matches!(operation, Operation::Rollback(_)) && item.is_crd() && item.live.is_some() {
+                item.skip("definitions are never rolled back");
             } else if is_retry && earlier.is_some() && item.is_failed_job() {
-                item.standing = Standing::Spent;
-            } else if is_edited && !self.run.options.ignored.iter().any(|field| field.applies_to(&item.id)) {
-                item.standing = Standing::Differs;
+                item.decision = Decision::NeedsRecreate("it had failed");
             }
             self.mark(item);
         }

@@ -6,7 +6,7 @@ use super::Release;
 use super::answers::LiveClusterView;
 use super::content::Draft;
 use super::crds::CrdPolicy;
-use super::plan::Plan;
+use super::plan::PlannedRevision;
 use super::record::{Provenance, Record};
 use super::source::ChartRun;
 use crate::chart::{self, ClusterView, RenderOptions, Values};
@@ -124,14 +124,14 @@ impl ChartRun {
     }
 }
 
-impl Plan {
+impl PlannedRevision {
     /// Whether the revision holds a certificate that the chart may have to issue anew.
     pub fn is_renewal_due(&self) -> Result<bool> {
         let mut hooks = Vec::new();
         for hook in self.record.hooks.iter().filter(|hook| hook.manifest.contains("Secret")) {
             hooks.extend(hook.objects()?);
         }
-        let objects = self.items.iter().map(|item| &item.object).chain(&hooks);
+        let objects = self.plan.items.iter().map(|item| &item.object).chain(&hooks);
         Ok(generated::is_renewal_due(objects, memory_of(&self.provenance)))
     }
 }

@@ -4,7 +4,7 @@ use super::content::Draft;
 use super::history::History;
 use super::plan::Operation;
 use super::record::{Record, ReleaseState};
-use super::remove::Sparing;
+use super::remove::AlsoKeep;
 use super::{Pass, Release};
 use crate::apply::IgnoredField;
 use crate::error::{Error, ErrorKind, Result};
@@ -47,7 +47,7 @@ impl Release {
                 self.roll_back_to(baseline.revision, baseline.clone(), &history).await?,
                 format!("the release was rolled back to revision {}", baseline.revision),
             ),
-            None => (self.uninstall(&history, Sparing::Adopted).await?, "the release was removed again".into()),
+            None => (self.uninstall(&history, AlsoKeep::Adopted).await?, "the release was removed again".into()),
         };
         Ok(if let Pass::Done = pass {
             outcome
@@ -75,13 +75,13 @@ impl Release {
 
     async fn roll_back_to(&self, target: u32, content: Record, history: &History) -> Result<Pass> {
         let draft = blocking(move || Draft::of_record(content)).await?;
-        let mut plan = self.plan(Operation::Rollback(target), draft, history).await?;
-        plan.provenance.rollback_to = Some(target);
-        let adopted = self.keep_adopted(&mut plan.dropped, target, history).await?;
-        plan.provenance.leftovers.retain(|id| !adopted.contains(id));
-        plan.provenance.adopted.retain(|id| !adopted.contains(id));
-        plan.provenance.adopted.extend(adopted);
-        self.deploy(plan, history, &mut None).await
+        let mut planned = self.plan(Operation::Rollback(target), draft, history).await?;
+        planned.provenance.rollback_to = Some(target);
+        let adopted = self.keep_adopted(&mut planned.plan.dropped, target, history).await?;
+        planned.provenance.leftovers.retain(|id| !adopted.contains(id));
+        planned.provenance.adopted.retain(|id| !adopted.contains(id));
+        planned.provenance.adopted.extend(adopted);
+        self.deploy(planned, history, &mut None).await
     }
 
     /// This handle, with the options of the newest revision that say how its objects are to be treated.

@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::RECORD_WRITE;
-use crate::cluster::{ApiError, ApiResult, Cluster, PatchKind, Resource};
+use super::FIELD_MANAGER;
+use crate::apply::Executor;
+use crate::cluster::{ApiError, ApiResult, PatchKind, Resource, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
@@ -67,25 +68,19 @@ impl ReleaseStorage {
     /// Patches a record. Roles that were written for Helm may allow only `update`, which sends the whole record.
     pub(super) async fn patch(
         self,
-        cluster: &Cluster,
+        writer: &Writer,
         id: &ObjectId,
         kind: PatchKind,
         patch: &Value,
     ) -> ApiResult<Value> {
-        match cluster.patch(&self.resource(), id, kind, patch, RECORD_WRITE).await {
-            Err(failure) if failure.is(403) => self.patch_by_update(cluster, id, kind, patch).await,
+        match writer.patch(&self.resource(), id, kind, patch).await {
+            Err(failure) if failure.is(403) => self.patch_by_update(writer, id, kind, patch).await,
             outcome => outcome,
         }
     }
 
     /// Has the effect of the patch, and fails with the status that the patch would get.
-    async fn patch_by_update(
-        self,
-        cluster: &Cluster,
-        id: &ObjectId,
-        kind: PatchKind,
-        patch: &Value,
-    ) -> ApiResult<Value> {
+    async fn patch_by_update(self, writer: &Writer, id: &ObjectId, kind: PatchKind, patch: &Value) -> ApiResult<Value> {
         let resource = self.resource();
         let failure = |code: u16, message: String| {
             let mut failure = ApiError::from(Error::new(ErrorKind::Conflict, message));
@@ -93,7 +88,7 @@ impl ReleaseStorage {
             failure
         };
         loop {
-            let Some(mut object) = cluster.get(&resource, id).await? else {
+            let Some(mut object) = writer.get(&resource, id).await? else {
                 return Err(failure(404, format!("{} {:?} not found", resource.plural, id.name)));
             };
             if let PatchKind::Json = kind {
@@ -103,12 +98,17 @@ impl ReleaseStorage {
             } else {
                 json_patch::merge(&mut object, patch);
             }
-            match cluster.update(&resource, id, &object, RECORD_WRITE).await {
+            match writer.update(&resource, id, &object).await {
                 Err(conflict) if conflict.is(409) && patch["metadata"]["resourceVersion"].is_null() => {}
                 outcome => return outcome,
             }
         }
     }
+}
+
+/// A writer for records, which are large, and whose answers are not needed.
+pub(super) fn record_writer(executor: &Executor) -> Writer {
+    executor.writer.by(FIELD_MANAGER).answering_briefly()
 }
 
 /// The value at `key` in the `data` of a Secret or ConfigMap.

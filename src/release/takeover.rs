@@ -5,7 +5,7 @@ use super::history::History;
 use super::ownership::Owner;
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
-use crate::apply::Item;
+use crate::apply::plan::Item;
 use crate::error::{Error, ErrorKind, Result};
 
 /// What a revision was made from, as far as it stays the same from one version to the next.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::StackStatus;
 use super::namesakes::Namesake;
-use crate::cluster::{ApiResult, Claim, Cluster, Fence, PatchKind, Query, Resource, WriteOptions};
+use crate::cluster::{ApiResult, Claim, Cluster, Fence, PatchKind, Query, Resource, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
@@ -16,6 +16,11 @@ const MANAGER: &str = "deployer";
 
 fn config_maps() -> Resource {
     Resource::built_in("v1", "ConfigMap", "configmaps", true)
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is the store of a stack's status")]
+fn writer(cluster: &Cluster) -> Writer {
+    Writer::new(cluster, MANAGER)
 }
 
 #[derive(Clone)]
@@ -80,16 +85,15 @@ impl Store {
 
     /// For the holder of the stack's lock. A status that has been deleted stays so.
     pub(super) async fn overwrite(&self, status: &StackStatus) -> Result<()> {
-        let (body, options) = (self.config_map(status), WriteOptions::by(MANAGER));
-        match self.cluster().patch(&config_maps(), &self.id, PatchKind::Merge, &body, options).await {
+        match writer(&self.cluster()).patch(&config_maps(), &self.id, PatchKind::Merge, &self.config_map(status)).await
+        {
             Err(error) if !error.is(404) => Err(self.blame(error.into())),
             _ => Ok(()),
         }
     }
 
     pub(super) async fn edit(&self, cluster: &Cluster, json_patch: &Value) -> ApiResult<Value> {
-        let options = WriteOptions { answers_briefly: true, ..WriteOptions::by(MANAGER) };
-        cluster.patch(&config_maps(), &self.id, PatchKind::Json, json_patch, options).await
+        writer(cluster).answering_briefly().patch(&config_maps(), &self.id, PatchKind::Json, json_patch).await
     }
 
     fn config_map(&self, status: &StackStatus) -> Value {
@@ -105,8 +109,7 @@ impl Store {
         let written = match &self.resource_version {
             Some(version) => {
                 body["metadata"]["resourceVersion"] = version.as_str().into();
-                let options = WriteOptions::by(MANAGER);
-                self.cluster().patch(&config_maps(), &self.id, PatchKind::Merge, &body, options).await
+                writer(&self.cluster()).patch(&config_maps(), &self.id, PatchKind::Merge, &body).await
             }
             None => self.create(&body).await,
         };
@@ -135,20 +138,20 @@ impl Store {
     }
 
     async fn create(&self, body: &Value) -> ApiResult<Value> {
-        let (cluster, options, resource) = (self.cluster(), WriteOptions::by(MANAGER), config_maps());
-        match cluster.create(&resource, &self.id, body, options).await {
+        let (writer, resource) = (writer(&self.cluster()), config_maps());
+        match writer.create(&resource, &self.id, body).await {
             Err(error) if error.is(404) => {
                 let id = Resource::namespaces().id(None, self.namespace());
                 let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.name}});
-                cluster.create(&Resource::namespaces(), &id, &namespace, options).await?;
-                cluster.create(&resource, &self.id, body, options).await
+                writer.create(&Resource::namespaces(), &id, &namespace).await?;
+                writer.create(&resource, &self.id, body).await
             }
             created => created,
         }
     }
 
     pub(super) async fn delete(&self) -> Result<()> {
-        self.cluster().delete(&config_maps(), &self.id, None, false).await.map_err(|error| self.blame(error.into()))
+        writer(&self.cluster()).delete(&config_maps(), &self.id, None).await.map_err(|error| self.blame(error.into()))
     }
 
     pub(super) fn blame(&self, error: Error) -> Error {

@@ -9,6 +9,7 @@ mod kubeconfig;
 mod leftovers;
 mod library;
 mod pairs;
+mod plans;
 mod previews;
 mod repeats;
 mod scale;

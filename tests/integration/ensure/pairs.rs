@@ -9,7 +9,7 @@ use crate::support::{Space, block_on};
 const PATTERNS: &str = include_str!("pairs.txt");
 
 /// The patterns of whole objects, with the named ones put in.
-fn patterns() -> Vec<String> {
+pub(super) fn patterns() -> Vec<String> {
     let mut named: Vec<(String, String)> = Vec::new();
     let mut objects = Vec::new();
     for paragraph in PATTERNS.split("\n\n").filter(|paragraph| !paragraph.starts_with('#')) {
@@ -42,7 +42,7 @@ fn expand(pattern: &str, picks: &[usize]) -> String {
 }
 
 /// Two texts of a pattern that agree in about half of their choices.
-fn draw_pair(pattern: &str, dice: &mut fastrand::Rng) -> [String; 2] {
+pub(super) fn draw_pair(pattern: &str, dice: &mut fastrand::Rng) -> [String; 2] {
     let first: Vec<usize> = pattern.matches('<').map(|_| dice.usize(..)).collect();
     let second: Vec<usize> = first.iter().map(|pick| if dice.bool() { *pick } else { dice.usize(..) }).collect();
     [expand(pattern, &first), expand(pattern, &second)]

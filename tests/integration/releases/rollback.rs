@@ -67,6 +67,7 @@ fn the_same_command_finishes_a_rollback_that_was_killed() {
             scope.spawn(move || {
                 let space = space_with_bad_revision();
                 assert!(space.proxy().kill_after_write(write, space.deployer("rollback app --no-hooks")));
+                space.expire_locks();
                 assert_finishes(&space, "rollback app");
             });
         }

@@ -39,7 +39,7 @@ fn assert_converged(space: &Space, version: u32, story: &str) {
     space.assert_no_writes(|| space.deployer(format!("ensure-chart app v{version}")).ok());
 }
 
-/// Runs `case` for each number at once, since most of its time goes into waiting for a lock to count as abandoned.
+/// Runs `case` for each number at once.
 fn all_at_once(numbers: impl IntoIterator<Item = usize>, case: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
         for number in numbers {
@@ -63,6 +63,7 @@ fn a_run_killed_after_any_write_is_finished_by_the_next() {
             space.proxy().kill_after_write(write, space.deployer("ensure-chart app v2")),
             "case {case} ended early"
         );
+        space.expire_locks();
         let next = if case % 2 == 0 { 2 } else { 3 };
         space.deployer(format!("ensure-chart app v{next}")).ok();
         assert_converged(&space, next, &format!("case {case}"));
@@ -75,6 +76,7 @@ fn a_killed_removal_is_finished_or_reversed_by_the_next_run() {
         let space = editor_with_charts();
         space.deployer("ensure-chart app v1").ok();
         assert!(space.proxy().kill_after_write(write, space.deployer("remove app")));
+        space.expire_locks();
         if write % 2 == 0 {
             space.deployer("remove app").ok();
             assert!(space.config_maps().is_empty() && space.states("app").is_empty(), "write {write}");
@@ -112,7 +114,41 @@ fn runs_succeed_when_a_tenth_of_all_requests_fail() {
     assert!(Fault::ALL.iter().all(|fault| faults.lock().unwrap().contains(fault)));
 }
 
+/// The one test that waits the 15 seconds after which a lock counts as abandoned. Its cases share that wait.
 #[test]
+fn abandoned_locks_are_taken_over() {
+    let cases = [
+        a_holder_that_was_cut_off_writes_nothing_over_its_successor,
+        a_run_with_nothing_to_change_clears_an_abandoned_claim,
+        a_killed_stack_and_its_steps_are_taken_over,
+    ];
+    all_at_once(0..cases.len(), |case| cases[case]());
+}
+
+fn a_run_with_nothing_to_change_clears_an_abandoned_claim() {
+    let space = editor_with_charts();
+    space.deployer("ensure-chart app v1").ok();
+    assert!(space.proxy().kill_after_write(1, space.deployer("ensure-chart app v2")));
+    space.deployer("ensure-chart app v1").ok().says("delayed");
+    space.deployer("ensure-chart app v1").ok().lacks("delayed");
+}
+
+fn a_killed_stack_and_its_steps_are_taken_over() {
+    let space = editor_with_charts();
+    stuck_chart(&space);
+    let ensure = |chart: &str| {
+        let steps = format!("[{{name: app, chart: ./{chart}}}]");
+        space.write("stack.yaml", format!("{{apiVersion: deployer/v1, kind: Stack, name: shop, steps: {steps}}}"));
+        space.deployer("ensure-stack -f stack.yaml")
+    };
+    let run = ensure("stuck").spawn();
+    eventually("the hook runs", || space.exists("Job", "slow"));
+    run.kill();
+    // The step's lock was taken within the stack's, so it needs no wait of its own.
+    ensure("v1").ok().says("to finish with the stack shop").lacks("to finish with app");
+    assert_eq!(space.states("app"), ["failed", "deployed"]);
+}
+
 fn a_holder_that_was_cut_off_writes_nothing_over_its_successor() {
     let space = editor_with_charts();
     space.deployer("ensure-chart app v1").ok();

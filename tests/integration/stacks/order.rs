@@ -56,6 +56,7 @@ fn after_a_kill_the_same_command_goes_on() {
     let mut run = ensure(&space, "").spawn();
     run.wait_for("waiting    [second]");
     run.kill();
+    space.expire_locks();
     assert_eq!(states(&status(&space)), "first:succeeded second:running third:pending");
 
     release(&space, "second");

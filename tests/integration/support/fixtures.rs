@@ -75,4 +75,18 @@ spec: {{group: {group}, scope: Namespaced, names: {{kind: Widget, plural: widget
         records.sort_by_key(|secret| label(secret, "version").parse::<u32>().unwrap());
         records.iter().map(|secret| label(secret, "status")).collect()
     }
+
+    /// Takes the claims of a killed run off the records and the stacks' statuses. That is what the next run does
+    /// after watching them for 15 seconds.
+    pub fn expire_locks(&self) {
+        let no_claim = serde_json::json!({"deployer/lock-holder": null, "deployer/lock-renewed": null});
+        for kind in ["Secret", "ConfigMap"] {
+            for object in self.list(kind) {
+                if object["metadata"]["annotations"]["deployer/lock-holder"].is_string() {
+                    let name = object["metadata"]["name"].as_str().unwrap();
+                    self.patch(kind, name, serde_json::json!({"metadata": {"annotations": no_claim}}));
+                }
+            }
+        }
+    }
 }

@@ -2,25 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::{Item, Run, Standing};
+use super::{Item, Plan, Run};
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind, Result};
 
-/// The namespaces that `items` are in, and `own`, but for those that are among `items` themselves.
-pub(crate) fn namespaces_of(items: &[&Item], own: Option<&str>) -> BTreeSet<String> {
-    let mut names: BTreeSet<&str> = items.iter().filter_map(|item| item.id.namespace.as_deref()).chain(own).collect();
-    for item in items.iter().filter(|item| item.id.is("", "Namespace")) {
+/// The namespaces that the plan writes to, and `own`, but for those that it writes itself.
+pub(super) fn namespaces_of(plan: &Plan, own: Option<&str>) -> BTreeSet<String> {
+    let mut names: BTreeSet<&str> = plan.wanted().filter_map(|item| item.id.namespace.as_deref()).chain(own).collect();
+    for item in plan.wanted().filter(|item| item.id.is("", "Namespace")) {
         names.remove(item.id.name.as_str());
     }
     names.into_iter().map(str::to_owned).collect()
 }
 
 /// Fails if one of `namespaces` is missing or being deleted, unless it is the `creatable` one, which is then returned.
-pub(crate) fn check_namespaces(
-    namespaces: Vec<Item>,
-    items: &[&Item],
-    creatable: Option<&str>,
-) -> Result<Option<Item>> {
+pub(super) fn check_namespaces(namespaces: Vec<Item>, plan: &Plan, creatable: Option<&str>) -> Result<Option<Item>> {
     let mut to_create = None;
     for namespace in namespaces.into_iter().filter(|it| it.live.is_none() || it.is_terminating()) {
         let name = namespace.id.name.as_str();
@@ -31,7 +27,7 @@ pub(crate) fn check_namespaces(
         let problem = if namespace.live.is_none() { "does not exist" } else { "is being deleted" };
         let error = Error::new(ErrorKind::NotFound, format!("the namespace {name} {problem}"))
             .with_hint(format!("add it to the input, or pass -n {name} --create-namespace"));
-        return Err(match items.iter().rfind(|item| item.id.namespace.as_deref() == Some(name)) {
+        return Err(match plan.wanted().filter(|item| item.id.namespace.as_deref() == Some(name)).last() {
             Some(item) => item.blame(error),
             None => error,
         });
@@ -41,11 +37,11 @@ pub(crate) fn check_namespaces(
 
 /// Counts each item as absent whose Namespace or CRD is among `items` and is being deleted. The item may still look
 /// as it should, but it will be gone by the time that its container has been created again.
-pub(crate) fn forget_doomed(mut items: Vec<&mut Item>) {
+pub(super) fn forget_contents_of_terminating(mut items: Vec<&mut Item>) {
     let terminating: Vec<Item> = items.iter().filter(|item| item.is_terminating()).map(|it| Item::clone(it)).collect();
     for item in &mut items {
         if terminating.iter().any(|container| container.contains(&item.id, &item.resource)) {
-            (item.live, item.standing) = (None, Standing::Differs);
+            item.live = None;
         }
     }
 }

@@ -114,7 +114,7 @@ pub(super) fn empties_a_map(desired: &Value, ours: &Value) -> bool {
 }
 
 /// The `managedFields` that `stored`, the outcome of an update, would have if `manager` had applied `desired`.
-pub(super) fn as_if_applied(stored: &Value, desired: &Value, manager: &str) -> Value {
+pub(crate) fn as_if_applied(stored: &Value, desired: &Value, manager: &str) -> Value {
     let entries: Vec<&Value> = managed::entries(stored).iter().collect();
     let mut fields = fields_of(desired, stored, &managed::united(&entries));
     for identity in

@@ -4,20 +4,18 @@
 //! claim what Helm 3 wrote under our name by updates, what our predecessors applied, what we share with others and no
 //! longer declare, and what the server derived from fields that are about to change.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::compare::{contains, is_same_value};
 use super::managed::{self, Member, has_parts, holds, is_by, unite};
-use super::{Item, Run, derived};
-use crate::cluster::{PatchKind, WriteOptions};
-use crate::error::Result;
+use super::{ApplyOptions, Item, derived};
 use crate::manifest::entry;
 
-impl Run {
-    /// The `managedFields` that the live object needs before `item` is applied, if it has others now.
-    pub(super) fn handover(&self, item: &Item) -> Option<Value> {
-        let live = item.live.as_ref().filter(|_| !self.options.fields_only)?;
-        let (manager, wanted) = (&self.options.manager, self.wanted(item));
+impl Item {
+    /// The `managedFields` that the live object needs before it is applied, if it has others now.
+    pub fn handover(&self, options: &ApplyOptions) -> Option<Value> {
+        let live = self.live.as_ref().filter(|_| !options.fields_only)?;
+        let (manager, wanted) = (&options.manager, self.wanted(options));
         let (inherited, others) = managed::inherited_and_others(live, manager);
         let mut others: Vec<Value> = others.into_iter().cloned().collect();
         let mut ours = managed::united(&inherited);
@@ -29,14 +27,14 @@ impl Run {
             is_needed = true;
         }
         for other in others.iter_mut().filter(|other| other["subresource"] != "status") {
-            let root = Place { name: "", ours: &ours, former: item.former.iter().collect(), wanted: &wanted, live };
+            let root = Place { name: "", ours: &ours, former: self.former.iter().collect(), wanted: &wanted, live };
             if let Some(dropped) = other.get_mut("fieldsV1").and_then(|theirs| take_dropped(theirs, &root)) {
                 unite(ours.to_mut(), &dropped);
                 is_needed = true;
             }
         }
         let mut api_version = inherited.first().map_or(&live["apiVersion"], |entry| &entry["apiVersion"]);
-        for stale in derived::stale_fields(item, &wanted, &ours) {
+        for stale in derived::stale_fields(self, &wanted, &ours) {
             // A tool that wrote the same object before us holds the defaults too, and has not chosen them.
             let has_chosen = |theirs: &Value| holds(theirs, &stale.path) && !managed::overlap(theirs, &ours);
             if stale.is_left_to_others && others.iter().any(|other| has_chosen(&other["fieldsV1"])) {
@@ -47,42 +45,11 @@ impl Run {
             (is_needed, api_version) = (true, &live["apiVersion"]);
         }
         // A field that nobody owns stays as it is.
-        if let Some(count) = item.autoscaled.as_ref().filter(|count| holds(&ours, &count.field)) {
+        if let Some(count) = self.autoscaled.as_ref().filter(|count| holds(&ours, &count.field)) {
             managed::give_up(ours.to_mut(), &count.field);
             is_needed = true;
         }
         is_needed.then(|| others.into_iter().chain([managed::applied_entry(manager, api_version, &ours)]).collect())
-    }
-
-    pub(super) async fn hand_over(&self, item: &mut Item) -> Result<()> {
-        if self.options.dry_run {
-            return Ok(());
-        }
-        self.write_managed_fields(item, |item| self.handover(item)).await
-    }
-
-    /// Stores the `managedFields` that `entries` gives, asking it again whenever the object has changed in between.
-    pub(super) async fn write_managed_fields(
-        &self,
-        item: &mut Item,
-        entries: impl Fn(&Item) -> Option<Value>,
-    ) -> Result<()> {
-        while let Some(entries) = entries(item) {
-            let patch = json!([
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": item.live_metadata()["resourceVersion"]},
-                {"op": "add", "path": "/metadata/managedFields", "value": entries},
-            ]);
-            let options = WriteOptions::by(&self.options.manager);
-            match self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, options).await {
-                Ok(live) => {
-                    item.live = Some(live);
-                    break;
-                }
-                Err(failure) if failure.is(409) || failure.is(404) => self.read_one(item).await?,
-                Err(failure) => return Err(failure.into()),
-            }
-        }
-        Ok(())
     }
 }
 

@@ -2,48 +2,39 @@
 
 use serde_json::Value;
 
-use super::{Item, Run};
+use super::{Decision, Item};
 use crate::cluster::ApiError;
-use crate::error::Result;
 
 /// Whether the server refuses an object because another has what it asks for.
 pub(super) fn is_taken(refusal: &ApiError) -> bool {
     ["already allocated", "already marked as default"].iter().any(|sign| refusal.message().contains(sign))
 }
 
-impl Run {
-    /// Deletes those of `dropped` that have what an item of `wave` asks for, and marks each item that this run makes
-    /// room for.
-    pub(super) async fn make_room(&self, wave: &mut [Item], dropped: &mut Vec<Item>) -> Result<()> {
-        let asked: Vec<String> = wave.iter().filter(|item| !item.is_exempt()).flat_map(newly_asked).collect();
-        if asked.is_empty() {
-            return Ok(());
-        }
-        let is_in_the_way = |item: &mut Item| {
-            !item.is_exempt() && !item.has_keep_policy() && held(item).iter().any(|it| asked.contains(it))
-        };
-        let predecessors: Vec<Item> = dropped.extract_if(.., is_in_the_way).collect();
-        let mut freed: Vec<String> = predecessors.iter().flat_map(held).collect();
-        // An item lets go of what it has once it is written, which may itself have to wait. Two cannot swap.
-        let mut waiting: Vec<&mut Item> = wave.iter_mut().filter(|item| !item.is_exempt()).collect();
-        let occupied: Vec<String> = waiting.iter().flat_map(|item| held(item)).collect();
-        loop {
-            let can_go = |it: &&mut Item| newly_asked(it).iter().all(|it| !occupied.contains(it) || freed.contains(it));
-            let Some(next) = waiting.iter().position(can_go) else { break };
-            let item = waiting.swap_remove(next);
-            item.takes_over = newly_asked(item).iter().any(|it| freed.contains(it));
-            let kept = exclusive(item, &item.object.body);
-            freed.extend(held(item).into_iter().filter(|it| !kept.contains(it)));
-        }
-        if predecessors.is_empty() {
-            return Ok(());
-        }
-        // Nothing may be deleted for the sake of an object that the server would refuse.
-        for item in wave.iter().filter(|item| item.takes_over) {
-            self.check_valid(&with_any_address(item)).await?;
-        }
-        self.prune(predecessors, true).await
+/// Moves ahead the deletion of each dropped object that has what one of `items` asks for, and marks each item that
+/// takes something over. Returns whether any deletion was moved.
+pub(super) fn make_room(items: &mut [Item], dropped: &mut [Item]) -> bool {
+    let asked: Vec<String> = items.iter().filter(|item| !item.is_left_alone()).flat_map(newly_asked).collect();
+    if asked.is_empty() {
+        return false;
     }
+    let mut freed = Vec::new();
+    for item in dropped.iter_mut().filter(|it| !it.is_left_alone() && held(it).iter().any(|it| asked.contains(it))) {
+        item.decision = Decision::DeleteFirst;
+        freed.extend(held(item));
+    }
+    let deletes_first = !freed.is_empty();
+    // An item lets go of what it has once it is written, which may itself have to wait. Two cannot swap.
+    let mut waiting: Vec<&mut Item> = items.iter_mut().filter(|item| !item.is_left_alone()).collect();
+    let occupied: Vec<String> = waiting.iter().flat_map(|item| held(item)).collect();
+    loop {
+        let can_go = |it: &&mut Item| newly_asked(it).iter().all(|it| !occupied.contains(it) || freed.contains(it));
+        let Some(next) = waiting.iter().position(can_go) else { break };
+        let item = waiting.swap_remove(next);
+        item.takes_over = newly_asked(item).iter().any(|it| freed.contains(it));
+        let kept = exclusive(item, &item.object.body);
+        freed.extend(held(item).into_iter().filter(|it| !kept.contains(it)));
+    }
+    deletes_first
 }
 
 fn held(item: &Item) -> Vec<String> {
@@ -76,7 +67,7 @@ fn exclusive(item: &Item, body: &Value) -> Vec<String> {
 }
 
 /// The server allocates a Service's ports and addresses first, and would stop there without validating the rest.
-fn with_any_address(item: &Item) -> Item {
+pub(super) fn with_any_address(item: &Item) -> Item {
     let mut item = item.clone();
     if let Some(spec) = item.object.body.get_mut("spec").and_then(Value::as_object_mut) {
         spec.retain(|key, value| {

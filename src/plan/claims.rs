@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::data_owners::{claims, owner_references};
+use super::data_owners::{claims, owner_references, text};
 use super::{Item, Run};
 use crate::cluster::{Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
@@ -36,10 +36,34 @@ fn is_made_by(claim: &Value, set: &Value) -> bool {
         && selector.all(|(key, value)| labels[key].is_null() || labels[key] == *value)
 }
 
+/// Whether it is a claim that no manifest lists, and that has not been kept yet.
+pub(super) fn is_unlisted_claim(item: &Item) -> bool {
+    item.id.is("", "PersistentVolumeClaim") && item.object.body["spec"].is_null() && !item.is_left_alone()
+}
+
+/// Keeps each claim that no manifest lists, if one of `workloads` uses it and stays. Such a claim has no mark of a
+/// release, so its use is the only sign that somebody else has taken it over.
+pub(super) fn keep_claims_in_use(dropped: &mut [Item], mut workloads: Vec<&Value>) {
+    let leaving = dropped.iter().filter(|item| !item.is_left_alone());
+    let leaving: HashSet<&str> = leaving.filter_map(|item| item.live_metadata()["uid"].as_str()).collect();
+    workloads.retain(|workload| !leaving.contains(text(&workload["metadata"]["uid"])));
+    for claim in dropped.iter_mut().filter(|item| is_unlisted_claim(item)) {
+        let uses_it = |user: &&&Value| {
+            user["metadata"]["namespace"].as_str() == claim.id.namespace.as_deref()
+                && (mounted_claims(user).any(|name| name == claim.id.name)
+                    || claim.live.as_ref().is_some_and(|claim| is_made_by(claim, user)))
+        };
+        if let Some(user) = workloads.iter().find(uses_it) {
+            claim.keep(format!("the {} {} uses it", text(&user["kind"]), text(&user["metadata"]["name"])));
+        }
+    }
+}
+
 impl Run {
     /// Adds the claims that the StatefulSets among `items` have made. Returns false if they could not be listed.
     pub async fn add_template_claims(&self, items: &mut Vec<Item>) -> Result<bool> {
-        let sets: Vec<&Item> = items.iter().filter(|it| !it.is_exempt() && set_with_templates(it).is_some()).collect();
+        let sets: Vec<&Item> =
+            items.iter().filter(|it| !it.is_left_alone() && set_with_templates(it).is_some()).collect();
         let (mut found, mut is_complete) = (Vec::new(), true);
         for namespace in sets.iter().map(|set| set.id.namespace.as_deref()).collect::<BTreeSet<_>>() {
             let listed = match self.cluster.list(&claims(), namespace, &Query::default()).await {
@@ -55,7 +79,7 @@ impl Run {
             for claim in listed.items {
                 // A claim that a release lists is that release's to keep or delete.
                 let is_listed = claim["metadata"]["annotations"]["meta.helm.sh/release-name"].is_string();
-                let mut item = Item::named(claims(), namespace, claim["metadata"]["name"].as_str().unwrap_or_default());
+                let mut item = Item::named(claims(), namespace, text(&claim["metadata"]["name"]));
                 if !is_listed
                     && here().filter_map(|set| set_with_templates(set)).any(|set| is_made_by(&claim, set))
                     && items.iter().all(|known| known.id != item.id)
@@ -69,45 +93,17 @@ impl Run {
         Ok(is_complete)
     }
 
-    /// Keeps each claim that no manifest lists, if a workload that stays uses it. Such a claim has no mark of a
-    /// release, so its use is the only sign that somebody else has taken it over.
-    pub(super) async fn keep_claims_in_use(&self, items: &mut [Item]) -> Result<()> {
-        let is_at_stake = |item: &Item| {
-            item.id.is("", "PersistentVolumeClaim") && item.object.body["spec"].is_null() && !item.is_exempt()
-        };
-        let namespaces: BTreeSet<_> =
-            items.iter().filter(|it| is_at_stake(it)).map(|it| it.id.namespace.clone()).collect();
-        let leaving: HashSet<Value> =
-            items.iter().filter(|item| !item.is_exempt()).map(|item| item.live_metadata()["uid"].clone()).collect();
-        for namespace in namespaces {
-            let mut users = self.claim_users(namespace.as_deref()).await?;
-            users.retain(|user| !leaving.contains(&user["metadata"]["uid"]));
-            for item in items.iter_mut().filter(|item| is_at_stake(item) && item.id.namespace == namespace) {
-                let uses_it = |user: &&Value| {
-                    mounted_claims(user).any(|name| name == item.id.name)
-                        || item.live.as_ref().is_some_and(|claim| is_made_by(claim, user))
-                };
-                if let Some(user) = users.iter().find(uses_it) {
-                    let [kind, name] =
-                        [&user["kind"], &user["metadata"]["name"]].map(|it| it.as_str().unwrap_or_default());
-                    item.keep(format!("the {kind} {name} uses it"));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The StatefulSets and Deployments of a namespace, and its running pods that belong to neither.
-    async fn claim_users(&self, namespace: Option<&str>) -> Result<Vec<Value>> {
+    /// The StatefulSets and Deployments of these namespaces, and the running pods that belong to neither.
+    pub(super) async fn claim_users(&self, namespaces: BTreeSet<&str>) -> Result<Vec<Value>> {
         let mut users = Vec::new();
-        for (api_version, kind, plural) in [
-            ("apps/v1", "StatefulSet", "statefulsets"),
-            ("apps/v1", "Deployment", "deployments"),
-            ("v1", "Pod", "pods"),
-        ] {
-            let resource = Resource::built_in(api_version, kind, plural, true);
-            let listed = self.cluster.list(&resource, namespace, &Query::default()).await;
-            users.extend(listed.map_err(|failure| Error::from(failure).context("cannot tell who uses a claim"))?.items);
+        for namespace in namespaces {
+            for (api_version, kind) in [("apps/v1", "StatefulSet"), ("apps/v1", "Deployment"), ("v1", "Pod")] {
+                let resource = Resource::built_in(api_version, kind, &format!("{}s", kind.to_lowercase()), true);
+                let listed = self.cluster.list(&resource, Some(namespace), &Query::default()).await;
+                users.extend(
+                    listed.map_err(|failure| Error::from(failure).context("cannot tell who uses a claim"))?.items,
+                );
+            }
         }
         let is_covered = |owner: &Value| owner["kind"] == "StatefulSet" || owner["kind"] == "ReplicaSet";
         users.retain(|user| {

@@ -1,21 +1,20 @@
 //! Sends one object to the server, and deals with the refusals that have a remedy.
+//!
+//! A dry run has to send just what a write would, so the executor uses this code too, with its own writer.
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::managed::Member;
 use super::normalise::drop_nulls;
 use super::successors::is_taken;
 use super::update::has_repeated_keys;
-use super::waves::Redefined;
-use super::{Item, Run, Validation};
-use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, WriteOptions};
+use super::{Decision, Item, Run, as_if_applied};
+use crate::cluster::{ApiError, ApiResult, PatchKind, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::entry;
-use crate::readiness;
 
 /// How long the server may go on with a kind's old definition, or with none, after the new one is established.
 const DEFINITION_LAG: Duration = Duration::from_secs(3);
@@ -23,72 +22,70 @@ const DEFINITION_LAG: Duration = Duration::from_secs(3);
 const RELEASE_LAG: Duration = Duration::from_secs(10);
 const UNDECLARED: &str = ": field not declared in schema";
 
-pub(super) enum Submitted {
-    /// The object as the server has it now, or in a dry run would.
-    Stored(Value),
-    /// A dry run found nothing wrong, but cannot tell the outcome.
-    Valid,
-    /// A dry run cannot try it, for this reason.
-    Untried(String),
-}
-
 impl Run {
-    pub(super) async fn submit(
+    /// Returns the object as the server stores it. If it took an update and not an apply, also returns the body that
+    /// was sent, as the ownership of its fields has yet to be set. `waited` is for `passing_obstacle`.
+    pub async fn submit(
         &self,
+        writer: &Writer,
         item: &Item,
-        mut body: Cow<'_, Value>,
-        dry_run: bool,
-        redefined: &Redefined,
-    ) -> ApiResult<Submitted> {
-        let options = WriteOptions { dry_run, ..self.write_options() };
+        body: &Value,
+        waited: Duration,
+    ) -> ApiResult<(Value, Option<Value>)> {
+        if let Some(refusal) = item.unreported_refusal(&self.options) {
+            return Err(refusal.into());
+        }
+        let mut body = Cow::Borrowed(body);
         if self.options.fields_only {
             // With a uid, an apply cannot create the object should it have just been deleted.
             *entry(body.to_mut(), &["metadata", "uid"]) = item.live_metadata()["uid"].clone();
         }
-        let needs_update = self.apply_would_mislead(item, &body, dry_run);
+        let needs_update = self.apply_would_mislead(writer, item, &body);
         // Even then the apply is tried, as the server explains best what is wrong with one.
-        let apply_options = WriteOptions { dry_run: dry_run || needs_update, ..options };
+        let applier = if needs_update { &self.dry_run() } else { writer };
         let mut by_update = false;
-        let started = Instant::now();
-        let mut backoff = Backoff::new(20, 400);
         loop {
             let sent = match item.id.name.as_str() {
-                "" => self.cluster.create(&item.resource, &item.id, &body, options).await,
-                _ if by_update => self.update(item, &body, options).await,
-                _ => self.cluster.patch(&item.resource, &item.id, PatchKind::Apply, &body, apply_options).await,
+                "" => writer.create(&item.resource, &item.id, &body).await,
+                _ if by_update => self.update(writer, item, &body).await,
+                _ => applier.patch(&item.resource, &item.id, PatchKind::Apply, &body).await,
             };
-            let failure = match sent {
-                Ok(_) if needs_update && !by_update => {
-                    by_update = true;
-                    continue;
-                }
-                Ok(stored) => return Ok(Submitted::Stored(stored)),
+            match sent {
+                Ok(_) if needs_update && !by_update => by_update = true,
+                Ok(stored) => return Ok((stored, by_update.then(|| body.into_owned()))),
                 Err(failure) if failure.code.is_none() => return Err(failure),
-                Err(failure) => failure,
-            };
-            let may_be_lag = redefined.includes(item) && failure.kind() != ErrorKind::Denied;
-            if item.takes_over && is_taken(&failure) && started.elapsed() < RELEASE_LAG {
-                if dry_run {
-                    return Ok(Submitted::Untried("it asks for what another object lets go of in this run".into()));
+                Err(failure) if has_repeated_keys(&failure) && !by_update => by_update = true,
+                Err(failure) if self.strip_refused_nulls(&mut body, &failure) => {}
+                Err(failure) if self.passing_obstacle(item, &failure, waited).is_some() => return Err(failure),
+                Err(failure) if self.strip_unknown_fields(item, &mut body, &failure)? => {}
+                Err(failure)
+                    if !by_update && (self.may_be_clash(item, &failure) || needs_update && failure.is(422)) =>
+                {
+                    by_update = true;
                 }
-                backoff.pause().await;
-            } else if has_repeated_keys(&failure) && !by_update {
-                by_update = true;
-            } else if may_be_lag && dry_run {
-                return Ok(Submitted::Untried("its definition is part of this run".into()));
-            } else if dry_run && self.options.dry_run && is_missing_something(&failure) {
-                return self.validate_apart(item, &body, &failure).await;
-            } else if self.strip_refused_nulls(&mut body, &failure) {
-                continue;
-            } else if may_be_lag && started.elapsed() < DEFINITION_LAG {
-                backoff.pause().await;
-            } else if self.strip_unknown_fields(item, &mut body, &failure)? {
-                continue;
-            } else if !by_update && (self.may_be_clash(item, &failure) || needs_update && failure.is(422)) {
-                by_update = true;
-            } else {
-                return Err(failure);
+                Err(failure) => return Err(failure),
             }
+        }
+    }
+
+    /// What the server would store if `body` were written.
+    pub(super) async fn try_submitting(&self, item: &Item, body: &Value) -> ApiResult<Value> {
+        let (mut stored, updated_with) = self.submit(&self.dry_run(), item, body, Duration::ZERO).await?;
+        if let Some(body) = updated_with {
+            *entry(&mut stored, &["metadata", "managedFields"]) = as_if_applied(&stored, &body, &self.options.manager);
+        }
+        Ok(stored)
+    }
+
+    /// Why a refusal may only mean that another change of this run has yet to take effect, though we have `waited`.
+    pub fn passing_obstacle(&self, item: &Item, refusal: &ApiError, waited: Duration) -> Option<&'static str> {
+        refusal.code?;
+        if item.takes_over && is_taken(refusal) && waited < RELEASE_LAG {
+            Some("it asks for what another object lets go of in this run")
+        } else if self.has_changed_crd_of(item) && refusal.kind() != ErrorKind::Denied && waited < DEFINITION_LAG {
+            Some("its definition is part of this run")
+        } else {
+            None
         }
     }
 
@@ -109,7 +106,7 @@ impl Run {
             return Ok(false);
         }
         let names = paths.iter().map(|path| path.trim_start_matches('.')).collect::<Vec<_>>().join(", ");
-        if self.options.validation == Validation::Strict {
+        if self.is_strict() {
             return Err(Error::new(ErrorKind::Rejected, format!("unknown field {names}"))
                 .with_hint("correct it, or pass --validate=warn to leave it out"));
         }
@@ -117,26 +114,11 @@ impl Run {
         Ok(paths.iter().filter(|path| remove_field(body.to_mut(), path)).count() > 0)
     }
 
-    /// In a dry run, what the object needs may be missing only because nothing was written.
-    async fn validate_apart(&self, item: &Item, body: &Value, failure: &ApiError) -> ApiResult<Submitted> {
-        let untried = Submitted::Untried(failure.message().to_owned());
-        if !failure.message().starts_with("namespaces ") {
-            return Ok(untried);
+    /// Decides to recreate the object if `refusal` is about an immutable field, and that is allowed. Otherwise fails.
+    pub async fn decide_to_recreate(&self, item: &mut Item, refusal: ApiError) -> Result<()> {
+        if item.live.is_none() || !is_immutable(&refusal) && item.unreported_refusal(&self.options).is_none() {
+            return Err(refusal.into());
         }
-        // Every cluster has this namespace, and an object is as valid in one as in another.
-        let mut stand_in = item.id.clone();
-        stand_in.namespace = Some("default".into());
-        let mut body = body.clone();
-        *entry(&mut body, &["metadata", "namespace"]) = "default".into();
-        match self.cluster.create(&item.resource, &stand_in, &body, self.write_options()).await {
-            Err(failure) if failure.is(400) || failure.is(422) || failure.code.is_none() => Err(failure),
-            Err(failure) if !failure.is(409) => Ok(untried),
-            _ => Ok(Submitted::Valid),
-        }
-    }
-
-    /// The answer to a change of an immutable field.
-    pub(super) async fn recreate(&self, item: &Item, body: &Value, refusal: ApiError) -> Result<Submitted> {
         let is_kept = item.has_keep_policy().then_some("its helm.sh/resource-policy is keep");
         if let Some(reason) = self.irreplaceable(item).or(is_kept) {
             let hint = format!("an immutable field changed, and {reason}: restore the field, or delete it by hand");
@@ -146,14 +128,15 @@ impl Run {
             let hint = "an immutable field changed: restore it, or pass --recreate to delete and create the object";
             return Err(Error::from(refusal).with_hint(hint));
         }
-        self.replace(item, body).await
+        item.decision = Decision::NeedsRecreate("an immutable field changed");
+        self.find_autoscaling(item, true).await
     }
 
-    /// Deletes the object and creates it anew, if the new one is valid.
-    pub(super) async fn replace(&self, item: &Item, body: &Value) -> Result<Submitted> {
+    /// Fails unless the object may be deleted, and a new one would be valid. Returns the body of the new one.
+    pub async fn check_replacement(&self, item: &Item, body: &Value) -> Result<Value> {
         // Whoever else sets these fields would not know that they are gone.
         let mut body = body.clone();
-        for path in self.left_to_others(item) {
+        for path in item.left_to_others(&self.options) {
             item.live.iter().for_each(|live| path.copy(live, &mut body));
         }
         self.try_creating(item, &body).await?;
@@ -164,17 +147,12 @@ impl Run {
                 Error::new(ErrorKind::Conflict, format!("it has to be deleted and created again, but {reason}"));
             return Err(error.with_hint("--delete-data allows that"));
         }
-        if self.options.dry_run {
-            return Ok(Submitted::Valid);
-        }
-        self.cluster.delete(&item.resource, &item.id, item.live_metadata()["uid"].as_str(), false).await?;
-        readiness::wait_gone(&self.cluster, vec![item.target()]).await?;
-        Ok(self.submit(item, Cow::Owned(body), false, &Redefined::default()).await?)
+        Ok(body)
     }
 
     /// Fails if the server would find `item` invalid as a new object. What it lacks for now is no fault.
     pub async fn check_valid(&self, item: &Item) -> Result<()> {
-        if self.redefined().includes(item) {
+        if item.awaits_kind() || self.has_changed_crd_of(item) {
             return Ok(());
         }
         match self.try_creating(item, &item.object.body).await {
@@ -185,8 +163,7 @@ impl Run {
 
     /// A dry run. The server checks an object before it minds that its name or address is taken.
     pub(super) async fn try_creating(&self, item: &Item, body: &Value) -> ApiResult<()> {
-        let trial = WriteOptions { dry_run: true, ..self.write_options() };
-        match self.cluster.create(&item.resource, &item.id, body, trial).await {
+        match self.dry_run().create(&item.resource, &item.id, body).await {
             Err(failure) if !failure.is(409) && !failure.message().contains("already allocated") => Err(failure),
             _ => Ok(()),
         }
@@ -210,12 +187,6 @@ pub(super) fn is_immutable(failure: &ApiError) -> bool {
         "updates to reclaimPolicy",
     ];
     failure.is(422) && signs.iter().any(|sign| failure.message().contains(sign))
-}
-
-fn is_missing_something(failure: &ApiError) -> bool {
-    failure.is(404)
-        || failure.is(403)
-            && ["not found", "was found", "is being terminated"].iter().any(|sign| failure.message().contains(sign))
 }
 
 /// Paths such as `.spec.containers[name="app"].colour`, from the server's message.

@@ -2,13 +2,13 @@
 //!
 //! An apply refuses a list with a repeated key, cannot remove a field of others that excludes ours, cannot empty a
 //! map, and in a dry run cannot build on a handover. The whole change is one write, so a workload rolls out once.
-//! A second write then leaves the ownership as an apply would have.
+//! The executor's second write then leaves the ownership as an apply would have.
 
 use serde_json::{Value, json};
 
-use super::merge::{as_if_applied, empties_a_map, merged};
+use super::merge::{empties_a_map, merged};
 use super::{Item, Run, managed};
-use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, WriteOptions};
+use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, Writer};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::entry;
 
@@ -20,64 +20,57 @@ pub(super) fn has_repeated_keys(refusal: &ApiError) -> bool {
 
 impl Run {
     /// Whether the server would accept an apply of `desired`, and answer with the wrong object.
-    pub(super) fn apply_would_mislead(&self, item: &Item, desired: &Value, dry_run: bool) -> bool {
+    pub(super) fn apply_would_mislead(&self, writer: &Writer, item: &Item, desired: &Value) -> bool {
         let Some(live) = &item.live else { return false };
         // The server prunes in each manager's API version, and takes an autoscaler's default metric for one to keep.
         let is_in_other_version = |entry: &Value| entry["apiVersion"] != live["apiVersion"];
         let mixes_versions = item.id.group == "autoscaling" && managed::entries(live).iter().any(is_in_other_version);
         // A dry run has handed nothing over, so its answer would have fields that a real run drops.
-        dry_run && self.handover(item).is_some()
+        writer.is_dry_run() && item.handover(&self.options).is_some()
             || mixes_versions
             || empties_a_map(desired, managed::applied_by(live, &self.options.manager))
     }
 
     /// Returns the object as the server has it now, or in a dry run would.
-    pub(super) async fn update(&self, item: &Item, desired: &Value, options: WriteOptions<'_>) -> ApiResult<Value> {
+    pub(super) async fn update(&self, writer: &Writer, item: &Item, desired: &Value) -> ApiResult<Value> {
         let mut item = item.clone();
         let mut backoff = Backoff::new(10, 500);
-        let mut stored = loop {
-            match self.update_once(&item, desired, options).await {
+        loop {
+            match self.update_once(writer, &item, desired).await {
                 Err(failure) if failure.is(409) || failure.is(404) && item.live.is_some() => {
                     backoff.pause().await;
                     self.read_one(&mut item).await?;
                 }
-                outcome => break outcome?,
+                outcome => return outcome,
             }
-        };
-        if options.dry_run {
-            *entry(&mut stored, &["metadata", "managedFields"]) = as_if_applied(&stored, desired, options.manager);
-            return Ok(stored);
         }
-        item.live = Some(stored.clone());
-        let entries = |item: &Item| Some(as_if_applied(item.live.as_ref()?, desired, options.manager));
-        self.write_managed_fields(&mut item, entries).await?;
-        Ok(item.live.unwrap_or(stored))
     }
 
-    async fn update_once(&self, item: &Item, desired: &Value, options: WriteOptions<'_>) -> ApiResult<Value> {
+    async fn update_once(&self, writer: &Writer, item: &Item, desired: &Value) -> ApiResult<Value> {
         let Some(mut live) = item.live.clone() else {
             if self.options.fields_only {
                 return Err(Error::new(ErrorKind::NotFound, "it has been deleted").retryable(true).into());
             }
-            return self.cluster.create(&item.resource, &item.id, desired, options).await;
+            return writer.create(&item.resource, &item.id, desired).await;
         };
-        if let Some(entries) = self.handover(item) {
+        if let Some(entries) = item.handover(&self.options) {
             *entry(&mut live, &["metadata", "managedFields"]) = entries;
         }
-        let mut whole = merged(&live, desired, options.manager);
-        self.left_to_others(item).for_each(|path| path.copy(&live, &mut whole));
-        match self.send_whole(item, &whole, options).await {
+        let mut whole = merged(&live, desired, &self.options.manager);
+        item.left_to_others(&self.options).for_each(|path| path.copy(&live, &mut whole));
+        match send_whole(writer, item, &whole).await {
             Err(refusal) if self.may_be_clash(item, &refusal) => {
                 let whole = self.without_clashes(item, desired, whole, refusal).await?;
-                self.send_whole(item, &whole, options).await
+                send_whole(writer, item, &whole).await
             }
             outcome => outcome,
         }
     }
+}
 
-    /// A patch, since that is the right that an apply needs. The `resourceVersion` in `whole` guards it.
-    pub(super) async fn send_whole(&self, item: &Item, whole: &Value, options: WriteOptions<'_>) -> ApiResult<Value> {
-        let patch = json!([{"op": "replace", "path": "", "value": whole}]);
-        self.cluster.patch(&item.resource, &item.id, PatchKind::Json, &patch, options).await
-    }
+/// A patch, since that is the right that an apply needs. The `resourceVersion` in `whole` guards it.
+pub(super) async fn send_whole(writer: &Writer, item: &Item, whole: &Value) -> ApiResult<Value> {
+    writer
+        .patch(&item.resource, &item.id, PatchKind::Json, &json!([{"op": "replace", "path": "", "value": whole}]))
+        .await
 }

@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::compare::contains;
 use super::submit::is_immutable;
+use super::update::send_whole;
 use super::{Item, Run};
-use crate::cluster::{ApiError, ApiResult, WriteOptions};
+use crate::cluster::{ApiError, ApiResult};
 
 /// How many fields are tried for one complaint. The nearest come first, and the first is nearly always the one.
 const MOST_TRIALS: usize = 40;
@@ -38,14 +39,13 @@ impl Run {
         if self.try_creating(item, desired).await.is_err_and(|failure| failure.is(422)) {
             return Err(refusal);
         }
-        let trial = WriteOptions { dry_run: true, ..self.write_options() };
         let mut causes = refusal.causes.clone();
         'complaints: loop {
-            let mut suspects = foreign_fields(&whole, &self.wanted(item), desired);
+            let mut suspects = foreign_fields(&whole, &item.wanted(&self.options), desired);
             suspects.sort_by_cached_key(|path| Reverse((nearness(path, &causes), path.len())));
             for suspect in suspects.iter().take(MOST_TRIALS) {
                 let reduced = without(&whole, suspect);
-                match self.send_whole(item, &reduced, trial).await {
+                match send_whole(&self.dry_run(), item, &reduced).await {
                     Ok(_) => return Ok(reduced),
                     Err(failure) if failure.code.is_none() || failure.is(409) || failure.is(404) => {
                         return Err(failure);

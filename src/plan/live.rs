@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures::future::try_join_all;
 use serde_json::Value;
 
-use super::{Item, Run};
+use super::namespaces::{check_namespaces, forget_contents_of_terminating, namespaces_of};
+use super::{Decision, Item, Plan, Run};
 use crate::cluster::{Query, Resource};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 
 /// From this many objects of one kind, a list is cheaper than getting each.
 const WORTH_LISTING: usize = 8;
@@ -18,10 +19,58 @@ const ITEMS_PER_WANTED: usize = 3;
 const PAGE: usize = 1000;
 
 impl Run {
+    /// Reads the objects and the namespaces of a plan, and fails if they cannot be written as the run was asked to.
+    /// `own` is the run's own namespace. With `may_create`, it becomes the plan's namespace if it is missing.
+    pub async fn read(&self, plan: &mut Plan, own: Option<&str>, may_create: bool) -> Result<()> {
+        let names = namespaces_of(plan, own);
+        let Plan { crds, before, items, dropped, stray_hooks, after, .. } = plan;
+        let all = [items, crds, &mut before.items, &mut after.items, dropped, stray_hooks];
+        let all = all.into_iter().flatten().collect();
+        let ((), namespaces) = tokio::try_join!(self.read_live(all), self.read_namespaces(names))?;
+        self.check_writable(&plan.items)?;
+        plan.namespace = check_namespaces(namespaces, plan, own.filter(|_| may_create))?;
+        if !self.options.fields_only {
+            let wanted = [&mut plan.items, &mut plan.crds, &mut plan.before.items, &mut plan.after.items];
+            forget_contents_of_terminating(wanted.into_iter().flatten().chain(&mut plan.namespace).collect());
+        }
+        Ok(())
+    }
+
+    /// Reads `items` again after something may have changed them, and takes back what was decided from the last read.
+    pub async fn read_again(&self, items: &mut [Item]) -> Result<()> {
+        let open: Vec<&mut Item> = items.iter_mut().filter(|item| !item.is_left_alone()).collect();
+        self.read_live(open).await?;
+        forget_contents_of_terminating(items.iter_mut().collect());
+        for item in items.iter_mut().filter(|item| !item.is_left_alone() && item.recreation().is_none()) {
+            item.decision = Decision::Undecided;
+        }
+        Ok(())
+    }
+
+    fn check_writable(&self, items: &[Item]) -> Result<()> {
+        for item in items {
+            if item.id.name.is_empty() {
+                let error = Error::input("it has only `generateName`, so a second run could not find it again");
+                return Err(item.blame(error.with_hint("give it a `metadata.name`")));
+            }
+            if self.options.fields_only && item.live.is_none() {
+                let error = Error::new(ErrorKind::NotFound, "it does not exist, and only its fields are to be set");
+                return Err(item.blame(error.retryable(true)));
+            }
+        }
+        for field in &self.options.ignored {
+            let sets_it = |item: &Item| field.applies_to(&item.id) && !field.path.select(&item.object.body).is_empty();
+            if !items.iter().any(sets_it) {
+                self.journal.warn(&format!("the field to ignore, {field}, is in no object of the input"));
+            }
+        }
+        self.options.readiness.check_targets(&items.iter().map(|item| item.id.clone()).collect::<Vec<_>>())
+    }
+
     /// Sets each item's `live`.
     pub async fn read_live(&self, items: Vec<&mut Item>) -> Result<()> {
         let mut by_resource = BTreeMap::<Resource, Vec<&mut Item>>::new();
-        for item in items.into_iter().filter(|item| !item.id.name.is_empty()) {
+        for item in items.into_iter().filter(|item| !item.id.name.is_empty() && !item.awaits_kind()) {
             item.live = None;
             by_resource.entry(item.resource.clone()).or_default().push(item);
         }
@@ -44,23 +93,15 @@ impl Run {
         for item in items {
             by_namespace.entry(item.id.namespace.clone()).or_default().push(item);
         }
-        let mut reads = Vec::new();
-        for (namespace, items) in by_namespace {
-            reads.push(self.read_namespace(&resource, namespace, items));
-        }
+        let reads: Vec<_> = by_namespace.into_values().map(|items| self.read_namespace(&resource, items)).collect();
         try_join_all(reads).await.map(drop)
     }
 
-    async fn read_namespace(
-        &self,
-        resource: &Resource,
-        namespace: Option<String>,
-        items: Vec<&mut Item>,
-    ) -> Result<()> {
-        let mut reads = Vec::new();
-        for item in self.read_by_list(resource, namespace.as_deref(), items).await? {
-            reads.push(self.read_as(resource, item));
-        }
+    /// Reads items that are all in one namespace, or all in none.
+    async fn read_namespace(&self, resource: &Resource, items: Vec<&mut Item>) -> Result<()> {
+        let namespace = items.first().and_then(|item| item.id.namespace.clone());
+        let unsettled = self.read_by_list(resource, namespace.as_deref(), items).await?;
+        let reads: Vec<_> = unsettled.into_iter().map(|item| self.read_as(resource, item)).collect();
         try_join_all(reads).await.map(drop)
     }
 
@@ -82,7 +123,7 @@ impl Run {
         items: Vec<&'a mut Item>,
     ) -> Result<Vec<&'a mut Item>> {
         // Definitions are so large that reading even a few of other people's costs more than it saves.
-        if items.len() < WORTH_LISTING || items.iter().any(|item| item.is_definition()) {
+        if items.len() < WORTH_LISTING || items.iter().any(|item| item.is_crd()) {
             return Ok(items);
         }
         let mut allowance = items.len() * ITEMS_PER_WANTED;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::managed::{self, field_path, holds};
-use super::{Item, Run};
+use super::{Item, Plan, Run};
 use crate::cluster::{Query, Resource};
 use crate::error::Result;
 use crate::manifest::is_built_in;
@@ -23,7 +23,7 @@ pub(super) struct Autoscaled {
     /// The same path, as the keys of a field set.
     pub field: Vec<String>,
     /// For the report, if the input has another count.
-    pub note: Option<String>,
+    note: Option<String>,
 }
 
 /// What a run knows of the autoscalers that there will be when it ends.
@@ -68,10 +68,20 @@ impl Autoscaler {
     }
 }
 
+impl Item {
+    pub fn is_autoscaled(&self) -> bool {
+        self.autoscaled.is_some()
+    }
+
+    pub(super) fn autoscaling_note(&self) -> Option<String> {
+        self.autoscaled.as_ref()?.note.clone()
+    }
+}
+
 impl Run {
     /// Notes the autoscalers that this run writes and deletes, which count before those that the cluster has now.
-    pub async fn expect_autoscalers(&self, items: &[Item], dropped: &[Item]) {
-        let going = dropped.iter().filter(|item| !item.is_exempt() && !item.has_keep_policy());
+    pub async fn expect_autoscalers(&self, Plan { items, dropped, .. }: &Plan) {
+        let going = dropped.iter().filter(|item| !item.is_left_alone() && !item.has_keep_policy());
         *self.autoscalers.lock().await = Autoscalers {
             in_input: items.iter().filter_map(|item| Autoscaler::of(&item.id, &item.object.body)).collect(),
             going: going.filter_map(|item| Autoscaler::of(&item.id, item.live.as_ref()?)).collect(),
@@ -81,7 +91,7 @@ impl Run {
 
     /// Sets `item.autoscaled`. Autoscalers are looked for only if writing the item would change its count, which
     /// `is_replaced` it also does where the input has none.
-    pub(super) async fn settle_replicas(&self, item: &mut Item, is_replaced: bool) -> Result<()> {
+    pub async fn find_autoscaling(&self, item: &mut Item, is_replaced: bool) -> Result<()> {
         item.autoscaled = None;
         item.autoscaled = self.autoscaled(item, is_replaced).await?;
         Ok(())
@@ -92,7 +102,7 @@ impl Run {
         let scales = is_custom
             || matches!(item.id.kind.as_str(), "Deployment" | "StatefulSet" | "ReplicaSet" | "ReplicationController");
         let Some(live) = item.live.as_ref().filter(|_| scales && item.resource.namespaced) else { return Ok(None) };
-        let wanted = self.wanted(item);
+        let wanted = item.wanted(&self.options);
         let (inherited, _) = managed::inherited_and_others(live, &self.options.manager);
         let is_ours = |path: &[&str]| inherited.iter().any(|entry| holds(&entry["fieldsV1"], &field_path(path)));
         let would_change = |path: &[&str]| match at(&wanted, path) {

@@ -13,6 +13,7 @@ use crate::manifest::is_built_in;
 use crate::report::ObjectId;
 
 const HOLDS_DATA: &str = "deployer/holds-data";
+pub(super) const ANNOTATED: &str = "deployer/holds-data says that it holds data";
 
 /// What the annotation says, if the object has it. A misspelled value must not cost data, so only `false` is false.
 pub(super) fn annotated_as_data(object: &Value) -> Option<bool> {
@@ -21,7 +22,7 @@ pub(super) fn annotated_as_data(object: &Value) -> Option<bool> {
 
 /// Whether it is a CRD or a Namespace, which take other objects along but are no data themselves.
 pub(super) fn is_container(item: &Item) -> bool {
-    item.is_definition() || item.id.is("", "Namespace")
+    item.is_crd() || item.id.is("", "Namespace")
 }
 
 impl Run {
@@ -41,11 +42,12 @@ impl Run {
         }
 
         let subjects: Vec<ObjectId> = undecided.iter().map(|(item, _)| owning_identity(item)).collect();
-        let owners = self.find_data_owners(&subjects).await?;
+        let findings = self.find_data_owners(&subjects).await?;
         for ((item, annotation), subject) in undecided.into_iter().zip(subjects) {
-            if let Some(data) = owners.data_of(&subject) {
+            let Some(found) = findings.get(&subject.namespace) else { continue };
+            if let Some(data) = found.owners.get(&subject) {
                 reasons.insert(item.id.clone(), format!("deleting it deletes {data}"));
-            } else if let Some(obstacle) = owners.obstacle(&subject) {
+            } else if let Some(obstacle) = &found.obstacle {
                 // Of Kubernetes' own kinds, only a StatefulSet is given claims, and its spec has told us about that.
                 if annotation.is_none() && !is_built_in(&item.id.group) {
                     reasons.insert(item.id.clone(), format!("it may own data ({obstacle})"));
@@ -63,7 +65,7 @@ impl Run {
             live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
                 && live["spec"]["volumeClaimTemplates"][0].is_object()
         };
-        if item.is_definition() {
+        if item.is_crd() {
             Some("deleting it deletes every object of its kind")
         } else if item.id.is("", "Namespace") {
             Some("deleting it deletes all that is in it")
@@ -81,7 +83,7 @@ impl Run {
     /// The reasons that need no look at other objects.
     fn evident_data(&self, item: &Item, annotation: Option<bool>) -> Option<&'static str> {
         self.irreplaceable(item).or_else(|| match annotation {
-            Some(true) => Some("deployer/holds-data says that it holds data"),
+            Some(true) => Some(ANNOTATED),
             Some(false) => None,
             None => is_data_kind(&item.id.group, &item.id.kind).then_some("it stands for stored data"),
         })
@@ -89,22 +91,14 @@ impl Run {
 
     /// What the annotation on the CRD of each of `resources` says.
     async fn annotated_definitions(&self, resources: BTreeSet<&Resource>) -> Result<HashMap<Resource, bool>> {
-        let mut reads = Vec::new();
-        for resource in resources.into_iter().filter(|resource| !is_built_in(&resource.group)) {
-            reads.push(self.annotated_definition(resource));
-        }
+        let custom = resources.into_iter().filter(|resource| !is_built_in(&resource.group));
+        let reads: Vec<_> = custom.map(|resource| self.annotated_definition(resource)).collect();
         Ok(try_join_all(reads).await?.into_iter().flatten().collect())
     }
 
     async fn annotated_definition(&self, resource: &Resource) -> Result<Option<(Resource, bool)>> {
-        let definitions = Resource::built_in(
-            "apiextensions.k8s.io/v1",
-            "CustomResourceDefinition",
-            "customresourcedefinitions",
-            false,
-        );
-        let id = definitions.id(None, &format!("{}.{}", resource.plural, resource.group));
-        let definition = match self.cluster.get(&definitions, &id).await {
+        let id = resource.definition_id();
+        let definition = match self.cluster.get(&Resource::definitions(), &id).await {
             // No role within a namespace may read CRDs, so to keep the object would keep every custom resource.
             Err(failure) if failure.kind() == ErrorKind::Denied => {
                 self.journal.warn(&format!("you may not read {id}, so only its objects' own {HOLDS_DATA} counts"));

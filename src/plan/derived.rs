@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Item;
 use super::compare::contains;
+use super::data_owners::text;
 use super::managed::{field_path, holds};
 
 /// A derived field that has to be removed, so that the server derives it anew.
@@ -170,10 +171,6 @@ fn default_pull_policy(image: &str) -> &'static str {
         None if !has_digest => "Always",
         _ => "IfNotPresent",
     }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn items(value: &Value) -> &[Value] {

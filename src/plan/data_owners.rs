@@ -13,25 +13,13 @@ use crate::error::{ErrorKind, Result};
 use crate::manifest::is_built_in;
 use crate::report::ObjectId;
 
-/// What was found in each namespace, and under `None` in the whole cluster.
-pub(super) struct DataOwners(HashMap<Option<String>, Findings>);
-
+/// What was found in one namespace, or in the whole cluster.
 #[derive(Default)]
-struct Findings {
+pub(super) struct Findings {
     /// Each owner at any depth, with one of the objects of data that it owns.
-    owners: HashMap<ObjectId, ObjectId>,
+    pub owners: HashMap<ObjectId, ObjectId>,
     /// Why there may be more owners than these.
-    obstacle: Option<String>,
-}
-
-impl DataOwners {
-    pub fn data_of(&self, owner: &ObjectId) -> Option<&ObjectId> {
-        self.0.get(&owner.namespace)?.owners.get(owner)
-    }
-
-    pub fn obstacle(&self, owner: &ObjectId) -> Option<&str> {
-        self.0.get(&owner.namespace)?.obstacle.as_deref()
-    }
+    pub obstacle: Option<String>,
 }
 
 impl Findings {
@@ -50,17 +38,15 @@ impl Findings {
 
 impl Run {
     /// Looks wherever `candidates` could own something: in their namespaces, or for those with none, everywhere.
-    pub(super) async fn find_data_owners(&self, candidates: &[ObjectId]) -> Result<DataOwners> {
+    pub(super) async fn find_data_owners(&self, candidates: &[ObjectId]) -> Result<HashMap<Option<String>, Findings>> {
         let mut has_custom_resource = BTreeMap::<Option<String>, bool>::new();
         for id in candidates {
             *has_custom_resource.entry(id.namespace.clone()).or_default() |= !is_built_in(&id.group);
         }
-        let mut searches = Vec::new();
-        for (namespace, with_data_kinds) in &has_custom_resource {
-            searches.push(self.search(namespace.as_deref(), *with_data_kinds));
-        }
+        let searches: Vec<_> =
+            has_custom_resource.iter().map(|(place, has)| self.search(place.as_deref(), *has)).collect();
         let findings = try_join_all(searches).await?;
-        Ok(DataOwners(has_custom_resource.into_keys().zip(findings).collect()))
+        Ok(has_custom_resource.into_keys().zip(findings).collect())
     }
 
     async fn search(&self, namespace: Option<&str>, with_data_kinds: bool) -> Result<Findings> {
@@ -88,10 +74,7 @@ impl Run {
                     }
                 }
             }
-            let mut reads = Vec::new();
-            for (_, resource, owner) in &next {
-                reads.push(self.cluster.get(resource, owner));
-            }
+            let reads: Vec<_> = next.iter().map(|(_, resource, owner)| self.cluster.get(resource, owner)).collect();
             level.clear();
             for ((data, _, owner), read) in next.iter().zip(join_all(reads).await) {
                 let object = findings.answer(read, || format!("read {owner}, which owns {data}"))?;
@@ -115,10 +98,7 @@ impl Run {
         }
         resources.retain(|resource| resource.namespaced || namespace.is_none());
         let query = Query { metadata_only: true, ..Query::default() };
-        let mut lists = Vec::new();
-        for resource in &resources {
-            lists.push(self.cluster.list(resource, namespace, &query));
-        }
+        let lists: Vec<_> = resources.iter().map(|resource| self.cluster.list(resource, namespace, &query)).collect();
 
         let mut found = Vec::new();
         for (resource, list) in resources.iter().zip(join_all(lists).await) {
@@ -163,6 +143,6 @@ pub(super) fn owner_references(object: &Value) -> &[Value] {
     object["metadata"]["ownerReferences"].as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(value: &Value) -> &str {
+pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-//! What is special about CustomResourceDefinitions: they hold data, and take a moment to be served.
+//! Waits for the API server to serve the kinds of new CustomResourceDefinitions.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -7,37 +7,18 @@ use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Item, Run};
+use super::Executor;
+use crate::apply::plan::Item;
 use crate::cluster::Backoff;
 use crate::error::{Error, ErrorKind, Result};
 
 /// How often a definition that is not served yet is read, to learn whether it ever will be.
 const READ_EVERY: Duration = Duration::from_secs(2);
 
-/// Puts back the versions that `desired` drops although objects are still stored in them, and returns their names.
-pub(super) fn keep_stored_versions(desired: &mut Value, live: &Value) -> Vec<String> {
-    let Some(versions) = desired["spec"].get_mut("versions").and_then(Value::as_array_mut) else { return Vec::new() };
-    let stored = live["status"]["storedVersions"].as_array().map_or(&[][..], |stored| stored);
-    let mut kept = Vec::new();
-    for version in live["spec"]["versions"].as_array().into_iter().flatten() {
-        let name = &version["name"];
-        if stored.contains(name) && !versions.iter().any(|wanted| wanted["name"] == *name) {
-            let mut version = version.clone();
-            version["storage"] = false.into();
-            versions.push(version);
-            kept.extend(name.as_str().map(str::to_owned));
-        }
-    }
-    kept
-}
-
-impl Run {
+impl Executor {
     /// Returns once the server serves the kinds that `items` define.
-    pub(super) async fn await_definitions(&self, items: &mut [Item]) -> Result<()> {
-        if self.options.dry_run {
-            return Ok(());
-        }
-        let mut definitions: Vec<_> = items.iter_mut().filter(|it| it.is_definition() && !it.is_exempt()).collect();
+    pub(super) async fn await_crds(&self, items: &mut [Item]) -> Result<()> {
+        let mut definitions: Vec<_> = items.iter_mut().filter(|it| it.is_crd() && !it.is_left_alone()).collect();
         let (mut backoff, mut next_read) = (Backoff::new(10, 100), Instant::now() + READ_EVERY);
         let mut pending: Vec<&mut Item> = definitions.iter_mut().map(|item| &mut **item).collect();
         loop {
@@ -49,7 +30,7 @@ impl Run {
             // A definition may be a megabyte, and to read it slows the server down that is at work on it.
             let places: BTreeSet<_> = pending.iter().filter_map(|item| served_at(&item.object.body)).collect();
             let asking: Vec<_> =
-                places.into_iter().map(|(group, version)| self.cluster.served_in(group, version)).collect();
+                places.into_iter().map(|(group, version)| self.run.cluster.served_in(group, version)).collect();
             let served = join_all(asking).await.concat();
             pending.retain(|item| !served.contains(&item.id.name));
             if Instant::now() >= next_read {
@@ -58,15 +39,15 @@ impl Run {
             }
         }
         for live in definitions.iter().filter_map(|item| item.live.as_ref()) {
-            self.cluster.learn_definition(live).await;
+            self.run.cluster.learn_definition(live).await;
         }
         // A wait would otherwise watch every definition of the cluster to learn the same.
-        definitions.retain(|item| self.options.wait && item.condition("Established", "True").is_none());
-        self.read_live(definitions).await
+        definitions.retain(|item| self.run.options.wait && item.condition("Established", "True").is_none());
+        self.run.read_live(definitions).await
     }
 
     async fn check_names(&self, item: &mut Item) -> Result<()> {
-        self.read_one(item).await?;
+        self.run.read_one(item).await?;
         let Some(refusal) = item.condition("NamesAccepted", "False") else { return Ok(()) };
         let reason = refusal["message"].as_str().unwrap_or_default();
         Err(item.blame(Error::new(ErrorKind::Rejected, format!("its names were not accepted: {reason}"))))

@@ -1,0 +1,137 @@
+//! Writes one object.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::Executor;
+use crate::apply::plan::{Decision, Item, as_if_applied};
+use crate::cluster::{ApiResult, Backoff, PatchKind};
+use crate::error::Result;
+use crate::readiness::{self, contract};
+use crate::report::Change;
+
+impl Executor {
+    pub(super) async fn apply_one(&self, item: &mut Item) -> Result<Change> {
+        self.run.compare(item).await?;
+        match item.untouched() {
+            Some(change) => Ok(change),
+            None => self.write(item).await.map_err(|error| item.blame(error)),
+        }
+    }
+
+    /// Writes a hook's object whatever its live state, and leaves it out of the report.
+    pub async fn write_hook(&self, item: &mut Item) -> Result<()> {
+        self.run.decide_write(item).await?;
+        self.write(item).await?;
+        self.await_crds(std::slice::from_mut(item)).await
+    }
+
+    async fn write(&self, item: &mut Item) -> Result<Change> {
+        let run = &self.run;
+        if item.is_terminating() && !run.options.fields_only {
+            readiness::wait_gone(&run.cluster, vec![item.target()]).await?;
+            item.live = None;
+            run.find_autoscaling(item, false).await?;
+        }
+        if item.follows_contract(&run.options) {
+            self.outwait_last_operation(item).await?;
+        }
+        let before = item.live.clone();
+        self.hand_over(item).await?;
+
+        let body = item.body_to_write(&run.options);
+        let mut recreation = item.recreation();
+        if recreation.is_none()
+            && let Err(refusal) = self.update_in_place(item, &body).await
+        {
+            run.decide_to_recreate(item, refusal).await?;
+            recreation = item.recreation();
+        }
+        if recreation.is_some() {
+            let body = run.check_replacement(item, &body).await?;
+            item.delete(&self.writer).await?;
+            readiness::wait_gone(&run.cluster, vec![item.target()]).await?;
+            item.live = None;
+            self.submit(item, &body).await?;
+        }
+
+        item.decision = Decision::Written;
+        let change = item.describe(&run.options, before.as_ref(), item.live.as_ref().unwrap_or(&body), recreation);
+        run.note_change(&change);
+        item.id.name = item.live_metadata()["name"].as_str().unwrap_or(&item.id.name).to_owned();
+        if item.is_autoscaled() {
+            // If the object was created anew, the count that it was given is ours again.
+            self.hand_over(item).await?;
+        }
+        Ok(change)
+    }
+
+    async fn update_in_place(&self, item: &mut Item, body: &Value) -> ApiResult<()> {
+        if let Some(explicit) = item.with_default_ip_family(&self.run.options, body) {
+            self.submit(item, &explicit).await?;
+        }
+        self.submit(item, body).await
+    }
+
+    /// Stores `body`, once the server has caught up with this run's earlier writes, and sets the item's `live`.
+    async fn submit(&self, item: &mut Item, body: &Value) -> ApiResult<()> {
+        let (started, mut backoff) = (Instant::now(), Backoff::new(20, 400));
+        let (stored, updated_with) = loop {
+            let waited = started.elapsed();
+            match self.run.submit(&self.writer, item, body, waited).await {
+                Err(failure) if self.run.passing_obstacle(item, &failure, waited).is_some() => backoff.pause().await,
+                outcome => break outcome?,
+            };
+        };
+        item.live = Some(stored);
+        if let Some(body) = updated_with {
+            let manager = &self.run.options.manager;
+            self.write_managed_fields(item, |item| Some(as_if_applied(item.live.as_ref()?, &body, manager))).await?;
+        }
+        Ok(())
+    }
+
+    async fn hand_over(&self, item: &mut Item) -> Result<()> {
+        self.write_managed_fields(item, |item| item.handover(&self.run.options)).await
+    }
+
+    /// Stores the `managedFields` that `entries` gives, asking it again whenever the object has changed in between.
+    async fn write_managed_fields(&self, item: &mut Item, entries: impl Fn(&Item) -> Option<Value>) -> Result<()> {
+        while let Some(entries) = entries(item) {
+            let patch = json!([
+                {"op": "replace", "path": "/metadata/resourceVersion", "value": item.live_metadata()["resourceVersion"]},
+                {"op": "add", "path": "/metadata/managedFields", "value": entries},
+            ]);
+            match self.writer.clone().strict(false).patch(&item.resource, &item.id, PatchKind::Json, &patch).await {
+                Ok(live) => {
+                    item.live = Some(live);
+                    break;
+                }
+                Err(failure) if failure.is(409) || failure.is(404) => self.run.read_one(item).await?,
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// A status tells the time in whole seconds, by the controller's clock. Once a second has passed since we saw the
+    /// last operation, the answer to a new request is sure to have another time.
+    async fn outwait_last_operation(&self, item: &mut Item) -> Result<()> {
+        let last_update = |item: &Item| item.live.as_ref().and_then(contract::last_update).map(str::to_owned);
+        // A controller that is at work may never pause for that long.
+        for is_last_try in [false, false, true] {
+            let Some(seen) = last_update(item) else { break };
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let mut fresh = item.clone();
+            self.run.read_one(&mut fresh).await?;
+            if is_last_try || last_update(&fresh).is_none_or(|now| now == seen) {
+                break;
+            }
+            item.live = fresh.live;
+            self.run.find_autoscaling(item, false).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! What the parts of one run share.
+
+use std::collections::HashSet;
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::{Mutex, OnceCell};
+use tokio::time::Instant;
+
+use super::autoscalers::Autoscalers;
+use super::journal::Journal;
+use super::{ApplyOptions, Item, Validation};
+use crate::cluster::{Cluster, Discovery, ServerVersion, Writer};
+use crate::error::Result;
+use crate::readiness::{self, Target};
+use crate::report::{Change, ObjectId, Report};
+
+/// One run: the cluster that it reads, its options, and its report so far. It cannot write.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub cluster: Cluster,
+    pub options: ApplyOptions,
+    pub journal: Journal,
+    /// Discovery from this moment on is fresh enough.
+    started: Instant,
+    version: Arc<OnceCell<ServerVersion>>,
+    pub(super) autoscalers: Arc<Mutex<Autoscalers>>,
+    /// The CRDs that this run has written, or in a preview would have.
+    changed_crds: Arc<std::sync::Mutex<HashSet<ObjectId>>>,
+}
+
+impl Run {
+    /// Starts the clock. Runs that are part of a larger one pass its start, and so share one discovery.
+    pub fn new(cluster: &Cluster, options: ApplyOptions, timeout: Option<Duration>, started: Instant) -> Self {
+        let journal = Journal::new(cluster.observer().clone(), options.dry_run);
+        let cluster = cluster.with_timeout(timeout).with_observer(journal.observer());
+        let (version, autoscalers, changed_crds) = Default::default();
+        Self { cluster, options, journal, started, version, autoscalers, changed_crds }
+    }
+
+    pub fn is_preview(&self) -> bool {
+        self.options.dry_run
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.options.validation == Validation::Strict
+    }
+
+    pub(super) fn dry_run(&self) -> Writer {
+        self.cluster.dry_run(&self.options.manager).strict(self.is_strict())
+    }
+
+    /// Remembers a change of a CRD, as the server may go on with the old one for a while.
+    pub fn note_change(&self, change: &Change) {
+        if change.action.is_change() && change.object.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+            self.changed_crds.lock().unwrap_or_else(PoisonError::into_inner).insert(change.object.clone());
+        }
+    }
+
+    pub(super) fn has_changed_crd_of(&self, item: &Item) -> bool {
+        self.changed_crds.lock().unwrap_or_else(PoisonError::into_inner).contains(&item.resource.definition_id())
+    }
+
+    pub async fn discovery(&self) -> Result<Arc<Discovery>> {
+        self.cluster.discovery(self.started).await
+    }
+
+    /// The server's, asked for once.
+    pub async fn version(&self) -> Result<&ServerVersion> {
+        self.version.get_or_try_init(|| self.cluster.version()).await
+    }
+
+    /// Bounds work that is not the cluster's, such as a download, by the run's deadline.
+    pub async fn in_time<T>(&self, doing: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout_at(self.cluster.deadline(), work)
+            .await
+            .unwrap_or_else(|_| Err(self.cluster.timed_out(doing)))
+    }
+
+    /// Waits for `items` if that was asked for, and reads the outputs from them. A preview does not wait.
+    pub async fn await_ready(&self, items: &[Item]) -> Result<()> {
+        let criteria = &self.options.readiness;
+        let present = items.iter().filter(|item| item.live.is_some());
+        let outputs = if self.is_preview() {
+            criteria.read_outputs(present.filter_map(|item| Some((&item.id, item.live.as_ref()?))))
+        } else {
+            let targets: Vec<Target> =
+                present.filter(|item| self.options.wait || criteria.names(&item.id)).map(Item::target).collect();
+            readiness::wait_ready(&self.cluster, targets, criteria).await?
+        };
+        self.journal.update(|report| report.outputs = outputs);
+        Ok(())
+    }
+
+    /// The report, or the error with the part of the report that was done.
+    pub fn finish(&self, outcome: Result<()>) -> Result<Report> {
+        let report = self.journal.report();
+        match outcome {
+            Ok(()) => Ok(report),
+            Err(error) => Err(self.journal.redact(error).with_report(report)),
+        }
+    }
+}
