@@ -26,7 +26,7 @@ pub(super) fn reference(image: &str) -> Result<Reference> {
 }
 
 /// An image whose manifests are known, and whose layers are not downloaded yet.
-struct Plan<'a> {
+struct ImageCopy<'a> {
     reference: Reference,
     source: Source<'a>,
     digest: Digest,
@@ -69,35 +69,35 @@ pub(super) async fn pull(
     let references =
         images.iter().chain(archived.names()).map(|image| reference(image).map(|parsed| (parsed.to_string(), parsed)));
     let references: BTreeMap<_, _> = references.collect::<Result<_>>()?;
-    let plans = references.into_iter().map(|(name, reference)| {
-        let plan = Plan::new(reference, archived, platforms, fetcher);
-        async move { plan.await.map_err(|error| error.context(format_args!("image {name}"))) }.boxed()
+    let copies = references.into_iter().map(|(name, reference)| {
+        let copy = ImageCopy::new(reference, archived, platforms, fetcher);
+        async move { copy.await.map_err(|error| error.context(format_args!("image {name}"))) }.boxed()
     });
-    let plans = several(plans.collect()).await?;
-    refuse_clashes(&plans)?;
+    let copies = several(copies.collect()).await?;
+    refuse_clashes(&copies)?;
 
     let mut downloads = BTreeMap::new();
-    for plan in &plans {
-        for (part, manifest) in &plan.manifests {
+    for copy in &copies {
+        for (part, manifest) in &copy.manifests {
             parts.entry(part.clone()).or_default().insert(manifest.digest);
             blobs.add(manifest.clone());
         }
-        for (part, blob) in &plan.blobs {
+        for (part, blob) in &copy.blobs {
             parts.entry(part.clone()).or_default().insert(blob.digest);
-            downloads.entry(blob.digest).or_insert_with(|| plan.download(blob).boxed());
+            downloads.entry(blob.digest).or_insert_with(|| copy.download(blob).boxed());
         }
     }
     several(downloads.into_values().collect()).await?.into_iter().for_each(|blob| blobs.add(blob));
-    Ok(plans.iter().map(Plan::summary).collect())
+    Ok(copies.iter().map(ImageCopy::summary).collect())
 }
 
 /// Images keep their path when they move to a site's registry, and lose their host.
-fn refuse_clashes(plans: &[Plan]) -> Result<()> {
+fn refuse_clashes(copies: &[ImageCopy]) -> Result<()> {
     let mut owners = BTreeMap::new();
-    for plan in plans.iter().filter(|plan| plan.reference.digest.is_none()) {
-        let Reference { path, tag, .. } = &plan.reference;
-        if let Some(other) = owners.insert((path, tag), plan).filter(|other| other.digest != plan.digest) {
-            let (one, other) = (&other.reference, &plan.reference);
+    for copy in copies.iter().filter(|copy| copy.reference.digest.is_none()) {
+        let Reference { path, tag, .. } = &copy.reference;
+        if let Some(other) = owners.insert((path, tag), copy).filter(|other| other.digest != copy.digest) {
+            let (one, other) = (&other.reference, &copy.reference);
             let message = format!("the images {one} and {other} differ, and would have the same name in one registry");
             return Err(Error::input(message).with_hint("name one of them by its digest"));
         }
@@ -105,7 +105,7 @@ fn refuse_clashes(plans: &[Plan]) -> Result<()> {
     Ok(())
 }
 
-impl<'a> Plan<'a> {
+impl<'a> ImageCopy<'a> {
     async fn new(reference: Reference, archived: &'a Archived, wanted: &[Platform], fetcher: &Fetcher) -> Result<Self> {
         let (mut top, source) = match archived.tops.get(&reference.to_string()) {
             Some(top) => (archived.blobs.get(*top)?.clone(), Source::Archive(&archived.blobs)),
@@ -125,19 +125,19 @@ impl<'a> Plan<'a> {
         }
         let machine = offered.into_iter().next().filter(|_| manifest.config.is_some());
         let (platforms, manifests, blobs) = Default::default();
-        let mut plan = Self { reference, source, digest: top.digest, platforms, manifests, blobs };
+        let mut copy = Self { reference, source, digest: top.digest, platforms, manifests, blobs };
         let mut pending = vec![(top, machine)];
         while let Some((extent, machine)) = pending.pop() {
             let manifest = read_manifest(&extent).await?;
-            if plan.manifests.len() + pending.len() + manifest.children().len() > MAX_MANIFESTS {
+            if copy.manifests.len() + pending.len() + manifest.children().len() > MAX_MANIFESTS {
                 return Err(too_many_manifests());
             }
             for child in manifest.children() {
-                pending.push((plan.source.manifest(child.digest).await?, child.platform.clone()));
+                pending.push((copy.source.manifest(child.digest).await?, child.platform.clone()));
             }
-            plan.add(extent, &manifest, machine.as_ref(), wanted);
+            copy.add(extent, &manifest, machine.as_ref(), wanted);
         }
-        Ok(plan)
+        Ok(copy)
     }
 
     fn add(&mut self, extent: Extent, manifest: &Manifest, machine: Option<&Machine>, wanted: &[Platform]) {

@@ -30,7 +30,7 @@ pub(super) enum Action {
 }
 
 #[derive(Debug)]
-pub(super) struct Plan {
+pub(super) struct HostsPlan {
     /// In the order of the hosts.
     pub courses: Vec<Course>,
     pub endpoint: Endpoint,
@@ -83,7 +83,12 @@ struct Seen<'a> {
 }
 
 /// `facts` has an entry for each host, which is `None` if it could not be read. Then there is no plan.
-pub(super) fn decide(spec: &Spec, facts: &[Option<Facts>], version: &str, prunes: bool) -> Result<Plan, Vec<Problem>> {
+pub(super) fn decide(
+    spec: &Spec,
+    facts: &[Option<Facts>],
+    version: &str,
+    prunes: bool,
+) -> Result<HostsPlan, Vec<Problem>> {
     let (mut seen, mut problems) = (Vec::new(), Vec::new());
     for (host, facts) in spec.hosts.iter().zip(facts).filter_map(|(host, facts)| Some((host, facts.as_ref()?))) {
         match standing(spec, host, facts) {
@@ -112,7 +117,7 @@ pub(super) fn decide(spec: &Spec, facts: &[Option<Facts>], version: &str, prunes
         };
         Course { action, resets: action != Action::Keep && matches!(it.standing, Standing::Unfinished(_)) }
     };
-    Ok(Plan { courses: seen.iter().enumerate().map(course).collect(), endpoint, departed })
+    Ok(HostsPlan { courses: seen.iter().enumerate().map(course).collect(), endpoint, departed })
 }
 
 fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String> {

@@ -19,18 +19,18 @@ const SOUND_WATCH: Duration = Duration::from_secs(1);
 type Changes = BoxStream<'static, ApiResult<WatchEvent>>;
 
 /// News of one target.
-pub(super) enum Sighting {
+pub(super) enum Observation {
     Present(Value),
     /// It does not exist. Its last state is known if a watch saw it go.
     Absent(Option<Value>),
 }
 
-/// The sightings of `targets`, each under the number that came with it. The stream never ends, and has no deadline
+/// The observations of `targets`, each under the number that came with it. The stream never ends, and has no deadline
 /// but that of its requests.
 pub(super) fn follow<'a>(
     cluster: &Cluster,
     targets: impl IntoIterator<Item = (usize, &'a Target)>,
-) -> impl Stream<Item = Result<(usize, Sighting)>> + Unpin + 'static {
+) -> impl Stream<Item = Result<(usize, Observation)>> + Unpin + 'static {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (number, target) in targets {
         groups.entry((&target.resource, &target.id.namespace)).or_default().push((number, target));
@@ -54,7 +54,7 @@ struct Feed {
     backoff: Backoff,
     /// How long to rest before the next request.
     rest: Duration,
-    unsent: VecDeque<(usize, Sighting)>,
+    unsent: VecDeque<(usize, Observation)>,
 }
 
 struct Member {
@@ -94,10 +94,10 @@ impl Feed {
         }
     }
 
-    async fn next(&mut self) -> Result<(usize, Sighting)> {
+    async fn next(&mut self) -> Result<(usize, Observation)> {
         loop {
-            if let Some(sighting) = self.unsent.pop_front() {
-                return Ok(sighting);
+            if let Some(observation) = self.unsent.pop_front() {
+                return Ok(observation);
             }
             if let Some((watch, opened)) = self.watch.take() {
                 self.listen(watch, opened).await;
@@ -150,12 +150,12 @@ impl Feed {
         self.version = object["metadata"]["resourceVersion"].as_str().map(Into::into);
         let Some(member) = self.members.get(text(&object["metadata"]["name"])) else { return };
         let order = version_of(object).zip(member.known).map(|(version, known)| version.cmp(&known));
-        let sighting = match event {
-            WatchEvent::Changed(object) if order.is_none_or(|order| order.is_gt()) => Sighting::Present(object),
-            WatchEvent::Deleted(object) if order.is_none_or(|order| order.is_ge()) => Sighting::Absent(Some(object)),
+        let observation = match event {
+            WatchEvent::Changed(object) if order.is_none_or(|order| order.is_gt()) => Observation::Present(object),
+            WatchEvent::Deleted(object) if order.is_none_or(|order| order.is_ge()) => Observation::Absent(Some(object)),
             _ => return,
         };
-        self.unsent.push_back((member.number, sighting));
+        self.unsent.push_back((member.number, observation));
     }
 
     async fn list(&mut self) -> Result<()> {
@@ -171,7 +171,7 @@ impl Feed {
         };
         let mut found: HashMap<_, _> =
             items.into_iter().map(|item| (text(&item["metadata"]["name"]).to_owned(), item)).collect();
-        self.unsent.extend(self.members.iter().map(|(name, member)| member.sighting(found.remove(name))));
+        self.unsent.extend(self.members.iter().map(|(name, member)| member.observation(found.remove(name))));
         if self.method != Method::Watch || version.is_none() {
             self.rest = POLL_INTERVAL;
         }
@@ -182,7 +182,7 @@ impl Feed {
     async fn get_each(&mut self) -> Result<()> {
         for (name, member) in &self.members {
             let id = self.resource.id(self.namespace.as_deref(), name);
-            self.unsent.push_back(member.sighting(self.cluster.get(&self.resource, &id).await?));
+            self.unsent.push_back(member.observation(self.cluster.get(&self.resource, &id).await?));
         }
         self.rest = POLL_INTERVAL;
         Ok(())
@@ -190,8 +190,8 @@ impl Feed {
 }
 
 impl Member {
-    fn sighting(&self, object: Option<Value>) -> (usize, Sighting) {
-        (self.number, object.map_or(Sighting::Absent(None), Sighting::Present))
+    fn observation(&self, object: Option<Value>) -> (usize, Observation) {
+        (self.number, object.map_or(Observation::Absent(None), Observation::Present))
     }
 }
 

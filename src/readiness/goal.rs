@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::columns::Expected;
-use super::feed::Sighting;
+use super::feed::Observation;
 use super::fields::{condition, conditions, is_terminating, items, text, true_condition};
 use super::status::{self, pod};
 use super::{Readiness, Target, Verdict, claim, contract};
@@ -60,17 +60,17 @@ impl Goal<'_> {
         tracked
     }
 
-    pub fn update(self, tracked: &mut Tracked, sighting: Sighting) {
+    pub fn update(self, tracked: &mut Tracked, observation: Observation) {
         let uid = |object: &Value| object["metadata"]["uid"].clone();
         let live = &mut tracked.target.live;
-        match (self, sighting) {
+        match (self, observation) {
             (Self::Gone, _) if tracked.is_absent => {}
             // A successor of the same name is somebody else's business.
-            (Self::Gone, Sighting::Present(new)) if live.as_ref().is_some_and(|old| uid(old) != uid(&new)) => {
+            (Self::Gone, Observation::Present(new)) if live.as_ref().is_some_and(|old| uid(old) != uid(&new)) => {
                 tracked.is_absent = true;
             }
-            (_, Sighting::Present(object)) => (tracked.is_absent, *live) = (false, Some(object)),
-            (_, Sighting::Absent(last)) => (tracked.is_absent, *live) = (true, last.or(live.take())),
+            (_, Observation::Present(object)) => (tracked.is_absent, *live) = (false, Some(object)),
+            (_, Observation::Absent(last)) => (tracked.is_absent, *live) = (true, last.or(live.take())),
         }
         self.judge(tracked);
     }

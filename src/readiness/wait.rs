@@ -91,7 +91,7 @@ impl<'a> Wait<'a> {
         self.take_in(findings);
         (0..self.objects.len()).for_each(|number| self.tell(number, None));
 
-        let mut sightings = feed::follow(self.cluster, self.unfinished().map(|(number, it)| (number, &it.target)));
+        let mut observations = feed::follow(self.cluster, self.unfinished().map(|(number, it)| (number, &it.target)));
         let mut look = pin!(Fuse::terminated());
         let mut pauses = Backoff::new(500, 15_000);
         let mut next_look = Instant::now() + pauses.next_pause();
@@ -102,9 +102,9 @@ impl<'a> Wait<'a> {
             tokio::select! {
                 // At the deadline a feed knows best whether the server was the trouble.
                 biased;
-                Some(news) = sightings.next() => match news {
-                    Ok((number, sighting)) => {
-                        self.goal.update(&mut self.objects[number], sighting);
+                Some(news) = observations.next() => match news {
+                    Ok((number, observation)) => {
+                        self.goal.update(&mut self.objects[number], observation);
                         self.tell(number, None);
                     }
                     Err(error) if error.kind() == ErrorKind::Timeout => return Err(self.timeout(Some(error)).await),
