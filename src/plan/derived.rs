@@ -145,7 +145,8 @@ impl Update<'_> {
             in_annotation("autoscaling.alpha.kubernetes.io/metrics"),
             in_annotation("autoscaling.alpha.kubernetes.io/behavior"),
         );
-        let settings: [(&[&[&str]], &[&[&str]]); 2] = [
+        type Paths<'a> = &'a [&'a [&'a str]];
+        let settings: [(Paths, Paths); 2] = [
             (&[&["spec", "targetCPUUtilizationPercentage"], &metrics], &[&["spec", "metrics"]]),
             (&[&behavior], &[&["spec", "behavior"]]),
         ];

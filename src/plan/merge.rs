@@ -139,7 +139,7 @@ fn fields_of(desired: &Value, stored: &Value, owned: &Value) -> Value {
                     && match value {
                         Value::Array(items) => items.is_empty() && (stored[name] != *value || has_parts(&owned[&key])),
                         Value::Object(map) => {
-                            !map.is_empty() && !stored[name].as_object().is_some_and(|it| !it.is_empty())
+                            !map.is_empty() && stored[name].as_object().is_none_or(|it| it.is_empty())
                         }
                         _ => false,
                     };
