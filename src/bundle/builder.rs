@@ -15,27 +15,38 @@ use super::{Blobs, BundleLocation, BundledFile, Contents, Platform, archive, ima
 use crate::error::{Error, Location, Result};
 use crate::fetch::{Digest, Extent, Fetcher, blocking};
 
-/// What goes into a bundle. The same files, images and platforms give the same digest, in any order.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct BundleBuilder {
-    name: String,
-    platforms: BTreeSet<Platform>,
-    files: Vec<NewFile>,
-    images: Vec<String>,
-    image_archives: Vec<PathBuf>,
-    /// The owners of temporary files that the others name.
-    kept: Vec<Arc<dyn Any + Send + Sync>>,
+deployer_core::declare! {
+    /// What goes into a bundle. The same files, images and platforms give the same digest, in any order.
+    #[derive(Clone, Debug)]
+    #[must_use]
+    pub struct BundleBuilder for (BundleBuilder) {
+        name: String,
+        platforms: BTreeSet<Platform>,
+        /// Adds a file.
+        files: Vec<NewFile> => file(file: NewFile) += file,
+        /// Adds an image from a registry, named as in a pod. One that is named by its digest is taken whole, with all
+        /// of its platforms, since anything less would have another digest.
+        images: Vec<String> => image(reference: impl Into<String>) += reference.into(),
+        /// Adds every image in a tar archive, as `docker save` or `ctr images export` writes it. An image that is found
+        /// there is not asked of its registry.
+        image_archives: Vec<PathBuf> => image_archive(path: impl Into<PathBuf>) += path.into(),
+        /// The owners of temporary files that the others name.
+        kept: Vec<Arc<dyn Any + Send + Sync>>,
+    }
 }
 
-/// A file for a bundle.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct NewFile {
-    path: String,
-    content: Content,
-    platform: Option<Platform>,
-    executable: bool,
+deployer_core::declare! {
+    /// A file for a bundle.
+    #[derive(Clone, Debug)]
+    #[must_use]
+    pub struct NewFile for (NewFile) {
+        path: String,
+        content: Content,
+        /// Makes it content for one platform. Others may have files of their own at the same path.
+        platform: Option<Platform> => platform(platform: Platform) = Some(platform),
+        /// Marks it as a program.
+        executable: bool => executable() = true,
+    }
 }
 
 #[derive(Clone)]
@@ -64,18 +75,6 @@ impl NewFile {
         Self { path: path.into(), content: Content::Bytes(bytes.into()), platform: None, executable: false }
     }
 
-    /// Makes it content for one platform. Others may have files of their own at the same path.
-    pub fn platform(mut self, platform: Platform) -> Self {
-        self.platform = Some(platform);
-        self
-    }
-
-    /// Marks it as a program.
-    pub fn executable(mut self) -> Self {
-        self.executable = true;
-        self
-    }
-
     async fn stage(self, fetcher: &Fetcher) -> Result<(BundledFile, Extent)> {
         let content = match self.content {
             Content::Path(source) => blocking(move || Extent::of_file(&source)).await?,
@@ -101,26 +100,6 @@ impl BundleBuilder {
     /// Adds a platform to take images for. With none, the bundle is for `linux/amd64`.
     pub fn platform(mut self, platform: Platform) -> Self {
         self.platforms.insert(platform);
-        self
-    }
-
-    /// Adds a file.
-    pub fn file(mut self, file: NewFile) -> Self {
-        self.files.push(file);
-        self
-    }
-
-    /// Adds an image from a registry, named as in a pod. One that is named by its digest is taken whole, with all
-    /// of its platforms, since anything less would have another digest.
-    pub fn image(mut self, reference: impl Into<String>) -> Self {
-        self.images.push(reference.into());
-        self
-    }
-
-    /// Adds every image in a tar archive, as `docker save` or `ctr images export` writes it. An image that is found
-    /// there is not asked of its registry.
-    pub fn image_archive(mut self, path: impl Into<PathBuf>) -> Self {
-        self.image_archives.push(path.into());
         self
     }
 

@@ -8,13 +8,19 @@ use crate::event::{Event, Observer};
 use crate::fetch::registry::Reference;
 use crate::fetch::{FetchOptions, Fetcher, without_secrets};
 
-/// A bundle's file, or its `oci://registry/path[:tag|@digest]`, and how to get there.
-#[derive(Clone)]
-pub struct BundleLocation {
-    name: Name,
-    options: FetchOptions,
-    observer: Observer,
-    pub(super) digest: Option<String>,
+deployer_core::declare! {
+    /// A bundle's file, or its `oci://registry/path[:tag|@digest]`, and how to get there.
+    #[derive(Clone)]
+    pub struct BundleLocation for (BundleLocation) {
+        name: Name,
+        /// Sets the credentials, certificates and cache, for the bundle and for its images. Credentials that name no
+        /// host are for the bundle's registry, or if it is a file, for the one that its images are pushed to.
+        options: FetchOptions => options(options: FetchOptions) = options,
+        /// Calls `observe` with progress and warnings.
+        observer: Observer => on_event(observe: impl Fn(&Event) + Send + Sync + 'static) = Observer::new(observe),
+        /// Refuses a bundle with any other digest.
+        pub(super) digest: Option<String> => digest(digest: impl Into<String>) = Some(digest.into()),
+    }
 }
 
 #[derive(Clone)]
@@ -31,28 +37,6 @@ pub(super) enum Place {
 impl BundleLocation {
     fn new(name: Name) -> Self {
         Self { name, options: FetchOptions::new(), observer: Observer::default(), digest: None }
-    }
-
-    /// Sets the credentials, certificates and cache, for the bundle and for its images. Credentials that name no
-    /// host are for the bundle's registry, or if it is a file, for the one that its images are pushed to.
-    #[must_use]
-    pub fn options(mut self, options: FetchOptions) -> Self {
-        self.options = options;
-        self
-    }
-
-    /// Refuses a bundle with any other digest.
-    #[must_use]
-    pub fn digest(mut self, digest: impl Into<String>) -> Self {
-        self.digest = Some(digest.into());
-        self
-    }
-
-    /// Calls `observe` with progress and warnings.
-    #[must_use]
-    pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.observer = Observer::new(observe);
-        self
     }
 
     pub(super) fn place(&self) -> Result<Place> {

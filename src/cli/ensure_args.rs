@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use deployer::{App, OutputField, Report, Validation, WaitFor};
 
 use super::output::Format;
@@ -98,18 +99,16 @@ struct ObjectArgs {
     #[arg(long, value_name = "KIND:PATH")]
     ignore_field: Vec<String>,
     /// What an unknown field is: an error, or left out with a warning
-    #[arg(long, value_enum, default_value_t = Strictness::Strict, value_name = "HOW")]
-    validate: Strictness,
+    #[arg(long, value_parser = validation(), default_value = "strict", value_name = "HOW")]
+    validate: Validation,
     /// Delete and create an object whose immutable field changed
     #[arg(long)]
     recreate: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Strictness {
-    #[value(alias = "true")]
-    Strict,
-    Warn,
+fn validation() -> impl TypedValueParser<Value = Validation> {
+    let names = PossibleValuesParser::new([PossibleValue::new("strict").alias("true"), "warn".into()]);
+    names.map(|name| if name == "warn" { Validation::Warn } else { Validation::Strict })
 }
 
 #[derive(clap::Args)]
@@ -155,10 +154,7 @@ impl EnsureArgs {
         app = waiting.contract_kind.iter().fold(app, App::contract_kind);
         app = objects.ignore_field.iter().fold(app, App::ignore_field);
         app = release.history_max.into_iter().fold(app, App::history_max);
-        app = app.validation(match objects.validate {
-            Strictness::Strict => Validation::Strict,
-            Strictness::Warn => Validation::Warn,
-        });
+        app = app.validation(objects.validate);
         Ok(switch_on(
             app,
             &[

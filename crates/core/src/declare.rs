@@ -27,8 +27,8 @@ macro_rules! declare {
             $(#[doc = $doc])* #$shared $(#[serde $serde])? $(#[schemars $schemars])?
             pub $field: $type,
         )*)*}
-        $(declare!(@impl [$($($builder $(<$generic>)?),+)?] {$(
-            declare!(@method (Builder.options) [$($doc)*] $field $($method $parameters $operator $value)?);
+        $($crate::declare!(@impl [$($($builder $(<$generic>)?),+)?] {$(
+            $crate::declare!(@method (Builder.options) [$($doc)*] $field $($method $parameters $operator $value)?);
         )*});)*
     };
     (
@@ -40,8 +40,8 @@ macro_rules! declare {
     ) => {
         $(#[$attribute])*
         $visibility struct $name {$($(#[doc = $doc])* $field_visibility $field: $type,)*}
-        declare!(@impl $builder {$(
-            declare!(@method $builder [$($doc)*] $field $($method $parameters $operator $value)?);
+        $crate::declare!(@impl $builder {$(
+            $crate::declare!(@method $builder [$($doc)*] $field $($method $parameters $operator $value)?);
         )*});
     };
     (@impl ($builder:ident $(.$holder:ident)?) $methods:tt) => { impl $builder $methods };
@@ -56,7 +56,7 @@ macro_rules! declare {
         $(#[doc = $doc])*
         #[must_use = "it returns the builder"]
         pub fn $method(mut self, $($parameter)*) -> Self {
-            declare!(@store self$(.$holder)?.$field, $operator $value);
+            $crate::declare!(@store self$(.$holder)?.$field, $operator $value);
             self
         }
     };

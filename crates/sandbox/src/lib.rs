@@ -52,45 +52,27 @@ use deployer_core::error::{Error, ErrorKind, Result};
 /// How often a change is looked for where nothing announces it.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The settings of a [`Sandbox`] that has not started yet.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Builder {
-    dir: Option<PathBuf>,
-    programs: Option<PathBuf>,
-    simulate_workloads: bool,
-    timeout: Duration,
+deployer_core::declare! {
+    /// The settings of a [`Sandbox`] that has not started yet.
+    #[derive(Clone, Debug)]
+    #[must_use]
+    pub struct Builder for (Builder) {
+        /// Puts the kubeconfig and the logs in `dir`, where the logs stay afterwards.
+        ///
+        /// The folder must be missing, empty, or left by an earlier sandbox. The default is a temporary one.
+        dir: Option<PathBuf> => dir(dir: impl Into<PathBuf>) = Some(dir.into()),
+        /// Looks for the servers in `dir` alone, instead of in `KUBEBUILDER_ASSETS` and on `PATH`.
+        programs: Option<PathBuf> => programs(dir: impl Into<PathBuf>) = Some(dir.into()),
+        /// Writes the status that a healthy cluster would, or the one that [`SIMULATE_ANNOTATION`] asks for.
+        ///
+        /// The sandbox has no nodes, so without this no workload ever gets ready.
+        simulate_workloads: bool => simulate_workloads(simulate: bool) = simulate,
+        /// How long each server may take to get ready. The default is two minutes.
+        timeout: Duration => timeout(timeout: Duration) = timeout,
+    }
 }
 
 impl Builder {
-    /// Puts the kubeconfig and the logs in `dir`, where the logs stay afterwards.
-    ///
-    /// The folder must be missing, empty, or left by an earlier sandbox. The default is a temporary one.
-    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.dir = Some(dir.into());
-        self
-    }
-
-    /// Looks for the servers in `dir` alone, instead of in `KUBEBUILDER_ASSETS` and on `PATH`.
-    pub fn programs(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.programs = Some(dir.into());
-        self
-    }
-
-    /// Writes the status that a healthy cluster would, or the one that [`SIMULATE_ANNOTATION`] asks for.
-    ///
-    /// The sandbox has no nodes, so without this no workload ever gets ready.
-    pub fn simulate_workloads(mut self, simulate: bool) -> Self {
-        self.simulate_workloads = simulate;
-        self
-    }
-
-    /// How long each server may take to get ready. The default is two minutes.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
-    }
-
     /// Starts the servers, and returns when they are ready.
     pub async fn start(self) -> Result<Sandbox> {
         let programs = Programs::find(self.programs.as_deref())?;

@@ -26,28 +26,32 @@ use crate::hosts::spec::{HookPoint, Spec};
 use crate::hosts::{self, Build, ClusterSummary, HostChange, Journal, Payload, counted};
 use status::Tracker;
 
-/// Takes the hosts under a stack's `cluster` to a running cluster with the stack's steps in it.
-///
-/// ```no_run
-/// use deployer::stack::{ClusterBuild, Stack};
-///
-/// # async fn install() -> Result<(), deployer::Error> {
-/// let stack = Stack::from_file("site.yaml")?.on_event(|event| eprintln!("{event:?}"));
-/// let report = ClusterBuild::new(stack, "platform.tar").kubeconfig_out("admin.conf").ensure().await?;
-/// println!("{:?}", report.cluster);
-/// # Ok(())
-/// # }
-/// ```
-///
-/// The stack's own settings hold for the build too: its variables, its observer, [`dry_run`](Stack::dry_run), and its
-/// [`timeout`](Stack::timeout) for each wait.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ClusterBuild {
-    stack: Stack,
-    bundle: BundleLocation,
-    prunes_hosts: bool,
-    kubeconfig_out: Option<PathBuf>,
+deployer_core::declare! {
+    /// Takes the hosts under a stack's `cluster` to a running cluster with the stack's steps in it.
+    ///
+    /// ```no_run
+    /// use deployer::stack::{ClusterBuild, Stack};
+    ///
+    /// # async fn install() -> Result<(), deployer::Error> {
+    /// let stack = Stack::from_file("site.yaml")?.on_event(|event| eprintln!("{event:?}"));
+    /// let report = ClusterBuild::new(stack, "platform.tar").kubeconfig_out("admin.conf").ensure().await?;
+    /// println!("{:?}", report.cluster);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// The stack's own settings hold for the build too: its variables, its observer, [`dry_run`](Stack::dry_run), and its
+    /// [`timeout`](Stack::timeout) for each wait.
+    #[derive(Clone, Debug)]
+    #[must_use]
+    pub struct ClusterBuild for (ClusterBuild) {
+        stack: Stack,
+        bundle: BundleLocation,
+        /// Drains, removes and resets the hosts that have left the file.
+        prunes_hosts: bool => prune_hosts() = true,
+        /// Writes the administrator's kubeconfig here, for its owner alone, as soon as there is a cluster.
+        kubeconfig_out: Option<PathBuf> => kubeconfig_out(path: impl Into<PathBuf>) = Some(path.into()),
+    }
 }
 
 /// What a [`ClusterBuild`] did.
@@ -77,18 +81,6 @@ impl ClusterBuild {
     /// `bundle` has the hosts' programs and images, and the charts of the steps.
     pub fn new(stack: Stack, bundle: impl Into<BundleLocation>) -> Self {
         Self { stack, bundle: bundle.into(), prunes_hosts: false, kubeconfig_out: None }
-    }
-
-    /// Drains, removes and resets the hosts that have left the file.
-    pub fn prune_hosts(mut self) -> Self {
-        self.prunes_hosts = true;
-        self
-    }
-
-    /// Writes the administrator's kubeconfig here, for its owner alone, as soon as there is a cluster.
-    pub fn kubeconfig_out(mut self, path: impl Into<PathBuf>) -> Self {
-        self.kubeconfig_out = Some(path.into());
-        self
     }
 
     /// Does whatever the hosts turn out to lack. After a failure, the same call goes on from there.
