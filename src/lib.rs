@@ -37,6 +37,7 @@ mod hosts;
 mod patch;
 mod readiness;
 mod release;
+mod render;
 mod source;
 mod spec;
 pub mod stack;

@@ -1,6 +1,7 @@
 //! Helm charts.
 
 use serde::Serialize;
+use tracing::{Instrument, info_span};
 
 use super::{App, Deployer};
 use crate::chart::Values;
@@ -80,7 +81,8 @@ impl Deployer {
     pub async fn ensure_chart(&self, app: ChartApp) -> Result<Report> {
         let release = app.open(self)?;
         let source = Source::Chart(Box::new(app.inputs()), app.patches);
-        let mut ensuring = Box::pin(release.ensure(std::future::ready(Ok(source))));
+        let mut ensuring = Box::pin(release.ensure(std::future::ready(Ok(source))))
+            .instrument(info_span!("ensure_chart", release = release.name));
         // Most charts ask for the version, and now it costs no round trip of its own.
         let outcome = tokio::select! {
             biased;

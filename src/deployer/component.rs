@@ -1,14 +1,13 @@
 //! Components.
 
 use serde::Serialize;
+use tracing::{Instrument, info_span};
 
-use super::{App, Deployer};
-use crate::component::{self, Component, RenderedComponent, Settings};
+use super::{App, Deployer, TemplateOptions};
+use crate::component::{Component, Settings};
 use crate::error::Result;
-use crate::fetch::blocking;
-use crate::manifest::{self, Object};
-use crate::patch::apply_layers;
-use crate::release::{self, Content, Source};
+use crate::manifest;
+use crate::release::{Content, Source};
 use crate::report::Report;
 
 /// A component and its settings, as the release of a name. Hand it to [`Deployer::ensure_component`].
@@ -47,24 +46,7 @@ impl ComponentApp {
 
     /// The final YAML, Secrets included. It needs no cluster.
     pub async fn render(&self) -> Result<String> {
-        Ok(manifest::to_yaml(&self.objects().await?))
-    }
-
-    pub(crate) async fn objects(&self) -> Result<Vec<Object>> {
-        self.check()?;
-        release::check_name(self.release_name())?;
-        Ok(self.content(self.offline_namespace()).await?.objects)
-    }
-
-    async fn content(&self, namespace: &str) -> Result<Content> {
-        let (app, namespace) = (self.clone(), namespace.to_owned());
-        blocking(move || {
-            let RenderedComponent { name, version, description, settings, mut objects } =
-                component::render(&app.source.component, &app.source.settings, app.release_name(), &namespace)?;
-            apply_layers(&app.patches, &mut objects, &namespace)?;
-            Ok(Content { name, version, description, settings, objects })
-        })
-        .await
+        Ok(manifest::to_yaml(&self.install_objects(TemplateOptions::new()).await?))
     }
 }
 
@@ -72,7 +54,15 @@ impl Deployer {
     /// Installs the component, upgrades it if it renders differently now, or else puts back what has drifted.
     pub async fn ensure_component(&self, app: ComponentApp) -> Result<Report> {
         let release = app.open(self)?;
-        let source = async { app.content(&release.namespace).await.map(Source::Content) };
-        release.finish(Box::pin(release.ensure(source)).await).await
+        let source = app.render_offline(&release.namespace, TemplateOptions::new(), |it: Content| {
+            Ok(Source::Content(Box::new(it)))
+        });
+        release
+            .finish(
+                Box::pin(release.ensure(source))
+                    .instrument(info_span!("ensure_component", release = release.name))
+                    .await,
+            )
+            .await
     }
 }

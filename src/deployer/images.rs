@@ -4,30 +4,27 @@ use std::collections::BTreeSet;
 
 use super::{ChartApp, ComponentApp, TemplateOptions, Yaml};
 use crate::error::Result;
-use crate::event::Observer;
-use crate::fetch::blocking;
-use crate::manifest::{self, Object};
+use crate::manifest::Object;
 use crate::patch::{ImageRef, images_of};
 
 impl Yaml {
     /// The images of the objects after patches, sorted and in full. It needs no cluster.
     pub async fn images(&self) -> Result<Vec<String>> {
-        images_in(&self.objects(&Observer::default()).await?)
+        images_in(&self.install_objects(TemplateOptions::new()).await?)
     }
 }
 
 impl ComponentApp {
     /// The images of the component after patches, sorted and in full. It needs no cluster.
     pub async fn images(&self) -> Result<Vec<String>> {
-        images_in(&self.objects().await?)
+        images_in(&self.install_objects(TemplateOptions::new()).await?)
     }
 }
 
 impl ChartApp {
     /// The images in what [`template`](Self::template) gives for `options`, sorted and in full.
     pub async fn images(&self, options: TemplateOptions) -> Result<Vec<String>> {
-        let (text, label) = (self.template(options).await?, format!("the release {}", self.release_name()));
-        blocking(move || images_in(&manifest::parse(&text, &label)?)).await
+        images_in(&self.template_objects(options).await?)
     }
 }
 

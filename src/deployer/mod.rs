@@ -4,6 +4,7 @@ mod app;
 mod chart;
 mod component;
 mod images;
+mod offline;
 mod releases;
 mod template;
 mod yaml;

@@ -1,4 +1,5 @@
 //! Releases that exist, whether we or Helm made them.
+use tracing::{Instrument, info_span};
 
 use super::Deployer;
 use crate::error::Result;
@@ -73,18 +74,22 @@ impl Deployer {
     /// Makes a new revision with the content of `revision`, or of the last earlier one that was deployed.
     pub async fn rollback(&self, release: impl Into<ReleaseRef>, revision: Option<u32>) -> Result<Report> {
         let release = release.into().open(self)?;
-        release.finish(Box::pin(release.rollback(revision)).await).await
+        release
+            .finish(
+                Box::pin(release.rollback(revision)).instrument(info_span!("rollback", release = release.name)).await,
+            )
+            .await
     }
 
     /// Runs the chart's `test` hooks.
     pub async fn test(&self, release: impl Into<ReleaseRef>) -> Result<Report> {
         let release = release.into().open(self)?;
-        release.finish(Box::pin(release.test()).await).await
+        release.finish(Box::pin(release.test()).instrument(info_span!("test", release = release.name)).await).await
     }
 
     /// Deletes the release's objects and records, but keeps what holds data. An absent release is no failure.
     pub async fn remove(&self, release: impl Into<ReleaseRef>) -> Result<Report> {
         let release = release.into().open(self)?;
-        release.finish(Box::pin(release.remove()).await).await
+        release.finish(Box::pin(release.remove()).instrument(info_span!("remove", release = release.name)).await).await
     }
 }

@@ -1,27 +1,22 @@
 //! Renders a chart with no cluster.
 
 use super::ChartApp;
-use crate::chart::{self, Chart, Listing, OfflineCluster, RenderOptions};
+use crate::chart::Listing;
 use crate::error::Result;
 use crate::event::{Event, Observer};
-use crate::fetch::blocking;
-use crate::manifest::{self, Object};
-use crate::patch;
-use crate::release::{CrdPolicy, check_name};
+use crate::manifest::Rendered;
 
 /// What [`ChartApp::template`] assumes about the cluster, and which documents it gives.
 #[derive(Clone, Default)]
 pub struct TemplateOptions {
-    kube_version: Option<String>,
-    api_versions: Vec<String>,
-    show_only: Vec<String>,
-    include_crds: bool,
-    no_hooks: bool,
-    skip_tests: bool,
-    is_upgrade: bool,
-    /// Whether it previews an install, and so refuses what that refuses.
-    is_preview: bool,
-    observer: Observer,
+    pub(super) kube_version: Option<String>,
+    pub(super) api_versions: Vec<String>,
+    pub(super) show_only: Vec<String>,
+    pub(super) include_crds: bool,
+    pub(super) no_hooks: bool,
+    pub(super) skip_tests: bool,
+    pub(super) is_upgrade: bool,
+    pub(super) observer: Observer,
 }
 
 impl TemplateOptions {
@@ -85,6 +80,10 @@ impl TemplateOptions {
         self.observer = Observer::new(observe);
         self
     }
+
+    pub(crate) fn reporting_to(observer: &Observer) -> Self {
+        Self { observer: observer.clone(), ..Self::new() }
+    }
 }
 
 impl ChartApp {
@@ -102,59 +101,22 @@ impl ChartApp {
     /// # Ok(()) }
     /// ```
     pub async fn template(&self, options: TemplateOptions) -> Result<String> {
-        self.check()?;
-        check_name(self.release_name())?;
-        let chart = self.source.chart.load_for_one_use(&options.observer).await?;
-        let app = self.clone();
-        blocking(move || app.print(chart, &options)).await
+        let patterns = options.show_only.clone();
+        let print = move |rendered| listing(&rendered, &patterns);
+        self.clone().render_offline(self.offline_namespace(), options, print).await
     }
 
     /// The final YAML of an install, with CRDs, hooks and Secrets. It needs no cluster, so `lookup` finds nothing.
     pub async fn render(&self) -> Result<String> {
-        self.template(self.install_options()).await
-    }
-
-    /// The objects of [`render`](Self::render).
-    pub(crate) async fn objects(&self, observer: &Observer) -> Result<Vec<Object>> {
-        let text = self.template(TemplateOptions { observer: observer.clone(), ..self.install_options() }).await?;
-        let label = format!("the release {}", self.release_name());
-        blocking(move || manifest::parse(&text, &label)).await
-    }
-
-    fn install_options(&self) -> TemplateOptions {
-        TemplateOptions {
-            include_crds: self.options.crds != CrdPolicy::Skip,
-            no_hooks: self.options.no_hooks,
-            is_preview: true,
-            ..TemplateOptions::new()
-        }
-    }
-
-    fn print(&self, chart: Chart, options: &TemplateOptions) -> Result<String> {
-        let cluster = OfflineCluster::new(options.kube_version.as_deref(), &options.api_versions)?;
-        let release = RenderOptions {
-            name: self.release_name().into(),
-            namespace: self.offline_namespace().into(),
-            revision: 1,
-            is_install: !options.is_upgrade,
-            skip_schema_validation: self.options.skip_schema_validation,
-            // A layer may match nothing else.
-            with_crds: options.include_crds || !self.patches.is_empty(),
-            masker: options.observer.masker().fork(),
+        let print = |rendered: Rendered| {
+            // Unlike `template`, this previews an install, and so refuses what that refuses.
+            rendered.documents().try_for_each(|document| document.value().map(drop))?;
+            listing(&rendered, &[])
         };
-        let values = self.source.values.resolve_with(None, &chart.downloader)?;
-        let mut rendered = chart::render(&chart, &values, &release, &cluster, None)?;
-        // The listing can reuse its memory.
-        drop(chart);
-        rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
-        if options.is_preview {
-            rendered.manifests.iter().chain(&rendered.hooks).try_for_each(|document| document.value().map(drop))?;
-        }
-        if !self.patches.is_empty() {
-            rendered.patch(|objects| patch::apply_layers(&self.patches, objects, &release.namespace))?;
-        }
-        rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
-        let crds = if options.include_crds { &rendered.crds[..] } else { &[] };
-        Listing::new(crds, &rendered.manifests, &rendered.hooks).show(&options.show_only)
+        self.clone().render_offline(self.offline_namespace(), self.as_install(TemplateOptions::new()), print).await
     }
+}
+
+fn listing(rendered: &Rendered, patterns: &[String]) -> Result<String> {
+    Listing::new(&rendered.crds, &rendered.manifests, &rendered.hooks).show(patterns)
 }

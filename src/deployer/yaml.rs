@@ -3,16 +3,17 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::json;
+use tracing::{Instrument, info_span};
 
-use super::{App, Deployer, ReleaseRef};
+use super::offline::Load;
+use super::{App, Deployer, ReleaseRef, TemplateOptions};
 use crate::apply::Run;
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, without_secrets};
-use crate::manifest::{self, Object};
-use crate::patch::apply_layers;
-use crate::release::{self, Content, Mode, Source};
+use crate::manifest::{self, Object, Rendered};
+use crate::release::{self, Mode, Source};
+use crate::render::LoadedSource;
 use crate::report::Report;
 
 const FIELD_MANAGER: &str = "deployer";
@@ -51,7 +52,7 @@ impl Yaml {
         Self::from_bytes("YAML", text.into())
     }
 
-    /// The content of a file, in any Unicode encoding. Errors call it `label`.
+    /// The content of a file, in UTF-8, or in UTF-16 with a byte order mark. Errors call it `label`.
     pub fn from_bytes(label: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
         Self::from_input(Input::Bytes { label: label.into(), bytes: bytes.into() })
     }
@@ -105,15 +106,29 @@ impl Yaml {
 
     /// The final YAML, Secrets included. It needs no cluster.
     pub async fn render(&self) -> Result<String> {
-        Ok(manifest::to_yaml(&self.objects(&Observer::default()).await?))
+        Ok(manifest::to_yaml(&self.install_objects(TemplateOptions::new()).await?))
     }
 
-    pub(crate) async fn objects(&self, observer: &Observer) -> Result<Vec<Object>> {
-        self.check()?;
-        self.clone().into_objects(self.offline_namespace(), observer).await
+    pub(crate) fn check_naming(&self) -> Result<()> {
+        let options = &self.options;
+        let problem = match self.name {
+            Some(_) if options.fields_only => "a release owns whole objects, so it cannot set only some fields",
+            Some(_) if options.field_manager.is_some() => "a release always writes as the field manager `helm`",
+            None if options.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
+            None if options.mode() != Mode::UpgradeIfChanged => {
+                "only a release has revisions, and these objects have no name"
+            }
+            None if options.fields_only && options.create_namespace => {
+                "setting only fields creates nothing, not even a namespace"
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::input(problem))
     }
+}
 
-    async fn into_objects(self, namespace: &str, observer: &Observer) -> Result<Vec<Object>> {
+impl Load for Yaml {
+    async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
         let first_url = self.source.inputs.iter().find_map(|input| match input {
             Input::Url(url) => Some(url.as_str()),
             _ => None,
@@ -137,25 +152,7 @@ impl Yaml {
                 error.with_hint(format!("`deployer remove {name}` removes the whole release"))
             }));
         }
-        let namespace = namespace.to_owned();
-        blocking(move || apply_layers(&self.patches, &mut objects, &namespace).map(|()| objects)).await
-    }
-
-    pub(crate) fn check_naming(&self) -> Result<()> {
-        let options = &self.options;
-        let problem = match self.name {
-            Some(_) if options.fields_only => "a release owns whole objects, so it cannot set only some fields",
-            Some(_) if options.field_manager.is_some() => "a release always writes as the field manager `helm`",
-            None if options.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
-            None if options.mode() != Mode::UpgradeIfChanged => {
-                "only a release has revisions, and these objects have no name"
-            }
-            None if options.fields_only && options.create_namespace => {
-                "setting only fields creates nothing, not even a namespace"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::input(problem))
+        Ok(LoadedSource::Objects(objects))
     }
 }
 
@@ -165,16 +162,23 @@ impl Deployer {
         yaml.check_naming()?;
         if yaml.name.is_some() {
             let release = yaml.open(self)?;
-            let source = async {
-                let objects = yaml.into_objects(&release.namespace, release.run.cluster.observer()).await?;
-                let (name, version, description) = ("yaml".into(), "0.0.0".into(), "Plain objects".into());
-                Ok(Source::Content(Content { name, version, description, settings: json!({}), objects }))
-            };
-            return release.finish(Box::pin(release.ensure(source)).await).await;
+            let options = TemplateOptions::reporting_to(release.run.cluster.observer());
+            let source = yaml.render_offline(&release.namespace, options, |it| Ok(Source::Content(Box::new(it))));
+            return release
+                .finish(
+                    Box::pin(release.ensure(source))
+                        .instrument(info_span!("ensure_yaml", release = release.name))
+                        .await,
+                )
+                .await;
         }
         let may_create_namespace = yaml.options.create_namespace;
         let (run, namespace, objects) = self.read_unnamed(yaml).await?;
-        run.finish(Box::pin(release::ensure_unnamed(&run, objects, &namespace, may_create_namespace)).await)
+        run.finish(
+            Box::pin(release::ensure_unnamed(&run, objects, &namespace, may_create_namespace))
+                .instrument(info_span!("ensure_yaml", namespace))
+                .await,
+        )
     }
 
     /// Deletes the objects, but keeps those that hold data or belong to a release. Absent ones are no failure.
@@ -187,7 +191,11 @@ impl Deployer {
             return self.remove(ReleaseRef { name, options: yaml.options }).await;
         }
         let (run, namespace, objects) = self.read_unnamed(yaml).await?;
-        run.finish(Box::pin(release::remove_unnamed(&run, objects, &namespace)).await)
+        run.finish(
+            Box::pin(release::remove_unnamed(&run, objects, &namespace))
+                .instrument(info_span!("remove_yaml", namespace))
+                .await,
+        )
     }
 
     async fn read_unnamed(&self, yaml: Yaml) -> Result<(Run, String, Vec<Object>)> {
@@ -197,7 +205,9 @@ impl Deployer {
         let manager = yaml.options.field_manager.as_deref().unwrap_or(default_manager);
         let run = self.start(yaml.options.clone().resolve(manager));
         // The files are read while discovery is under way. What is wrong with them is told first.
-        let reading = run.in_time("reading the input", yaml.into_objects(&namespace, run.cluster.observer()));
+        let options = TemplateOptions::reporting_to(run.cluster.observer());
+        let reading =
+            run.in_time("reading the input", yaml.render_offline(&namespace, options, Rendered::into_objects));
         let (objects, discovery) = tokio::try_join!(reading, async { Ok(run.discovery().await) })?;
         discovery.map(|_| (run, namespace, objects))
     }

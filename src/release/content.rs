@@ -1,24 +1,14 @@
 //! What a revision consists of, whichever source it came from.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::hooks::Hook;
 use super::record::{Provenance, Record};
 use super::{Release, digest};
-use crate::chart::{Document, Rendered};
 use crate::error::Result;
-use crate::manifest::{self, Object};
+use crate::manifest::{Object, Package, Rendered, objects_of};
 
-/// Objects that need no cluster to be rendered: a component's, or plain YAML.
-#[derive(Clone)]
-pub(crate) struct Content {
-    /// What stands in the record for the chart.
-    pub name: String,
-    pub version: String,
-    pub description: String,
-    pub settings: Value,
-    pub objects: Vec<Object>,
-}
+pub(crate) type Content = Rendered;
 
 /// A revision that is not stored yet, with its objects parsed.
 pub(super) struct Draft {
@@ -30,18 +20,18 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn of_content(content: Content, release: &Release) -> Self {
-        let Content { name, version, description, settings, objects } = content;
-        let metadata = json!({"apiVersion": "v2", "name": name, "version": version, "description": description});
-        let mut record = Record::new(&release.name, &release.namespace, &json!({"metadata": metadata}), &settings);
-        record.manifest = manifest::to_yaml(&objects);
+    /// From plain YAML or a component, whose output stands in for its inputs.
+    pub fn of_content(rendered: Rendered, release: &Release) -> Result<Self> {
+        let Package { metadata, values } = rendered.package.clone();
+        let record = Record::new(&release.name, &release.namespace, &json!({"metadata": metadata}), &values);
+        let draft = Self::of_rendered(record, rendered)?;
         let provenance = Provenance {
-            inputs: digest(&[metadata.to_string().as_bytes(), record.manifest.as_bytes()]),
-            values: digest(&[settings.to_string().as_bytes()]),
-            secrets: release.run.journal.masker.secrets_in(&[&record.manifest]),
+            inputs: digest(&[metadata.to_string().as_bytes(), draft.record.manifest.as_bytes()]),
+            values: digest(&[values.to_string().as_bytes()]),
+            secrets: release.run.journal.masker.secrets_in(&[&draft.record.manifest]),
             ..Provenance::default()
         };
-        Self { record, provenance, objects, crds: Vec::new() }
+        Ok(Self { provenance, ..draft })
     }
 
     pub fn of_record(record: Record) -> Result<Self> {
@@ -49,12 +39,12 @@ impl Draft {
         Ok(Self { objects: record.objects()?, record, provenance, crds: Vec::new() })
     }
 
-    /// Fills `record` from a chart's output, to which the patch layers have been applied.
+    /// Fills `record` from a source's output, to which the patch layers have been applied.
     pub fn of_rendered(mut record: Record, rendered: Rendered) -> Result<Self> {
         record.hooks = rendered.hooks.iter().map(Hook::of_document).collect::<Result<_>>()?;
         record.manifest = rendered.manifest_text();
         record.info.extend(rendered.notes.map(|notes| ("notes".into(), notes.into())));
-        let (objects, crds) = (objects_of(&rendered.manifests)?, objects_of(&rendered.crds)?);
+        let (objects, crds) = (objects_of(rendered.manifests)?, objects_of(rendered.crds)?);
         Ok(Self { record, provenance: Provenance::default(), objects, crds })
     }
 
@@ -63,12 +53,4 @@ impl Draft {
         let hook_texts = |record: &Record| record.hooks.iter().map(|hook| hook.manifest.clone()).collect::<Vec<_>>();
         self.record.manifest == record.manifest && hook_texts(&self.record) == hook_texts(record)
     }
-}
-
-pub(super) fn objects_of(documents: &[Document]) -> Result<Vec<Object>> {
-    let mut objects = Vec::new();
-    for document in documents {
-        objects.extend(document.objects()?);
-    }
-    Ok(objects)
 }

@@ -5,22 +5,24 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::Value;
 
 use super::answers::LiveClusterView;
-use super::content::{Content, Draft, objects_of};
+use super::content::Draft;
 use super::crds::CrdPolicy;
 use super::history::History;
 use super::record::{Provenance, Record, ReleaseState};
 use super::{Release, digest};
-use crate::chart::{self, Chart, UserValues, Values};
+use crate::chart::{Chart, UserValues, Values};
 use crate::error::{Error, Result};
 use crate::fetch::blocking;
 use crate::generated::Regenerate;
-use crate::manifest::Object;
-use crate::patch::{Patch, apply_layers};
+use crate::manifest::{Object, Rendered};
+use crate::patch::Patch;
+use crate::render;
 use crate::source::ChartSource;
 
 pub(crate) enum Source {
     Chart(Box<ChartInputs>, Vec<Patch>),
-    Content(Content),
+    /// Plain YAML or a component, which need no cluster to be rendered.
+    Content(Box<Rendered>),
 }
 
 #[derive(Clone)]
@@ -37,7 +39,7 @@ pub(crate) struct ChartInputs {
 #[derive(Clone)]
 pub(super) enum Loaded {
     Chart(Arc<LoadedChart>),
-    Content(Arc<Content>),
+    Content(Arc<Rendered>),
 }
 
 pub(super) struct LoadedChart {
@@ -67,7 +69,7 @@ pub(super) struct ChartRun {
 impl Release {
     pub(super) async fn load(&self, source: Source) -> Result<Loaded> {
         Ok(match source {
-            Source::Content(content) => Loaded::Content(Arc::new(content)),
+            Source::Content(content) => Loaded::Content(content.into()),
             Source::Chart(inputs, patches) => {
                 let chart = inputs.source.load(self.run.cluster.observer()).await?;
                 Loaded::Chart(Arc::new(LoadedChart { chart, inputs: *inputs, patches, last_seen: Mutex::default() }))
@@ -79,7 +81,7 @@ impl Release {
         let release = self.clone();
         match loaded.clone() {
             Loaded::Content(content) => {
-                blocking(move || Ok(Inputs::Content(Box::new(Draft::of_content((*content).clone(), &release))))).await
+                blocking(move || Ok(Inputs::Content(Box::new(Draft::of_content((*content).clone(), &release)?)))).await
             }
             Loaded::Chart(loaded) => {
                 let base = carried_values(&loaded.inputs, history)?;
@@ -116,13 +118,8 @@ impl ChartRun {
             values: digest(&[values.to_typed_json().to_string().as_bytes()]),
             ..Provenance::default()
         };
-        let mut crds = Vec::new();
-        if release.options.crds != CrdPolicy::Skip {
-            crds = objects_of(&chart::crds(chart, &values)?)?;
-            // Whether each layer matches something is checked when the whole chart is rendered.
-            let lenient: Vec<Patch> = layers.iter().cloned().map(Patch::optional).collect();
-            apply_layers(&lenient, &mut crds, &release.namespace)?;
-        }
+        let skips_crds = release.options.crds == CrdPolicy::Skip;
+        let crds = if skips_crds { Vec::new() } else { render::crds(chart, &values, layers, &release.namespace)? };
         Ok(Self { loaded, values, provenance, earlier, crds })
     }
 }

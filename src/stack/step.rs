@@ -259,6 +259,6 @@ impl RunContext {
 pub(super) fn from_closure(error: BoxError) -> Error {
     match error.downcast::<Error>() {
         Ok(ours) => *ours,
-        Err(other) => Error::new(ErrorKind::Failed, describe_chain(&*other)),
+        Err(other) => Error::new(ErrorKind::Failed, describe_chain(&*other)).with_source(other),
     }
 }

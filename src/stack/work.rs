@@ -7,9 +7,9 @@ use crate::deployer::{ChartApp, ComponentApp, Deployer, TemplateOptions, Yaml};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::fetch::blocking;
-use crate::manifest::{self, Object};
+use crate::manifest::Object;
 use crate::patch::Patch;
-use crate::release::{CrdPolicy, OwningStack, check_namespace};
+use crate::release::{OwningStack, check_namespace};
 use crate::report::Report;
 use crate::spec::Options;
 
@@ -113,10 +113,11 @@ impl Install {
             Some(namespace) => check_namespace(namespace)?,
             None => *patches = patches.drain(..).map(Patch::in_unknown_namespace).collect(),
         }
+        let options = TemplateOptions::reporting_to(observer);
         match self {
-            Self::Yaml(app) if is_whole => app.check_naming().and(app.objects(observer).await.map(drop)),
+            Self::Yaml(app) if is_whole => app.check_naming().and(app.install_objects(options).await.map(drop)),
             Self::Yaml(app) => app.check_naming().and(app.check()),
-            Self::Component(app) if is_whole => app.objects().await.map(drop),
+            Self::Component(app) if is_whole => app.install_objects(options).await.map(drop),
             Self::Component(app) => {
                 blocking(move || app.check().and(app.source.component.check(&app.source.settings))).await
             }
@@ -138,17 +139,12 @@ impl Install {
 
     /// Its objects after patches, hooks and CRDs included.
     pub async fn render(&self, kube_version: Option<&str>, observer: &Observer) -> Result<Vec<Object>> {
-        match (self, kube_version) {
-            (Self::Yaml(app), _) => app.objects(observer).await,
-            (Self::Component(app), _) => app.objects().await,
-            (Self::Chart(app), None) => app.objects(observer).await,
-            (Self::Chart(app), Some(version)) => {
-                let (release, options) = (&app.options, TemplateOptions::new().kube_version(version));
-                let options = if release.crds == CrdPolicy::Skip { options } else { options.include_crds() };
-                let text = app.template(if release.no_hooks { options.no_hooks() } else { options }).await?;
-                let label = format!("the release {}", app.release_name());
-                blocking(move || manifest::parse(&text, &label)).await
-            }
+        let options =
+            kube_version.into_iter().fold(TemplateOptions::reporting_to(observer), TemplateOptions::kube_version);
+        match self {
+            Self::Yaml(app) => app.install_objects(options).await,
+            Self::Chart(app) => app.install_objects(options).await,
+            Self::Component(app) => app.install_objects(options).await,
         }
     }
 }

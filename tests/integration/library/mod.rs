@@ -1,11 +1,11 @@
-//! What a program sees of a run besides its report: causes, events and spans.
+//! What a program sees of a run besides its report: causes, events, spans and rendered objects.
 
 use std::error::Error;
 use std::io;
 use std::sync::mpsc;
 
-use deployer::{Deployer, Yaml};
-use serde_json::json;
+use deployer::{ChartApp, ComponentApp, Deployer, Patch, TemplateOptions, Yaml};
+use serde_json::{Value, json};
 
 use crate::support::fixtures::config_map;
 use crate::support::{Scratch, Space, block_on};
@@ -59,4 +59,41 @@ fn requests_are_logged_within_the_spans_of_their_run() {
         .env("NO_COLOR", "1")
         .ok()
         .says(r#"ensure_stack{stack="site"}:step{name="first"}"#);
+}
+
+fn write_chart(scratch: &Scratch) {
+    scratch.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0, deprecated: true}");
+    scratch.write("app/crds/kind.yaml", config_map("crd", "{}"));
+    scratch.write("app/templates/plain.yaml", config_map("plain", "{}"));
+    let hook = "{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-install}}}";
+    scratch.write("app/templates/hook.yaml", hook);
+}
+
+#[test]
+fn every_source_renders_to_patched_objects() {
+    let scratch = Scratch::new();
+    write_chart(&scratch);
+    let layer = || Patch::new().label("team", "web");
+    let names = |objects: deployer::Result<Vec<Value>>| {
+        let objects = objects.unwrap();
+        assert!(objects.iter().all(|object| object["metadata"]["labels"]["team"] == "web"));
+        Vec::from_iter(objects.iter().map(|object| object["metadata"]["name"].clone()))
+    };
+    let all = TemplateOptions::new;
+    assert_eq!(names(block_on(Yaml::new(config_map("a", "{}")).patch(layer()).objects(all()))), ["a"]);
+    let component = ComponentApp::new("web", "service").settings(json!({"image": "web:1"})).patch(layer());
+    assert!(names(block_on(component.objects(all()))).contains(&json!("web")));
+    let chart = ChartApp::new("app", scratch.path("app")).patch(layer());
+    assert_eq!(names(block_on(chart.objects(all()))), ["crd", "plain", "hook"]);
+    assert_eq!(names(block_on(chart.objects(all().show_only("templates/p*")))), ["plain"]);
+    assert_eq!(names(block_on(chart.no_hooks().objects(all()))), ["crd", "plain"]);
+}
+
+#[test]
+fn a_step_tells_its_charts_warnings_for_any_version_of_kubernetes() {
+    let scratch = Scratch::new();
+    write_chart(&scratch);
+    scratch.write("stack.yaml", "{apiVersion: deployer/v1, kind: Stack, name: site, steps: [{name: a, chart: app}]}");
+    scratch.deployer("images stack -f stack.yaml").ok().says("the chart app is deprecated");
+    scratch.deployer("images stack -f stack.yaml --kube-version 1.34").ok().says("the chart app is deprecated");
 }

@@ -1,0 +1,101 @@
+//! Renders YAML, charts and components with no cluster.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::{App, ChartApp, ComponentApp, TemplateOptions};
+use crate::chart::{OfflineCluster, RenderOptions, keep_templates};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::fetch::blocking;
+use crate::manifest::{Object, Rendered};
+use crate::release::{CrdPolicy, check_name};
+use crate::render::{self, LoadedSource};
+
+/// An app whose source can be read: any [`Yaml`](super::Yaml), [`ChartApp`] or [`ComponentApp`].
+pub trait Load: Clone + Send + Sync {
+    /// Reads and downloads what a render needs.
+    fn load(self, observer: &Observer) -> impl Future<Output = Result<LoadedSource<'static>>> + Send;
+}
+
+impl Load for ComponentApp {
+    async fn load(self, _: &Observer) -> Result<LoadedSource<'static>> {
+        Ok(LoadedSource::Component(self.source.component, self.source.settings))
+    }
+}
+
+impl Load for ChartApp {
+    async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
+        let chart = self.source.chart.load_for_one_use(observer).await?;
+        blocking(move || {
+            let values = self.source.values.resolve_with(None, &chart.downloader)?;
+            Ok(LoadedSource::Chart(Box::new(Cow::Owned(chart)), Cow::Owned(values)))
+        })
+        .await
+    }
+}
+
+impl<S> App<S>
+where
+    Self: Load,
+{
+    /// The objects of an install after patches, Secrets included. It needs no cluster, so `lookup` finds nothing.
+    ///
+    /// A chart's CRDs come first and its hooks last, unless the app leaves them out. `options` say what a chart
+    /// assumes about the cluster, and where warnings go.
+    pub async fn objects(&self, options: TemplateOptions) -> Result<Vec<Value>> {
+        Ok(self.install_objects(options).await?.into_iter().map(|object| object.body).collect())
+    }
+
+    /// As [`objects`](Self::objects), each with its place in the input.
+    pub(crate) async fn install_objects(&self, options: TemplateOptions) -> Result<Vec<Object>> {
+        self.template_objects(self.as_install(options)).await
+    }
+
+    pub(super) async fn template_objects(&self, options: TemplateOptions) -> Result<Vec<Object>> {
+        let patterns = options.show_only.clone();
+        let objects =
+            move |mut rendered| keep_templates(&mut rendered, &patterns).and_then(|()| rendered.into_objects());
+        self.clone().render_offline(self.offline_namespace(), options, objects).await
+    }
+
+    /// Makes `options` give the CRDs and hooks that an install would have.
+    pub(super) fn as_install(&self, mut options: TemplateOptions) -> TemplateOptions {
+        options.include_crds = self.options.crds != CrdPolicy::Skip;
+        options.no_hooks |= self.options.no_hooks;
+        options
+    }
+
+    /// `finish` gets the result on the thread that rendered it, as printing or parsing it can be heavy work too.
+    pub(super) async fn render_offline<T: Send + 'static>(
+        self,
+        namespace: &str,
+        options: TemplateOptions,
+        finish: impl FnOnce(Rendered) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.check()?;
+        self.name.as_deref().map_or(Ok(()), check_name)?;
+        let cluster = OfflineCluster::new(options.kube_version.as_deref(), &options.api_versions)?;
+        let release = RenderOptions {
+            name: self.release_name().into(),
+            namespace: namespace.into(),
+            revision: 1,
+            is_install: !options.is_upgrade,
+            skip_schema_validation: self.options.skip_schema_validation,
+            // A layer may match nothing else.
+            with_crds: options.include_crds || !self.patches.is_empty(),
+            masker: options.observer.masker().fork(),
+        };
+        let layers = self.patches.clone();
+        let source = self.load(&options.observer).await?;
+        blocking(move || {
+            let mut rendered = render::render(source, &layers, &release, &cluster, None)?;
+            rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
+            rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
+            rendered.crds.retain(|_| options.include_crds);
+            finish(rendered)
+        })
+        .await
+    }
+}

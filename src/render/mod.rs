@@ -1,0 +1,68 @@
+//! Renders any source, and lays the patch layers over it. All of this is synchronous, and belongs off the runtime.
+
+use std::borrow::Cow;
+
+use serde_json::json;
+
+use crate::chart::{self, Chart, ClusterView, RenderOptions, UserValues};
+use crate::component::{self, Component, RenderedComponent, Settings};
+use crate::error::Result;
+use crate::gotemplate::Interceptor;
+use crate::manifest::{Object, Package, Rendered};
+use crate::patch::{Patch, apply_layers};
+
+/// A source that is ready to render: what had to be downloaded for it is at hand.
+pub enum LoadedSource<'a> {
+    /// Plain YAML.
+    Objects(Vec<Object>),
+    /// A component and its settings.
+    Component(Component, Settings),
+    /// A chart and its values.
+    Chart(Box<Cow<'a, Chart>>, Cow<'a, UserValues>),
+}
+
+/// A chart's questions go to `cluster`, and its random draws through `interceptor`. Other sources have neither.
+#[tracing::instrument(skip_all)]
+pub(crate) fn render(
+    source: LoadedSource<'_>,
+    layers: &[Patch],
+    options: &RenderOptions,
+    cluster: &dyn ClusterView,
+    interceptor: Option<&dyn Interceptor>,
+) -> Result<Rendered> {
+    let package = |name: &str, version: &str, description: &str, values| Package {
+        metadata: json!({"apiVersion": "v2", "name": name, "version": version, "description": description}),
+        values,
+    };
+    let rendered = match source {
+        LoadedSource::Objects(objects) => {
+            Rendered::of_objects(objects, package("yaml", "0.0.0", "Plain objects", json!({})))
+        }
+        LoadedSource::Component(component, settings) => {
+            let RenderedComponent { name, version, description, settings, objects } =
+                component::render(&component, &settings, &options.name, &options.namespace)?;
+            Rendered::of_objects(objects, package(&name, &version, &description, settings))
+        }
+        LoadedSource::Chart(chart, values) => chart::render(&chart, &values, options, cluster, interceptor)?,
+    };
+    with_layers(rendered, layers, &options.namespace)
+}
+
+/// The objects that [`render`] would give as the chart's `crds`. No template runs.
+pub(crate) fn crds(chart: &Chart, values: &UserValues, layers: &[Patch], namespace: &str) -> Result<Vec<Object>> {
+    let rendered = Rendered { crds: chart::crds(chart, values)?, ..Rendered::default() };
+    with_layers(rendered, &optional(layers), namespace)?.into_objects()
+}
+
+/// `layers` for a part of a source's objects, among which a layer need not find its target.
+pub(crate) fn optional(layers: &[Patch]) -> Vec<Patch> {
+    layers.iter().cloned().map(Patch::optional).collect()
+}
+
+fn with_layers(mut rendered: Rendered, layers: &[Patch], namespace: &str) -> Result<Rendered> {
+    // Without layers, a chart's documents need not be parsed.
+    if !layers.is_empty() {
+        rendered.patch(|objects| apply_layers(layers, objects, namespace))?;
+    }
+    Ok(rendered)
+}
