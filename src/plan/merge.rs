@@ -43,7 +43,8 @@ fn member_of<'a>(fields: &'a Value, item: &Value) -> Option<(&'a String, &'a Val
 }
 
 fn merge(live: &Value, desired: &Value, owners: Owners, name: &str) -> Value {
-    let is_unowned = owners.ours.is_null() && owners.theirs.is_null();
+    // What nobody owns is a default, and a selector is the only default that is an atomic map.
+    let is_unowned = owners.ours.is_null() && owners.theirs.is_null() && name != "selector";
     // To own an empty map looks like owning an atomic one. These two are often left empty for the server to fill.
     let is_granular = owners.has_parts() || is_unowned || matches!(name, "metadata" | "resources");
     match (live, desired) {

@@ -30,11 +30,11 @@ impl Item {
             .then(|| Error::new(ErrorKind::Rejected, format!("spec.{field} {problem}")))
     }
 
-    /// `desired` with the default `ipFamilyPolicy` spelled out, if the policy that we set has left the input.
+    /// `desired` with the default `ipFamilyPolicy` spelled out, if the live one is ours or a default, and stale.
     pub fn with_default_ip_family(&self, options: &ApplyOptions, desired: &Value) -> Option<Value> {
         let live = self.live.as_ref().filter(|_| self.id.is("", "Service"))?;
         let spec = &desired["spec"];
-        let default = if is_headless(live) && spec["selector"].is_null() { "RequireDualStack" } else { "SingleStack" };
+        let default = if has_both_families(desired) { "RequireDualStack" } else { "SingleStack" };
         let is_stale = spec["ipFamilyPolicy"].is_null()
             && spec["type"] != "ExternalName"
             && live["spec"]["ipFamilyPolicy"].as_str().is_some_and(|policy| policy != default);
@@ -43,7 +43,8 @@ impl Item {
             let entries = self.entries_after_handover(options, live);
             entries.iter().any(|it| managed::is_by(it, &options.manager) && holds(&it["fieldsV1"], &policy))
         };
-        (is_stale && spec.is_object() && is_ours()).then(|| {
+        let was_default = has_both_families(live) && live["spec"]["ipFamilyPolicy"] == "RequireDualStack";
+        (is_stale && spec.is_object() && (was_default || is_ours())).then(|| {
             let mut explicit = desired.clone();
             explicit["spec"]["ipFamilyPolicy"] = default.into();
             explicit
@@ -56,6 +57,11 @@ impl Item {
             _ => managed::entries(live).to_vec(),
         }
     }
+}
+
+/// Whether the server gives the Service both IP families by default.
+fn has_both_families(service: &Value) -> bool {
+    is_headless(service) && service["spec"]["selector"].as_object().is_none_or(|selector| selector.is_empty())
 }
 
 fn is_headless(service: &Value) -> bool {

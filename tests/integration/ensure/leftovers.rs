@@ -117,6 +117,29 @@ fn a_service_stops_being_headless_only_by_recreation() {
 }
 
 #[test]
+fn a_headless_service_can_gain_a_selector() {
+    let space = Space::new();
+    ensure(&space, &service("s", "clusterIP: None"), "");
+    preview_and_ensure(&space, &service("s", "clusterIP: None, selector: {a: b}"), "");
+    assert_eq!(space.get("Service", "s")["spec"]["ipFamilies"], json!(["IPv4"]));
+}
+
+#[test]
+fn a_default_selector_is_replaced_whole_beside_a_repeated_key() {
+    let space = Space::new();
+    let controller = |selector: &str| {
+        format!(
+            "{{apiVersion: v1, kind: ReplicationController, metadata: {{name: web}}, spec: {{ {selector}
+              template: {{metadata: {{labels: {{a: b, c: d}} }},
+                spec: {{containers: [{{name: app, image: app, env: [{{name: A}}, {{name: A}}]}}]}} }} }} }}"
+        )
+    };
+    ensure(&space, &controller(""), "");
+    ensure(&space, &controller("selector: {a: b},"), "");
+    assert_eq!(space.get("ReplicationController", "web")["spec"]["selector"], json!({"a": "b"}));
+}
+
+#[test]
 fn a_field_that_excludes_ours_goes_and_no_other_does() {
     let space = Space::new();
     let rule = "{type: object, properties: {a: {type: integer}, b: {type: integer}, c: {type: integer} },
