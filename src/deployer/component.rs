@@ -7,7 +7,7 @@ use super::{App, Deployer, TemplateOptions};
 use crate::component::{Component, Settings};
 use crate::error::Result;
 use crate::manifest;
-use crate::release::{Content, Source};
+use crate::release::Source;
 use crate::report::Report;
 
 /// A component and its settings, as the release of a name. Hand it to [`Deployer::ensure_component`].
@@ -54,9 +54,8 @@ impl Deployer {
     /// Installs the component, upgrades it if it renders differently now, or else puts back what has drifted.
     pub async fn ensure_component(&self, app: ComponentApp) -> Result<Report> {
         let release = app.open(self)?;
-        let source = app.render_offline(&release.namespace, TemplateOptions::new(), |it: Content| {
-            Ok(Source::Content(Box::new(it)))
-        });
+        let source =
+            app.render_offline(&release.namespace, TemplateOptions::new(), |it| Ok(Source::Content(Box::new(it))));
         release
             .finish(
                 Box::pin(release.ensure(source))

@@ -8,8 +8,6 @@ use super::{Release, digest};
 use crate::error::Result;
 use crate::manifest::{Object, Package, Rendered, objects_of};
 
-pub(crate) type Content = Rendered;
-
 /// A revision that is not stored yet, with its objects parsed.
 pub(super) struct Draft {
     pub record: Record,

@@ -28,7 +28,6 @@ mod takeover;
 mod unfinished;
 mod unnamed;
 
-pub(crate) use content::Content;
 pub use crds::CrdPolicy;
 pub(crate) use inspect::list;
 pub use inspect::{ReleaseDetails, Revision};

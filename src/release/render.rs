@@ -1,5 +1,6 @@
 //! Renders a chart for a release: against its cluster, and with the generated values that it already has.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Release;
@@ -9,12 +10,12 @@ use super::crds::CrdPolicy;
 use super::plan::PlannedRevision;
 use super::record::{Provenance, Record};
 use super::source::ChartRun;
-use crate::chart::{self, ClusterView, RenderOptions, Values};
+use crate::chart::{ClusterView, RenderOptions, Values};
 use crate::error::Result;
 use crate::fetch::blocking;
 use crate::generated::{self, EarlierRevision, Memory, Outcome, Pass};
 use crate::gotemplate::Interceptor;
-use crate::patch::{Patch, apply_layers};
+use crate::render::{self, LoadedSource};
 
 impl Release {
     pub(super) async fn render(&self, run: &Arc<ChartRun>, revision: u32, is_install: bool) -> Result<Draft> {
@@ -78,7 +79,7 @@ impl ChartRun {
         options.masker.add_credentials_in(&self.values.to_json());
         let earlier: Vec<_> = self.earlier.iter().map(|record| self.earlier_revision(record)).collect();
         let trial = RenderOptions { skip_schema_validation: true, with_crds: false, ..options.clone() };
-        let lenient: Vec<Patch> = self.loaded.patches.iter().cloned().map(Patch::optional).collect();
+        let lenient = render::optional(&self.loaded.patches);
         let render = |pass, cluster: &dyn ClusterView, interceptor: &dyn Interceptor| {
             // Values that went through a record have lost the difference between `1` and `1.0`.
             let other_values = earlier.first().map(|revision| &revision.values);
@@ -88,11 +89,8 @@ impl ChartRun {
             let values = other_values.as_ref().unwrap_or(&self.values);
             let (options, layers) =
                 if pass == Pass::Full { (options, &self.loaded.patches) } else { (&trial, &lenient) };
-            let mut rendered = chart::render(&self.loaded.chart, values, options, cluster, Some(interceptor))?;
-            if !layers.is_empty() {
-                rendered.patch(|objects| apply_layers(layers, objects, &options.namespace))?;
-            }
-            Ok(rendered)
+            let source = LoadedSource::Chart(Box::new(Cow::Borrowed(&self.loaded.chart)), Cow::Borrowed(values));
+            render::render(source, layers, options, cluster, Some(interceptor))
         };
         let request = generated::Request {
             render: &render,
