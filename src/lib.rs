@@ -35,6 +35,7 @@ mod generated;
 #[cfg(feature = "hosts")]
 mod hosts;
 mod patch;
+mod plan;
 mod readiness;
 mod release;
 mod render;
@@ -50,7 +51,6 @@ use deployer_gotemplate as gotemplate;
 #[doc(inline)]
 pub use deployer_sandbox as sandbox;
 
-pub use apply::Validation;
 pub use chart::Values;
 pub use cluster::ConnectOptions;
 pub use component::{Component, ComponentInfo, SettingInfo, Settings};
@@ -64,6 +64,7 @@ pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, ReleaseStorage, Revis
 pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
 pub use source::ChartSource;
 pub use spec::Context;
+pub use spec::Validation;
 
 /// Makes doc tests of the manual's examples.
 #[cfg(all(doctest, feature = "cli"))]

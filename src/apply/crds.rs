@@ -8,9 +8,9 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Executor;
-use crate::apply::plan::Item;
 use crate::cluster::Backoff;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::Item;
 
 /// How often a definition that is not served yet is read, to learn whether it ever will be.
 const READ_EVERY: Duration = Duration::from_secs(2);

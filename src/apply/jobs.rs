@@ -1,13 +1,13 @@
-//! Writes and deletes the ConfigMaps that remember [finished Jobs](crate::apply::plan::finished_jobs).
+//! Writes and deletes the ConfigMaps that remember [finished Jobs](crate::plan::finished_jobs).
 
 use futures::future::try_join_all;
 use serde_json::json;
 
 use super::Executor;
-use crate::apply::plan::finished_jobs::{FORMAT, JOB_LABEL, digest, record_of};
-use crate::apply::plan::{Decision, Item};
 use crate::cluster::PatchKind;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::finished_jobs::{FORMAT, JOB_LABEL, digest, record_of};
+use crate::plan::{Decision, Item};
 
 /// On a Job, the digest that its record has.
 const RECORDED: &str = "deployer/recorded-digest";

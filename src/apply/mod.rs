@@ -2,19 +2,12 @@
 
 mod crds;
 mod jobs;
-mod options;
-#[path = "../plan/mod.rs"]
-pub(crate) mod plan;
 mod write;
 
-pub(crate) use options::IgnoredField;
-pub use options::Validation;
-
-pub(crate) use crate::apply::plan::Run;
-use crate::apply::plan::waves::{Wave, concurrently, sort, wave_of, waves};
-use crate::apply::plan::{Decision, Item};
 use crate::cluster::{Fence, Writer};
 use crate::error::Result;
+use crate::plan::waves::{Wave, concurrently, sort, wave_of, waves};
+use crate::plan::{Decision, Item, Run};
 use crate::readiness::{self, contract};
 use crate::report::{Action, Change};
 

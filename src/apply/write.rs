@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Executor;
-use crate::apply::plan::{Decision, Item, as_if_applied};
 use crate::cluster::{ApiResult, Backoff, PatchKind};
 use crate::error::Result;
+use crate::plan::{Decision, Item, as_if_applied};
 use crate::readiness::{self, contract};
 use crate::report::Change;
 

@@ -23,11 +23,11 @@ pub use releases::ReleaseRef;
 pub use template::TemplateOptions;
 pub use yaml::Yaml;
 
-use crate::apply::Run;
 use crate::cluster::{Cluster, ConnectOptions, Fence, KubeconfigSource, export_kubeconfig};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
+use crate::plan::Run;
 use crate::release::{self, Release, ReleaseStorage, Unfinished};
 use crate::spec::{ApplyOptions, Options};
 

@@ -7,11 +7,11 @@ use tracing::{Instrument, info_span};
 
 use super::offline::Load;
 use super::{App, Deployer, ReleaseRef, TemplateOptions};
-use crate::apply::Run;
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, without_secrets};
 use crate::manifest::{self, Object, Rendered};
+use crate::plan::Run;
 use crate::release::{self, Mode, Source};
 use crate::render::LoadedSource;
 use crate::report::Report;

@@ -6,8 +6,8 @@ use super::decide::{Reason, decide};
 use super::deletions::{DataFacts, decide_deletions};
 use super::successors::make_room;
 use super::{ApplyOptions, Decision, Item};
-use crate::apply::IgnoredField;
 use crate::cluster::Resource;
+use crate::spec::IgnoredField;
 use crate::spec::Options;
 
 /// An object with the fields of `rest`, which the cluster has just as it is.

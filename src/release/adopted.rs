@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Release;
 use super::history::History;
 use super::record::Record;
-use crate::apply::plan::Item;
 use crate::error::Result;
 use crate::fetch::blocking;
+use crate::plan::Item;
 use crate::report::ObjectId;
 
 /// What one stored revision tells about its objects.

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::ownership::Owner;
 use super::{Release, digest};
-use crate::apply::plan::{Item, contains};
 use crate::chart::ClusterView;
 use crate::cluster::{Discovery, Query};
 use crate::error::{Error, Result};
 use crate::fetch::block_on;
+use crate::plan::{Item, contains};
 use crate::report::ObjectId;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -9,10 +9,10 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::Release;
-use crate::apply::plan::Item;
 use crate::cluster::{Backoff, Discovery};
 use crate::error::Result;
 use crate::manifest::{Object, is_built_in};
+use crate::plan::Item;
 
 /// How long after a CRD was applied the API server may take to serve its kind.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Release;
 use super::ownership::Owner;
-use crate::apply::plan::{Item, contains};
+use crate::plan::{Item, contains};
 use crate::report::ObjectId;
 pub use crate::spec::CrdPolicy;
 use crate::version::Version;

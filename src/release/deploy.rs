@@ -6,9 +6,9 @@ use super::plan::{Operation, PlannedRevision};
 use super::record::{Record, ReleaseState};
 use super::{Pass, Release};
 use crate::apply::Executor;
-use crate::apply::plan::Plan;
 use crate::error::{Error, Result};
 use crate::fetch::blocking;
+use crate::plan::Plan;
 use crate::readiness;
 use crate::report::ReleaseAction;
 

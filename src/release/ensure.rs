@@ -7,9 +7,9 @@ use super::record::{Record, ReleaseState};
 use super::remove::AlsoKeep;
 use super::source::{Inputs, Loaded, Source};
 use super::{Mode, Pass, Release};
-use crate::apply::plan::{Decision, Item, Plan};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
+use crate::plan::{Decision, Item, Plan};
 use crate::report::{Action, Change, ReleaseAction};
 
 impl Release {

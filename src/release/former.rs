@@ -6,10 +6,10 @@ use super::Release;
 use super::history::History;
 use super::hooks::Hook;
 use super::record::ReleaseState;
-use crate::apply::plan::Item;
 use crate::cluster::{Discovery, Resource};
 use crate::error::Result;
 use crate::fetch::blocking;
+use crate::plan::Item;
 use crate::report::ObjectId;
 
 #[derive(Default)]

@@ -10,12 +10,12 @@ use super::Release;
 use super::awaited_kinds::with_awaited_kinds;
 use super::ownership::Owner;
 use super::record::Record;
-use crate::apply::plan::{HookBatch, Item};
 use crate::chart::{Document, placed_in};
 use crate::cluster::Discovery;
 use crate::error::Result;
 use crate::fetch::blocking;
 use crate::manifest::{self, Object};
+use crate::plan::{HookBatch, Item};
 use crate::report::ObjectId;
 
 const HOOK: &str = "helm.sh/hook";

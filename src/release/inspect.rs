@@ -10,10 +10,10 @@ use super::history::{Head, History};
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
 use crate::apply::Executor;
-use crate::apply::plan::{Decision, Item, Plan, contains};
 use crate::cluster::{Cluster, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
+use crate::plan::{Decision, Item, Plan, contains};
 use crate::report::{Action, Change, ReleaseAction};
 
 /// One revision of a release.

@@ -10,9 +10,9 @@ use super::Release;
 use super::ownership::Owner;
 use super::storage::record_writer;
 use crate::apply::Executor;
-use crate::apply::plan::{Item, Plan};
 use crate::cluster::PatchKind;
 use crate::error::{Error, Result};
+use crate::plan::{Item, Plan};
 use crate::report::ObjectId;
 
 const FORMAT: u32 = 1;

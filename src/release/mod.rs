@@ -38,8 +38,8 @@ pub use storage::ReleaseStorage;
 pub(crate) use unfinished::Unfinished;
 pub(crate) use unnamed::{ensure_unnamed, remove_unnamed};
 
-use crate::apply::plan::Run;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::Run;
 use crate::report::{ReleaseAction, ReleaseChange, Report};
 pub(crate) use crate::spec::{Mode, ReleaseOptions};
 

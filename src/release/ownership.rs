@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::crds::WRITTEN_BY;
 use super::storage::ReleaseStorage;
 use super::{Release, check_name, check_namespace};
-use crate::apply::plan::{Item, Run};
 use crate::cluster::Query;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::{Item, Run};
 use crate::report::ObjectId;
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";

@@ -12,10 +12,10 @@ use super::history::History;
 use super::hooks::{Hook, objects_for, stages};
 use super::ownership::keep_what_other_releases_need;
 use super::record::{Provenance, Record};
-use crate::apply::plan::{Decision, Item, Plan};
 use crate::cluster::Discovery;
 use crate::error::Result;
 use crate::manifest::Object;
+use crate::plan::{Decision, Item, Plan};
 use crate::report::ObjectId;
 
 #[derive(Clone, Copy, PartialEq)]

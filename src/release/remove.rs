@@ -7,8 +7,8 @@ use super::ownership::keep_what_other_releases_need;
 use super::record::{Provenance, Record, ReleaseState};
 use super::{Pass, Release};
 use crate::apply::Executor;
-use crate::apply::plan::{HookBatch, Item, Plan};
 use crate::error::{ErrorKind, Result};
+use crate::plan::{HookBatch, Item, Plan};
 use crate::report::{ObjectId, ReleaseAction};
 
 /// Objects to keep on removal, besides those that hold data.

@@ -6,9 +6,9 @@ use super::plan::Operation;
 use super::record::{Record, ReleaseState};
 use super::remove::AlsoKeep;
 use super::{Pass, Release};
-use crate::apply::IgnoredField;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
+use crate::spec::IgnoredField;
 
 impl Release {
     /// Without a revision, goes to the last one before the newest that was deployed, or finishes the newest if that

@@ -8,9 +8,9 @@ use super::hooks::{BEFORE_CREATION, Hook, ON_FAILURE, ON_SUCCESS, was_made_by_a_
 use super::ownership::Owner;
 use super::{Release, now};
 use crate::apply::Executor;
-use crate::apply::plan::{HookBatch, Item};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::is_built_in;
+use crate::plan::{HookBatch, Item};
 use crate::readiness;
 use crate::report::{HookRun, ObjectId};
 

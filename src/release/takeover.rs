@@ -5,8 +5,8 @@ use super::history::History;
 use super::ownership::Owner;
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
-use crate::apply::plan::Item;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::Item;
 
 /// What a revision was made from, as far as it stays the same from one version to the next.
 #[derive(PartialEq)]

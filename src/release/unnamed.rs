@@ -2,9 +2,9 @@
 
 use super::ownership::{keep_what_other_releases_need, release_of};
 use crate::apply::Executor;
-use crate::apply::plan::{Item, Plan, Run};
 use crate::error::Result;
 use crate::manifest::Object;
+use crate::plan::{Item, Plan, Run};
 
 pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &str, may_create: bool) -> Result<()> {
     let kinds = run.kinds_for(&objects.iter().collect::<Vec<_>>()).await?;

@@ -4,6 +4,7 @@
 //! of the JSON Schema all come from the entry.
 
 mod context;
+mod ignored_field;
 mod options;
 mod read;
 mod resolved;
@@ -12,6 +13,7 @@ mod step;
 
 pub use context::Context;
 pub(crate) use deployer_core::declare;
+pub(crate) use ignored_field::IgnoredField;
 pub(crate) use options::Options;
 pub use options::{CrdPolicy, Validation};
 pub(crate) use read::{Located, Text, TextMap, Tree, duration, one_or_many, read, read_known_keys};

@@ -8,12 +8,12 @@ use serde::{Deserialize, Deserializer};
 use super::schema::Reads::{Outputs, Vars};
 use super::schema::{ALL, INSTALLS};
 use super::{Text, TextMap, declare, duration};
-use crate::apply::IgnoredField;
 use crate::deployer::{App, ChartApp, ReleaseRef, Yaml};
 use crate::error::{Error, Result};
 use crate::generated::Regenerate;
 use crate::readiness::{OutputField, WaitFor};
 use crate::release::OwningStack;
+use crate::spec::IgnoredField;
 
 declare! {
     /// What the user has said about how to run. A value that did not parse is kept as its error, for `check`.

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use super::Options;
-use crate::apply::IgnoredField;
 use crate::readiness::Readiness;
+use crate::spec::IgnoredField;
 
 const DEFAULT_HISTORY_MAX: usize = 10;
 

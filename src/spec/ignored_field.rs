@@ -1,9 +1,8 @@
-//! What a caller may decide about how objects are written.
+//! The fields that a run is told to leave to others.
 
 use crate::error::{Error, Result};
 use crate::readiness::FieldPath;
 use crate::report::ObjectId;
-pub use crate::spec::Validation;
 
 /// A field that is left to others once its object exists.
 #[derive(Clone, Debug)]
