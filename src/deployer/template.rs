@@ -6,79 +6,34 @@ use crate::error::Result;
 use crate::event::{Event, Observer};
 use crate::manifest::Rendered;
 
-/// What [`ChartApp::template`] assumes about the cluster, and which documents it gives.
-#[derive(Clone, Default)]
-pub struct TemplateOptions {
-    pub(super) kube_version: Option<String>,
-    pub(super) api_versions: Vec<String>,
-    pub(super) show_only: Vec<String>,
-    pub(super) include_crds: bool,
-    pub(super) no_hooks: bool,
-    pub(super) skip_tests: bool,
-    pub(super) is_upgrade: bool,
-    pub(super) observer: Observer,
+deployer_core::declare! {
+    /// What [`ChartApp::template`] assumes about the cluster, and which documents it gives.
+    #[derive(Clone, Default)]
+    pub struct TemplateOptions for (TemplateOptions) {
+        /// The version in `.Capabilities.KubeVersion`, such as `1.34` or `v1.34.1`. The default is Helm's, 1.36.
+        pub(super) kube_version: Option<String> => kube_version(version: impl Into<String>) = Some(version.into()),
+        /// Adds a `group/version` or `group/version/Kind` to `.Capabilities.APIVersions`.
+        pub(super) api_versions: Vec<String> => api_version(api: impl Into<String>) += api.into(),
+        /// Gives only the documents of the templates named so, such as `templates/rbac/*.yaml`. Can be repeated.
+        pub(super) show_only: Vec<String> => show_only(pattern: impl Into<String>) += pattern.into(),
+        /// Puts the files of `crds/` first.
+        pub(super) include_crds: bool => include_crds() = true,
+        /// Leaves out all hooks.
+        pub(super) no_hooks: bool => no_hooks() = true,
+        /// Leaves out the hooks that are tests.
+        pub(super) skip_tests: bool => skip_tests() = true,
+        /// Sets `.Release.IsUpgrade` in place of `.Release.IsInstall`.
+        pub(super) is_upgrade: bool => upgrade() = true,
+        /// Receives warnings, and the progress of any download.
+        pub(super) observer: Observer
+            => on_event(observe: impl Fn(&Event) + Send + Sync + 'static) = Observer::new(observe),
+    }
 }
 
 impl TemplateOptions {
     /// As `helm template` with no flags: manifests and hooks, but not `crds/`.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// The version in `.Capabilities.KubeVersion`, such as `1.34` or `v1.34.1`. The default is Helm's, 1.36.
-    #[must_use]
-    pub fn kube_version(mut self, version: impl Into<String>) -> Self {
-        self.kube_version = Some(version.into());
-        self
-    }
-
-    /// Adds a `group/version` or `group/version/Kind` to `.Capabilities.APIVersions`.
-    #[must_use]
-    pub fn api_version(mut self, api: impl Into<String>) -> Self {
-        self.api_versions.push(api.into());
-        self
-    }
-
-    /// Gives only the documents of the templates named so, such as `templates/rbac/*.yaml`. Can be repeated.
-    #[must_use]
-    pub fn show_only(mut self, pattern: impl Into<String>) -> Self {
-        self.show_only.push(pattern.into());
-        self
-    }
-
-    /// Puts the files of `crds/` first.
-    #[must_use]
-    pub fn include_crds(mut self) -> Self {
-        self.include_crds = true;
-        self
-    }
-
-    /// Leaves out all hooks.
-    #[must_use]
-    pub fn no_hooks(mut self) -> Self {
-        self.no_hooks = true;
-        self
-    }
-
-    /// Leaves out the hooks that are tests.
-    #[must_use]
-    pub fn skip_tests(mut self) -> Self {
-        self.skip_tests = true;
-        self
-    }
-
-    /// Sets `.Release.IsUpgrade` in place of `.Release.IsInstall`.
-    #[must_use]
-    pub fn upgrade(mut self) -> Self {
-        self.is_upgrade = true;
-        self
-    }
-
-    /// Receives warnings, and the progress of any download.
-    #[must_use]
-    pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.observer = Observer::new(observe);
-        self
     }
 
     pub(crate) fn reporting_to(observer: &Observer) -> Self {

@@ -29,14 +29,14 @@ pub(super) enum Action<T> {
 }
 
 #[derive(Clone)]
-pub(super) struct Run {
+pub(super) struct Task {
     pub action: Action<()>,
     pub unless: Option<Action<bool>>,
     pub namespace: Option<String>,
     pub timeout: Option<Duration>,
 }
 
-impl Run {
+impl Task {
     pub async fn is_needed(&self, context: &RunContext) -> Result<bool> {
         match &self.unless {
             None => Ok(true),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tracing::{Instrument, info_span};
 
-use super::command::Run;
+use super::command::Task;
 use super::expression::Scope;
 use super::leftovers::newest_revision;
 use super::loaded::{LoadedStack, Role};
@@ -228,7 +228,7 @@ impl StackRun {
             install.set_owning_stack(self.recorder.owning_stack(&step.name, release, found.is_some()).await?);
         }
         match (&work, role) {
-            (Work::Run(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
+            (Work::Task(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
             (Work::Install(install), Role::OutputsOnly) => return self.read_outputs(step, install, deployer).await,
             (Work::Install(install), _) if install.is_fields_only() => {
                 lock(&self.fields_only).insert(step.name.clone());
@@ -240,7 +240,7 @@ impl StackRun {
         self.recorder.begin(&step.name, release).await?;
         let outcome = self.watching_for_changes(step, deployer, |deployer| async move {
             match work {
-                Work::Run(run) => {
+                Work::Task(run) => {
                     self.run(step, &run, RunContext { deployer, outputs: Outputs(scope.outputs.clone()) }).await
                 }
                 Work::Install(install) => self.install(step, *install, &deployer).await,
@@ -317,7 +317,7 @@ impl StackRun {
             .with_hint(format!("run it too, with --only {}", step.name)))
     }
 
-    async fn run(&self, step: &Step, run: &Run, context: RunContext) -> Result<StepReport> {
+    async fn run(&self, step: &Step, run: &Task, context: RunContext) -> Result<StepReport> {
         let clock = context.deployer().cluster().with_timeout(run.timeout);
         let has_run = tokio::time::timeout_at(clock.deadline(), async {
             let is_needed = run.is_needed(&context).await?;

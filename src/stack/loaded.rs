@@ -111,7 +111,7 @@ impl LoadedStack {
         }
         match self.work(step, &self.scope)? {
             (Work::Install(install), is_whole) => install.check(is_whole, observer).await,
-            (Work::Run(run), _) => run.namespace.as_deref().map_or(Ok(()), check_namespace),
+            (Work::Task(run), _) => run.namespace.as_deref().map_or(Ok(()), check_namespace),
         }
     }
 
@@ -137,7 +137,7 @@ impl LoadedStack {
         };
         match &mut work {
             Work::Install(install) => self.pass_on_options(step, install),
-            Work::Run(task) => {
+            Work::Task(task) => {
                 task.unless = step.unless.clone().map(Action::Closure).or(task.unless.take());
                 task.namespace = task.namespace.take().or(self.namespace.clone());
                 task.timeout = task.timeout.or(self.stack.options.timeout);

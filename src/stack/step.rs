@@ -8,7 +8,7 @@ use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::command::{Action, Closure, Run};
+use super::command::{Action, Closure, Task};
 use super::expression::Scope;
 use super::work::{Install, Work};
 use crate::deployer::{ChartApp, ComponentApp, Deployer, Yaml};
@@ -146,8 +146,8 @@ impl Step {
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
     {
         let action = Action::Closure(Arc::new(move |context| action(context).boxed()));
-        let run = Run { action, unless: None, namespace: None, timeout: None };
-        Self::new(name, StepKind::Run, Body::Given(Work::Run(Box::new(run))))
+        let run = Task { action, unless: None, namespace: None, timeout: None };
+        Self::new(name, StepKind::Run, Body::Given(Work::Task(Box::new(run))))
     }
 
     /// For a [`run`](Self::run) step: a check that returns true if its work is done already.

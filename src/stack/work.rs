@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::command::Run;
+use super::command::Task;
 use crate::deployer::{ChartApp, ComponentApp, Deployer, TemplateOptions, Yaml};
 use crate::error::Result;
 use crate::event::Observer;
@@ -16,7 +16,7 @@ use crate::spec::Options;
 #[derive(Clone)]
 pub(super) enum Work {
     Install(Box<Install>),
-    Run(Box<Run>),
+    Task(Box<Task>),
 }
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use crate::error::{Error, Location, Result};
 use crate::manifest;
 use crate::patch::Patch;
 use crate::spec::{CommandLine, PathOrMap, StepSpec, Text};
-use crate::stack::command::{Action, Command, Run};
+use crate::stack::command::{Action, Command, Task};
 use crate::stack::input::{BaseLocation, Input, Inputs, Reference};
 use crate::stack::work::{Install, Work};
 use crate::stack::{Step, StepKind};
@@ -25,7 +25,7 @@ impl Builder<'_> {
             StepKind::Yaml => Install::Yaml(self.configure(self.yaml()?)?).into(),
             StepKind::Chart => Install::Chart(self.configure(self.chart()?)?).into(),
             StepKind::Component => Install::Component(self.configure(self.component()?)?).into(),
-            StepKind::Run => Work::Run(Box::new(self.task()?)),
+            StepKind::Run => Work::Task(Box::new(self.task()?)),
         })
     }
 
@@ -117,7 +117,7 @@ impl Builder<'_> {
         Ok(ComponentApp::new(&spec.name, component.clone()).with_settings(settings))
     }
 
-    fn task(&self) -> Result<Run> {
+    fn task(&self) -> Result<Task> {
         let StepSpec { run, unless, env, options, .. } = self.spec;
         let command = |line: &CommandLine| Command {
             program: line.program.value.clone(),
@@ -125,7 +125,7 @@ impl Builder<'_> {
             env: env.iter().flat_map(|env| env.value.clone()).collect(),
             folder: self.base.folder().to_owned(),
         };
-        Ok(Run {
+        Ok(Task {
             action: Action::Command(command(run.as_ref().ok_or_else(|| Error::input("it has no command"))?)),
             unless: unless.as_ref().map(command).map(Action::Command),
             namespace: options.namespace.clone(),
