@@ -28,6 +28,10 @@ impl<S> App<S> {
         Self { name, source, patches: Vec::new(), options: Options::default() }
     }
 
+    pub(crate) fn map_source<T>(self, change: impl FnOnce(S) -> T) -> App<T> {
+        App { name: self.name, source: change(self.source), patches: self.patches, options: self.options }
+    }
+
     /// Adds a patch layer, over those added before.
     pub fn patch(mut self, layer: Patch) -> Self {
         self.patches.push(layer);

@@ -17,10 +17,13 @@ use tokio::time::Instant;
 
 pub use app::App;
 pub use chart::ChartApp;
+pub(crate) use chart::FromChart;
 pub use component::ComponentApp;
+pub(crate) use component::FromComponent;
 pub(crate) use images::images_in;
 pub use releases::ReleaseRef;
 pub use template::TemplateOptions;
+pub(crate) use yaml::FromYaml;
 pub use yaml::Yaml;
 
 use crate::cluster::{Cluster, ConnectOptions, Fence, KubeconfigSource, export_kubeconfig};

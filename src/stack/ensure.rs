@@ -225,12 +225,12 @@ impl StackRun {
             let found =
                 if known.is_some_and(|known| known.revision.is_some()) { None } else { newest(release).await? };
             foreign = found.filter(|_| known.is_none()).map(|revision| (release.clone(), revision));
-            install.set_owning_stack(self.recorder.owning_stack(&step.name, release, found.is_some()).await?);
+            install.options.stack = Some(self.recorder.owning_stack(&step.name, release, found.is_some()).await?);
         }
         match (&work, role) {
             (Work::Task(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
             (Work::Install(install), Role::OutputsOnly) => return self.read_outputs(step, install, deployer).await,
-            (Work::Install(install), _) if install.is_fields_only() => {
+            (Work::Install(install), _) if install.options.fields_only => {
                 lock(&self.fields_only).insert(step.name.clone());
             }
             _ => {}

@@ -110,7 +110,7 @@ impl LoadedStack {
             return Ok(());
         }
         match self.work(step, &self.scope)? {
-            (Work::Install(install), is_whole) => install.check(is_whole, observer).await,
+            (Work::Install(install), is_whole) => install.check_ahead(is_whole, observer).await,
             (Work::Task(run), _) => run.namespace.as_deref().map_or(Ok(()), check_namespace),
         }
     }
@@ -148,7 +148,7 @@ impl LoadedStack {
 
     /// Gives a step the options and the layers of its stack.
     fn pass_on_options(&self, step: &Step, install: &mut Install) {
-        let (options, patches, name) = install.parts();
+        let Install { options, patches, name, .. } = install;
         // A step from a file got its defaults when it was read.
         let (stack, is_from_rust) = (&self.stack.options, step.declaration().is_none());
         options.namespace = options.namespace.take().filter(|name| !name.is_empty()).or(self.namespace.clone());

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::command::{Action, Closure, Task};
 use super::expression::Scope;
-use super::work::{Install, Work};
+use super::work::{Install, Source, Work};
 use crate::deployer::{ChartApp, ComponentApp, Deployer, Yaml};
 use crate::error::{Error, ErrorKind, Location, Result, describe_chain};
 use crate::release;
@@ -102,17 +102,21 @@ impl Step {
 
     /// Ensures `yaml` as the release `name`, unless it only sets fields.
     pub fn yaml(name: impl Into<String>, yaml: Yaml) -> Self {
-        Self::new(name, StepKind::Yaml, Body::Given(Install::Yaml(yaml).into()))
+        Self::new(name, StepKind::Yaml, Body::Given(yaml.map_source(Source::Yaml).into()))
     }
 
     /// Ensures a chart. The step takes the release's name.
     pub fn chart(app: ChartApp) -> Self {
-        Self::new(app.release_name().to_owned(), StepKind::Chart, Body::Given(Install::Chart(app).into()))
+        Self::new(app.release_name().to_owned(), StepKind::Chart, Body::Given(app.map_source(Source::Chart).into()))
     }
 
     /// Ensures a component. The step takes the release's name.
     pub fn component(app: ComponentApp) -> Self {
-        Self::new(app.release_name().to_owned(), StepKind::Component, Body::Given(Install::Component(app).into()))
+        Self::new(
+            app.release_name().to_owned(),
+            StepKind::Component,
+            Body::Given(app.map_source(Source::Component).into()),
+        )
     }
 
     /// As [`yaml`](Self::yaml), made from the outputs of the steps that it [needs](Self::needs).
@@ -120,7 +124,11 @@ impl Step {
         name: impl Into<String>,
         make: impl Fn(&Outputs) -> Result<Yaml, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, StepKind::Yaml, Body::FromOutputs(Arc::new(move |outputs| make(outputs).map(Install::Yaml))))
+        Self::new(
+            name,
+            StepKind::Yaml,
+            Body::FromOutputs(Arc::new(move |outputs| Ok(make(outputs)?.map_source(Source::Yaml)))),
+        )
     }
 
     /// As [`chart`](Self::chart), made from the outputs of the steps that it [needs](Self::needs).
@@ -128,7 +136,11 @@ impl Step {
         name: impl Into<String>,
         make: impl Fn(&Outputs) -> Result<ChartApp, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, StepKind::Chart, Body::FromOutputs(Arc::new(move |outputs| make(outputs).map(Install::Chart))))
+        Self::new(
+            name,
+            StepKind::Chart,
+            Body::FromOutputs(Arc::new(move |outputs| Ok(make(outputs)?.map_source(Source::Chart)))),
+        )
     }
 
     /// As [`component`](Self::component), made from the outputs of the steps that it [needs](Self::needs).
@@ -136,7 +148,7 @@ impl Step {
         name: impl Into<String>,
         make: impl Fn(&Outputs) -> Result<ComponentApp, BoxError> + Send + Sync + 'static,
     ) -> Self {
-        let make = move |outputs: &Outputs| make(outputs).map(Install::Component);
+        let make = move |outputs: &Outputs| make(outputs).map(|app| app.map_source(Source::Component));
         Self::new(name, StepKind::Component, Body::FromOutputs(Arc::new(make)))
     }
 

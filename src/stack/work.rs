@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::command::Task;
-use crate::deployer::{ChartApp, ComponentApp, Deployer, TemplateOptions, Yaml};
+use crate::deployer::{App, Deployer, FromChart, FromComponent, FromYaml, TemplateOptions};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::Object;
 use crate::patch::Patch;
-use crate::release::{OwningStack, check_namespace};
+use crate::release::check_namespace;
 use crate::report::Report;
-use crate::spec::Options;
 
 #[derive(Clone)]
 pub(super) enum Work {
@@ -19,11 +18,14 @@ pub(super) enum Work {
     Task(Box<Task>),
 }
 
+/// An app with any source.
+pub(super) type Install = App<Source>;
+
 #[derive(Clone)]
-pub(super) enum Install {
-    Yaml(Yaml),
-    Chart(ChartApp),
-    Component(ComponentApp),
+pub(super) enum Source {
+    Yaml(FromYaml),
+    Chart(FromChart),
+    Component(FromComponent),
 }
 
 /// The name and version of a chart or component.
@@ -39,112 +41,89 @@ impl Work {
     /// The namespace of its release, if it has one.
     pub fn release_namespace<'a>(&'a self, default: &'a str) -> Option<&'a str> {
         let Self::Install(install) = self else { return None };
-        let options = install.options();
+        let options = &install.options;
         (!options.fields_only).then(|| options.namespace.as_deref().unwrap_or(default))
     }
 }
 
 impl Install {
-    fn options(&self) -> &Options {
-        match self {
-            Self::Yaml(app) => &app.options,
-            Self::Chart(app) => &app.options,
-            Self::Component(app) => &app.options,
-        }
-    }
-
-    pub fn parts(&mut self) -> (&mut Options, &mut Vec<Patch>, &mut Option<String>) {
-        match self {
-            Self::Yaml(app) => (&mut app.options, &mut app.patches, &mut app.name),
-            Self::Chart(app) => (&mut app.options, &mut app.patches, &mut app.name),
-            Self::Component(app) => (&mut app.options, &mut app.patches, &mut app.name),
-        }
-    }
-
-    pub fn set_owning_stack(&mut self, stack: OwningStack) {
-        self.parts().0.stack = Some(stack);
-    }
-
-    pub fn is_fields_only(&self) -> bool {
-        self.options().fields_only
-    }
-
     /// Makes it a run that only reads its outputs.
-    pub fn only_reading(mut self) -> Self {
-        let (options, ..) = self.parts();
+    pub(super) fn only_reading(mut self) -> Self {
+        let options = &mut self.options;
         (options.dry_run, options.diff, options.reconcile) = (true, false, false);
         (options.new_revision, options.install_only, options.reinstall) = (false, false, false);
         self
     }
 
-    pub fn secret_outputs(&self) -> BTreeSet<String> {
-        let outputs = self.options().outputs.iter().flatten();
+    pub(super) fn secret_outputs(&self) -> BTreeSet<String> {
+        let outputs = self.options.outputs.iter().flatten();
         outputs.filter(|output| output.is_secret()).map(|output| output.name().to_owned()).collect()
     }
 
-    pub fn required_outputs(&self) -> Vec<String> {
-        let outputs = self.options().outputs.iter().flatten();
+    pub(super) fn required_outputs(&self) -> Vec<String> {
+        let outputs = self.options.outputs.iter().flatten();
         outputs.filter(|output| !output.is_optional()).map(|output| output.name().to_owned()).collect()
     }
 
     /// Loads its chart for good, and says which chart or component it is.
-    pub async fn load(&mut self, observer: &Observer) -> Result<Option<Origin>> {
-        match self {
+    pub(super) async fn load(&mut self, observer: &Observer) -> Result<Option<Origin>> {
+        match &mut self.source {
             // A release that is only ever installed must not need its source once it is there.
-            _ if self.options().install_only => Ok(None),
-            Self::Yaml(_) => Ok(None),
-            Self::Chart(app) => {
-                let source = &mut app.source.chart;
+            _ if self.options.install_only => Ok(None),
+            Source::Yaml(_) => Ok(None),
+            Source::Chart(FromChart { chart: source, .. }) => {
                 *source = source.clone().preloaded(observer).await?;
                 let chart = source.load(observer).await?;
                 Ok(Some((chart.name().to_owned(), chart.version().to_owned())))
             }
-            Self::Component(app) => {
-                let component = app.source.component.clone();
+            Source::Component(source) => {
+                let component = source.component.clone();
                 blocking(move || component.describe().map(|it| Some((it.name, it.version)))).await
             }
         }
     }
 
     /// Finds what is wrong with it whatever the cluster. Unless `is_whole`, some of its inputs are still missing.
-    pub async fn check(mut self, is_whole: bool, observer: &Observer) -> Result<()> {
-        let (options, patches, _) = self.parts();
-        match &options.namespace {
+    pub(super) async fn check_ahead(mut self, is_whole: bool, observer: &Observer) -> Result<()> {
+        match &self.options.namespace {
             Some(namespace) => check_namespace(namespace)?,
-            None => *patches = patches.drain(..).map(Patch::in_unknown_namespace).collect(),
+            None => self.patches = self.patches.into_iter().map(Patch::in_unknown_namespace).collect(),
         }
-        let options = TemplateOptions::reporting_to(observer);
-        match self {
-            Self::Yaml(app) if is_whole => app.check_naming().and(app.install_objects(options).await.map(drop)),
-            Self::Yaml(app) => app.check_naming().and(app.check()),
-            Self::Component(app) if is_whole => app.install_objects(options).await.map(drop),
-            Self::Component(app) => {
-                blocking(move || app.check().and(app.source.component.check(&app.source.settings))).await
-            }
+        self.check()?;
+        match self.source.clone() {
             // What a chart renders hangs on the cluster.
-            Self::Chart(app) => {
-                let downloader = app.source.chart.downloader(&Observer::default());
-                blocking(move || app.check().and(app.source.values.resolve_with(None, &downloader).map(drop))).await
+            Source::Chart(FromChart { chart, values }) => {
+                let downloader = chart.downloader(&Observer::default());
+                return blocking(move || values.resolve_with(None, &downloader).map(drop)).await;
             }
+            Source::Component(it) if !is_whole => return blocking(move || it.component.check(&it.settings)).await,
+            Source::Component(_) => {}
+            Source::Yaml(yaml) => self.with_source(yaml).check_naming()?,
         }
+        if is_whole { self.render(None, observer).await.map(drop) } else { Ok(()) }
     }
 
-    pub async fn ensure(self, deployer: &Deployer) -> Result<Report> {
-        match self {
-            Self::Yaml(app) => deployer.ensure_yaml(app).await,
-            Self::Chart(app) => deployer.ensure_chart(app).await,
-            Self::Component(app) => deployer.ensure_component(app).await,
+    fn with_source<S>(&self, source: S) -> App<S> {
+        App { name: self.name.clone(), source, patches: self.patches.clone(), options: self.options.clone() }
+    }
+
+    pub(super) async fn ensure(self, deployer: &Deployer) -> Result<Report> {
+        let app = self.with_source(());
+        match self.source {
+            Source::Yaml(yaml) => deployer.ensure_yaml(app.map_source(|()| yaml)).await,
+            Source::Chart(chart) => deployer.ensure_chart(app.map_source(|()| chart)).await,
+            Source::Component(component) => deployer.ensure_component(app.map_source(|()| component)).await,
         }
     }
 
     /// Its objects after patches, hooks and CRDs included.
-    pub async fn render(&self, kube_version: Option<&str>, observer: &Observer) -> Result<Vec<Object>> {
+    pub(super) async fn render(&self, kube_version: Option<&str>, observer: &Observer) -> Result<Vec<Object>> {
         let options =
             kube_version.into_iter().fold(TemplateOptions::reporting_to(observer), TemplateOptions::kube_version);
-        match self {
-            Self::Yaml(app) => app.install_objects(options).await,
-            Self::Chart(app) => app.install_objects(options).await,
-            Self::Component(app) => app.install_objects(options).await,
+        match self.source.clone() {
+            Source::Yaml(yaml) => self.with_source(yaml).install_objects(options).await,
+            Source::Chart(chart) => self.with_source(chart).install_objects(options).await,
+            Source::Component(component) => self.with_source(component).install_objects(options).await,
         }
     }
 }

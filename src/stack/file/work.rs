@@ -9,7 +9,7 @@ use crate::patch::Patch;
 use crate::spec::{CommandLine, PathOrMap, StepSpec, Text};
 use crate::stack::command::{Action, Command, Task};
 use crate::stack::input::{BaseLocation, Input, Inputs, Reference};
-use crate::stack::work::{Install, Work};
+use crate::stack::work::{Source, Work};
 use crate::stack::{Step, StepKind};
 use crate::yaml::{self, node::Node};
 
@@ -22,9 +22,9 @@ pub(in crate::stack) struct Builder<'a> {
 impl Builder<'_> {
     pub fn work(&self, step: &Step) -> Result<Work> {
         Ok(match step.kind {
-            StepKind::Yaml => Install::Yaml(self.configure(self.yaml()?)?).into(),
-            StepKind::Chart => Install::Chart(self.configure(self.chart()?)?).into(),
-            StepKind::Component => Install::Component(self.configure(self.component()?)?).into(),
+            StepKind::Yaml => self.configure(self.yaml()?)?.map_source(Source::Yaml).into(),
+            StepKind::Chart => self.configure(self.chart()?)?.map_source(Source::Chart).into(),
+            StepKind::Component => self.configure(self.component()?)?.map_source(Source::Component).into(),
             StepKind::Run => Work::Task(Box::new(self.task()?)),
         })
     }
