@@ -144,7 +144,7 @@ pub fn status_text(status: &StackStatus) -> String {
 
 fn step_row(step: &StepStatus) -> Vec<String> {
     let release = step.release.as_ref().map(|release| {
-        let mut text = format!("{}/{}", release.namespace, step.name);
+        let mut text = format!("{}/{}", release.namespace, release.name);
         text.extend(release.revision.map(|revision| format!(" r{revision}")));
         text.extend(release.source.iter().zip(&release.version).map(|(name, version)| format!(" ({name} {version})")));
         text.extend(release.context.iter().map(|context| format!(" in {context}")));

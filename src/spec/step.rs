@@ -37,7 +37,7 @@ declare! {
     #[serde(default, rename_all = "camelCase")]
     struct StepSpec {
         #[schemars(extend("steps" = ALL, "reads" = Nothing))] {
-            /// The step's name, which is also its release's.
+            /// The step's name.
             name: String,
             /// The steps that must be ready first.
             needs: Vec<Text>,
@@ -51,6 +51,10 @@ declare! {
         #[schemars(extend("steps" = ALL, "reads" = Outputs))] {
             /// False switches the step off.
             when: Option<bool>,
+        }
+        #[schemars(extend("steps" = INSTALLS, "reads" = Vars))] {
+            /// The name of the step's release. The default is the step's name.
+            release: Option<Text>,
         }
         #[schemars(extend("steps" = ["yaml"], "reads" = OutputsInMaps))] {
             /// Files, folders, URLs and objects written in place.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures::FutureExt;
 use serde_json::Value;
 use tokio::sync::watch;
 use tracing::{Instrument, info_span};
@@ -34,11 +35,11 @@ impl Deployer {
     /// the others finish; the error then has a report of them all. Runs of one stack take turns.
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
-        let loaded = LoadedStack::of(stack, self.cluster().observer()).await?;
+        let loaded = LoadedStack::of(stack, self.cluster().observer()).boxed().await?;
         #[cfg_attr(not(feature = "bundle"), expect(unused_mut))]
         let mut report = StackReport::new(&loaded.stack.name, loaded.stack.options.dry_run);
         loop {
-            let (run, lock) = StackRun::prepare(self, loaded.clone()).await?;
+            let (run, lock) = StackRun::prepare(self, loaded.clone()).boxed().await?;
             #[cfg(feature = "bundle")]
             if report.images.is_empty() {
                 report.images.extend(loaded.push_images(&run.observer).await?);
@@ -70,6 +71,8 @@ pub(super) struct StackRun {
     masker: Masker,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
+    /// The release of each step, as far as it is known.
+    pub releases: Mutex<BTreeMap<String, StepRelease>>,
 }
 
 /// How a step ended, for those that need it.
@@ -118,7 +121,8 @@ impl StackRun {
         });
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
         let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
-        Ok((Self { clusters, recorder, observer, masker, fields_only, loaded }, lock))
+        let run = Self { clusters, recorder, observer, masker, fields_only, releases: Mutex::default(), loaded };
+        run.assign_releases().map(|()| (run, lock))
     }
 
     async fn carry_out(&self, mut report: StackReport) -> Result<StackReport, StackError> {
@@ -134,9 +138,9 @@ impl StackRun {
             .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
         report.steps = reports.collect();
         // In doubt, what is pruned could be a step that is still wanted.
-        let doubt = self.forget_aliases().await.err().filter(|_| stack.options.prune);
+        let doubt = self.forget_aliases().boxed().await.err().filter(|_| stack.options.prune);
         if doubt.is_none() {
-            self.deal_with_leftovers(&mut report.steps).await;
+            self.deal_with_leftovers(&mut report.steps).boxed().await;
         }
 
         let recorded = self.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
@@ -163,7 +167,7 @@ impl StackRun {
             return Outcome { report: None, outputs, failed, unapplied };
         }
         let scope = Scope { outputs, masker: self.masker.clone(), ..self.loaded.scope.clone() };
-        let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).await)
+        let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
         report.mask(&self.masker);
         if role == Role::Selected {
@@ -214,22 +218,24 @@ impl StackRun {
         let context = self.loaded.context(step)?;
         let deployer = self.clusters.get(context.as_deref())?;
         let mut work = self.loaded.work(step, scope)?.0;
-        let namespace = work.release_namespace(deployer.cluster().default_namespace());
-        let release = namespace.map(|namespace| StepRelease::new(namespace, context.as_deref()));
+        let release = work.release(deployer.cluster().default_namespace(), context.as_deref());
         let newest = async |release: &StepRelease| {
-            newest_revision(deployer, &step.name, release).await.map(|newest| newest.map(|it| it.revision))
+            newest_revision(deployer, release).await.map(|newest| newest.map(|it| it.revision))
         };
         let mut foreign = None;
         if let (Work::Install(install), Some(release)) = (&mut work, &release) {
-            let known = self.recorder.known_release(&step.name, release);
+            self.reserve(step, release)?;
+            let known = self.recorder.known_release(release);
             let found =
                 if known.is_some_and(|known| known.revision.is_some()) { None } else { newest(release).await? };
             foreign = found.filter(|_| known.is_none()).map(|revision| (release.clone(), revision));
-            install.options.stack = Some(self.recorder.owning_stack(&step.name, release, found.is_some()).await?);
+            install.options.stack = Some(self.recorder.owning_stack(release, found.is_some()).await?);
         }
         match (&work, role) {
             (Work::Task(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
-            (Work::Install(install), Role::OutputsOnly) => return self.read_outputs(step, install, deployer).await,
+            (Work::Install(install), Role::OutputsOnly) => {
+                return self.read_outputs(step, install, deployer).boxed().await;
+            }
             (Work::Install(install), _) if install.options.fields_only => {
                 lock(&self.fields_only).insert(step.name.clone());
             }
@@ -241,9 +247,10 @@ impl StackRun {
         let outcome = self.watching_for_changes(step, deployer, |deployer| async move {
             match work {
                 Work::Task(run) => {
-                    self.run(step, &run, RunContext { deployer, outputs: Outputs(scope.outputs.clone()) }).await
+                    let context = RunContext { deployer, outputs: Outputs(scope.outputs.clone()) };
+                    self.run(step, &run, context).boxed().await
                 }
-                Work::Install(install) => self.install(step, *install, &deployer).await,
+                Work::Install(install) => self.install(step, *install, &deployer).boxed().await,
             }
         });
         let outcome = outcome.await;

@@ -17,16 +17,18 @@ impl StackRun {
         let mut newest = async |entry: &StepStatus| {
             let Some(release) = &entry.release else { return Ok(None) };
             clusters.connect(release.context.as_deref()).await?;
-            newest_revision(clusters.get(release.context.as_deref())?, &entry.name, release).await
+            newest_revision(clusters.get(release.context.as_deref())?, release).await
         };
         let (orphans, current): (Vec<_>, Vec<_>) = steps.iter().partition(|entry| entry.state == StepState::Orphaned);
+        let place = |entry: &StepStatus| entry.release.as_ref().map(|it| (it.name.clone(), it.namespace.clone()));
         for orphan in orphans {
             // A revision's time has nanoseconds, so no two are equal.
-            if let Some(namesake) = current.iter().find(|entry| entry.name == orphan.name)
-                && let Some(revision) = newest(orphan).await?
-                && newest(namesake).await? == Some(revision)
-            {
-                self.recorder.removal(orphan, StepState::Removed, String::new()).await;
+            for namesake in Vec::from_iter(current.iter().filter(|entry| place(entry) == place(orphan))) {
+                if let Some(revision) = newest(orphan).await?
+                    && newest(namesake).await? == Some(revision)
+                {
+                    self.recorder.removal(orphan, StepState::Removed, String::new()).await;
+                }
             }
         }
         Ok(())
@@ -77,12 +79,8 @@ impl StackRun {
     }
 }
 
-pub(super) async fn newest_revision(
-    deployer: &Deployer,
-    name: &str,
-    release: &StepRelease,
-) -> Result<Option<Revision>> {
-    match deployer.history(ReleaseRef::new(name).namespace(&release.namespace)).await {
+pub(super) async fn newest_revision(deployer: &Deployer, release: &StepRelease) -> Result<Option<Revision>> {
+    match deployer.history(ReleaseRef::new(&release.name).namespace(&release.namespace)).await {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         history => Ok(history?.pop()),
     }

@@ -136,7 +136,11 @@ impl LoadedStack {
             }
         };
         match &mut work {
-            Work::Install(install) => self.pass_on_options(step, install),
+            Work::Install(install) => {
+                let default = || (!install.options.fields_only).then(|| step.name.clone());
+                install.name = self.release_name(step)?.or_else(default).or(install.name.take());
+                self.pass_on_options(step, install);
+            }
             Work::Task(task) => {
                 task.unless = step.unless.clone().map(Action::Closure).or(task.unless.take());
                 task.namespace = task.namespace.take().or(self.namespace.clone());
@@ -148,7 +152,7 @@ impl LoadedStack {
 
     /// Gives a step the options and the layers of its stack.
     fn pass_on_options(&self, step: &Step, install: &mut Install) {
-        let Install { options, patches, name, .. } = install;
+        let Install { options, patches, .. } = install;
         // A step from a file got its defaults when it was read.
         let (stack, is_from_rust) = (&self.stack.options, step.declaration().is_none());
         options.namespace = options.namespace.take().filter(|name| !name.is_empty()).or(self.namespace.clone());
@@ -162,7 +166,6 @@ impl LoadedStack {
         }
         // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
         if !options.fields_only {
-            *name = Some(step.name.clone());
             options.adopt |= stack.adopt;
             options.create_namespace |= is_from_rust;
             patches.splice(..0, self.shared_patches.iter().map(counted).map(Patch::optional));
@@ -196,6 +199,10 @@ impl Stack {
         }
         for step in &self.steps {
             check_name("step", &step.name)?;
+            step.release.iter().try_for_each(|name| check_name("release", name))?;
+            if step.release.is_some() && step.kind == StepKind::Run {
+                return Err(Error::input(format!("the step `{}` installs nothing, so has no release", step.name)));
+            }
             if step.unless.is_some() && step.kind != StepKind::Run {
                 return Err(Error::input(format!("the step `{}` runs nothing, so takes no `unless`", step.name)));
             }

@@ -33,6 +33,7 @@ mod layers;
 mod leftovers;
 mod load;
 mod loaded;
+mod releases;
 mod remove;
 mod render;
 mod report;

@@ -242,14 +242,14 @@ impl Remover<'_> {
         let observer = Observer::new(move |event| outer.send(event.in_step(&step)));
         let RemovalOptions { delete_data, no_hooks, dry_run, timeout, .. } = self.removal.options;
         let keep_secrets = matches!(objects, Objects::DeleteButSecrets);
-        let stack = Some(self.recorder.owning_stack(name, release, true).await?);
+        let stack = Some(self.recorder.owning_stack(release, true).await?);
         let options = Options { delete_data, no_hooks, dry_run, timeout, keep_secrets, stack, ..Options::default() };
-        let removal = ReleaseRef { name: name.to_owned(), options }.namespace(&release.namespace).wait();
+        let removal = ReleaseRef { name: release.name.clone(), options }.namespace(&release.namespace).wait();
         let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
         match objects {
             Objects::Delete | Objects::DeleteButSecrets => deployer.remove(removal).await,
             Objects::GiveUp => {
-                let release = deployer.open(name, &removal.options)?;
+                let release = deployer.open(&release.name, &removal.options)?;
                 release.finish(Box::pin(release.give_up()).await).await
             }
         }

@@ -54,7 +54,7 @@ impl fmt::Display for StepKind {
     }
 }
 
-/// One thing to install or run. Its name is also its release's. Its namespace is created, and it waits until ready.
+/// One thing to install or run. Its namespace is created, and it waits until ready.
 #[derive(Clone)]
 #[must_use]
 pub struct Step {
@@ -63,6 +63,7 @@ pub struct Step {
     pub(super) body: Body,
     pub(super) needs: Vec<Need>,
     pub(super) context: Option<String>,
+    pub(super) release: Option<String>,
     pub(super) is_enabled: bool,
     pub(super) waits: bool,
     pub(super) unless: Option<Closure<bool>>,
@@ -96,8 +97,8 @@ impl Need {
 
 impl Step {
     pub(super) fn new(name: impl Into<String>, kind: StepKind, body: Body) -> Self {
-        let name = name.into();
-        Self { name, kind, body, needs: Vec::new(), context: None, is_enabled: true, waits: true, unless: None }
+        let (name, context, release) = (name.into(), None, None);
+        Self { name, kind, body, needs: Vec::new(), context, release, is_enabled: true, waits: true, unless: None }
     }
 
     /// Ensures `yaml` as the release `name`, unless it only sets fields.
@@ -190,6 +191,12 @@ impl Step {
         self
     }
 
+    /// Names the step's release. The default is the step's name, so a step that is renamed gives its old name here.
+    pub fn release(mut self, name: impl Into<String>) -> Self {
+        self.release = Some(name.into());
+        self
+    }
+
     /// Ends the step once its objects are applied.
     pub fn no_wait(mut self) -> Self {
         self.waits = false;
@@ -225,7 +232,7 @@ impl fmt::Debug for Step {
     }
 }
 
-/// A step's name is its release's, and a stack's is a part of an object's name and a label.
+/// A step's name is the default for its release's, and a stack's is a part of an object's name and a label.
 pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
     release::check_name(name).map_err(|error| {
         Error::input(format!("`{name}` cannot be the name of a {what}")).with_hint(error.hint().unwrap_or_default())

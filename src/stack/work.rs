@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use futures::FutureExt;
+
 use super::command::Task;
+use super::status::StepRelease;
 use crate::deployer::{App, Deployer, FromChart, FromComponent, FromYaml, TemplateOptions};
 use crate::error::Result;
 use crate::event::Observer;
@@ -38,11 +41,11 @@ impl From<Install> for Work {
 }
 
 impl Work {
-    /// The namespace of its release, if it has one.
-    pub fn release_namespace<'a>(&'a self, default: &'a str) -> Option<&'a str> {
+    /// Its release, if it has one.
+    pub fn release(&self, default_namespace: &str, context: Option<&str>) -> Option<StepRelease> {
         let Self::Install(install) = self else { return None };
-        let options = &install.options;
-        (!options.fields_only).then(|| options.namespace.as_deref().unwrap_or(default))
+        let namespace = install.options.namespace.as_deref().unwrap_or(default_namespace);
+        (!install.options.fields_only).then(|| StepRelease::new(install.release_name(), namespace, context))
     }
 }
 
@@ -110,9 +113,9 @@ impl Install {
     pub(super) async fn ensure(self, deployer: &Deployer) -> Result<Report> {
         let app = self.with_source(());
         match self.source {
-            Source::Yaml(yaml) => deployer.ensure_yaml(app.map_source(|()| yaml)).await,
-            Source::Chart(chart) => deployer.ensure_chart(app.map_source(|()| chart)).await,
-            Source::Component(component) => deployer.ensure_component(app.map_source(|()| component)).await,
+            Source::Yaml(yaml) => deployer.ensure_yaml(app.map_source(|()| yaml)).boxed().await,
+            Source::Chart(chart) => deployer.ensure_chart(app.map_source(|()| chart)).boxed().await,
+            Source::Component(component) => deployer.ensure_component(app.map_source(|()| component)).boxed().await,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Fills in the expressions of a step, or of the stack, and reads the result as its type.
 
 use crate::error::{Error, Result};
+use crate::release::check_name;
 use crate::spec::schema::{Keys, Reads, STACK_KEYS, STEP_KEYS};
 use crate::spec::{Options, StackSpec, StepSpec, one_or_many, read, read_known_keys};
 use crate::stack::StepKind;
@@ -37,6 +38,17 @@ pub(in crate::stack) fn context(step: &Node, scope: &Scope) -> Result<Option<Str
     Ok(read_known_keys::<StepSpec>(&fill(step, scope, &STEP_KEYS, |key| key == "context")?.0)?.context)
 }
 
+pub(in crate::stack) fn release(step: &Node, scope: &Scope) -> Result<Option<String>> {
+    let spec: StepSpec = read_known_keys(&fill(step, scope, &STEP_KEYS, |key| key == "release")?.0)?;
+    spec.release.map(|name| name.parse_with(check_name).map(|()| name.value)).transpose()
+}
+
+/// Only the options that say whether the step has a release, and in which namespace. `None` if that is not known yet.
+pub(in crate::stack) fn placement(step: &Node, scope: &Scope) -> Result<Option<Options>> {
+    let (filled, is_partial) = fill(step, scope, &STEP_KEYS, |key| ["namespace", "fieldsOnly"].contains(&key))?;
+    (!is_partial).then(|| read_known_keys(&filled)).transpose()
+}
+
 /// Whether the step only sets fields, as far as that can be told without the rest of it.
 pub(in crate::stack) fn is_fields_only(step: &Node, scope: &Scope) -> bool {
     let filled = fill(step, scope, &STEP_KEYS, |key| key == "fieldsOnly");
@@ -57,7 +69,7 @@ fn fill(map: &Node, scope: &Scope, keys: &Keys, is_wanted: impl Fn(&str) -> bool
         let value = scope.fill(written)?;
         // A variable that was left unset must not send a step to the default cluster or namespace.
         let is_blank = value.text().is_none_or(str::is_empty);
-        if is_blank && ["context", "namespace"].contains(&name.as_str()) && has_expression(written) {
+        if is_blank && ["context", "namespace", "release"].contains(&name.as_str()) && has_expression(written) {
             return Err(Error::input(format!("the expression in `{name}` gives no name")).at(value.at));
         }
         if value.is_null() && StepKind::ALL.iter().any(|kind| kind.key() == name) {

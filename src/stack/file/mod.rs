@@ -3,7 +3,7 @@
 mod fill;
 mod work;
 
-pub(super) use fill::{context, is_enabled, is_fields_only, stack_spec, step_spec};
+pub(super) use fill::{context, is_enabled, is_fields_only, placement, release, stack_spec, step_spec};
 pub(super) use work::Builder;
 
 use super::expression::{Use, has_expression, uses};

@@ -8,7 +8,7 @@ mod store;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 pub(super) use lock::{IfDeleted, StackLock};
 pub(super) use recorder::Recorder;
@@ -37,6 +37,7 @@ pub struct StackStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<String>,
     /// The steps, and after them what has left the stack but is still installed.
+    #[serde(deserialize_with = "with_release_names")]
     pub steps: Vec<StepStatus>,
     /// The cluster, as it was when a run last ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,6 +46,15 @@ pub struct StackStatus {
     #[cfg(feature = "hosts")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<super::BuildStatus>,
+}
+
+/// A stored release with no name has that of its step.
+fn with_release_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<StepStatus>, D::Error> {
+    let mut steps = Vec::<StepStatus>::deserialize(input)?;
+    for StepStatus { name, release, .. } in &mut steps {
+        release.iter_mut().filter(|it| it.name.is_empty()).for_each(|it| it.name.clone_from(name));
+    }
+    Ok(steps)
 }
 
 /// The condition of one step.
@@ -75,11 +85,14 @@ pub struct StepStatus {
     pub release: Option<StepRelease>,
 }
 
-/// The release of a step. It has the step's name.
+/// The release of a step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct StepRelease {
+    /// Its name.
+    #[serde(default)]
+    pub name: String,
     /// The namespace of its records.
     pub namespace: String,
     /// The kubeconfig context of its cluster, if the step names one.
@@ -97,13 +110,13 @@ pub struct StepRelease {
 }
 
 impl StepRelease {
-    pub(super) fn new(namespace: &str, context: Option<&str>) -> Self {
+    pub(super) fn new(name: &str, namespace: &str, context: Option<&str>) -> Self {
         let (namespace, context) = (namespace.to_owned(), context.map(String::from));
-        Self { namespace, context, revision: None, source: None, version: None }
+        Self { name: name.to_owned(), namespace, context, revision: None, source: None, version: None }
     }
 
-    fn is_in_place_of(&self, other: &Self) -> bool {
-        self.namespace == other.namespace && self.context == other.context
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.name == other.name && self.namespace == other.namespace && self.context == other.context
     }
 }
 
@@ -116,7 +129,7 @@ impl StepStatus {
     /// Whether both stand for one and the same release.
     pub(super) fn shares_release_with(&self, other: &Self) -> bool {
         let releases = self.release.as_ref().zip(other.release.as_ref());
-        self.name == other.name && releases.is_some_and(|(ours, theirs)| ours.is_in_place_of(theirs))
+        releases.is_some_and(|(ours, theirs)| ours.is_same_as(theirs))
     }
 
     fn orphaned(self) -> Self {

@@ -10,17 +10,12 @@ pub(in crate::stack) struct Namesake {
     pub status: StackStatus,
 }
 
-/// Whether one of `stacks`, other than that in `namespace`, has a better right to the release of the step `name`.
+/// Whether one of `stacks`, other than that in `namespace`, has a better right to `release`.
 /// Of two stacks that have both deployed the release, the older one has.
-pub(in crate::stack) fn has_better_right(
-    stacks: &[Namesake],
-    namespace: &str,
-    name: &str,
-    release: &StepRelease,
-) -> bool {
+pub(in crate::stack) fn has_better_right(stacks: &[Namesake], namespace: &str, release: &StepRelease) -> bool {
     let has_deployed = |stack: &&Namesake| {
-        let mut releases = stack.status.steps.iter().filter(|step| step.name == name).flat_map(|step| &step.release);
-        releases.any(|theirs| theirs.is_in_place_of(release) && theirs.revision.is_some())
+        let mut releases = stack.status.steps.iter().flat_map(|step| &step.release);
+        releases.any(|theirs| theirs.is_same_as(release) && theirs.revision.is_some())
     };
     let (ours, others): (Vec<_>, Vec<_>) =
         stacks.iter().filter(has_deployed).partition(|stack| stack.status.namespace == namespace);

@@ -109,17 +109,16 @@ impl Recorder {
     }
 
     /// What the status said of a step's release when the run began.
-    pub fn known_release(&self, name: &str, release: &StepRelease) -> Option<&StepRelease> {
-        let mut releases = self.before.iter().filter(|step| step.name == name).flat_map(|step| &step.release);
-        releases.find(|known| known.is_in_place_of(release))
+    pub fn known_release(&self, release: &StepRelease) -> Option<&StepRelease> {
+        self.before.iter().flat_map(|step| &step.release).find(|known| known.is_same_as(release))
     }
 
     /// This stack as the owner of a step's release. With `is_in_doubt`, stacks of the same name are looked for.
-    pub async fn owning_stack(&self, name: &str, release: &StepRelease, is_in_doubt: bool) -> Result<OwningStack> {
-        let (namespace, known) = (self.store.namespace(), self.known_release(name, release));
+    pub async fn owning_stack(&self, release: &StepRelease, is_in_doubt: bool) -> Result<OwningStack> {
+        let (namespace, known) = (self.store.namespace(), self.known_release(release));
         let name_suffices = !is_in_doubt
             || match self.namesakes.get_or_try_init(|| self.store.namesakes()).await? {
-                Some(stacks) => !has_better_right(stacks, namespace, name, release),
+                Some(stacks) => !has_better_right(stacks, namespace, release),
                 None => known.is_some() || release.namespace == namespace,
             };
         let revision = known.and_then(|known| known.revision);
@@ -130,8 +129,22 @@ impl Recorder {
         self.update(name, |step, _| step.release.take().is_some());
     }
 
-    /// Notes that a step begins, and where its release goes. When this returns, a later run can find that release.
-    pub async fn begin(&self, name: &str, release: Option<StepRelease>) -> Result<()> {
+    /// If the status has `release` under another step, or as an orphan, it becomes that of the step `name`.
+    pub fn follow_rename(&self, name: &str, release: &StepRelease) {
+        let taken = {
+            let steps = &mut self.state().status.steps;
+            let mut others = steps.iter_mut().filter(|step| step.name != name || step.state == StepState::Orphaned);
+            let taken = others.find_map(|step| step.release.take_if(|it| it.is_same_as(release)));
+            steps.retain(|step| step.release.is_some() || step.state != StepState::Orphaned);
+            taken
+        };
+        if taken.is_some() {
+            self.set_release(name, taken);
+        }
+    }
+
+    /// Another release that the step had becomes an orphan.
+    fn set_release(&self, name: &str, release: Option<StepRelease>) {
         self.update(name, |step, orphans| {
             let moved = StepStatus { release, ..step.clone() };
             let stays = step.shares_release_with(&moved) || step.release == moved.release;
@@ -139,9 +152,17 @@ impl Recorder {
                 let old = std::mem::replace(step, moved);
                 orphans.extend(old.release.is_some().then(|| old.orphaned()));
             }
-            orphans.retain(|orphan| !orphan.shares_release_with(step));
+            !stays
+        });
+    }
+
+    /// Notes that a step begins, and where its release goes. When this returns, a later run can find that release.
+    pub async fn begin(&self, name: &str, release: Option<StepRelease>) -> Result<()> {
+        release.iter().for_each(|release| self.follow_rename(name, release));
+        self.set_release(name, release);
+        self.update(name, |step, _| {
             (step.state, step.started) = (StepState::Running, Some(now()));
-            !stays || !self.has_succeeded_before(name)
+            !self.has_succeeded_before(name)
         });
         self.flush().await
     }

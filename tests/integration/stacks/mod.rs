@@ -13,6 +13,7 @@ mod options;
 mod order;
 mod ownership;
 mod previews;
+mod renames;
 mod status;
 mod turns;
 mod unset;

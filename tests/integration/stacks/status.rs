@@ -29,7 +29,7 @@ fn it_is_written_as_the_run_goes_and_not_by_a_run_that_changes_nothing() {
     assert_eq!(first["message"], "1 created");
     assert_eq!(
         first["release"],
-        json!({"namespace": space.namespace(), "revision": 1, "source": "mirror", "version": "1.2.3"})
+        json!({"name": first["name"], "namespace": space.namespace(), "revision": 1, "source": "mirror", "version": "1.2.3"})
     );
     assert_eq!(after["cluster"]["kubernetesVersion"], space.request("GET", "/version", None)["gitVersion"]);
     assert!(!space.get("ConfigMap", OBJECT).to_string().contains("swordfish"));
@@ -93,7 +93,9 @@ fn it_is_found_in_another_namespace_but_removed_only_when_that_is_named() {
 fn the_first_format_is_read_and_a_later_one_is_left_alone() {
     let space = Space::new();
     let stored = space.apply(std::fs::read_to_string(repo("testdata/formats/stack-status-1.yaml")).unwrap());
-    let written: Value = serde_json::from_str(stored["data"]["status"].as_str().unwrap()).unwrap();
+    let mut written: Value = serde_json::from_str(stored["data"]["status"].as_str().unwrap()).unwrap();
+    written["steps"][0]["release"]["name"] = "dns".into();
+    written["steps"][3]["release"]["name"] = "old".into();
     assert_eq!(status(&space), written);
     space.deployer("stack status platform").ok().prints("kube-system/dns r3 (coredns 1.43.0) in edge");
 
