@@ -4,7 +4,7 @@
 //! We give this *twin* the value of the real one. What Helm hashed cannot be recovered, so there our checksum gets an
 //! *alias*: it is written as Helm's for as long as it does not change.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::draw::Draw;
 use super::former::Former;
@@ -36,12 +36,21 @@ pub(super) fn adopt_helms(script: &mut Script<'_>, take: Take, former: &Former<'
     let values = earlier.secrets().0.values().flat_map(Layers::iter).filter(|value| value.len() >= SHORTEST);
     let values: Vec<&str> = values.collect();
     let of_secrets = earlier.trace.checksums.iter().filter(|it| values.iter().any(|value| it.input.contains(value)));
-    let of_secrets: Vec<&String> = of_secrets.map(|checksum| &checksum.value).collect();
-    let mut is_aliased = false;
-    for (_, new, old) in earlier.everything().changed_in(&former.contents) {
-        is_aliased |= add_aliases(script, &of_secrets, new, old);
+
+    // Two workloads get the same checksum from us, and two different ones from Helm. A mark tells the calls apart.
+    let mark = |value: &str| format!("{:08x}{}", fastrand::u32(..), value.get(SHORTEST..).unwrap_or_default());
+    let marks: BTreeMap<String, String> = of_secrets.map(|it| (it.id.clone(), mark(&it.value))).collect();
+    if marks.is_empty() {
+        return Ok(take);
     }
-    if is_aliased { script.repeat(&take) } else { Ok(take) }
+    let aliases = script.aliases.clone();
+    script.aliases.extend(marks.clone());
+    let marked = script.with_earlier_values(&take);
+    script.aliases = aliases;
+    for (_, new, old) in marked.iter().flat_map(|marked| marked.everything().changed_in(&former.contents)) {
+        script.aliases.extend(marks.iter().filter_map(|(id, mark)| Some((id.clone(), old_value(mark, new, old)?))));
+    }
+    script.repeat(&take)
 }
 
 /// Gives the checksums in `places`, whose inputs are lost, their old values. Returns the places where that was done.
@@ -55,30 +64,27 @@ pub(super) fn adopt_in_secrets(
     let Some(earlier) = script.with_earlier_values(take) else { return BTreeSet::new() };
     let checksums =
         Vec::from_iter(earlier.trace.checksums.iter().map(|it| &it.value).filter(|it| take.trace.has_checksum(it)));
-    let mut adopt = |place: &&Place| match (take.secrets().get(place), former.at(place)) {
-        (Some(new), Some((_, old))) => add_aliases(script, &checksums, new, old),
-        _ => false,
-    };
-    places.iter().copied().filter(|place| adopt(place)).cloned().collect()
+    let mut adopted = BTreeSet::new();
+    for &place in places {
+        let Some((new, (_, old))) = take.secrets().get(place).zip(former.at(place)) else { continue };
+        for (checksum, alias) in checksums.iter().filter_map(|it| Some((it, old_value(it, new, old)?))) {
+            script.aliases.insert(checksum.to_string(), alias);
+            adopted.insert(place.clone());
+        }
+    }
+    adopted
 }
 
-/// Makes each of `checksums` that is in `new` an alias of what `old` has in its place. Returns whether there was one.
-fn add_aliases(script: &mut Script<'_>, checksums: &[&String], new: &Layers, old: &Layers) -> bool {
-    let old_value = |checksum: &str| {
-        let depth = new.depth_of(checksum.get(..SHORTEST)?)?;
-        let (new, old) = (new.get(depth), old.get(depth));
-        let start = new.find(&checksum[..SHORTEST])?;
-        let length = new[start..].bytes().zip(checksum.bytes()).take_while(|(one, other)| one == other).count();
-        let found = align::matches(new, &(start..start + length), &[], old).into_iter().next()?;
-        let value = &old[found.range];
-        (value.len() == length && value.bytes().all(|byte| byte.is_ascii_hexdigit()))
-            .then(|| value.to_owned())
-            .filter(|value| !checksum.starts_with(value))
-    };
-    let aliases: Vec<_> = checksums.iter().filter_map(|it| Some((it.to_string(), old_value(it)?))).collect();
-    let is_any = !aliases.is_empty();
-    script.aliases.extend(aliases);
-    is_any
+/// The other checksum that `old` has where `new` has `checksum`, or the start of it.
+fn old_value(checksum: &str, new: &Layers, old: &Layers) -> Option<String> {
+    let depth = new.depth_of(checksum.get(..SHORTEST)?)?;
+    let (new, old) = (new.get(depth), old.get(depth));
+    let start = new.find(&checksum[..SHORTEST])?;
+    let length = new[start..].bytes().zip(checksum.bytes()).take_while(|(one, other)| one == other).count();
+    let found = align::matches(new, &(start..start + length), &[], old).into_iter().next()?;
+    let value = &old[found.range];
+    let is_checksum = value.len() == length && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    (is_checksum && !checksum.starts_with(value)).then(|| value.to_owned())
 }
 
 /// The draws that are only hashed, and come from the same place in the source as one that reaches the output.

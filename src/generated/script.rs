@@ -35,6 +35,7 @@ pub(super) struct Trace {
     pub checksums: Vec<Checksum>,
     positions: HashMap<DrawId, usize>,
     counts: HashMap<Site, usize>,
+    checksum_counts: HashMap<String, usize>,
     /// The time is the same in all renders, so that they differ only in their draws.
     now: Option<Value>,
     /// The CAs that were asked to sign, and whose keys are not known.
@@ -46,11 +47,13 @@ pub(super) struct Checksum {
     pub input: Str,
     /// The result, before any alias.
     pub value: String,
+    /// The result, and how often it was computed before. An alias for this is for one call, and not for all like it.
+    pub id: String,
 }
 
 impl Trace {
-    pub fn has_checksum(&self, value: &str) -> bool {
-        self.checksums.iter().any(|checksum| checksum.value == value)
+    pub fn has_checksum(&self, value_or_id: &str) -> bool {
+        self.checksums.iter().any(|checksum| checksum.value == value_or_id || checksum.id == value_or_id)
     }
 
     /// What stands for `draw` in this render.
@@ -240,8 +243,11 @@ impl Director<'_> {
         let fixed = fixed.filter(|_| self.mode == Mode::ProbeWithFixedChecksums);
         let mut checksum = fixed.map_or(computed, |fixed| fixed.value.clone());
         let input = if let [Value::Str(input)] = call.args { input.clone() } else { Str::default() };
-        trace.checksums.push(Checksum { input, value: checksum.clone() });
-        if let Some(alias) = self.aliases.get(&checksum).filter(|alias| alias.len() <= checksum.len()) {
+        let count = trace.checksum_counts.entry(checksum.clone()).or_default();
+        let id = format!("{checksum}#{}", std::mem::replace(count, *count + 1));
+        let alias = self.aliases.get(&id).or_else(|| self.aliases.get(&checksum));
+        trace.checksums.push(Checksum { input, value: checksum.clone(), id });
+        if let Some(alias) = alias.filter(|alias| alias.len() <= checksum.len()) {
             checksum.replace_range(..alias.len(), alias);
         }
         checksum.into()

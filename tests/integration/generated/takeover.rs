@@ -39,12 +39,12 @@ fn taking_over_restarts_no_pod_until_its_secret_changes() {
         &[&secret("db", &["password: {{ randAlphaNum 16 | quote }}", "user: u{{ .Values.user }}"])],
     );
     let checksum = "checksum/secret: {{ include (print $.Template.BasePath `/all.yaml`) . | sha256sum | quote }}";
-    space.write("app/templates/web.yaml", workload("web", checksum) + UNRELATED);
+    space.write("app/templates/web.yaml", workload("web", checksum) + &workload("worker", checksum) + UNRELATED);
     space.helm("install app ./app").ok();
-    let annotations = space.pod_annotations("web");
+    let [annotations, of_worker] = ["web", "worker"].map(|name| space.pod_annotations(name));
     for value in [1, 2] {
         space.ensure(&format!("--set unrelated={value}")).ok();
-        assert_eq!(space.pod_annotations("web"), annotations);
+        assert_eq!([&space.pod_annotations("web"), &space.pod_annotations("worker")], [&annotations, &of_worker]);
     }
     space.ensure("--set user=other").ok();
     assert_ne!(space.pod_annotations("web"), annotations);
