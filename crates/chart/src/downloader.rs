@@ -9,7 +9,7 @@ use deployer_core::error::{Error, Result};
 use deployer_core::event::Observer;
 use deployer_fetch::{Digest, FetchOptions, block_on, without_secrets};
 
-/// The text of schemas, each under the [`schema_key`] of its URL.
+/// The text of schemas, each under the `schema_key` of its URL.
 pub type SchemaFiles = BTreeMap<String, Vec<u8>>;
 
 /// Its methods block, so they are for the threads that render. The default one downloads nothing.
