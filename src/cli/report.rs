@@ -90,7 +90,7 @@ fn as_json(report: &Report, error: Option<&Error>) -> serde_json::Result<Value> 
 pub fn change_lines(change: &Change) -> String {
     let style = match change.action {
         Action::Created => ADDED,
-        Action::Configured => CHANGED,
+        Action::Configured | Action::Moved => CHANGED,
         Action::Deleted => REMOVED,
         Action::Kept => NOTED,
         _ => FAINT,
@@ -128,7 +128,8 @@ fn ending(report: &Report) -> String {
 
 /// As in `2 created, 5 unchanged`. None if there were no objects.
 pub fn total(report: &Report) -> Option<String> {
-    let actions = [Action::Created, Action::Configured, Action::Unchanged, Action::Deleted, Action::Kept];
+    let actions =
+        [Action::Created, Action::Configured, Action::Unchanged, Action::Deleted, Action::Kept, Action::Moved];
     let counts = actions.into_iter().map(|action| (report.count(action), action)).filter(|(count, _)| *count > 0);
     Some(counts.map(|(count, action)| format!("{count} {action}")).collect::<Vec<_>>().join(", "))
         .filter(|total| !total.is_empty())

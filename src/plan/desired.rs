@@ -110,6 +110,9 @@ impl Item {
             Difference::Content if change.reason.is_some() => {}
             Difference::Content => change.taken_from = managed::taken_from(before, after, &options.manager),
         }
+        if self.moved.is_some() && change.reason.is_none() {
+            (change.action, change.reason) = (Action::Moved, self.moved.clone());
+        }
         change.reason = change.reason.or_else(|| self.autoscaling_note());
         change
     }

@@ -25,6 +25,8 @@ pub(crate) struct Item {
     pub(super) autoscaled: Option<Autoscaled>,
     /// Whether it asks for a node port or the like that another object lets go of in this run.
     pub(super) takes_over: bool,
+    /// The step that it comes from or goes to, as the report says it.
+    pub moved: Option<String>,
     /// What a preview has found.
     pub prediction: Option<Box<Prediction>>,
 }
@@ -40,6 +42,7 @@ impl Item {
             former: Vec::new(),
             autoscaled: None,
             takes_over: false,
+            moved: None,
             prediction: None,
         }
     }
@@ -87,6 +90,7 @@ impl Item {
         (change.action, change.reason) = match &self.decision {
             Decision::Unchanged => (Action::Unchanged, self.autoscaling_note()),
             Decision::Skip(reason) => (Action::Unchanged, Some(reason.clone())),
+            Decision::Keep(_) if self.moved.is_some() => (Action::Moved, self.moved.clone()),
             Decision::Keep(reason) => (Action::Kept, Some(reason.clone())),
             _ => return None,
         };

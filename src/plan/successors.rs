@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::claims::mounted_claims;
 use super::{Decision, Item};
 use crate::cluster::ApiError;
 
@@ -35,6 +36,19 @@ pub(super) fn make_room(items: &mut [Item], dropped: &mut [Item]) -> bool {
         freed.extend(held(item).into_iter().filter(|it| !kept.contains(it)));
     }
     deletes_first
+}
+
+impl Item {
+    /// Whether it has a port, an address, a default or a volume that an object in its place might have to wait for.
+    pub fn may_block_successor(&self) -> bool {
+        let Some(live) = &self.live else { return false };
+        let containers = live["spec"]["template"]["spec"]["containers"].as_array().into_iter().flatten();
+        let mut ports = containers.filter_map(|container| container["ports"].as_array()).flatten();
+        !exclusive(self, &self.object.body).is_empty()
+            || live["spec"]["template"]["spec"]["hostNetwork"] == true
+            || ports.any(|port| port["hostPort"].is_number())
+            || mounted_claims(live).next().is_some()
+    }
 }
 
 fn held(item: &Item) -> Vec<String> {

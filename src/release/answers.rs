@@ -1,6 +1,7 @@
 //! What a chart asks the cluster. The answers are inputs of the release, as much as its values are.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
@@ -51,11 +52,18 @@ pub(super) struct LiveClusterView {
     kinds: Arc<Discovery>,
     runtime: tokio::runtime::Handle,
     asked: Mutex<BTreeMap<Question, Value>>,
+    may_answer_differently: AtomicBool,
 }
 
 impl LiveClusterView {
     pub fn new(release: &Release, kinds: Arc<Discovery>) -> Self {
-        Self { release: release.clone(), kinds, runtime: tokio::runtime::Handle::current(), asked: Mutex::default() }
+        let (runtime, (asked, may_answer_differently)) = (tokio::runtime::Handle::current(), Default::default());
+        Self { release: release.clone(), kinds, runtime, asked, may_answer_differently }
+    }
+
+    /// Whether the chart has asked about something that an install may yet bring: an object, or an API that is missing.
+    pub fn may_answer_differently(&self) -> bool {
+        self.may_answer_differently.load(Ordering::Relaxed)
     }
 
     pub fn answers(&self) -> Vec<Answer> {
@@ -155,7 +163,10 @@ impl LiveClusterView {
         if let Some(known) = asked.get(&question) {
             return Ok(known.clone());
         }
-        let answer = block_on(&self.runtime, self.ask(&question))?;
+        let answer = block_on(&self.runtime, self.ask(&question));
+        let is_settled = answer.as_ref().is_ok_and(|answer| question == Question::Version || *answer == true);
+        self.may_answer_differently.fetch_or(!is_settled, Ordering::Relaxed);
+        let answer = answer?;
         asked.insert(question, answer.clone());
         Ok(answer)
     }

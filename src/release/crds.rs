@@ -35,7 +35,7 @@ impl Release {
     pub(super) fn guard_shared(&self, item: &mut Item, abandoned: &HashSet<ObjectId>) {
         match self.owner(item.live_metadata()) {
             _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.skip("it is only ever created"),
-            Owner::Other(_) if self.options.adopt && abandoned.contains(&item.id) => {}
+            Owner::Other(_) if item.moved.is_some() || self.options.adopt && abandoned.contains(&item.id) => {}
             Owner::Other(owner) => self.leave_alone(item, &format!("the release {owner} wrote it")),
             Owner::Us | Owner::Nobody => {}
         }

@@ -57,6 +57,7 @@ impl Release {
                 let is_stray = |hook: &&Hook| hook.is_transient() && !hook.runs_on("test");
                 former.hooks.extend(self.hook_objects(record.hooks.iter().filter(is_stray), kinds)?);
             }
+            former.leftovers.extend(provenance.deferred.iter().filter_map(|id| Item::with_id(id, kinds)));
             former.adopted.extend(provenance.adopted);
             former.listed.extend(items);
         }

@@ -141,6 +141,7 @@ impl Release {
             None => "pass --adopt to take it over",
         };
         match self.owner(item.live_metadata()) {
+            Owner::Other(_) if item.moved.is_some() => Ok(()),
             Owner::Other(_) if abandoned.contains(&item.id) && self.options.adopt => Ok(()),
             Owner::Other(owner) if abandoned.contains(&item.id) => {
                 refuse(format!("it was left behind by the release {owner}"), consent)

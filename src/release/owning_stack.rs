@@ -47,6 +47,16 @@ impl OwningStack {
         }
     }
 
+    /// Why the release with this history is not the stack's to remove, or to take objects from.
+    pub(super) fn reason_to_leave(&self, history: &History) -> Option<String> {
+        let newest = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled)?;
+        match self.owner_of(history) {
+            Owner::Other(other) => Some(format!("it is now a step of {other}")),
+            Owner::NoStack => Some("the stack did not install it".to_owned()),
+            Owner::ThisStack => self.was_changed_by_helm(newest).then(|| "Helm has upgraded it since".to_owned()),
+        }
+    }
+
     /// `helm test` rewrites a record too, and so drops our additions to it, but makes no revision.
     fn was_changed_by_helm(&self, record: &Record) -> bool {
         let was_tested = record.hooks.iter().any(|hook| hook.runs_on("test") && hook.last_run["phase"] != "");
@@ -77,19 +87,13 @@ impl Release {
         let Some(Owner::Other(other)) = stack.map(|stack| stack.owner_of(history)) else { return Ok(()) };
         let message = format!("the release {} is a step of {other}", self.qualified_name());
         Err(Error::new(ErrorKind::Conflict, message)
-            .with_hint("give the step another name or namespace, or take the release over with `adopt: true`"))
+            .with_hint("give the step another `release` or namespace, or take the release over with `adopt: true`"))
     }
 
     /// For a run that is a stack's: whether the release is not that stack's to remove. If so, it is reported as left.
     pub(super) fn leave_unless_stack_owns(&self, history: &History) -> bool {
-        let newest = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled);
-        let Some((stack, newest)) = self.options.stack.as_ref().zip(newest) else { return false };
-        let reason = match stack.owner_of(history) {
-            Owner::Other(other) => format!("it is now a step of {other}"),
-            Owner::NoStack => "the stack did not install it".to_owned(),
-            Owner::ThisStack if stack.was_changed_by_helm(newest) => "Helm has upgraded it since".to_owned(),
-            Owner::ThisStack => return false,
-        };
+        let reason = self.options.stack.as_ref().and_then(|stack| stack.reason_to_leave(history));
+        let Some((reason, newest)) = reason.zip(history.newest()) else { return false };
         self.run.journal.warn(&format!("the release {} stays, as {reason}", self.qualified_name()));
         self.report(newest.revision, ReleaseAction::Unchanged, None);
         true

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures::FutureExt;
 use serde_json::Value;
 
 use super::Release;
@@ -71,6 +72,7 @@ impl Release {
             self.refuse_if_recorded_elsewhere(&plan.items).await?;
         }
         self.check_hooks(plan.hooks().collect()).await?;
+        provenance.receives = self.receive(&mut plan, operation).boxed().await?;
         let adoptable = plan.crds.iter().filter(|_| self.options.adopt && operation != Operation::Repair);
         let abandoned = self.find_abandoned(plan.items.iter().chain(adoptable).collect()).await?;
         let former_hooks = self.find_former_hooks(&plan.items).await?;
@@ -86,6 +88,11 @@ impl Release {
         }
         plan.crds.iter_mut().for_each(|item| self.guard_shared(item, &abandoned));
         self.protect(&mut plan.dropped, &plan.items);
+        provenance.deferred = match operation {
+            Operation::Repair => record.deferred().to_vec(),
+            _ => self.defer_deletions(&mut plan).await,
+        };
+        self.options.other_steps.iter().filter(|_| !provenance.deferred.is_empty()).for_each(|it| it.note_deferral());
         keep_what_other_releases_need(&self.run, &mut plan.dropped, &self.qualified_name()).await?;
         self.run.expect_autoscalers(&plan).await;
         let to_prune = plan.dropped.iter().filter(|item| item.live.is_some() && !item.is_left_alone());
@@ -184,7 +191,7 @@ impl Release {
     }
 
     /// Spares those of `dropped` that are another's now, or that the release still needs.
-    fn protect(&self, dropped: &mut [Item], items: &[Item]) {
+    pub(super) fn protect(&self, dropped: &mut [Item], items: &[Item]) {
         for item in dropped {
             self.keep_if_foreign(item);
             if self.is_own_namespace(item) {

@@ -91,6 +91,12 @@ pub(super) struct Provenance {
     pub adopted: Vec<ObjectId>,
     /// Objects of earlier revisions that this one has to prune; their own records may be gone before it does.
     pub leftovers: Vec<ObjectId>,
+    /// Objects that this revision has dropped, and has not deleted since another step of its stack may take them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deferred: Vec<ObjectId>,
+    /// Whether it takes objects from another step of its stack.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub receives: bool,
     /// The revision that this one is a rollback to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u32>,

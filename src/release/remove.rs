@@ -108,11 +108,14 @@ impl Release {
         let on_list: Option<Vec<ObjectId>> = recalled.as_ref().map(|all| all.iter().map(|it| it.id.clone()).collect());
         plan.dropped.extend(recalled.into_iter().flatten().filter(|item| seen.insert(item.id.clone())));
 
+        self.spare_moving(&mut plan.dropped).await;
         keep_what_other_releases_need(&self.run, &mut plan.dropped, &self.qualified_name()).await?;
         self.run.decide(&mut plan).await?;
         // A reinstall takes its data back at once.
         plan.kept_data.retain(|_| also_keep != AlsoKeep::Secrets);
-        if let Some(newest) = history.newest() {
+        // What has moved as a whole lives on, and the hooks of a removal would tear it down.
+        let lives_on = !plan.dropped.is_empty() && plan.dropped.iter().all(|item| item.moved.is_some());
+        if let Some(newest) = history.newest().filter(|_| !lives_on) {
             plan.before = self.plan_delete_hooks(newest, "pre-delete").await?;
             plan.after = self.plan_delete_hooks(newest, "post-delete").await?;
         }

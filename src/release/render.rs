@@ -29,7 +29,16 @@ impl Release {
         revision: u32,
         is_install: bool,
     ) -> Result<(Draft, bool)> {
-        let live = self.cluster_view(&run.crds).await?;
+        self.render_against(self.cluster_view(&run.crds).await?, run, revision, is_install).await
+    }
+
+    pub(super) async fn render_against(
+        &self,
+        live: Arc<LiveClusterView>,
+        run: &Arc<ChartRun>,
+        revision: u32,
+        is_install: bool,
+    ) -> Result<(Draft, bool)> {
         let options = RenderOptions {
             name: self.name.clone(),
             namespace: self.namespace.clone(),

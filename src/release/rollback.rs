@@ -47,6 +47,9 @@ impl Release {
                 self.roll_back_to(baseline.revision, baseline.clone(), &history).await?,
                 format!("the release was rolled back to revision {}", baseline.revision),
             ),
+            None if history.recent.iter().flat_map(|record| &record.provenance).any(|it| it.receives) => {
+                (Pass::Done, "the release was not removed, as objects have moved to it from another step".into())
+            }
             None => (self.uninstall(&history, AlsoKeep::Adopted).await?, "the release was removed again".into()),
         };
         Ok(if let Pass::Done = pass {

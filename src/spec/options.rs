@@ -1,5 +1,6 @@
 //! The options of a run, each declared once.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -12,7 +13,7 @@ use crate::deployer::{App, ChartApp, ReleaseRef, Yaml};
 use crate::error::{Error, Result};
 use crate::generated::Regenerate;
 use crate::readiness::{OutputField, WaitFor};
-use crate::release::OwningStack;
+use crate::release::{OtherSteps, OwningStack};
 use crate::spec::IgnoredField;
 
 declare! {
@@ -131,6 +132,8 @@ declare! {
             keep_secrets: bool,
             /// The stack that this run is a step of.
             stack: Option<OwningStack>,
+            /// The steps that this run may hand objects to, or get objects from.
+            other_steps: Option<Arc<dyn OtherSteps>>,
         }
     }
 }

@@ -12,6 +12,8 @@ use super::command::Task;
 use super::expression::Scope;
 use super::leftovers::newest_revision;
 use super::loaded::{LoadedStack, Role};
+use super::lookahead::Lookahead;
+use super::moves::Moves;
 use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
@@ -46,7 +48,8 @@ impl Deployer {
             }
             let work = Box::pin(run.carry_out(report.clone()))
                 .instrument(info_span!("ensure_stack", stack = loaded.stack.name));
-            if let Some(outcome) = lock.guard(run.recorder.status(), IfDeleted::Stop, work).await? {
+            let check = run.moves.lookahead.check_charts().boxed();
+            if let Some(outcome) = lock.guard_after(check, run.recorder.status(), IfDeleted::Stop, work).await? {
                 return outcome;
             }
         }
@@ -67,6 +70,7 @@ pub(super) struct StackRun {
     pub clusters: Clusters,
     pub recorder: Recorder,
     pub observer: Observer,
+    pub moves: Arc<Moves>,
     /// Knows the outputs that are secret, and what expressions have computed from them.
     masker: Masker,
     /// The steps that have turned out to only set fields.
@@ -121,7 +125,8 @@ impl StackRun {
         });
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
         let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
-        let run = Self { clusters, recorder, observer, masker, fields_only, releases: Mutex::default(), loaded };
+        let moves = Moves::new(Lookahead::new(loaded.clone(), clusters.clone(), masker.clone()), recorder.steps());
+        let run = Self { clusters, recorder, observer, moves, masker, fields_only, releases: Mutex::default(), loaded };
         run.assign_releases().map(|()| (run, lock))
     }
 
@@ -137,6 +142,7 @@ impl StackRun {
             .into_iter()
             .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
         report.steps = reports.collect();
+        self.prune_deferred(&mut report.steps).boxed().await;
         // In doubt, what is pruned could be a step that is still wanted.
         let doubt = self.forget_aliases().boxed().await.err().filter(|_| stack.options.prune);
         if doubt.is_none() {
@@ -182,8 +188,10 @@ impl StackRun {
             state => state == StepState::Disabled,
         };
         let outputs = report.report().map(|report| report.outputs.clone()).unwrap_or_default();
+        let outputs = has_outputs.then(|| (step.name.clone(), outputs));
+        self.moves.lookahead.note_end(place, report.state, outputs.clone());
         Outcome {
-            outputs: has_outputs.then(|| (step.name.clone(), outputs)),
+            outputs,
             failed: failed.or(report.error.as_ref().map(|_| step.name.clone())),
             unapplied: is_unapplied.then(|| step.name.clone()).or(unapplied),
             report: Some(report),
@@ -230,6 +238,7 @@ impl StackRun {
                 if known.is_some_and(|known| known.revision.is_some()) { None } else { newest(release).await? };
             foreign = found.filter(|_| known.is_none()).map(|revision| (release.clone(), revision));
             install.options.stack = Some(self.recorder.owning_stack(release, found.is_some()).await?);
+            self.moves.attach(&mut install.options, Some(&step.name), release);
         }
         match (&work, role) {
             (Work::Task(run), _) if dry_run => return Ok(deferred(NOT_RUN, run.unless.is_none())),
@@ -342,7 +351,7 @@ impl StackRun {
         Ok(StepReport { changed, ..StepReport::new(&step.name, step.kind, StepState::Succeeded, message) })
     }
 
-    async fn record(&self, report: &StepReport) {
+    pub async fn record(&self, report: &StepReport) {
         if self.loaded.stack.options.dry_run {
             return;
         }

@@ -48,7 +48,7 @@ impl StackRun {
         let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
         let leftovers: Vec<_> =
             self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
-        let removal = StackRemoval::for_pruning(&self.loaded.stack);
+        let removal = StackRemoval::for_pruning(&self.loaded.stack, &self.moves);
         let remover = Remover { removal: &removal, recorder: &self.recorder, observer: &self.observer };
 
         // A step that has become `fieldsOnly` still wants its objects, and says that they are somebody else's now.

@@ -33,6 +33,8 @@ mod layers;
 mod leftovers;
 mod load;
 mod loaded;
+mod lookahead;
+mod moves;
 mod releases;
 mod remove;
 mod render;

@@ -1,9 +1,11 @@
 //! Reads a stack's status, and removes what that says is installed.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::graph::Graph;
+use super::moves::Moves;
 use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, namespaces_with_stack};
 use super::step::check_name;
 use super::{Stack, StackError, StackOptions, StackReport, StackStatus, StepKind, StepReport};
@@ -19,6 +21,8 @@ use crate::spec::{Options, declare};
 pub struct StackRemoval {
     name: String,
     options: RemovalOptions,
+    /// When pruning: the steps that stay, and that may have taken objects over.
+    moves: Option<Arc<Moves>>,
 }
 
 declare! {
@@ -40,13 +44,13 @@ declare! {
 impl StackRemoval {
     /// The stack of this name. Its file is not needed.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), options: RemovalOptions::default() }
+        Self { name: name.into(), options: RemovalOptions::default(), moves: None }
     }
 
-    pub(super) fn for_pruning(stack: &Stack) -> Self {
+    pub(super) fn for_pruning(stack: &Stack, moves: &Arc<Moves>) -> Self {
         let StackOptions { delete_data, dry_run, timeout, .. } = stack.options;
         let options = RemovalOptions { delete_data, dry_run, timeout, ..RemovalOptions::default() };
-        Self { name: stack.name.clone(), options }
+        Self { name: stack.name.clone(), options, moves: Some(moves.clone()) }
     }
 }
 
@@ -76,7 +80,7 @@ impl Deployer {
     /// Removes each step's release once those that needed it are gone, and then the status.
     /// A stack that does not exist is no failure.
     pub async fn remove_stack(&self, removal: StackRemoval) -> Result<StackReport, StackError> {
-        let StackRemoval { name, options: RemovalOptions { namespace, dry_run, timeout, .. } } = &removal;
+        let StackRemoval { name, options: RemovalOptions { namespace, dry_run, timeout, .. }, .. } = &removal;
         check_name("stack", name)?;
         let cluster = &self.cluster().with_timeout(*timeout);
         let store = Store::new(cluster, name, namespace.as_deref().unwrap_or(cluster.default_namespace()), *timeout);
@@ -243,7 +247,9 @@ impl Remover<'_> {
         let RemovalOptions { delete_data, no_hooks, dry_run, timeout, .. } = self.removal.options;
         let keep_secrets = matches!(objects, Objects::DeleteButSecrets);
         let stack = Some(self.recorder.owning_stack(release, true).await?);
-        let options = Options { delete_data, no_hooks, dry_run, timeout, keep_secrets, stack, ..Options::default() };
+        let mut options =
+            Options { delete_data, no_hooks, dry_run, timeout, keep_secrets, stack, ..Options::default() };
+        self.removal.moves.iter().for_each(|moves| moves.attach(&mut options, None, release));
         let removal = ReleaseRef { name: release.name.clone(), options }.namespace(&release.namespace).wait();
         let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
         match objects {

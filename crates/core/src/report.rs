@@ -57,12 +57,14 @@ pub enum Action {
     Deleted,
     /// It is no longer wanted, but deleting it could lose data or harm its owner.
     Kept,
+    /// It goes from one step of a stack to another, in place. Both steps report it.
+    Moved,
 }
 
 impl Action {
     /// Whether the object was written to.
     pub fn is_change(self) -> bool {
-        matches!(self, Self::Created | Self::Configured | Self::Deleted)
+        matches!(self, Self::Created | Self::Configured | Self::Deleted | Self::Moved)
     }
 }
 
@@ -74,6 +76,7 @@ impl fmt::Display for Action {
             Self::Unchanged => "unchanged",
             Self::Deleted => "deleted",
             Self::Kept => "kept",
+            Self::Moved => "moved",
         })
     }
 }

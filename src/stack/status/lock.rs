@@ -87,8 +87,20 @@ impl StackLock {
         if_deleted: IfDeleted,
         work: impl Future<Output = T>,
     ) -> Result<Option<T>> {
+        self.guard_after(std::future::ready(Ok(())), first, if_deleted, work).await
+    }
+
+    /// As [`guard`](Self::guard), but the first write waits for `check`, and is never made if that fails.
+    pub async fn guard_after<T>(
+        self,
+        check: impl Future<Output = Result<()>>,
+        first: StackStatus,
+        if_deleted: IfDeleted,
+        work: impl Future<Output = T>,
+    ) -> Result<Option<T>> {
         let hold = async {
             self.lease.demanded().await;
+            check.await.inspect_err(|_| self.lease.revoke())?;
             let (confirm, confirmed) = oneshot::channel();
             let (_running, stopped) = oneshot::channel::<()>();
             self.keep_in_background(confirmed, stopped, if_deleted);

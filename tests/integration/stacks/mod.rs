@@ -9,6 +9,7 @@ mod expressions;
 mod layers;
 mod leftovers;
 mod library;
+mod moves;
 mod options;
 mod order;
 mod ownership;

@@ -1,0 +1,167 @@
+//! Works out what steps are going to install, before their turn.
+//!
+//! That is done only on demand: at the run's first write, and when an object may be moving between steps. So a run with
+//! nothing to change pays nothing for it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt, stream};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::StepKind;
+use super::ensure::lock;
+use super::expression::Scope;
+use super::loaded::{LoadedStack, Role};
+use super::remove::Clusters;
+use super::status::StepRelease;
+use super::step::Body;
+use super::work::{Install, Source, Work};
+use crate::deployer::Deployer;
+use crate::error::Result;
+use crate::event::{Observer, StepState};
+use crate::mask::Masker;
+use crate::release::{self, Forecast};
+
+const AT_ONCE: usize = 8;
+/// Stands in for an output that is not known yet. It is a valid name, and also the base64 of some text.
+const STAND_IN: &str = "c0dh";
+
+/// A step's release, if that is known, and what it is going to have.
+pub(super) type Outlook = (Option<StepRelease>, Arc<Forecast>);
+
+pub(super) struct Lookahead {
+    pub loaded: Arc<LoadedStack>,
+    clusters: Clusters,
+    masker: Masker,
+    /// The stack with the steps that `--only` leaves out. `None` if those do not load.
+    whole: OnceCell<Option<Arc<LoadedStack>>>,
+    computed: Vec<OnceCell<Outlook>>,
+    /// What steps have rendered at their turn, by their places.
+    announced: Mutex<BTreeMap<usize, Outlook>>,
+    /// The outputs of the steps that are done.
+    outputs: Mutex<BTreeMap<String, BTreeMap<String, Value>>>,
+}
+
+impl Lookahead {
+    pub fn new(loaded: Arc<LoadedStack>, clusters: Clusters, masker: Masker) -> Self {
+        let computed = loaded.stack.steps.iter().map(|_| OnceCell::new()).collect();
+        let (whole, announced, outputs) = Default::default();
+        Self { loaded, clusters, masker, whole, computed, announced, outputs }
+    }
+
+    pub fn announce(&self, place: usize, release: StepRelease, forecast: Forecast) {
+        lock(&self.announced).insert(place, (Some(release), Arc::new(forecast)));
+    }
+
+    pub fn note_end(&self, place: usize, state: StepState, outputs: Option<(String, BTreeMap<String, Value>)>) {
+        lock(&self.outputs).extend(outputs);
+        if state == StepState::Disabled {
+            lock(&self.announced).insert(place, (None, Arc::new(Forecast::of([]))));
+        }
+    }
+
+    /// Fails for the first chart that is sure not to render. YAML and components were rendered when they were loaded.
+    pub async fn check_charts(&self) -> Result<()> {
+        let (steps, scope) = (&self.loaded.stack.steps, self.scope());
+        let mut places = self.loaded.graph.order();
+        places.retain(|&place| {
+            let step = &steps[place];
+            self.loaded.roles[place] == Role::Selected
+                && step.kind == StepKind::Chart
+                && step.unknown_inputs(&scope).is_empty()
+        });
+        for (place, (_, forecast)) in self.outlooks(places).await {
+            if let Some(error) = forecast.error.clone().filter(|_| !forecast.is_provisional) {
+                return Err(self.masker.mask_error(steps[place].blame(error)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each of `places` with the outlook of its step.
+    pub async fn outlooks(&self, places: Vec<usize>) -> Vec<(usize, Outlook)> {
+        let pending: Vec<_> = places.into_iter().map(|place| self.outlook(place)).collect();
+        stream::iter(pending).buffered(AT_ONCE).collect().await
+    }
+
+    fn outlook(&self, place: usize) -> BoxFuture<'_, (usize, Outlook)> {
+        Box::pin(async move {
+            let announced = lock(&self.announced).get(&place).cloned();
+            if let Some(announced) = announced {
+                return (place, announced);
+            }
+            // Whatever is wrong here is reported at the step's turn.
+            let compute = || self.compute(place).map(Result::unwrap_or_default).boxed();
+            (place, self.computed[place].get_or_init(compute).await.clone())
+        })
+    }
+
+    fn scope(&self) -> Scope {
+        Scope { outputs: lock(&self.outputs).clone(), masker: self.masker.clone(), ..self.loaded.scope.clone() }
+    }
+
+    async fn compute(&self, place: usize) -> Result<Outlook> {
+        let (step, mut scope) = (&self.loaded.stack.steps[place], self.scope());
+        let nothing = || Ok((None, Arc::new(Forecast::of([]))));
+        if step.kind == StepKind::Run || self.loaded.is_enabled(step, &scope)? == Some(false) {
+            return nothing();
+        }
+        let has_unfinished_need = step.needs.iter().any(|need| !scope.outputs.contains_key(&need.step));
+        let unknown = step.unknown_inputs(&scope);
+        // A closure is never called with outputs that are made up.
+        if !unknown.is_empty() && matches!(step.body, Body::FromOutputs(_)) {
+            return Ok(Outlook::default());
+        }
+        for need in step.needs.iter().filter(|need| unknown.contains(&need.step)) {
+            let stand_in = need.output.clone().map(|name| (name, STAND_IN.into()));
+            scope.outputs.entry(need.step.clone()).or_default().extend(stand_in);
+        }
+        let Some(loaded) = self.loaded_with(place).await else { return Ok(Outlook::default()) };
+        let (work, context) = (loaded.work(&loaded.stack.steps[place], &scope)?.0, loaded.context(step)?);
+        let quiet = Observer::default().hiding(self.masker.clone());
+        let deployer = self.clusters.get(context.as_deref())?.with_observer(quiet);
+        let release = work.release(deployer.default_namespace(), context.as_deref());
+        let (Work::Install(install), Some(release)) = (work, release) else { return nothing() };
+
+        let mut forecast = forecast(install.namespace(&release.namespace).dry_run(), &deployer).boxed().await?;
+        forecast.is_provisional = forecast.is_provisional && has_unfinished_need || !unknown.is_empty();
+        Ok((Some(release), Arc::new(forecast)))
+    }
+
+    /// A stack in which the files of the step at `place` are loaded.
+    async fn loaded_with(&self, place: usize) -> Option<Arc<LoadedStack>> {
+        if self.loaded.roles[place] != Role::Untouched {
+            return Some(self.loaded.clone());
+        }
+        let mut stack = self.loaded.stack.clone().dry_run();
+        stack.options.only.clear();
+        let load = async move { LoadedStack::of(stack, &Observer::default()).await.ok() }.boxed();
+        self.whole.get_or_init(|| load).await.clone()
+    }
+}
+
+async fn forecast(install: Install, deployer: &Deployer) -> Result<Forecast> {
+    let release = deployer.open(install.release_name(), &install.options)?;
+    if install.options.install_only
+        && let Some(installed) = release.forecast_installed().await?
+    {
+        return Ok(installed);
+    }
+    match install.source.clone() {
+        Source::Chart(chart) => {
+            let app = install.map_source(|_| chart);
+            release.forecast_chart(release::Source::Chart(Box::new(app.inputs()), app.patches)).boxed().await
+        }
+        _ => release.forecast_objects(install.render(None, &Observer::default()).boxed().await?).await,
+    }
+}
+
+impl fmt::Debug for Lookahead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lookahead").finish_non_exhaustive()
+    }
+}
