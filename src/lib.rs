@@ -44,7 +44,7 @@ mod spec;
 pub mod stack;
 
 use deployer_chart as chart;
-use deployer_core::{error, event, links, manifest, mask, report, version, watchdog, yaml};
+use deployer_core::{error, event, links, manifest, mask, report, saved_plan, version, watchdog, yaml};
 use deployer_fetch as fetch;
 use deployer_gotemplate as gotemplate;
 #[cfg(feature = "sandbox")]
@@ -62,6 +62,7 @@ pub use patch::{ImageRule, Patch, Target};
 pub use readiness::{OutputField, WaitFor};
 pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, ReleaseStorage, Revision};
 pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
+pub use saved_plan::{ClusterIdentity, FieldChange, PlannedObject, PlannedRelease, PlannedStep, SavedPlan};
 pub use source::ChartSource;
 pub use spec::Context;
 pub use spec::Validation;
@@ -77,5 +78,5 @@ mod manual {
 
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(bundles charts clusters components library patches sandbox stacks waiting);
+    pages!(bundles charts clusters components library patches plans sandbox stacks waiting);
 }

@@ -15,6 +15,7 @@ use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
 use super::output::{self, Format};
 use super::progress::Progress;
+use super::report::View;
 use super::signals::{Interrupted, Signals};
 use super::source_args::FetchArgs;
 use super::stack_args::{VarArgs, bundle_location, read_stack};
@@ -95,9 +96,10 @@ struct ResetArgs {
 pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     refuse_a_named_cluster(connection)?;
     let (progress, options, format) = (Progress::new(), args.fetch.options()?, args.output);
-    let shown = progress.clone();
-    let stack =
-        read_stack(&args.file, options.clone(), &progress).await?.on_event(move |event| observe(event, &shown, format));
+    let (shown, view) = (progress.clone(), View { is_preview: false, all: args.preview.all });
+    let stack = read_stack(&args.file, options.clone(), &progress)
+        .await?
+        .on_event(move |event| observe(event, &shown, format, view));
     let switches: [Switch<_>; 4] = [
         (args.prune, Stack::prune),
         (args.delete_data, Stack::delete_data),

@@ -128,8 +128,10 @@ async fn ensure(
     connection: &ConnectionArgs,
     work: impl AsyncFnOnce(&Deployer) -> deployer::Result<Report>,
 ) -> anyhow::Result<ExitCode> {
-    let shown = Shown::connect(connection, args.run.output).await?;
-    Ok(args.exit_code(&shown.run(work(&shown.deployer), args.outputs()).await?))
+    let shown = Shown::connect(connection, args.run.output, args.preview.view(Some(&args.plan))).await?;
+    let report = shown.run(work(&shown.deployer), args.outputs()).await?;
+    args.plan.save(report.plan.as_ref())?;
+    Ok(args.exit_code(&report))
 }
 
 /// Gives `app` the namespace that a run would take from the connection.

@@ -8,6 +8,8 @@ use deployer::{App, OutputField, Report, Validation, WaitFor};
 
 use super::output::Format;
 use super::patch_args::PatchArgs;
+use super::plan::PlanArgs;
+use super::report::View;
 use super::switch_on;
 
 /// The exit code of a `--check` that found changes.
@@ -38,11 +40,18 @@ pub struct PreviewArgs {
     /// A dry run that exits with 3 if anything would change
     #[arg(long, help_heading = "Preview")]
     pub check: bool,
+    /// Also show what is unchanged, and in a diff the bodies of new objects
+    #[arg(long, help_heading = "Preview")]
+    pub all: bool,
 }
 
 impl PreviewArgs {
     pub fn is_dry_run(&self) -> bool {
         self.dry_run || self.diff || self.check
+    }
+
+    pub fn view(&self, plan: Option<&PlanArgs>) -> View {
+        View { is_preview: self.is_dry_run() || plan.is_some_and(PlanArgs::is_dry_run), all: self.all }
     }
 
     pub fn exit_code(&self, changed: bool) -> ExitCode {
@@ -58,10 +67,12 @@ pub struct EnsureArgs {
     #[arg(long)]
     create_namespace: bool,
     /// Print the final YAML, Secrets included, with no cluster
-    #[arg(long, help_heading = "Preview", conflicts_with_all = ["dry_run", "diff", "check", "output"])]
+    #[arg(long, help_heading = "Preview", conflicts_with_all = ["dry_run", "diff", "check", "output", "plan", "plan_out"])]
     pub render: bool,
     #[command(flatten)]
-    preview: PreviewArgs,
+    pub preview: PreviewArgs,
+    #[command(flatten)]
+    pub plan: PlanArgs,
     #[command(flatten)]
     waiting: WaitArgs,
     #[command(flatten)]
@@ -155,6 +166,7 @@ impl EnsureArgs {
         app = objects.ignore_field.iter().fold(app, App::ignore_field);
         app = release.history_max.into_iter().fold(app, App::history_max);
         app = app.validation(objects.validate);
+        app = self.plan.configure(app, App::make_plan, App::follow_plan)?;
         Ok(switch_on(
             app,
             &[

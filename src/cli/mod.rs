@@ -10,6 +10,7 @@ mod images;
 mod inspect;
 mod output;
 mod patch_args;
+mod plan;
 mod progress;
 mod release;
 mod report;
@@ -56,6 +57,9 @@ enum Command {
     EnsureStack(Box<stack::EnsureArgs>),
     /// Build a cluster on hosts over SSH, and install a stack into it
     EnsureCluster(Box<cluster::EnsureArgs>),
+    /// Show a saved plan
+    #[command(after_help = "Example:\n  deployer plan show plan.json -o markdown")]
+    Plan(plan::Args),
     /// List releases, Helm's included
     #[command(visible_alias = "ls", after_help = "Example:\n  deployer list -A")]
     List(inspect::ListArgs),
@@ -119,6 +123,7 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
         Command::EnsureStack(args) => stack::ensure(*args, &connection).await,
         Command::EnsureCluster(args) => cluster::ensure(*args, &connection).await,
         Command::Cluster(args) => cluster::run(*args, &connection).await,
+        Command::Plan(args) => plan::run(args),
         Command::List(args) => inspect::list(args, &connection).await,
         Command::Status(args) => inspect::status(args, &connection).await,
         Command::History(args) => inspect::history(args, &connection).await,

@@ -9,7 +9,8 @@ use super::connection::ConnectionArgs;
 use super::ensure::read_yaml;
 use super::ensure_args::{PreviewArgs, RunArgs};
 use super::output::{self, Format};
-use super::report::Shown;
+use super::plan::PlanArgs;
+use super::report::{Shown, View};
 use super::source_args::FetchArgs;
 use super::switch_on;
 
@@ -71,6 +72,8 @@ pub struct RemoveArgs {
     #[command(flatten)]
     change: ChangeArgs,
     #[command(flatten)]
+    plan: PlanArgs,
+    #[command(flatten)]
     fetch: FetchArgs,
 }
 
@@ -112,6 +115,7 @@ impl RemoveArgs {
     fn yaml(&self) -> anyhow::Result<Yaml> {
         let mut yaml = self.run.namespace.iter().fold(read_yaml(&self.files, &self.fetch)?, Yaml::namespace);
         yaml = self.run.timeout.into_iter().fold(yaml, Yaml::timeout);
+        yaml = self.plan.configure(yaml, Yaml::make_plan, Yaml::follow_plan)?;
         yaml = self.contract_kind.iter().fold(yaml, Yaml::contract_kind);
         Ok(switch_on(
             yaml,
@@ -129,7 +133,7 @@ pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow
     let release =
         args.history_max.into_iter().fold(args.change.configure(args.release.release()), ReleaseRef::history_max);
     let release = switch_on(release, &[(args.recreate, ReleaseRef::recreate), (args.recover, ReleaseRef::recover)]);
-    let shown = Shown::connect(connection, args.release.run.output).await?;
+    let shown = Shown::connect(connection, args.release.run.output, args.change.preview.view(None)).await?;
     // To Helm, revision 0 is the one before.
     let report =
         shown.run(shown.deployer.rollback(release, args.revision.filter(|revision| *revision > 0)), &[]).await?;
@@ -141,7 +145,7 @@ pub async fn test(
     connection: &ConnectionArgs,
 ) -> anyhow::Result<ExitCode> {
     let release = switch_on(args.release(), &[(adopt, ReleaseRef::adopt)]);
-    let shown = Shown::connect(connection, args.run.output).await?;
+    let shown = Shown::connect(connection, args.run.output, View::default()).await?;
     let report = shown.outcome(shown.deployer.test(release), &[]).await?;
     if args.run.output == Format::Text {
         let passed: String = report.hooks.iter().map(|hook| format!("{:10} {}\n", "passed", hook.object)).collect();
@@ -154,14 +158,19 @@ pub async fn test(
 }
 
 pub async fn remove(args: RemoveArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    let shown = Shown::connect(connection, args.run.output).await?;
+    let shown = Shown::connect(connection, args.run.output, args.change.preview.view(Some(&args.plan))).await?;
     let report = match &args.name {
-        Some(name) => shown.run(shown.deployer.remove(args.change.configure(release(name, &args.run))), &[]).await?,
+        Some(name) => {
+            let release = args.change.configure(release(name, &args.run));
+            let release = args.plan.configure(release, ReleaseRef::make_plan, ReleaseRef::follow_plan)?;
+            shown.run(shown.deployer.remove(release), &[]).await?
+        }
         None => {
             let yaml = args.yaml()?;
             shown.run(shown.deployer.remove_yaml(yaml), &[]).await?
         }
     };
+    args.plan.save(report.plan.as_ref())?;
     Ok(args.change.preview.exit_code(report.changed()))
 }
 

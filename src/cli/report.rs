@@ -17,25 +17,46 @@ const REMOVED: Style = AnsiColor::Red.on_default();
 const NOTED: Style = AnsiColor::Cyan.on_default();
 const FAINT: Style = Style::new().dimmed();
 
+/// How the objects of a run are listed.
+#[derive(Clone, Copy, Default)]
+pub struct View {
+    /// A preview is printed at its end, so that its summary comes first and its lines keep their order.
+    pub is_preview: bool,
+    pub all: bool,
+}
+
+impl View {
+    /// The lines of a preview or a stack, which leave out what is unchanged and the body of what is new.
+    pub fn lines(self, step: Option<&str>, change: &Change) -> String {
+        let shown = if self.all { Some(change.clone()) } else { change.abridged() };
+        shown.map(|change| change_lines(step, &change)).unwrap_or_default()
+    }
+
+    pub fn report_lines(self, step: Option<&str>, report: &Report) -> String {
+        report.objects.iter().map(|change| self.lines(step, change)).collect()
+    }
+}
+
 /// A deployer whose runs are shown to the user.
 pub struct Shown {
     pub deployer: Deployer,
     progress: Progress,
     format: Format,
+    view: View,
 }
 
 impl Shown {
-    pub async fn connect(connection: &ConnectionArgs, format: Format) -> anyhow::Result<Self> {
+    pub async fn connect(connection: &ConnectionArgs, format: Format, view: View) -> anyhow::Result<Self> {
         let progress = Progress::new();
         let observer = progress.clone();
         let deployer = connection.connect().await?.on_event(move |event| match event {
             // If standard output has failed, printing the total will say so.
-            Event::Object(change) if format == Format::Text => {
-                drop(observer.suspend(|| output::print_styled(&change_lines(change))));
+            Event::Object(change) if format == Format::Text && !view.is_preview => {
+                drop(observer.suspend(|| output::print_styled(&change_lines(None, change))));
             }
             _ => observer.observe(event),
         });
-        Ok(Self { deployer, progress, format })
+        Ok(Self { deployer, progress, format, view })
     }
 
     /// Awaits a run of this deployer's, and prints how it ended. `outputs` says which outputs are secret.
@@ -72,6 +93,9 @@ impl Shown {
         }
         if self.format == Format::Json {
             output::print_json(&as_json(&report, error.as_ref())?)?;
+        } else if self.view.is_preview {
+            let plan = report.plan.as_ref().map(|plan| super::plan::text(plan, self.view.all));
+            output::print_styled(&plan.unwrap_or_else(|| self.view.report_lines(None, &report)))?;
         }
         error.map_or(Ok(report), |error| Err(error.into()))
     }
@@ -87,7 +111,7 @@ fn as_json(report: &Report, error: Option<&Error>) -> serde_json::Result<Value> 
 }
 
 /// An object's line, and its diff if it has one.
-pub fn change_lines(change: &Change) -> String {
+pub fn change_lines(step: Option<&str>, change: &Change) -> String {
     let style = match change.action {
         Action::Created => ADDED,
         Action::Configured | Action::Moved => CHANGED,
@@ -95,7 +119,8 @@ pub fn change_lines(change: &Change) -> String {
         Action::Kept => NOTED,
         _ => FAINT,
     };
-    let mut text = format!("{style}{:10}{style:#} {}", change.action, change.object);
+    let step = step.map(|step| format!("[{step}] ")).unwrap_or_default();
+    let mut text = format!("{style}{:10}{style:#} {step}{}", change.action, change.object);
     let taken = Some(&change.taken_from).filter(|managers| !managers.is_empty());
     let taken = taken.map(|managers| format!("took fields from {}", managers.join(" and ")));
     for remark in change.reason.iter().chain(&taken) {

@@ -12,6 +12,7 @@ use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
+use super::plan::PlanArgs;
 use super::progress::Progress;
 use super::source_args::FetchArgs;
 use super::stack_args::{BundleArgs, VarArgs, check_login, observed, read_stack};
@@ -55,13 +56,15 @@ pub struct EnsureArgs {
     #[command(flatten)]
     run: RunArgs,
     /// Print the final YAML, Secrets included, with no cluster
-    #[arg(long, help_heading = "Preview", conflicts_with_all = ["dry_run", "diff", "check", "output", "prune"])]
+    #[arg(long, help_heading = "Preview", conflicts_with_all = ["dry_run", "diff", "check", "output", "prune", "plan", "plan_out"])]
     render: bool,
     /// With --render, the Kubernetes version that charts see
     #[arg(long, value_name = "VERSION", requires = "render", help_heading = "Preview")]
     kube_version: Option<String>,
     #[command(flatten)]
     preview: PreviewArgs,
+    #[command(flatten)]
+    plan: PlanArgs,
     #[command(flatten)]
     vars: VarArgs,
     #[command(flatten)]
@@ -144,7 +147,7 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
         for step in steps {
             output::print(&match step.state {
                 StepState::Succeeded => format!("# Step: {}\n{}", step.name, step.yaml),
-                state => format!("# Step: {} is {}: {}\n", step.name, state_name(state), step.message),
+                state => format!("# Step: {} is {}: {}\n{}", step.name, state_name(state), step.message, step.yaml),
             })?;
         }
         return Ok(ExitCode::SUCCESS);
@@ -152,7 +155,9 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
     let stack = args.stack(&progress).await?;
     stack.check_installable()?;
     let shown = ShownStack::new(connection.connect().await?, progress, args.run.output);
+    let shown = shown.with_view(args.preview.view(Some(&args.plan)));
     let report = shown.run(shown.deployer.ensure_stack(stack)).await?;
+    args.plan.save(report.plan.as_ref())?;
     Ok(args.preview.exit_code(report.changed()))
 }
 
@@ -193,7 +198,7 @@ impl EnsureArgs {
             (self.preview.is_dry_run(), Stack::dry_run),
             (self.preview.diff, Stack::diff),
         ];
-        Ok(switch_on(stack, &switches))
+        self.plan.configure(switch_on(stack, &switches), Stack::make_plan, Stack::follow_plan)
     }
 }
 

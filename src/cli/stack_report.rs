@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::output::{self, Format};
 use super::progress::Progress;
-use super::report::change_lines;
+use super::report::View;
 use super::signals::interruptible;
 
 /// A deployer whose runs of stacks are shown to the user.
@@ -16,13 +16,17 @@ pub struct ShownStack {
     pub deployer: Deployer,
     progress: Progress,
     format: Format,
+    view: View,
 }
 
 impl ShownStack {
     pub fn new(deployer: Deployer, progress: Progress, format: Format) -> Self {
-        let shown = progress.clone();
-        let deployer = deployer.on_event(move |event| observe(event, &shown, format));
-        Self { deployer, progress, format }
+        Self { deployer, progress, format, view: View::default() }.with_view(View::default())
+    }
+
+    pub fn with_view(self, view: View) -> Self {
+        let (shown, format) = (self.progress.clone(), self.format);
+        Self { deployer: self.deployer.on_event(move |event| observe(event, &shown, format, view)), view, ..self }
     }
 
     /// Awaits a run of this deployer's, and prints how it ended.
@@ -32,19 +36,22 @@ impl ShownStack {
     ) -> anyhow::Result<StackReport> {
         let outcome = interruptible(&self.deployer, work).await;
         self.progress.finish();
-        print_outcome(outcome?, self.format)
+        let outcome = outcome?;
+        let report = outcome.as_ref().unwrap_or_else(StackError::report);
+        if self.format == Format::Text && self.view.is_preview {
+            let lines = |step: &StepReport| Some(self.view.report_lines(Some(&step.name), step.report()?));
+            let plan = report.plan.as_ref().map(|plan| super::plan::text(plan, self.view.all));
+            output::print_styled(&plan.unwrap_or_else(|| report.steps.iter().filter_map(lines).collect()))?;
+        }
+        print_outcome(outcome, self.format)
     }
 }
 
 /// Prints a line for each object of a step, and draws all else as progress.
-pub fn observe(event: &Event, progress: &Progress, format: Format) {
+pub fn observe(event: &Event, progress: &Progress, format: Format, view: View) {
     match event {
         Event::InStep { step, event, .. } if let (Event::Object(change), Format::Text) = (&**event, format) => {
-            let lines = change_lines(change).replacen(
-                &format!(" {}", change.object),
-                &format!(" [{step}] {}", change.object),
-                1,
-            );
+            let lines = if view.is_preview { String::new() } else { view.lines(Some(step), change) };
             // If standard output has failed, printing the summary will say so.
             drop(progress.suspend(|| output::print_styled(&lines)));
         }

@@ -4,6 +4,7 @@ mod config;
 mod discovery;
 mod failure;
 mod fence;
+mod identity;
 mod lease;
 mod limiter;
 mod resource;

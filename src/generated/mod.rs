@@ -53,6 +53,8 @@ pub(crate) struct Request<'a> {
     pub earlier: &'a [EarlierRevision],
     pub regenerate: &'a Regenerate,
     pub masker: &'a Masker,
+    /// Whether the outcome is to have `varied`.
+    pub also_varies: bool,
 }
 
 /// What a render is for.
@@ -64,11 +66,15 @@ pub(crate) enum Pass {
     Trial,
     /// A trial with the values of the newest earlier revision. It tells the chart's changes from the user's.
     TrialWithEarlierValues,
+    /// A trial as the next revision. It shows what another run would render differently.
+    Varied,
 }
 
 pub(crate) struct Outcome {
     pub rendered: Rendered,
     pub memory: Memory,
+    /// The same with other draws, time, revision and checksums of secrets, if the chart accepts those.
+    pub varied: Option<Rendered>,
     /// Whether a certificate was issued anew because of its age.
     pub renews: bool,
     /// The text of each hook whose Secret exists, and gets another generated value.
@@ -91,12 +97,15 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     let aliases = remembered.flat_map(|memory| memory.checksums.clone()).collect();
     let mut script = Script { request, cluster: view, aliases };
     let first = script.first_take()?;
+    let vary =
+        |script: &Script<'_>, take: &Take| request.also_varies.then(|| script.vary_everything(take).ok()).flatten();
     let reach = Reach::find(&script, &first)?;
     request.regenerate.check_targets(reach.places())?;
     let is_takeover = request.earlier.iter().any(|revision| revision.memory.is_none());
     let may_adopt_checksums = is_takeover && !first.trace.checksums.is_empty() && !first.secrets().0.is_empty();
     if reach.places().next().is_none() && !may_adopt_checksums && script.aliases.is_empty() {
         return Ok(Outcome {
+            varied: vary(&script, &first),
             rendered: first.rendered,
             memory: Memory::new(),
             renews: false,
@@ -121,7 +130,7 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     }
     let memory = remember(&script, &first, &take, &reach);
     let changed_hooks = changed_hooks(&take, &reach, &former, request.namespace);
-    Ok(Outcome { rendered: take.rendered, memory, renews: recall.renews, changed_hooks })
+    Ok(Outcome { varied: vary(&script, &take), rendered: take.rendered, memory, renews: recall.renews, changed_hooks })
 }
 
 fn changed_hooks(take: &Take, reach: &Reach, former: &Former<'_>, namespace: &str) -> Vec<String> {

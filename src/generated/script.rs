@@ -4,17 +4,21 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 
 use super::draw::{Draw, DrawId, Kind, resalt, text_of};
+use super::layers::Layers;
 use super::places::Contents;
 use super::{Pass, Request, certificates};
 use crate::chart::{ClusterView, Rendered};
 use crate::error::Result;
 use crate::gotemplate::sprig::crypto::Pair;
+use crate::gotemplate::sprig::time::Moment;
 use crate::gotemplate::{Call, CallError, CallResult, Interceptor, Site, Str, Value};
 use crate::mask::Masker;
 
 const MOST_DRAWS: usize = 10_000;
 /// A longer input is a whole file, whose checksum is shown so that a diff can explain a restart.
 const LONGEST_SECRET_INPUT: usize = 4096;
+/// In nanoseconds: 400 days, 13 hours, a minute and a second and a bit, so that every part of a time changes.
+const TIME_SHIFT: i128 = (((400 * 24 + 13) * 60 + 1) * 60 + 1) * 1_000_000_000 + 111_111_111;
 
 #[derive(Clone)]
 pub(super) enum Choice {
@@ -125,6 +129,25 @@ impl Script<'_> {
         let draws = positions.iter().map(|position| &take.trace.draws[*position]);
         let choices = draws.map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
         self.take(Pass::Trial, mode, &take.trace, &choices)
+    }
+
+    /// Renders with other results for the draws of `take`, for the time and for the checksums of secrets.
+    pub fn vary_everything(&self, take: &Take) -> Result<Rendered> {
+        let values: Vec<&str> = take.secrets().0.values().flat_map(Layers::iter).collect();
+        let holds_secret = |input: &str| {
+            values.iter().any(|value| input == *value || value.len() >= 4 && input.contains(value))
+                || self.request.masker.finds_secret_in(&input.into())
+        };
+        let mut aliases = self.aliases.clone();
+        for checksum in take.trace.checksums.iter().filter(|checksum| holds_secret(&checksum.input)) {
+            aliases.retain(|known, _| !known.starts_with(&checksum.value));
+            aliases.insert(checksum.value.clone(), "z".repeat(checksum.value.len()));
+        }
+        let now = take.trace.now.as_ref().and_then(Value::as_object::<Moment>);
+        let earlier = Trace { now: now.map(|now| Value::object(now.plus(TIME_SHIFT))), ..Trace::default() };
+        let choices = take.trace.draws.iter().map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
+        let script = Script { request: self.request, cluster: self.cluster, aliases };
+        script.take(Pass::Varied, Mode::Probe, &earlier, &choices).map(|take| take.rendered)
     }
 
     /// Renders with `choices`. A CA that has to sign, and whose key is not known, is made anew with all that it signed.

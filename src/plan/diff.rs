@@ -38,7 +38,12 @@ pub(super) fn unified(before: Option<&Value>, after: Option<&Value>, has_status:
         after = after.map(|secret| masked(&secret, before.as_ref(), "after"));
         before = masked_before;
     }
-    let [before, after] = [before, after].map(|side| side.as_ref().map(yaml::to_string).unwrap_or_default());
+    hunks(before.as_ref(), after.as_ref())
+}
+
+/// As `unified`, for objects that are fit to be shown.
+pub(super) fn hunks(before: Option<&Value>, after: Option<&Value>) -> Option<String> {
+    let [before, after] = [before, after].map(|side| side.map(yaml::to_string).unwrap_or_default());
     let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&before, &after);
     (before != after).then(|| diff.unified_diff().to_string())
 }

@@ -27,6 +27,8 @@ pub(crate) struct Item {
     pub(super) takes_over: bool,
     /// The step that it comes from or goes to, as the report says it.
     pub moved: Option<String>,
+    /// The immutable fields for which it is recreated.
+    pub(super) immutable_fields: Vec<String>,
     /// What a preview has found.
     pub prediction: Option<Box<Prediction>>,
 }
@@ -43,6 +45,7 @@ impl Item {
             autoscaled: None,
             takes_over: false,
             moved: None,
+            immutable_fields: Vec::new(),
             prediction: None,
         }
     }
@@ -100,7 +103,8 @@ impl Item {
     /// The report's reason, if the object exists and has to be deleted and created again.
     pub fn recreation(&self) -> Option<String> {
         let (Decision::NeedsRecreate(reason), Some(_)) = (&self.decision, &self.live) else { return None };
-        Some(format!("deleted and created again, as {reason}"))
+        let colon = if self.immutable_fields.is_empty() { "" } else { ": " };
+        Some(format!("deleted and created again, as {reason}{colon}{}", self.immutable_fields.join(", ")))
     }
 
     /// Whether a hook has yet to bring its kind, so that no request about it can be made.

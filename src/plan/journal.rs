@@ -71,6 +71,11 @@ impl Journal {
         self.masker.add_object(object);
     }
 
+    /// Tells the observer every secret of this run.
+    pub fn share_secrets(&self) {
+        self.observer.masker().learn_all_from(&self.masker);
+    }
+
     pub fn redact(&self, error: Error) -> Error {
         self.masker.mask_error(error)
     }

@@ -15,8 +15,11 @@ mod deletions;
 mod derived;
 mod desired;
 mod diff;
+mod fields;
 pub(crate) mod finished_jobs;
+mod foresight;
 mod handover;
+mod immutable;
 mod item;
 mod journal;
 mod live;
@@ -27,6 +30,7 @@ mod normalise;
 mod preview;
 mod resolve;
 mod retained;
+mod review;
 mod run;
 mod submit;
 mod successors;
@@ -37,15 +41,17 @@ pub(crate) mod waves;
 
 pub(crate) use compare::contains;
 pub(crate) use decide::Decision;
+pub(crate) use foresight::Foresight;
 pub(crate) use item::Item;
 pub(crate) use merge::as_if_applied;
+pub(crate) use review::{Background, Volatile, fits_text, not_as_planned, other_cluster};
 pub(crate) use run::Run;
 
 use crate::report::ObjectId;
 use crate::spec::{ApplyOptions, Validation};
 
 /// All that an install, an upgrade, a rollback or a removal does to objects, in the order in which it is done.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Plan {
     /// The run's own namespace, if it has to be created before anything else can be.
     pub namespace: Option<Item>,
@@ -61,10 +67,11 @@ pub(crate) struct Plan {
     /// The objects of hooks that an unfinished revision did not get to delete.
     pub stray_hooks: Vec<Item>,
     pub after: HookBatch,
+    pub background: Background,
 }
 
 /// The hooks of one event, in the order in which they run.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct HookBatch {
     pub event: &'static str,
     pub items: Vec<Item>,

@@ -39,6 +39,7 @@ enum Answer {
 impl Run {
     /// Reports what a decided plan would do. After a failure, it reports what was found until then.
     pub async fn preview(&self, plan: &mut Plan) -> Result<()> {
+        let order = Vec::from_iter(plan.items.iter().map(|item| item.id.clone()));
         let outcome = self.predict(plan).await;
         for item in plan.namespace.iter().chain(&plan.crds).chain(&plan.items).chain(&plan.dropped) {
             let Some(Prediction { change, before, after }) = item.prediction.as_deref() else { continue };
@@ -53,7 +54,9 @@ impl Run {
                 self.journal.record_hook(HookRun::new(hook.id.clone(), batch.event));
             }
         }
-        outcome
+        outcome?;
+        self.options.foresight.iter().for_each(|foresight| foresight.learn(plan));
+        Box::pin(self.review(plan, &order)).await
     }
 
     /// Gives each object of a decided plan its prediction, and settles the decisions that need a dry run. The plan

@@ -22,6 +22,8 @@ impl Run {
             {
                 Arc::make_mut(&mut discovery).add_definition(&definition.body);
             }
+            let foreseen = self.options.foresight.iter().flat_map(|it| it.definitions().clone().into_values());
+            foreseen.for_each(|definition| Arc::make_mut(&mut discovery).add_definition(&definition));
             discovery
         };
         let kinds = with_definitions(self.discovery().await?);

@@ -12,8 +12,10 @@ use super::journal::Journal;
 use super::{ApplyOptions, Item, Validation};
 use crate::cluster::{Cluster, Discovery, ServerVersion, Writer};
 use crate::error::Result;
+use crate::event::Observer;
 use crate::readiness::{self, Target};
 use crate::report::{Change, ObjectId, Report};
+use crate::saved_plan::SavedPlan;
 
 /// One run: the cluster that it reads, its options, and its report so far. It cannot write.
 #[derive(Clone)]
@@ -42,6 +44,14 @@ impl Run {
         self.options.dry_run
     }
 
+    /// A preview of this run that shows nothing to anybody.
+    pub fn rehearsal(&self) -> Self {
+        let mut options = self.options.clone();
+        options.dry_run = true;
+        let quiet = self.cluster.with_observer(Observer::default().hiding(self.journal.masker.clone()));
+        Self::new(&quiet, options, Some(self.cluster.timeout()), self.started)
+    }
+
     pub fn is_strict(&self) -> bool {
         self.options.validation == Validation::Strict
     }
@@ -58,7 +68,9 @@ impl Run {
     }
 
     pub(super) fn has_changed_crd_of(&self, item: &Item) -> bool {
-        self.changed_crds.lock().unwrap_or_else(PoisonError::into_inner).contains(&item.resource.definition_id())
+        let id = item.resource.definition_id();
+        self.changed_crds.lock().unwrap_or_else(PoisonError::into_inner).contains(&id)
+            || self.options.foresight.as_ref().is_some_and(|foresight| foresight.definitions().contains_key(&id.name))
     }
 
     pub async fn discovery(&self) -> Result<Arc<Discovery>> {
@@ -81,7 +93,13 @@ impl Run {
     pub async fn await_ready(&self, items: &[Item]) -> Result<()> {
         let criteria = &self.options.readiness;
         let present = items.iter().filter(|item| item.live.is_some());
-        let outputs = if self.is_preview() {
+        let outputs = if self.options.foresight.is_some() {
+            // Later steps are previewed with the values that this one would leave.
+            criteria.read_outputs(items.iter().filter_map(|item| {
+                let predicted = item.prediction.as_ref().and_then(|prediction| prediction.after.as_ref());
+                Some((&item.id, predicted.or(item.live.as_ref())?))
+            }))
+        } else if self.is_preview() {
             criteria.read_outputs(present.filter_map(|item| Some((&item.id, item.live.as_ref()?))))
         } else {
             let targets: Vec<Target> =
@@ -94,7 +112,10 @@ impl Run {
 
     /// The report, or the error with the part of the report that was done.
     pub fn finish(&self, outcome: Result<()>) -> Result<Report> {
-        let report = self.journal.report();
+        let mut report = self.journal.report();
+        if self.options.diff && outcome.is_ok() {
+            report.plan.get_or_insert_with(|| SavedPlan::new(self.cluster.address()));
+        }
         match outcome {
             Ok(()) => Ok(report),
             Err(error) => Err(self.journal.redact(error).with_report(report)),

@@ -122,12 +122,13 @@ impl Run {
         let is_kept = item.has_keep_policy().then_some("its helm.sh/resource-policy is keep");
         if let Some(reason) = self.irreplaceable(item).or(is_kept) {
             let hint = format!("an immutable field changed, and {reason}: restore the field, or delete it by hand");
-            return Err(Error::from(refusal).with_hint(hint));
+            return Err(self.explain_immutable(item, refusal).with_hint(hint));
         }
         if !self.options.recreate || self.options.fields_only {
             let hint = "an immutable field changed: restore it, or pass --recreate to delete and create the object";
-            return Err(Error::from(refusal).with_hint(hint));
+            return Err(self.explain_immutable(item, refusal).with_hint(hint));
         }
+        item.immutable_fields = self.immutable_fields(item, &refusal);
         item.decision = Decision::NeedsRecreate("an immutable field changed");
         self.find_autoscaling(item, true).await
     }

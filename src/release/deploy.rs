@@ -20,7 +20,7 @@ impl Release {
         history: &History,
         attempted: &mut Option<u32>,
     ) -> Result<Pass> {
-        let PlannedRevision { operation, mut record, provenance, mut plan } = planned;
+        let PlannedRevision { operation, mut record, mut provenance, mut plan } = planned;
         let (pending, verb, action) = match operation {
             Operation::Install => (ReleaseState::PendingInstall, "Install", ReleaseAction::Installed),
             Operation::Rollback(_) => (ReleaseState::PendingRollback, "Rollback", ReleaseAction::RolledBack),
@@ -28,6 +28,9 @@ impl Release {
                 (ReleaseState::PendingUpgrade, "Upgrade", ReleaseAction::Upgraded)
             }
         };
+        plan.background = self.background(action, Some(&record), history).await?;
+        plan.background.volatile = std::mem::take(&mut provenance.volatile);
+        self.run.hold_to_saved_plan(&plan, false).await?;
         let revision = history.next_revision();
         let first_deployed = history.baseline().and_then(|baseline| baseline.info("first_deployed"));
         record.start(revision, first_deployed, provenance);
@@ -94,6 +97,8 @@ impl Release {
         let PlannedRevision { record, mut plan, .. } = planned;
         let has_drifted = self.run.find_drift(plan.crds.iter_mut().chain(&mut plan.items).collect()).await?;
         self.run.decide(&mut plan).await?;
+        plan.background = self.background(ReleaseAction::Unchanged, Some(&record), history).await?;
+        self.run.hold_to_saved_plan(&plan, true).await?;
         if let Some(executor) = Executor::new(&self.run) {
             // An abandoned claim is cleared, or every later run would wait for it too.
             if has_drifted || history.is_claimed() {

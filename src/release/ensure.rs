@@ -93,6 +93,11 @@ impl Release {
         }
         if reinstalls {
             self.check_replacements(plan).await?;
+            if self.run.is_reviewed() && !self.run.is_preview() {
+                // The install is planned only after the removal, when it would be too late to refuse.
+                let rehearsal = Box::new(Self { run: self.run.rehearsal(), ..self.clone() });
+                Box::pin(rehearsal.ensure_once(loaded, history, &mut Mode::Reinstall, &mut None)).await?;
+            }
             if let Pass::Overtaken = self.uninstall(history, AlsoKeep::Secrets).await? {
                 return Ok(Pass::Overtaken);
             }

@@ -10,7 +10,8 @@ use super::storage::record_writer;
 use super::{Pass, Release};
 use crate::apply::Executor;
 use crate::error::Result;
-use crate::report::{Action, Change, ReleaseAction};
+use crate::plan::{Item, Plan};
+use crate::report::ReleaseAction;
 
 impl Release {
     pub async fn give_up(&self) -> Result<()> {
@@ -32,6 +33,11 @@ impl Release {
         self.run.read_live(items.iter_mut().collect()).await?;
         items.retain(|item| self.owner(item.live_metadata()) == Owner::Us);
 
+        items.iter_mut().for_each(|item| item.keep("the release has given it up"));
+        let background = self.background(ReleaseAction::Removed, None, history).await?;
+        let mut plan = Plan { dropped: items, background, ..Plan::default() };
+        self.run.hold_to_saved_plan(&plan, true).await?;
+
         if let Some(executor) = Executor::new(&self.run) {
             let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
             let no_marks = json!({"metadata": {
@@ -39,13 +45,13 @@ impl Release {
                 "annotations": {"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null},
             }});
             let writer = record_writer(&executor);
-            futures::future::try_join_all(items.iter().map(|item| item.merge_patch(&writer, &no_marks))).await?;
+            futures::future::try_join_all(plan.dropped.iter().map(|item| item.merge_patch(&writer, &no_marks))).await?;
             // The records go last, so that a run after a kill still finds the objects.
             self.delete_records(&executor, history.heads.iter().collect()).await?;
             lock.forget();
-        }
-        for item in items {
-            self.run.journal.record(Change::new(item.id, Action::Kept).because("the release has given it up"));
+            plan.dropped.iter().filter_map(Item::untouched).for_each(|change| self.run.journal.record(change));
+        } else {
+            Box::pin(self.run.preview(&mut plan)).await?;
         }
         self.report(newest.revision, ReleaseAction::Removed, None);
         Ok(Pass::Done)

@@ -3,6 +3,7 @@
 mod adopted;
 mod answers;
 mod awaited_kinds;
+mod background;
 mod content;
 mod crds;
 mod deploy;

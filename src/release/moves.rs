@@ -18,7 +18,7 @@ use crate::apply::Executor;
 use crate::error::Result;
 use crate::fetch::blocking;
 use crate::plan::{Item, Plan};
-use crate::report::ObjectId;
+use crate::report::{ObjectId, ReleaseAction};
 
 /// A release's view of the other steps of its stack that are in the same cluster.
 pub(crate) trait OtherSteps: Debug + Send + Sync {
@@ -164,6 +164,9 @@ impl Release {
         keep_what_other_releases_need(&self.run, &mut plan.dropped, &self.qualified_name()).await?;
         self.run.decide(&mut plan).await?;
         plan.items.clear();
+        plan.background = self.background(ReleaseAction::Unchanged, None, &history).await?;
+        plan.background.is_part = true;
+        self.run.hold_to_saved_plan(&plan, true).await?;
 
         let Some(executor) = Executor::new(&self.run) else {
             return self.run.preview(&mut plan).await.map(|()| Pass::Done);

@@ -17,6 +17,7 @@ use super::{now, storage};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::generated::Memory;
 use crate::manifest::{self, Object};
+use crate::plan::Volatile;
 use crate::report::ObjectId;
 
 /// The version of [`Provenance`].
@@ -108,6 +109,9 @@ pub(super) struct Provenance {
     /// Secret values in the manifest or the notes that the release's own Secrets would not show to be secret.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
+    /// For a plan that is to be shown.
+    #[serde(skip)]
+    pub volatile: Volatile,
 }
 
 impl Provenance {

@@ -36,6 +36,10 @@ impl Release {
 
     pub(super) async fn uninstall(&self, history: &History, also_keep: AlsoKeep) -> Result<Pass> {
         let (mut plan, ends_kept_list) = self.plan_removal(history, also_keep).await?;
+        let action = if history.newest().is_some() { ReleaseAction::Removed } else { ReleaseAction::Unchanged };
+        plan.background = self.background(action, None, history).await?;
+        plan.background.is_part = also_keep != AlsoKeep::Nothing;
+        self.run.hold_to_saved_plan(&plan, true).await?;
         let wait = self.run.options.wait || also_keep == AlsoKeep::Secrets;
         match (Executor::new(&self.run), history.newest()) {
             (None, _) => self.run.preview(&mut plan).await?,

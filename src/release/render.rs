@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::fetch::blocking;
 use crate::generated::{self, EarlierRevision, Memory, Outcome, Pass};
 use crate::gotemplate::Interceptor;
+use crate::plan::Volatile;
 use crate::render::{self, LoadedSource};
 
 impl Release {
@@ -50,7 +51,9 @@ impl Release {
         };
         let (run, release) = (run.clone(), self.clone());
         blocking(move || {
-            let Outcome { rendered, memory, renews, changed_hooks } = run.render(&options, &live)?;
+            let Outcome { rendered, varied, memory, renews, changed_hooks } =
+                run.render(&options, &live, release.options.diff)?;
+            let volatile = varied.map(|varied| Volatile::between(&rendered, &varied)).unwrap_or_default();
             let journal = &release.run.journal;
             rendered.warnings.iter().for_each(|warning| journal.warn(warning));
             let chart = run.loaded.chart.to_record(&run.values)?;
@@ -71,6 +74,7 @@ impl Release {
                 answers: live.answers(),
                 rendered_as: (revision, is_install),
                 generated: Some(memory),
+                volatile,
                 secrets: journal.masker.secrets_in(&texts),
                 ..run.provenance.clone()
             };
@@ -84,10 +88,11 @@ impl Release {
 }
 
 impl ChartRun {
-    fn render(&self, options: &RenderOptions, live: &LiveClusterView) -> Result<Outcome> {
+    fn render(&self, options: &RenderOptions, live: &LiveClusterView, also_varies: bool) -> Result<Outcome> {
         options.masker.add_credentials_in(&self.values.to_json());
         let earlier: Vec<_> = self.earlier.iter().map(|record| self.earlier_revision(record)).collect();
         let trial = RenderOptions { skip_schema_validation: true, with_crds: false, ..options.clone() };
+        let next = RenderOptions { revision: options.revision.saturating_add(1), ..trial.clone() };
         let lenient = render::optional(&self.loaded.patches);
         let render = |pass, cluster: &dyn ClusterView, interceptor: &dyn Interceptor| {
             // Values that went through a record have lost the difference between `1` and `1.0`.
@@ -96,8 +101,11 @@ impl ChartRun {
                 other_values.filter(|it| pass == Pass::TrialWithEarlierValues && **it != self.values.to_json());
             let other_values = other_values.map(|values| Values::new().resolve(Some(values.clone()))).transpose()?;
             let values = other_values.as_ref().unwrap_or(&self.values);
-            let (options, layers) =
-                if pass == Pass::Full { (options, &self.loaded.patches) } else { (&trial, &lenient) };
+            let (options, layers) = match pass {
+                Pass::Full => (options, &self.loaded.patches),
+                Pass::Varied => (&next, &lenient),
+                _ => (&trial, &lenient),
+            };
             let source = LoadedSource::Chart(Box::new(Cow::Borrowed(&self.loaded.chart)), Cow::Borrowed(values));
             render::render(source, layers, options, cluster, Some(interceptor))
         };
@@ -109,6 +117,7 @@ impl ChartRun {
             earlier: &earlier,
             regenerate: &self.loaded.inputs.regenerate,
             masker: &options.masker,
+            also_varies,
         };
         generated::render(&request).inspect_err(|_| {
             // The error may cite a value that only the earlier revisions show to be secret.

@@ -31,6 +31,7 @@ impl Release {
         release.run.cluster = self.run.cluster.with_timeout(Some(self.run.cluster.timeout()));
         release.run.options.readiness.wait_for.clear();
         release.run.options.readiness.outputs.clear();
+        release.run.options.follows = None;
         error.with_detail(match release.try_undo(failed).await {
             Ok(outcome) => outcome,
             Err(second) => format!("rolling back failed too: {}", self.summary(&second)),

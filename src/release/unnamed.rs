@@ -19,6 +19,7 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
         run.skip_finished_jobs(&mut plan.items).await?;
     }
     run.decide(&mut plan).await?;
+    run.hold_to_saved_plan(&plan, true).await?;
 
     let Some(executor) = Executor::new(run) else {
         run.preview(&mut plan).await?;
@@ -50,6 +51,7 @@ pub(crate) async fn remove_unnamed(run: &Run, objects: Vec<Object>, namespace: &
     dropped.extend(run.job_records(&dropped).await?);
     let mut plan = Plan { dropped, ..Plan::default() };
     run.decide(&mut plan).await?;
+    run.hold_to_saved_plan(&plan, true).await?;
     match Executor::new(run) {
         Some(executor) => executor.prune(&plan.dropped, run.options.wait).await,
         None => run.preview(&mut plan).await,

@@ -12,8 +12,10 @@ use super::{Text, TextMap, declare, duration};
 use crate::deployer::{App, ChartApp, ReleaseRef, Yaml};
 use crate::error::{Error, Result};
 use crate::generated::Regenerate;
+use crate::plan::Foresight;
 use crate::readiness::{OutputField, WaitFor};
 use crate::release::{OtherSteps, OwningStack};
+use crate::saved_plan::SavedPlan;
 use crate::spec::IgnoredField;
 
 declare! {
@@ -128,6 +130,12 @@ declare! {
             dry_run: bool => dry_run() = true,
             /// A dry run whose report has a diff for each object that would change.
             diff: bool => diff() = true,
+            /// A diff whose report has a plan to save, which names its cluster for certain.
+            make_plan: bool => make_plan() = true,
+            /// Does what `plan` shows. If the run would do anything else, it fails before any write.
+            follows: Option<Arc<SavedPlan>> => follow_plan(plan: SavedPlan) = Some(Arc::new(plan)),
+            /// Present in the preview of a stack's step, on which the previews of later steps build.
+            foresight: Option<Foresight>,
             /// Whether data stays elsewhere that the Secrets of this run may open.
             keep_secrets: bool,
             /// The stack that this run is a step of.

@@ -43,6 +43,7 @@ impl Options {
     /// The options of a run that writes as the field manager `manager`.
     pub fn resolve(mut self, manager: &str) -> ResolvedOptions {
         self.wait |= self.rollback_on_failure;
+        self.diff |= self.make_plan;
         self.dry_run |= self.diff;
         ResolvedOptions {
             manager: manager.to_owned(),

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 use tracing::{Instrument, info_span};
 
+use super::assumptions::{Assumptions, qualify};
 use super::command::Task;
 use super::expression::Scope;
 use super::leftovers::newest_revision;
@@ -38,6 +39,7 @@ impl Deployer {
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
         let loaded = LoadedStack::of(stack, self.cluster().observer()).boxed().await?;
+        Box::pin(self.rehearse(&loaded)).await?;
         #[cfg_attr(not(feature = "bundle"), expect(unused_mut))]
         let mut report = StackReport::new(&loaded.stack.name, loaded.stack.options.dry_run);
         loop {
@@ -73,6 +75,7 @@ pub(super) struct StackRun {
     pub moves: Arc<Moves>,
     /// Knows the outputs that are secret, and what expressions have computed from them.
     masker: Masker,
+    assumptions: Assumptions,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
     /// The release of each step, as far as it is known.
@@ -126,7 +129,17 @@ impl StackRun {
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
         let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
         let moves = Moves::new(Lookahead::new(loaded.clone(), clusters.clone(), masker.clone()), recorder.steps());
-        let run = Self { clusters, recorder, observer, moves, masker, fields_only, releases: Mutex::default(), loaded };
+        let run = Self {
+            clusters,
+            recorder,
+            observer,
+            moves,
+            masker,
+            assumptions: Assumptions::default(),
+            fields_only,
+            releases: Mutex::default(),
+            loaded,
+        };
         run.assign_releases().map(|()| (run, lock))
     }
 
@@ -150,7 +163,8 @@ impl StackRun {
         }
 
         let recorded = self.recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
-        report.into_result(doubt.or(recorded.err()))
+        let reviewed = self.review(&mut report, &self.masker).boxed().await;
+        report.into_result(doubt.or(recorded.err()).or(reviewed.err()))
     }
 
     fn announce(&self) {
@@ -172,10 +186,14 @@ impl StackRun {
             let outputs = (step.kind == StepKind::Run).then(|| (step.name.clone(), BTreeMap::new()));
             return Outcome { report: None, outputs, failed, unapplied };
         }
-        let scope = Scope { outputs, masker: self.masker.clone(), ..self.loaded.scope.clone() };
-        let mut report = (self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await)
+        let mut scope = Scope { outputs, masker: self.masker.clone(), ..self.loaded.scope.clone() };
+        let assumes = self.loaded.stack.options.dry_run && failed.is_none();
+        let uncertain = if assumes { self.assumptions.assume(step, &mut scope) } else { Vec::new() };
+        let attempt = self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await;
+        let mut report = qualify(step, &scope, &uncertain, attempt)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
         report.mask(&self.masker);
+        self.assumptions.note_outputs(&report);
         if role == Role::Selected {
             self.record(&report).await;
             self.tell(&step.name, report.state, &report.message);
@@ -217,6 +235,7 @@ impl StackRun {
         if let Some(failed) = failed {
             return Ok(ended(StepState::Skipped, &format!("{failed} failed")));
         }
+        self.loaded.check_command(step)?;
         let unknown = step.unknown_inputs(scope);
         if !unknown.is_empty() {
             return Ok(deferred(&awaiting_outputs(&unknown), false));
@@ -230,6 +249,9 @@ impl StackRun {
         let newest = async |release: &StepRelease| {
             newest_revision(deployer, release).await.map(|newest| newest.map(|it| it.revision))
         };
+        if let Work::Install(install) = &mut work {
+            install.options.foresight = self.assumptions.foresight(step);
+        }
         let mut foreign = None;
         if let (Work::Install(install), Some(release)) = (&mut work, &release) {
             self.reserve(step, release)?;

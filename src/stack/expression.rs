@@ -8,6 +8,7 @@ use super::unset;
 use crate::component::jinja;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::mask::Masker;
+use crate::saved_plan::UNKNOWN;
 use crate::yaml::node::{Content, Node, suggest};
 
 pub(super) const OPEN: &str = "${{";
@@ -21,6 +22,8 @@ pub(super) struct Scope {
     pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
     /// Whether a variable with no value reads as none, even where it is not only tested.
     pub tolerates_unset: bool,
+    /// Whether a preview has put a placeholder into `outputs`. Whatever is computed from that is as unknown.
+    pub has_unknowns: bool,
     /// Knows which outputs are secret, and learns what is computed from them.
     pub masker: Masker,
 }
@@ -153,6 +156,9 @@ impl Scope {
 
     fn evaluate(&self, source: &str) -> Result<Value> {
         let expression = Expression::parse(source, self)?;
+        if self.has_unknowns && expression.uses.iter().flat_map(|used| self.read_by(used)).any(is_unknown) {
+            return Ok(UNKNOWN.into());
+        }
         let steps: Value = self.outputs.iter().map(|(step, all)| (step.clone(), json!({"outputs": all}))).collect();
         let context = jinja::from_json(&json!({"vars": self.vars, "steps": steps}));
         let value = jinja::with_room(|| {
@@ -179,10 +185,13 @@ impl Scope {
     }
 
     fn is_secret(&self, used: &Use) -> bool {
-        let Use::Output { step, name } = used else { return false };
+        self.read_by(used).into_iter().any(|value| self.masker.finds_secret_in(value))
+    }
+
+    fn read_by(&self, used: &Use) -> Vec<&Value> {
+        let Use::Output { step, name } = used else { return Vec::new() };
         let outputs = self.outputs.get(step).into_iter().flatten();
-        let mut read = outputs.filter(|(output, _)| name.as_ref().is_none_or(|name| name == *output));
-        read.any(|(_, value)| self.masker.finds_secret_in(value))
+        outputs.filter(|(output, _)| name.as_ref().is_none_or(|name| name == *output)).map(|(_, value)| value).collect()
     }
 
     fn absent_output(&self, expression: &Expression) -> Option<Error> {
@@ -194,6 +203,10 @@ impl Scope {
             _ => None,
         })
     }
+}
+
+pub(super) fn is_unknown(output: &Value) -> bool {
+    output.to_string().contains(UNKNOWN)
 }
 
 /// Lets a filled value take the type that its place wants, as an unquoted one does: the port 80 can be a label.

@@ -158,7 +158,8 @@ impl LoadedStack {
         options.namespace = options.namespace.take().filter(|name| !name.is_empty()).or(self.namespace.clone());
         options.timeout = options.timeout.or(stack.timeout);
         options.wait |= is_from_rust && step.waits;
-        (options.dry_run, options.diff) = (stack.dry_run, stack.diff);
+        (options.dry_run, options.diff, options.make_plan) = (stack.dry_run, stack.diff, stack.make_plan);
+        options.follows = stack.follows.as_ref().map(|plan| Arc::new(plan.of_step(&step.name)));
         options.delete_data |= stack.delete_data;
         let counted = |layer: &Patch| layer.clone().counting_in(&self.image_tally);
         for layer in patches.iter_mut().filter(|layer| layer.file().is_some_and(|it| self.shared_files.contains(it))) {

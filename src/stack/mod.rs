@@ -19,6 +19,7 @@
 //! # }
 //! ```
 
+mod assumptions;
 #[cfg(feature = "bundle")]
 mod bundle;
 #[cfg(feature = "hosts")]
@@ -39,6 +40,7 @@ mod releases;
 mod remove;
 mod render;
 mod report;
+mod review;
 mod status;
 mod step;
 mod unset;
@@ -65,6 +67,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::{FetchOptions, without_secrets};
 use crate::patch::Patch;
+use crate::saved_plan::SavedPlan;
 use crate::spec::{self, Context, declare};
 use crate::yaml::node::Node;
 use graph::Graph;
@@ -116,7 +119,10 @@ declare! {
         kube_version: Option<String> => kube_version(version: impl Into<String>) = Some(version.into()),
         /// The time allowed for each step that sets none itself. The default is five minutes.
         timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
+        /// Does what `plan` shows. If any step would do anything else, the run fails before any write.
+        follows: Option<Arc<SavedPlan>> => follow_plan(plan: SavedPlan) = Some(Arc::new(plan)),
         diff: bool,
+        make_plan: bool,
         registry: Option<String>,
         /// For a bundle or a list of images, which are made before a site gives its variables.
         tolerates_unset: bool,
@@ -235,6 +241,12 @@ impl Stack {
     pub fn diff(mut self) -> Self {
         self.options.diff = true;
         self.dry_run()
+    }
+
+    /// A [diff](Self::diff) whose report has a plan to save, which names its clusters for certain.
+    pub fn make_plan(mut self) -> Self {
+        self.options.make_plan = true;
+        self.diff()
     }
 
     /// Lets a stack from a URL or a bundle run commands on this machine.

@@ -13,6 +13,7 @@ use crate::deployer::{Deployer, ReleaseRef};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
 use crate::report::{Action, ReleaseAction, Report};
+use crate::saved_plan::SavedPlan;
 use crate::spec::{Options, declare};
 
 /// A stack to remove, and how. Hand it to [`Deployer::remove_stack`].
@@ -38,6 +39,10 @@ declare! {
         dry_run: bool => dry_run() = true,
         /// The time allowed for each step. The default is five minutes.
         timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
+        /// When pruning: these three are as the stack has them.
+        diff: bool,
+        make_plan: bool,
+        follows: Option<Arc<SavedPlan>>,
     }
 }
 
@@ -48,8 +53,9 @@ impl StackRemoval {
     }
 
     pub(super) fn for_pruning(stack: &Stack, moves: &Arc<Moves>) -> Self {
-        let StackOptions { delete_data, dry_run, timeout, .. } = stack.options;
-        let options = RemovalOptions { delete_data, dry_run, timeout, ..RemovalOptions::default() };
+        let StackOptions { delete_data, dry_run, timeout, diff, make_plan, follows, .. } = stack.options.clone();
+        let options =
+            RemovalOptions { delete_data, dry_run, timeout, diff, make_plan, follows, ..RemovalOptions::default() };
         Self { name: stack.name.clone(), options, moves: Some(moves.clone()) }
     }
 }
@@ -250,6 +256,8 @@ impl Remover<'_> {
         let mut options =
             Options { delete_data, no_hooks, dry_run, timeout, keep_secrets, stack, ..Options::default() };
         self.removal.moves.iter().for_each(|moves| moves.attach(&mut options, None, release));
+        (options.diff, options.make_plan) = (self.removal.options.diff, self.removal.options.make_plan);
+        options.follows = self.removal.options.follows.as_ref().map(|plan| Arc::new(plan.of_step(name)));
         let removal = ReleaseRef { name: release.name.clone(), options }.namespace(&release.namespace).wait();
         let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
         match objects {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::assumptions::Assumptions;
 use super::loaded::{LoadedStack, Role};
 use super::work::Work;
 use super::{RenderedStep, Stack, Step, StepKind};
@@ -9,6 +10,7 @@ use crate::deployer::images_in;
 use crate::error::Result;
 use crate::event::{Observer, StepState};
 use crate::manifest::{self, Object};
+use crate::saved_plan::UNKNOWN;
 
 pub(super) const DISABLED: &str = "its `when` is false";
 pub(super) const NOT_RUN: &str = "a preview runs no commands";
@@ -17,14 +19,16 @@ pub(super) const NOT_RUN: &str = "a preview runs no commands";
 enum Rendering {
     Objects(Vec<Object>),
     Disabled,
-    /// It reads the outputs of these steps.
+    /// Its objects with a placeholder for each output of these steps.
+    Provisional(Vec<Object>, Vec<String>),
+    /// It cannot do without the outputs of these steps.
     Deferred(Vec<String>),
     Command,
 }
 
 impl Stack {
     /// The final YAML of each step, in an order to apply it in. It needs no cluster and runs no command, so a step
-    /// that uses outputs is deferred.
+    /// that uses outputs is deferred, and has `known-after-apply` in their place.
     pub async fn render(self) -> Result<Vec<RenderedStep>> {
         let observer = self.observer.clone();
         let loaded = LoadedStack::of(self.dry_run(), &observer).await?;
@@ -32,6 +36,9 @@ impl Stack {
         for step in loaded.selected() {
             let (state, message, yaml) = match loaded.render(step, &observer).await? {
                 Rendering::Objects(objects) => (StepState::Succeeded, String::new(), manifest::to_yaml(&objects)),
+                Rendering::Provisional(objects, steps) => {
+                    (StepState::Deferred, awaiting_outputs(&steps), manifest::to_yaml(&objects))
+                }
                 Rendering::Disabled => (StepState::Disabled, DISABLED.into(), String::new()),
                 Rendering::Deferred(steps) => (StepState::Deferred, awaiting_outputs(&steps), String::new()),
                 Rendering::Command => (StepState::Deferred, NOT_RUN.into(), String::new()),
@@ -43,8 +50,8 @@ impl Stack {
 
     /// The container images that the steps run after patches, and those that the file lists, sorted and in full.
     ///
-    /// It needs no cluster. A step that uses outputs cannot be rendered ahead: it has to list its images, or is
-    /// left out with a warning.
+    /// It needs no cluster. If the images of a step hang on outputs, it has to list them, or they are left
+    /// out with a warning.
     pub async fn images(self) -> Result<Vec<String>> {
         let observer = self.observer.clone();
         LoadedStack::of(self.before_variables_are_given(), &observer).await?.images(&observer).await
@@ -74,16 +81,37 @@ impl LoadedStack {
         let lists_images = |step: &Step| step.declaration().is_some_and(|node| node.get("images").is_some());
         let mut images: BTreeSet<_> = self.listed_images.iter().map(ToString::to_string).collect();
         for step in self.selected() {
-            match self.render(step, observer).await? {
-                Rendering::Objects(objects) => images.extend(images_in(&objects).map_err(|error| step.blame(error))?),
-                Rendering::Deferred(steps) if step.kind != StepKind::Run && !lists_images(step) => {
-                    let (name, why) = (&step.name, awaiting_outputs(&steps));
-                    observer.warn(format!("the images of `{name}` are left out, as {why}; list them in its `images`"));
+            let awaited = match self.render(step, observer).await? {
+                Rendering::Objects(objects) => {
+                    images.extend(images_in(&objects).map_err(|error| step.blame(error))?);
+                    None
                 }
-                _ => {}
+                Rendering::Provisional(objects, steps) => {
+                    let found = images_in(&objects).ok();
+                    let is_whole = found.as_ref().is_some_and(|all| all.iter().all(|image| !image.contains(UNKNOWN)));
+                    images.extend(found.into_iter().flatten().filter(|image| !image.contains(UNKNOWN)));
+                    (!is_whole).then_some(steps)
+                }
+                Rendering::Deferred(steps) => Some(steps),
+                Rendering::Disabled | Rendering::Command => None,
+            };
+            if let Some(steps) = awaited.filter(|_| step.kind != StepKind::Run && !lists_images(step)) {
+                let (name, why) = (&step.name, awaiting_outputs(&steps));
+                observer.warn(format!("the images of `{name}` are left out, as {why}; list them in its `images`"));
             }
         }
         Ok(Vec::from_iter(images))
+    }
+
+    /// An error may be the placeholder's doing, so it is left for the run to find.
+    async fn render_without_outputs(&self, step: &Step, observer: &Observer) -> Option<Vec<Object>> {
+        let mut scope = self.scope.clone();
+        Assumptions::default().assume(step, &mut scope);
+        if !step.unknown_inputs(&scope).is_empty() || !self.is_enabled(step, &scope).ok()?? {
+            return None;
+        }
+        let Work::Install(install) = self.work(step, &scope).ok()?.0 else { return None };
+        install.render(self.stack.options.kube_version.as_deref(), observer).await.ok()
     }
 
     async fn render(&self, step: &Step, observer: &Observer) -> Result<Rendering> {
@@ -93,7 +121,10 @@ impl LoadedStack {
             }
             let unknown = step.unknown_inputs(&self.scope);
             if !unknown.is_empty() {
-                return Ok(Rendering::Deferred(unknown));
+                return Ok(match Box::pin(self.render_without_outputs(step, observer)).await {
+                    Some(objects) => Rendering::Provisional(objects, unknown),
+                    None => Rendering::Deferred(unknown),
+                });
             }
             let Work::Install(install) = self.work(step, &self.scope)?.0 else { return Ok(Rendering::Command) };
             install.render(self.stack.options.kube_version.as_deref(), observer).await.map(Rendering::Objects)

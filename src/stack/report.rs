@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::event::StepState;
 use crate::mask::{MASK, Masker};
 use crate::report::Report;
+use crate::saved_plan::SavedPlan;
 
 /// The outcome of ensuring or removing a stack.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -23,6 +24,9 @@ pub struct StackReport {
     pub dry_run: bool,
     /// The steps, each after those that it had to wait for.
     pub steps: Vec<StepReport>,
+    /// The plan, if that or a diff was asked for. It is saved apart, so it is not serialized.
+    #[serde(skip)]
+    pub plan: Option<SavedPlan>,
     /// The images of the stack's bundle, if they went to a registry.
     #[cfg(feature = "bundle")]
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -211,7 +215,7 @@ pub struct RenderedStep {
     pub name: String,
     /// `Succeeded`, `Deferred` or `Disabled`.
     pub state: StepState,
-    /// Why it was not rendered.
+    /// Why it was not rendered, or has placeholders for outputs.
     pub message: String,
     /// Its objects, Secrets included.
     pub yaml: String,

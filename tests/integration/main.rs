@@ -14,6 +14,7 @@ mod patches;
 mod readiness;
 mod releases;
 mod sandbox;
+mod saved_plans;
 mod slips;
 mod sources;
 mod stacks;

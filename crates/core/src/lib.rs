@@ -12,6 +12,7 @@ pub mod links;
 pub mod manifest;
 pub mod mask;
 pub mod report;
+pub mod saved_plan;
 pub mod version;
 pub mod watchdog;
 pub mod yaml;

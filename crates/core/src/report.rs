@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::saved_plan::SavedPlan;
+
 /// Names one object in a cluster. The API version is left out: it is only a view of the object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -43,7 +45,7 @@ impl fmt::Display for ObjectId {
 }
 
 /// What happened to an object, or in a dry run what would.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Action {
@@ -82,7 +84,7 @@ impl fmt::Display for Action {
 }
 
 /// One object's line of a [`Report`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Change {
@@ -94,7 +96,7 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The field managers whose values were overwritten.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub taken_from: Vec<String>,
     /// A unified diff, if diffs were asked for. The values of Secrets are masked.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,7 +117,7 @@ impl Change {
 }
 
 /// What happened to a release as a whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ReleaseAction {
@@ -194,6 +196,9 @@ pub struct Report {
     pub masked_outputs: BTreeMap<String, serde_json::Value>,
     /// Warnings, the API server's included.
     pub warnings: Vec<String>,
+    /// The plan, if that or a diff was asked for. It is saved apart, so it is not serialized.
+    #[serde(skip)]
+    pub plan: Option<SavedPlan>,
 }
 
 impl Report {

@@ -38,7 +38,8 @@ fn images_lists_what_each_kind_of_input_runs_after_patches() {
         json!(["docker.io/nginxinc/nginx-unprivileged:1.28-alpine", "docker.io/valkey/valkey:8-alpine"])
     );
 
-    let later = "- {name: later, component: service, settings: {image: web, args: ['${{ steps.a.outputs.uid }}']}}";
+    let later = "- {name: later, component: service, settings: {image: '${{ steps.a.outputs.uid }}'}}
+- {name: known, component: service, settings: {image: web, args: ['${{ steps.a.outputs.uid }}']}}";
     write_stack(
         &scratch,
         format!(
@@ -47,7 +48,7 @@ fn images_lists_what_each_kind_of_input_runs_after_patches() {
         ),
     );
     let outcome = scratch.deployer("images stack -f stack.yaml").ok().says("the images of `later` are left out");
-    assert_eq!(outcome.stdout, "quay.io/operand:2\n");
+    assert_eq!(outcome.stdout, "docker.io/library/web\nquay.io/operand:2\n");
 }
 
 /// Writes a stack with something from each kind of source, and fills the sources.

@@ -19,7 +19,7 @@ fn a_preview_writes_nothing_runs_nothing_and_defers_what_it_cannot_know() {
     space.assert_no_writes(|| {
         let expected = "source:succeeded copy:deferred mark:deferred unwanted:disabled";
         assert_states(ensure(&space, "--dry-run -o json").ok(), expected);
-        ensure(&space, "--diff").ok().prints("+  a: old").prints("the outputs of source are not known yet");
+        ensure(&space, "--diff --all").ok().prints("+  a: old").prints("the outputs of source are not known yet");
         ensure(&space, "--check").run().exits_with(3);
     });
     assert!(!space.path("ran").exists() && !space.path("asked").exists());
@@ -62,9 +62,11 @@ fn render_needs_no_cluster() {
     let outcome = scratch.deployer("ensure-stack -f stack.yaml --render --label team=core").ok();
     let outcome = outcome.prints("# Step: copy is deferred").prints("# Step: unwanted is disabled");
     let metadata = json!({"name": "source", "labels": {"team": "core"}});
+    let documents = outcome.documents();
     assert_eq!(
-        outcome.documents(),
-        [json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"a": "old"}})]
+        documents[0],
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"a": "old"}})
     );
+    assert_eq!(documents[1]["data"]["a"], "known-after-apply");
     assert!(!scratch.path("ran").exists() && !scratch.path("asked").exists());
 }

@@ -79,7 +79,7 @@ pub(super) fn secrets_in_entry<'a>(key: &str, value: &'a str) -> Vec<&'a str> {
     secrets
 }
 
-pub(super) fn names_secret(key: &str) -> bool {
+pub fn names_secret(key: &str) -> bool {
     purpose_of(key) == Purpose::Secret
 }
 

@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::error::Error;
 use crate::event::Event;
 use crate::report::Change;
+pub use judge::names_secret;
 use pattern::Pattern;
 
 pub const MASK: &str = "***";
@@ -93,6 +94,11 @@ impl Masker {
                 self.add(secret);
             }
         }
+    }
+
+    /// Adds all the secrets that `other` knows.
+    pub fn learn_all_from(&self, other: &Self) {
+        other.patterns().secrets.iter().for_each(|(secret, _)| self.add(secret));
     }
 
     pub fn finds_secret_in(&self, value: &Value) -> bool {

@@ -1,0 +1,79 @@
+//! Lets a preview show a step whose inputs hang on steps that have yet to run.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+use super::ensure::lock;
+use super::expression::{Scope, is_unknown};
+use super::render::awaiting_outputs;
+use super::step::Body;
+use super::{Step, StepReport};
+use crate::error::{ErrorKind, Result};
+use crate::event::StepState;
+use crate::plan::Foresight;
+use crate::saved_plan::UNKNOWN;
+
+/// What the steps of a preview hand on to later ones.
+#[derive(Default)]
+pub(super) struct Assumptions {
+    /// The outputs of the steps that would change, as far as their previews show them.
+    outputs: Mutex<BTreeMap<String, BTreeMap<String, Value>>>,
+    definitions: Mutex<BTreeMap<String, Foresight>>,
+}
+
+impl Assumptions {
+    /// Fills in the outputs that `step` reads and `scope` lacks. Returns the steps that they belong to.
+    pub fn assume(&self, step: &Step, scope: &mut Scope) -> Vec<String> {
+        let mut definitions = lock(&self.definitions);
+        let inherited = Foresight::after(step.needs.iter().filter_map(|need| definitions.get(&need.step)));
+        definitions.insert(step.name.clone(), inherited);
+
+        let uncertain = step.unknown_inputs(scope);
+        let likely = lock(&self.outputs);
+        scope.outputs.extend(uncertain.iter().filter_map(|name| Some((name.clone(), likely.get(name)?.clone()))));
+        for need in step.needs.iter().filter(|need| uncertain.contains(&need.step)) {
+            let Some(output) = &need.output else { continue };
+            let outputs = scope.outputs.entry(need.step.clone()).or_default();
+            let value = outputs.entry(output.clone()).or_insert_with(|| UNKNOWN.into());
+            scope.has_unknowns |= is_unknown(value);
+        }
+        uncertain
+    }
+
+    /// The definitions that `step` may count on, to which its preview adds its own.
+    pub fn foresight(&self, step: &Step) -> Option<Foresight> {
+        lock(&self.definitions).get(&step.name).cloned()
+    }
+
+    pub fn note_outputs(&self, step: &StepReport) {
+        lock(&self.outputs).extend(step.report().map(|report| (step.name.clone(), report.outputs.clone())));
+    }
+}
+
+/// The preview of a step that rests on the assumed outputs of the `uncertain` steps is not the last word.
+pub(super) fn qualify(
+    step: &Step,
+    scope: &Scope,
+    uncertain: &[String],
+    preview: Result<StepReport>,
+) -> Result<StepReport> {
+    use ErrorKind::{Conflict, Denied, Timeout, Unreachable};
+
+    let may_lack_output = scope.has_unknowns || matches!(step.body, Body::FromOutputs(_));
+    match preview {
+        _ if uncertain.is_empty() => preview,
+        Ok(report) if report.state == StepState::Succeeded => {
+            let message = format!("{}, but {}", report.message, awaiting_outputs(uncertain));
+            Ok(StepReport { state: StepState::Deferred, message, ..report })
+        }
+        // The placeholder may be what is wrong, as where a number is wanted.
+        Err(error) if may_lack_output && !matches!(error.kind(), Conflict | Denied | Timeout | Unreachable) => {
+            let cause = error.message().lines().next().unwrap_or_default();
+            let message = format!("{}, and it cannot do without: {cause}", awaiting_outputs(uncertain));
+            Ok(StepReport { changed: true, ..StepReport::new(&step.name, step.kind, StepState::Deferred, message) })
+        }
+        _ => preview,
+    }
+}
