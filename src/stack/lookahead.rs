@@ -12,7 +12,6 @@ use futures::{FutureExt, StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::StepKind;
 use super::ensure::lock;
 use super::expression::Scope;
 use super::loaded::{LoadedStack, Role};
@@ -20,9 +19,11 @@ use super::remove::Clusters;
 use super::status::StepRelease;
 use super::step::Body;
 use super::work::{Install, Source, Work};
+use super::{Step, StepKind};
 use crate::deployer::Deployer;
 use crate::error::Result;
 use crate::event::{Observer, StepState};
+use crate::fetch::blocking;
 use crate::mask::Masker;
 use crate::release::{self, Forecast};
 
@@ -68,16 +69,30 @@ impl Lookahead {
     pub async fn check_charts(&self) -> Result<()> {
         let (steps, scope) = (&self.loaded.stack.steps, self.scope());
         let mut places = self.loaded.graph.order();
-        places.retain(|&place| {
-            let step = &steps[place];
-            self.loaded.roles[place] == Role::Selected
-                && step.kind == StepKind::Chart
-                && step.unknown_inputs(&scope).is_empty()
-        });
+        places.retain(|&place| self.loaded.roles[place] == Role::Selected && steps[place].kind == StepKind::Chart);
+        let waiting: Vec<_> = places.extract_if(.., |place| !steps[*place].unknown_inputs(&scope).is_empty()).collect();
+        for place in waiting {
+            self.check_syntax(&steps[place]).await.map_err(|error| steps[place].blame(error))?;
+        }
         for (place, (_, forecast)) in self.outlooks(places).await {
             if let Some(error) = forecast.error.clone().filter(|_| !forecast.is_provisional) {
                 return Err(self.masker.mask_error(steps[place].blame(error)));
             }
+        }
+        Ok(())
+    }
+
+    /// All that can be checked of a chart whose values are not known yet.
+    async fn check_syntax(&self, step: &Step) -> Result<()> {
+        let loaded = &self.loaded;
+        if step.declaration().is_some()
+            && loaded.is_enabled(step, &loaded.scope)? == Some(true)
+            && let Work::Install(install) = loaded.work(step, &loaded.scope)?.0
+            && let Source::Chart(source) = &install.source
+            && !install.options.install_only
+        {
+            let chart = source.chart.load(&Observer::default()).await?;
+            blocking(move || chart.check_syntax()).await?;
         }
         Ok(())
     }

@@ -46,6 +46,18 @@ pub fn render(
     rendered.map_err(|error| job.masker().mask_error(error))
 }
 
+impl Chart {
+    /// Fails if one of its own templates does not parse, which no values can cure. Subcharts may be switched off.
+    pub fn check_syntax(&self) -> Result<()> {
+        let mut templates = Templates::new(functions::for_charts);
+        for file in self.templates() {
+            let name = format!("{}/{}", self.name(), file.name);
+            templates.parse(&name, source_of(file, &name)?)?;
+        }
+        Ok(())
+    }
+}
+
 /// All that a render needs besides the chart.
 struct Job<'a> {
     user: &'a UserValues,

@@ -1,7 +1,10 @@
 //! Objects that move between steps, and charts that are rendered before the first write.
 
+use deployer::stack::{Stack, Step};
+use deployer::{Deployer, OutputField, Yaml};
+
 use super::*;
-use crate::support::fixtures;
+use crate::support::{block_on, fixtures};
 
 const SECRET: &str = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: db}
 data:\n  password: {{ randAlphaNum 16 | b64enc }}\n";
@@ -136,6 +139,24 @@ fn an_object_whose_move_is_given_up_is_deleted_after_all() {
 }
 
 #[test]
+fn a_deletion_waits_for_a_step_that_cannot_be_rendered_ahead() {
+    let space = Space::new();
+    let run = |of_a: &[&str], of_b: &'static [&str]| {
+        let yaml = |names: &[&str]| names.iter().map(|it| Yaml::new(config_map(it, ""))).reduce(Yaml::and).unwrap();
+        let output = OutputField::new("uid", "ConfigMap/a:.metadata.uid").unwrap();
+        let stack = Stack::new("platform")
+            .step(Step::yaml("a", yaml(of_a).output_field(output)))
+            .step(Step::yaml_with("b", move |_| Ok(yaml(of_b))).needs("a"));
+        block_on(async { Deployer::new(space.config()).unwrap().ensure_stack(stack).await }).unwrap()
+    };
+    run(&["a", "x", "z"], &["b"]);
+    let uid = space.get("ConfigMap", "x")["metadata"]["uid"].clone();
+    assert_eq!(run(&["a"], &["b", "x"]).step("a").unwrap().message, "1 unchanged, 1 deleted, 1 moved");
+    assert_has_moved(&space, &uid, "b");
+    assert!(!space.exists("ConfigMap", "z"));
+}
+
+#[test]
 fn a_step_that_goes_back_after_a_failure_keeps_what_has_moved() {
     let space = Space::new();
     let uid = install(&space);
@@ -160,6 +181,18 @@ fn a_broken_template_in_the_last_step_stops_the_run_before_any_write() {
         write(data, "");
         ensure(&space, "").ok();
     }
+}
+
+#[test]
+fn a_chart_that_waits_for_outputs_is_checked_for_its_syntax_only() {
+    let space = Space::new();
+    let last = "- {name: last, chart: last, values: {a: '${{ steps.first.outputs.a }}'}}".into();
+    write_steps(&space, &[step_with("first", "a: b", "outputs: {a: 'ConfigMap/first:.data.a'}"), last]);
+    let copy = fixtures::config_map("last", r#"{a: {{ required "no a" .Values.a }} }"#);
+    space.chart("last", "1.0.0", &[&copy, "{{ if }}"]);
+    space.assert_no_writes(|| ensure(&space, "").fails_with("step `last`").says("templates/all.yaml"));
+    space.chart("last", "1.0.0", &[&copy]);
+    ensure(&space, "").ok();
 }
 
 #[test]
