@@ -79,4 +79,6 @@ mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
     pages!(bundles charts clusters components library patches plans sandbox stacks waiting);
+    #[doc = include_str!("../docs/stack-rollback.md")]
+    mod stack_rollback {}
 }

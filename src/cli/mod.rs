@@ -19,6 +19,7 @@ mod signals;
 mod source_args;
 mod stack;
 mod stack_args;
+mod stack_history;
 mod stack_report;
 mod template;
 mod values_args;

@@ -16,6 +16,7 @@ use super::plan::PlanArgs;
 use super::progress::Progress;
 use super::source_args::FetchArgs;
 use super::stack_args::{BundleArgs, VarArgs, check_login, observed, read_stack};
+use super::stack_history::{self, HistoryArgs, RollbackArgs};
 use super::stack_report::{ShownStack, state_name, status_text};
 use super::{Switch, switch_on};
 
@@ -44,6 +45,9 @@ pub struct EnsureArgs {
     /// Remove the steps that have left the file or are switched off
     #[arg(long, conflicts_with = "only")]
     prune: bool,
+    /// Take the whole run back if a step fails
+    #[arg(long, visible_alias = "rollback-on-failure")]
+    atomic: bool,
     /// Let every step take over a release or objects that are not the stack's
     #[arg(long)]
     adopt: bool,
@@ -107,6 +111,12 @@ enum Command {
         #[arg(short, long, value_enum, default_value_t)]
         output: Format,
     },
+    /// List the runs that changed a stack
+    #[command(after_help = "Example:\n  deployer stack history platform")]
+    History(HistoryArgs),
+    /// Take every step to the revision that it had after an earlier run; what holds data is kept
+    #[command(after_help = "Example:\n  deployer stack rollback platform 3 --diff")]
+    Rollback(RollbackArgs),
     /// Remove a stack's steps in reverse order; what holds data is kept
     #[command(after_help = "Example:\n  deployer stack remove platform --dry-run")]
     Remove(RemoveArgs),
@@ -186,6 +196,7 @@ impl EnsureArgs {
         };
         stack = layers.into_iter().fold(self.vars.give_to(stack), Stack::patch);
         stack = self.only.iter().fold(stack, Stack::only);
+        stack = switch_on(stack, &[(self.atomic, Stack::atomic)]);
         stack = self.registry.iter().fold(stack, Stack::registry);
         stack = self.kube_version.iter().fold(stack, Stack::kube_version);
         stack = self.run.namespace.iter().fold(stack, Stack::namespace);
@@ -218,6 +229,8 @@ pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<Exit
                 Format::Text => output::print_styled(&status_text(&status))?,
             }
         }
+        Command::History(args) => stack_history::history(args, connection).await?,
+        Command::Rollback(args) => return stack_history::rollback(args, connection).await,
         Command::Remove(args) => remove(args, connection).await?,
         Command::Graph { file } => {
             output::print(&read_stack(&file, FetchOptions::new(), &Progress::new()).await?.to_mermaid()?)?;

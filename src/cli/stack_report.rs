@@ -72,6 +72,9 @@ pub fn print_outcome(outcome: Result<StackReport, StackError>, format: Format) -
         (Format::Text, _) => {
             report.steps.iter().for_each(print_notes);
             output::print_styled(&summary(report))?;
+            if let Some(rollback) = &report.rollback {
+                output::print_styled(&format!("\nRolling back:{}", summary(rollback)))?;
+            }
         }
     }
     Ok(outcome?)

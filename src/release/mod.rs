@@ -30,6 +30,7 @@ mod storage;
 mod takeover;
 mod unfinished;
 mod unnamed;
+mod way_back;
 
 pub use crds::CrdPolicy;
 pub(crate) use forecast::Forecast;
@@ -42,6 +43,7 @@ pub(crate) use source::{ChartInputs, Source};
 pub use storage::ReleaseStorage;
 pub(crate) use unfinished::Unfinished;
 pub(crate) use unnamed::{ensure_unnamed, remove_unnamed};
+pub(crate) use way_back::{Goal, Position, WayBack};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Run;

@@ -18,7 +18,7 @@ use super::moves::Moves;
 use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
-use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store};
+use super::status::{IfDeleted, Recorder, StackLock, StepOptions, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
 use super::work::{Install, Work};
 use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
@@ -126,7 +126,8 @@ impl StackRun {
         let steps = stack.steps.iter().enumerate().map(|(place, step)| {
             (StepStatus::pending(&step.name, step.kind, loaded.needs(place)), loaded.roles[place] == Role::Selected)
         });
-        let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run);
+        let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run)
+            .atomic(stack.options.atomic);
         let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
         let moves = Moves::new(Lookahead::new(loaded.clone(), clusters.clone(), masker.clone()), recorder.steps());
         let run = Self {
@@ -155,6 +156,9 @@ impl StackRun {
             .into_iter()
             .filter_map(|place| outcomes[place].report.take().filter(|report| is_told(place, report)));
         report.steps = reports.collect();
+        if stack.options.atomic && !stack.options.dry_run && report.steps.iter().any(|step| step.error.is_some()) {
+            return self.undo(report).boxed().await;
+        }
         self.prune_deferred(&mut report.steps).boxed().await;
         // In doubt, what is pruned could be a step that is still wanted.
         let doubt = self.forget_aliases().boxed().await.err().filter(|_| stack.options.prune);
@@ -260,6 +264,7 @@ impl StackRun {
                 if known.is_some_and(|known| known.revision.is_some()) { None } else { newest(release).await? };
             foreign = found.filter(|_| known.is_none()).map(|revision| (release.clone(), revision));
             install.options.stack = Some(self.recorder.owning_stack(release, found.is_some()).await?);
+            self.recorder.note_options(&step.name, StepOptions::of(&install.options));
             self.moves.attach(&mut install.options, Some(&step.name), release);
         }
         match (&work, role) {

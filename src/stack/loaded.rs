@@ -9,6 +9,7 @@ use super::file::{self, Builder};
 use super::graph::Graph;
 use super::input::Inputs;
 use super::load::Loads;
+use super::rollback::keep_way_back;
 use super::step::{Body, Outputs, check_name, from_closure};
 use super::work::{Install, Work};
 use super::{Stack, Step, StepKind};
@@ -140,6 +141,9 @@ impl LoadedStack {
                 let default = || (!install.options.fields_only).then(|| step.name.clone());
                 install.name = self.release_name(step)?.or_else(default).or(install.name.take());
                 self.pass_on_options(step, install);
+                if self.stack.options.atomic {
+                    keep_way_back(&mut install.options)?;
+                }
             }
             Work::Task(task) => {
                 task.unless = step.unless.clone().map(Action::Closure).or(task.unless.take());

@@ -41,6 +41,7 @@ mod remove;
 mod render;
 mod report;
 mod review;
+mod rollback;
 mod status;
 mod step;
 mod unset;
@@ -60,7 +61,8 @@ pub use crate::hosts::{ClusterSummary, HostChange, NodeSummary};
 pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, Stage, StageStatus};
 pub use remove::StackRemoval;
 pub use report::{RenderedStep, StackError, StackReport, StepReport};
-pub use status::{ClusterStatus, NodeStatus, StackStatus, StepRelease, StepStatus};
+pub use rollback::StackRollback;
+pub use status::{ClusterStatus, NodeStatus, RecordedRun, RecordedStep, StackStatus, StepRelease, StepStatus};
 pub use step::{BoxError, Outputs, RunContext, Step, StepKind};
 
 use crate::error::{Error, Result};
@@ -113,6 +115,8 @@ declare! {
         delete_data: bool => delete_data() = true,
         /// Lets every step take over a release or objects that are not the stack's, as `adopt: true` does for one.
         adopt: bool => adopt() = true,
+        /// Takes the whole run back if a step fails. What holds data is kept, and commands are not undone.
+        atomic: bool => atomic() = true,
         /// Writes nothing and runs no command, and reports what would happen.
         dry_run: bool => dry_run() = true,
         /// The Kubernetes version that charts see where there is no cluster to ask, as in [`Stack::render`].

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::graph::Graph;
 use super::moves::Moves;
+use super::rollback::Returns;
 use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, namespaces_with_stack};
 use super::step::check_name;
 use super::{Stack, StackError, StackOptions, StackReport, StackStatus, StepKind, StepReport};
@@ -24,6 +25,8 @@ pub struct StackRemoval {
     options: RemovalOptions,
     /// When pruning: the steps that stay, and that may have taken objects over.
     moves: Option<Arc<Moves>>,
+    /// When rolling back: the steps that stay, and that may get objects back.
+    returns: Option<Arc<Returns>>,
 }
 
 declare! {
@@ -49,14 +52,20 @@ declare! {
 impl StackRemoval {
     /// The stack of this name. Its file is not needed.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), options: RemovalOptions::default(), moves: None }
+        Self { name: name.into(), options: RemovalOptions::default(), moves: None, returns: None }
     }
 
     pub(super) fn for_pruning(stack: &Stack, moves: &Arc<Moves>) -> Self {
         let StackOptions { delete_data, dry_run, timeout, diff, make_plan, follows, .. } = stack.options.clone();
         let options =
             RemovalOptions { delete_data, dry_run, timeout, diff, make_plan, follows, ..RemovalOptions::default() };
-        Self { name: stack.name.clone(), options, moves: Some(moves.clone()) }
+        Self { name: stack.name.clone(), options, moves: Some(moves.clone()), returns: None }
+    }
+
+    pub(super) fn for_rollback(name: &str, options: &Options, returns: &Arc<Returns>) -> Self {
+        let Options { delete_data, no_hooks, dry_run, diff, timeout, .. } = *options;
+        let options = RemovalOptions { delete_data, no_hooks, dry_run, diff, timeout, ..RemovalOptions::default() };
+        Self { options, returns: Some(returns.clone()), ..Self::new(name) }
     }
 }
 
@@ -258,9 +267,14 @@ impl Remover<'_> {
         self.removal.moves.iter().for_each(|moves| moves.attach(&mut options, None, release));
         (options.diff, options.make_plan) = (self.removal.options.diff, self.removal.options.make_plan);
         options.follows = self.removal.options.follows.as_ref().map(|plan| Arc::new(plan.of_step(name)));
+        self.removal.returns.iter().for_each(|returns| returns.attach(&mut options, release));
         let removal = ReleaseRef { name: release.name.clone(), options }.namespace(&release.namespace).wait();
         let deployer = clusters.get(release.context.as_deref())?.with_observer(observer);
         match objects {
+            _ if self.removal.returns.is_some() => {
+                let release = deployer.open(&removal.name, &removal.options)?;
+                release.finish(Box::pin(release.take_back_install()).await).await
+            }
             Objects::Delete | Objects::DeleteButSecrets => deployer.remove(removal).await,
             Objects::GiveUp => {
                 let release = deployer.open(&release.name, &removal.options)?;

@@ -13,7 +13,7 @@ use crate::mask::{MASK, Masker};
 use crate::report::Report;
 use crate::saved_plan::SavedPlan;
 
-/// The outcome of ensuring or removing a stack.
+/// The outcome of ensuring, rolling back or removing a stack.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -24,6 +24,12 @@ pub struct StackReport {
     pub dry_run: bool,
     /// The steps, each after those that it had to wait for.
     pub steps: Vec<StepReport>,
+    /// For a rollback, the run that it went back to. With 0, it took back the stack's first install.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback_to: Option<u32>,
+    /// For an atomic run that failed, what going back did. Absent if that was refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Box<StackReport>>,
     /// The plan, if that or a diff was asked for. It is saved apart, so it is not serialized.
     #[serde(skip)]
     pub plan: Option<SavedPlan>,

@@ -1,5 +1,6 @@
 //! How far a stack has come, kept in a ConfigMap so that any machine can see it.
 
+mod history;
 mod lock;
 mod namesakes;
 mod nodes;
@@ -10,6 +11,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use history::{RecordedRun, RecordedStep};
+pub(super) use history::{RunLog, StepOptions};
 pub(super) use lock::{IfDeleted, StackLock};
 pub(super) use recorder::Recorder;
 pub(super) use store::{Store, namespaces_with_stack};
@@ -132,7 +135,12 @@ impl StepStatus {
         releases.is_some_and(|(ours, theirs)| ours.is_same_as(theirs))
     }
 
-    fn orphaned(self) -> Self {
+    /// Whether it has left the stack or is switched off.
+    pub(super) fn is_idle(&self) -> bool {
+        matches!(self.state, StepState::Orphaned | StepState::Disabled)
+    }
+
+    pub(super) fn orphaned(self) -> Self {
         Self { state: StepState::Orphaned, message: "no longer in the stack, but still installed".into(), ..self }
     }
 }

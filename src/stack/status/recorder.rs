@@ -6,7 +6,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::namesakes::{Namesake, has_better_right};
-use super::{ClusterStatus, StackStatus, StepRelease, StepStatus, Store};
+use super::{ClusterStatus, RecordedRun, RunLog, StackStatus, StepOptions, StepRelease, StepStatus, Store};
 use crate::error::Result;
 use crate::event::StepState;
 use crate::release::OwningStack;
@@ -33,6 +33,7 @@ enum Mode {
 struct State {
     status: StackStatus,
     is_worth_writing: bool,
+    log: RunLog,
 }
 
 impl Recorder {
@@ -83,8 +84,22 @@ impl Recorder {
         Self::new(store, status, before, true, if dry_run { Mode::Preview } else { Mode::Remove })
     }
 
+    /// Starts a rollback, which gives the status these `steps` at once.
+    pub fn for_rollback(store: Store, stored: StackStatus, steps: Vec<StepStatus>, log: RunLog, dry_run: bool) -> Self {
+        let status = StackStatus { state: StepState::Running, started: now(), ended: None, steps, ..stored };
+        let recorder = Self::new(store, status, stored.steps, true, if dry_run { Mode::Preview } else { Mode::Ensure });
+        recorder.state().log = log;
+        recorder
+    }
+
+    /// Has the history say whether the run is atomic.
+    pub fn atomic(self, is_atomic: bool) -> Self {
+        self.state().log = RunLog::new(self.store.runs.clone(), None, is_atomic);
+        self
+    }
+
     fn new(store: Store, status: StackStatus, before: Vec<StepStatus>, is_worth_writing: bool, mode: Mode) -> Self {
-        let state = Mutex::new(State { status, is_worth_writing });
+        let state = Mutex::new(State { status, is_worth_writing, log: RunLog::new(store.runs.clone(), None, false) });
         Self { state, store, written: Default::default(), namesakes: Default::default(), before, mode }
     }
 
@@ -98,6 +113,23 @@ impl Recorder {
 
     pub fn steps(&self) -> Vec<StepStatus> {
         self.state().status.steps.clone()
+    }
+
+    /// The history, with this run as far as it has come. A removal is no run.
+    fn runs(&self) -> Vec<RecordedRun> {
+        let state = self.state();
+        if self.mode == Mode::Remove { self.store.runs.clone() } else { state.log.runs(&state.status.steps) }
+    }
+
+    /// The store, for a rollback that follows this run under its lock.
+    pub fn store(&self) -> Store {
+        let mut store = self.store.clone();
+        store.runs = self.runs();
+        store
+    }
+
+    pub fn note_options(&self, name: &str, options: StepOptions) {
+        self.state().log.note(name).options = Some(options);
     }
 
     fn earlier(&self, name: &str) -> Option<&StepStatus> {
@@ -177,6 +209,7 @@ impl Recorder {
     pub async fn end(&self, report: &StepReport, message: String) {
         let (name, state) = (&report.name, report.state);
         let installed = report.report().and_then(|report| report.release.as_ref()).filter(|_| report.error.is_none());
+        self.state().log.note_end(name, report.changed, installed.is_some());
         self.update(name, |step, _| {
             (step.state, step.message) = (state, message);
             step.ended = step.started.is_some().then(now);
@@ -200,7 +233,7 @@ impl Recorder {
     pub async fn removal(&self, entry: &StepStatus, state: StepState, message: String) {
         {
             let mut guard = self.state();
-            let State { status, is_worth_writing } = &mut *guard;
+            let State { status, is_worth_writing, .. } = &mut *guard;
             *is_worth_writing = true;
             status.steps.retain_mut(|step| {
                 if !step.shares_release_with(entry) {
@@ -222,11 +255,43 @@ impl Recorder {
         self.try_flush().await;
     }
 
+    /// Notes how far the rollback of the release of `entry` has come, and the revision that it has `reached`.
+    pub async fn restoring(&self, entry: &StepStatus, state: StepState, message: &str, reached: Option<StepRelease>) {
+        {
+            let State { status, log, .. } = &mut *self.state();
+            log.note_end(&entry.name, false, reached.is_some() && entry.state != StepState::Orphaned);
+            if let Some(step) = status.steps.iter_mut().find(|step| step.shares_release_with(entry)) {
+                step.release = reached.or(step.release.take());
+                if !step.is_idle() {
+                    (step.state, step.message) = (state, message.to_owned());
+                    step.started.get_or_insert_with(now);
+                    step.ended = (state != StepState::Running).then(now);
+                }
+            }
+        }
+        self.try_flush().await;
+    }
+
+    /// Ends the rollback of an atomic run. The history says that it succeeded, and the status which steps had failed.
+    pub fn keep_failures(&self) {
+        let State { status, log, .. } = &mut *self.state();
+        log.end(&status.steps, false);
+        for failed in self.before.iter().filter(|step| step.state == StepState::Failed) {
+            match status.steps.iter_mut().find(|step| step.name == failed.name) {
+                Some(step) if step.is_idle() => {}
+                Some(step) => (step.state, step.message) = (failed.state, failed.message.clone()),
+                None => status.steps.push(StepStatus { release: None, ..failed.clone() }),
+            }
+        }
+    }
+
     /// Writes the final status, if the run is worth one.
     pub async fn finish(&self, has_failed: bool) -> Result<()> {
         if self.mode == Mode::Remove && !has_failed {
             return self.store.delete().await;
         }
+        let steps = self.steps();
+        self.state().log.end(&steps, has_failed);
         if !self.must_write() {
             return Ok(());
         }
@@ -249,7 +314,7 @@ impl Recorder {
 
     /// Changes a step and the list of orphans. `change` says whether that is worth writing.
     fn update(&self, name: &str, change: impl FnOnce(&mut StepStatus, &mut Vec<StepStatus>) -> bool) {
-        let State { status, is_worth_writing } = &mut *self.state();
+        let State { status, is_worth_writing, .. } = &mut *self.state();
         let mut orphans = status.steps.extract_if(.., |step| step.state == StepState::Orphaned).collect();
         if let Some(step) = status.steps.iter_mut().find(|step| step.name == name) {
             *is_worth_writing |= change(step, &mut orphans);
@@ -274,7 +339,7 @@ impl Recorder {
         let mut written = self.written.lock().await;
         let status = self.status();
         if written.as_ref() != Some(&status) {
-            self.store.overwrite(&status).await?;
+            self.store.overwrite(&status, &self.runs()).await?;
             *written = Some(status);
         }
         Ok(())

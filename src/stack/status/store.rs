@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::StackStatus;
 use super::namesakes::Namesake;
+use super::{RecordedRun, StackStatus, history};
 use crate::cluster::{ApiResult, Claim, Cluster, Fence, PatchKind, Query, Resource, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
@@ -33,12 +33,15 @@ pub(in crate::stack) struct Store {
     resource_version: Option<String>,
     /// The claim on the stack's lock, as it was last read.
     pub(super) claim: Option<Claim>,
+    /// The history, as it was last read.
+    pub runs: Vec<RecordedRun>,
 }
 
 impl Store {
     pub fn new(cluster: &Cluster, stack: &str, namespace: &str, timeout: Option<Duration>) -> Self {
         let id = config_maps().id(Some(namespace), &format!("deployer.stack.{stack}"));
-        Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version: None, claim: None }
+        let (resource_version, claim, runs) = Default::default();
+        Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version, claim, runs }
     }
 
     pub(super) fn on(self, cluster: Cluster) -> Self {
@@ -62,7 +65,16 @@ impl Store {
         let stored = self.cluster().get(&config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
         self.resource_version = stored.as_ref().and_then(resource_version);
         self.claim = stored.as_ref().and_then(|stored| Claim::of(&stored["metadata"]));
-        stored.map(|stored| decode(&stored).map_err(|error| self.blame(error))).transpose()
+        self.runs.clear();
+        let Some(stored) = stored else { return Ok(None) };
+        let status = decode(&stored).map_err(|error| self.blame(error))?;
+        self.runs = history::decode(stored["data"]["history"].as_str(), &status).map_err(|error| self.blame(error))?;
+        Ok(Some(status))
+    }
+
+    /// Whether the last run succeeded and gave its lock back.
+    pub fn is_at_rest(&self) -> bool {
+        self.claim.is_none() && self.runs.last().is_some_and(RecordedRun::has_succeeded)
     }
 
     pub(super) async fn metadata(&self, cluster: &Cluster) -> Result<Option<Value>> {
@@ -84,9 +96,10 @@ impl Store {
     }
 
     /// For the holder of the stack's lock. A status that has been deleted stays so.
-    pub(super) async fn overwrite(&self, status: &StackStatus) -> Result<()> {
-        match writer(&self.cluster()).patch(&config_maps(), &self.id, PatchKind::Merge, &self.config_map(status)).await
-        {
+    pub(super) async fn overwrite(&self, status: &StackStatus, runs: &[RecordedRun]) -> Result<()> {
+        let mut body = self.config_map(status);
+        body["data"]["history"] = history::encode(runs).into();
+        match writer(&self.cluster()).patch(&config_maps(), &self.id, PatchKind::Merge, &body).await {
             Err(error) if !error.is(404) => Err(self.blame(error.into())),
             _ => Ok(()),
         }

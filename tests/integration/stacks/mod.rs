@@ -15,6 +15,7 @@ mod order;
 mod ownership;
 mod previews;
 mod renames;
+mod rollback;
 mod status;
 mod turns;
 mod unset;
