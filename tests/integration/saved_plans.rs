@@ -198,3 +198,23 @@ fn the_example_stack_is_installed_from_its_plan() {
     plan(&space, &command).lacks("Not planned");
     follow(&space, &command).prints("5 of 5 steps changed");
 }
+
+#[test]
+fn a_move_between_steps_is_in_the_summary_and_is_finished_after_a_kill() {
+    let space = Space::new();
+    let command = "ensure-stack -f stack.yaml";
+    write_stack(&space, "- {name: a, yaml: a.yaml}\n- {name: b, yaml: b.yaml}\n");
+    let [a, b, moving] = ["a", "b", "moving"].map(|name| config_map(name, "{k: v}"));
+    space.write("a.yaml", a.clone() + &moving + &config_map("old", "{}"));
+    space.write("b.yaml", &b);
+    space.deployer(command).ok();
+    let uid = space.get("ConfigMap", "moving")["metadata"]["uid"].take();
+    space.write("a.yaml", a);
+    space.write("b.yaml", b + &moving);
+    plan(&space, command).prints("Moved:\n  [a] ConfigMap/").prints("Deleted:\n  [a] ConfigMap/");
+    assert!(space.proxy().kill_after_write(8, space.deployer(format!("{command} --plan plan.json"))));
+    space.expire_locks();
+    follow(&space, command);
+    assert_eq!(space.get("ConfigMap", "moving")["metadata"]["uid"], uid);
+    assert!(!space.exists("ConfigMap", "old"));
+}

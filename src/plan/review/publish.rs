@@ -67,7 +67,9 @@ impl Publisher<'_> {
                 *value = marked(path, self.new_value(id, path, value), "after");
             });
         }
-        planned.change.diff = diff::hunks(before.as_ref(), after.as_ref());
+        // Outside a Secret, the mask looks as it does in a report's diff, where it is put into the finished text.
+        let unquote = |diff: String| if id.is("", "Secret") { diff } else { diff.replace(" '***'\n", " ***\n") };
+        planned.change.diff = diff::hunks(before.as_ref(), after.as_ref()).map(unquote);
         planned
     }
 

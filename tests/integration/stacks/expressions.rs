@@ -83,7 +83,7 @@ fn an_output_from_a_secret_is_passed_on_and_never_shown() {
     assert_eq!(space.get("ConfigMap", "copy")["data"]["word"], "swordfish");
 
     write(step_with("copy", &format!("moved: {word}"), ""));
-    is_discreet(ensure(&space, "--diff").ok().prints("moved: '***'"));
+    is_discreet(ensure(&space, "--diff").ok().prints("moved: ***"));
     is_discreet(ensure(&space, "--diff -o json").ok());
     write(format!("- {{name: leak, run: [sh, -c, 'echo $0; false', {word}]}}"));
     is_discreet(ensure(&space, "-o json").fails_with("***"));
