@@ -15,7 +15,7 @@ const SHORTEST_BASE64: usize = 7;
 pub(super) enum Pattern {
     /// These words with any white space between them, as YAML may fold a line at any space.
     Words(Vec<String>),
-    /// A secret such as `postgres`, which counts only where it stands alone and is no key, scheme or image.
+    /// A secret such as `postgres`, which counts only where it stands alone and starts no path, key or image.
     PlainWord(String),
     /// Part of a run of base64, all of which is masked.
     Base64(String),
@@ -63,7 +63,9 @@ impl Pattern {
                 Self::Words(words) => return match_words(text, start, words),
                 Self::PlainWord(_) => {
                     let joins = |c: char| c.is_alphanumeric() || "-_".contains(c);
-                    let stands_alone = !before.ends_with(joins) && !after.starts_with(|c| joins(c) || c == ':');
+                    let goes_on =
+                        after.strip_prefix('.').unwrap_or(after).starts_with(|c| joins(c) || ":/".contains(c));
+                    let stands_alone = !before.ends_with(joins) && !goes_on;
                     stands_alone.then_some(start..start + first.len())?
                 }
                 Self::Base64(_) => {

@@ -45,6 +45,7 @@ fn credentials_inside_files_and_urls_are_masked_alone() {
 fn a_password_that_is_a_word_is_masked_only_where_it_stands_alone() {
     let masker = knowing(json!({"password": "postgres"}));
     assert_eq!(masker.mask("postgres://u:postgres@postgres-0 postgres:16"), "postgres://u:***@postgres-0 postgres:16");
+    assert_eq!(masker.mask("postgres/a.yaml: postgres.user is postgres."), "postgres/a.yaml: postgres.user is ***.");
 }
 
 #[test]
