@@ -159,6 +159,30 @@ fn objects_that_have_moved_to_other_steps_go_back_in_place() {
 }
 
 #[test]
+fn a_step_goes_back_in_its_own_cluster_and_fields_that_were_set_stay() {
+    let (home, away) = (Space::new(), Space::private());
+    let mut kubeconfig = json!({"apiVersion": "v1", "kind": "Config", "current-context": "home"});
+    for (list, key) in [("clusters", "cluster"), ("users", "user"), ("contexts", "context")] {
+        let entry = |(name, space): (&str, &Space)| {
+            let own: Value = serde_yaml::from_str(&space.kubeconfig_text()).unwrap();
+            let context = json!({"cluster": name, "user": name, "namespace": space.namespace()});
+            json!({"name": name, key: if key == "context" { &context } else { &own[list][0][key] }})
+        };
+        kubeconfig[list] = json!([("home", &home), ("away", &away)].map(entry));
+    }
+    let both = home.write_private("both.json", &kubeconfig.to_string());
+    away.apply(config_map("theirs", ""));
+    for version in ["one", "two"] {
+        let fields = at("theirs", version, "context: away, fieldsOnly: true");
+        write_steps(&home, &[at("near", version, ""), at("far", version, "context: away"), fields]);
+        ensure(&home, "").kubeconfig(&both).ok();
+    }
+    home.assert_no_writes(|| rollback(&home, "").fails_with("away").says("--skip far"));
+    assert_states(rollback(&home, "-o json").kubeconfig(&both).ok(), "near:succeeded far:succeeded theirs:skipped");
+    assert_eq!([versions(&home), versions(&away)], ["near:one", "far:one theirs:two"]);
+}
+
+#[test]
 fn the_same_command_finishes_a_rollback_that_was_killed() {
     // Each thread takes every fourth write, until the rollback has no more.
     std::thread::scope(|scope| {
