@@ -9,7 +9,8 @@ use crate::support::deployer;
 /// Flags that belong to a whole run, or that a step spells as one of its main keys.
 const NOT_KEYS: &str = "help output kubeconfig context qps burst verbose color
     kube-apiserver kube-ca-file kube-tls-server-name kube-insecure-skip-tls-verify[=<BOOL>] kube-token kube-as-user kube-as-group render dry-run diff check offline refresh
-    registry-config repository-config pass-credentials cache-dir filename name output-field password-stdin priority-class";
+    registry-config repository-config pass-credentials cache-dir filename name output-field password-stdin priority-class
+    all plan plan-out";
 
 #[test]
 fn every_flag_of_a_command_has_a_key() {
