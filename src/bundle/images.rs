@@ -193,7 +193,9 @@ fn check_platforms(reference: &Reference, offered: &[Machine], wanted: &[Platfor
     }
     if lacking.len() == wanted.len() {
         let message = format!("it is not built for {}, only for {}", list(wanted), list(&offered));
-        return Err(Error::new(ErrorKind::NotFound, message).with_hint("choose the bundle's platforms with --platform"));
+        return Err(Error::new(ErrorKind::NotFound, message)
+            .with_hint("choose the bundle's platforms with `platform`")
+            .naming(&["platform"]));
     }
     // A mixed cluster may well run some images on only some of its nodes.
     if !lacking.is_empty() {

@@ -92,7 +92,8 @@ impl Bundle {
                 "the registry has other images under tags that the bundle uses",
             )
             .with_detail(conflicts.join("\n"))
-            .with_hint("push under another path of the registry, or pass --overwrite-tags to move these tags"));
+            .with_hint("push under another path of the registry, or use `overwrite_tags` to move these tags")
+            .naming(&["overwrite_tags"]));
         }
         for conflict in conflicts {
             fetcher.observer().warn(format!("{conflict}, and the bundle's image replaces it"));

@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use deployer::{App, ChartApp, ComponentApp, CrdPolicy, Deployer, Report, Yaml};
+use deployer::{App, ChartApp, ComponentApp, CrdPolicy, Deployer, Report, TemplateOptions, Yaml};
 
 use super::components::SettingsArgs;
 use super::connection::ConnectionArgs;
 use super::ensure_args::EnsureArgs;
+use super::progress::Progress;
 use super::report::Shown;
 use super::source_args::{FetchArgs, SourceArgs};
 use super::values_args::ValuesArgs;
@@ -109,7 +110,12 @@ pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Resu
         ],
     );
     if args.shared.render {
-        return print(&for_render(app, &args.shared, connection)?.render().await?);
+        let progress = Progress::new();
+        let observer = progress.clone();
+        let options = TemplateOptions::new().on_event(move |event| observer.observe(event));
+        let yaml = for_render(app, &args.shared, connection)?.render_with(options).await;
+        progress.finish();
+        return print(&yaml?);
     }
     ensure(&args.shared, connection, async |deployer| deployer.ensure_chart(app).await).await
 }

@@ -1,5 +1,6 @@
 //! Arguments and output. Each command has a file with its `Args` and a `run`.
 
+mod advice;
 mod bundle;
 mod cluster;
 mod components;

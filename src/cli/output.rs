@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 
+use super::advice;
 use super::signals::{Interrupted, killed_by};
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
@@ -52,9 +53,12 @@ pub fn warn(message: &str) {
 
 pub fn fail(error: &anyhow::Error) -> ExitCode {
     // The library's errors have the words of their sources in their messages.
-    let shown = error.chain().position(|cause| cause.is::<deployer::Error>()).map_or(usize::MAX, |last| last + 1);
+    let is_ours = |cause: &(dyn std::error::Error + 'static)| {
+        cause.is::<deployer::Error>() || cause.is::<deployer::stack::StackError>()
+    };
+    let shown = error.chain().position(is_ours).map_or(usize::MAX, |last| last + 1);
     let causes = Vec::from_iter(error.chain().take(shown).map(ToString::to_string));
-    note(&format!("{ERROR}error:{ERROR:#} {}", causes.join(": ")));
+    note(&format!("{ERROR}error:{ERROR:#} {}", advice::in_error(causes.join(": "), error)));
     error.downcast_ref().map_or(ExitCode::FAILURE, |Interrupted(signal)| killed_by(signal.as_raw()))
 }
 

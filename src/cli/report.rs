@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use deployer::{Action, Change, Deployer, Error, Event, OutputField, ReleaseAction, ReleaseChange, Report};
 use serde_json::{Value, json};
 
+use super::advice;
 use super::connection::ConnectionArgs;
 use super::output::{self, Format};
 use super::progress::Progress;
@@ -106,6 +107,7 @@ fn as_json(report: &Report, error: Option<&Error>) -> serde_json::Result<Value> 
     value["changed"] = report.changed().into();
     if let Some(error) = error {
         value["error"] = json!(error);
+        advice::in_json(&mut value["error"]);
     }
     Ok(value)
 }
@@ -123,7 +125,7 @@ pub fn change_lines(step: Option<&str>, change: &Change) -> String {
     let mut text = format!("{style}{:10}{style:#} {step}{}", change.action, change.object);
     let taken = Some(&change.taken_from).filter(|managers| !managers.is_empty());
     let taken = taken.map(|managers| format!("took fields from {}", managers.join(" and ")));
-    for remark in change.reason.iter().chain(&taken) {
+    for remark in change.reason.as_deref().map(advice::in_note).into_iter().chain(taken) {
         let _ = write!(text, " {FAINT}({remark}){FAINT:#}");
     }
     text.push('\n');

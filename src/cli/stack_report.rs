@@ -6,6 +6,7 @@ use deployer::stack::{StackError, StackReport, StackStatus, StepReport, StepStat
 use deployer::{Deployer, Event, StepState};
 use serde_json::{Value, json};
 
+use super::advice;
 use super::output::{self, Format};
 use super::progress::Progress;
 use super::report::View;
@@ -66,6 +67,7 @@ pub fn print_outcome(outcome: Result<StackReport, StackError>, format: Format) -
             let mut value = json!(report);
             value["changed"] = report.changed().into();
             outcome.as_ref().err().into_iter().for_each(|failure| value["error"] = json!(failure.error()));
+            advice::in_json(&mut value);
             output::print_json(&value)?;
         }
         (Format::Text, Err(_)) if report.steps.is_empty() => {}
@@ -105,7 +107,7 @@ fn summary(report: &StackReport) -> String {
         }
     }
     if !report.steps.is_empty() {
-        let row = |step: &StepReport| vec![step.name.clone(), state_name(step.state), step.message.clone()];
+        let row = |step: &StepReport| vec![step.name.clone(), state_name(step.state), advice::in_note(&step.message)];
         let _ = write!(text, "\n{}", output::table(&["STEP", "STATE", "RESULT"], report.steps.iter().map(row)));
     }
     let count = |is_counted: fn(&StepReport) -> bool| report.steps.iter().filter(|step| is_counted(step)).count();
@@ -161,7 +163,7 @@ fn step_row(step: &StepStatus) -> Vec<String> {
         text
     });
     let (started, ended) = (or_dash(&step.started), or_dash(&step.ended));
-    vec![step.name.clone(), state_name(step.state), started, ended, or_dash(&release), step.message.clone()]
+    vec![step.name.clone(), state_name(step.state), started, ended, or_dash(&release), advice::in_note(&step.message)]
 }
 
 fn or_dash(text: &Option<String>) -> String {

@@ -204,7 +204,8 @@ impl Declaration {
     fn missing(&self, path: &str) -> Error {
         Error::input(format!("the setting `{path}` is required"))
             .with_detail(&self.description)
-            .with_hint(format!("give it in a settings file, or with --set {path}=…"))
+            .with_hint(format!("give it in a settings file, or with `set {path}=…`"))
+            .naming(&["set"])
     }
 }
 

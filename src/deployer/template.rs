@@ -63,12 +63,17 @@ impl ChartApp {
 
     /// The final YAML of an install, with CRDs, hooks and Secrets. It needs no cluster, so `lookup` finds nothing.
     pub async fn render(&self) -> Result<String> {
+        self.render_with(TemplateOptions::new()).await
+    }
+
+    /// As [`render`](Self::render). `options` say what the chart assumes about the cluster, and where warnings go.
+    pub async fn render_with(&self, options: TemplateOptions) -> Result<String> {
         let print = |rendered: Rendered| {
             // Unlike `template`, this previews an install, and so refuses what that refuses.
             rendered.documents().try_for_each(|document| document.value().map(drop))?;
             listing(&rendered, &[])
         };
-        self.clone().render_offline(self.offline_namespace(), self.as_install(TemplateOptions::new()), print).await
+        self.clone().render_offline(self.offline_namespace(), self.as_install(options), print).await
     }
 }
 

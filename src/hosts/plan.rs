@@ -138,7 +138,7 @@ fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String>
             Err(format!("it is in the cluster as `{}`, and cannot be renamed", mark.host))
         }
         Some(mark) if mark.role != host.identity.main_role() => Err(format!(
-            "it is in the cluster with the role {}; to change that, remove it with --prune-hosts and add it again",
+            "it is in the cluster with the role {}; to change that, take it out of the file, prune it, and add it again",
             mark.role.map_or("none", Role::name)
         )),
         _ => Ok(standing),

@@ -59,7 +59,7 @@ pub(super) fn decide_deletions(
             facts.data.insert(item.id.clone(), ANNOTATED.into());
         }
         if let Some(reason) = facts.data.get(&item.id) {
-            item.keep(format!("{reason}; --delete-data allows that"));
+            item.keep(format!("{reason}; `delete_data` allows that"));
         }
     }
     keep_claims_in_use(dropped, facts.claim_users.iter().chain(staying.iter().map(|it| &it.object.body)).collect());

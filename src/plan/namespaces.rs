@@ -6,13 +6,16 @@ use super::{Item, Plan, Run};
 use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind, Result};
 
+/// The API server creates these and refuses to delete them, so reading them would tell nothing.
+const PERMANENT: [&str; 3] = ["default", "kube-public", "kube-system"];
+
 /// The namespaces that the plan writes to, and `own`, but for those that it writes itself.
 pub(super) fn namespaces_of(plan: &Plan, own: Option<&str>) -> BTreeSet<String> {
     let mut names: BTreeSet<&str> = plan.wanted().filter_map(|item| item.id.namespace.as_deref()).chain(own).collect();
     for item in plan.wanted().filter(|item| item.id.is("", "Namespace")) {
         names.remove(item.id.name.as_str());
     }
-    names.into_iter().map(str::to_owned).collect()
+    names.into_iter().filter(|name| !PERMANENT.contains(name)).map(str::to_owned).collect()
 }
 
 /// Fails if one of `namespaces` is missing or being deleted, unless it is the `creatable` one, which is then returned.
@@ -26,7 +29,8 @@ pub(super) fn check_namespaces(namespaces: Vec<Item>, plan: &Plan, creatable: Op
         }
         let problem = if namespace.live.is_none() { "does not exist" } else { "is being deleted" };
         let error = Error::new(ErrorKind::NotFound, format!("the namespace {name} {problem}"))
-            .with_hint(format!("add it to the input, or pass -n {name} --create-namespace"));
+            .with_hint(format!("add it to the input, or use `namespace {name}` with `create_namespace`"))
+            .naming(&["namespace", "create_namespace"]);
         return Err(match plan.wanted().filter(|item| item.id.namespace.as_deref() == Some(name)).last() {
             Some(item) => item.blame(error),
             None => error,

@@ -108,7 +108,8 @@ impl Run {
         let names = paths.iter().map(|path| path.trim_start_matches('.')).collect::<Vec<_>>().join(", ");
         if self.is_strict() {
             return Err(Error::new(ErrorKind::Rejected, format!("unknown field {names}"))
-                .with_hint("correct it, or pass --validate=warn to leave it out"));
+                .with_hint("correct it, or use `validation warn` to leave it out")
+                .naming(&["validation"]));
         }
         self.journal.warn(&format!("{}: unknown field {names} is left out", item.id));
         Ok(paths.iter().filter(|path| remove_field(body.to_mut(), path)).count() > 0)
@@ -125,8 +126,8 @@ impl Run {
             return Err(self.explain_immutable(item, refusal).with_hint(hint));
         }
         if !self.options.recreate || self.options.fields_only {
-            let hint = "an immutable field changed: restore it, or pass --recreate to delete and create the object";
-            return Err(self.explain_immutable(item, refusal).with_hint(hint));
+            let hint = "an immutable field changed: restore it, or use `recreate` to delete and create the object";
+            return Err(self.explain_immutable(item, refusal).with_hint(hint).naming(&["recreate"]));
         }
         item.immutable_fields = self.immutable_fields(item, &refusal);
         item.decision = Decision::NeedsRecreate("an immutable field changed");

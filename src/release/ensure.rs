@@ -184,7 +184,8 @@ impl Release {
                 let description = record.info("description").unwrap_or("no description");
                 Err(Error::new(ErrorKind::Conflict, format!("{} is {state}: {description}", record.title()))
                     .retryable(state.is_pending())
-                    .with_hint("run without --install-only to bring it up to date"))
+                    .with_hint("run without `install_only` to bring it up to date")
+                    .naming(&["install_only"]))
             }
         }
     }

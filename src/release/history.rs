@@ -163,7 +163,8 @@ impl Release {
                 format!("Helm left {} in the state {}, or is still working on it", record.title(), record.state()),
             )
             .retryable(true)
-            .with_hint("if no helm command is running, pass --recover to take the release over")),
+            .with_hint("if no helm command is running, use `recover` to take the release over")
+            .naming(&["recover"])),
             _ => Ok(()),
         }
     }

@@ -66,7 +66,7 @@ impl Release {
         items.retain(|item| objects.iter().any(|kept| kept.id == item.id && kept.uid == item.live_metadata()["uid"]));
         for item in &mut items {
             if !self.run.options.delete_data {
-                item.keep("it was kept with the release's data; --delete-data allows deleting it");
+                item.keep("it was kept with the release's data; `delete_data` allows deleting it");
             }
             // The claims of a StatefulSet never had the release's marks.
             if !(item.id.is("", "PersistentVolumeClaim") && self.owner(item.live_metadata()) == Owner::Nobody) {

@@ -135,10 +135,12 @@ impl Release {
         if item.live.is_none() || item.is_terminating() {
             return Ok(());
         }
-        let refuse = |message: String, hint| Err(item.blame(Error::new(ErrorKind::Conflict, message).with_hint(hint)));
+        let refuse = |message: String, hint| {
+            Err(item.blame(Error::new(ErrorKind::Conflict, message).with_hint(hint).naming(&["adopt"])))
+        };
         let consent = match self.options.stack {
             Some(_) => "set `adopt: true` on the step to take it over",
-            None => "pass --adopt to take it over",
+            None => "use `adopt` to take it over",
         };
         match self.owner(item.live_metadata()) {
             Owner::Other(_) if item.moved.is_some() => Ok(()),

@@ -138,7 +138,7 @@ impl Release {
             // A step that is being removed has no file in which it could be told to adopt.
             Err(error) if error.kind() == ErrorKind::Conflict && self.options.stack.is_some() => {
                 Err(error.with_hint(format!(
-                    "its {event} hook would replace it: run `deployer remove {}` first, with --adopt or --no-hooks",
+                    "its {event} hook would replace it: remove the release {} by itself first, adopting that object or running no hooks",
                     self.name
                 )))
             }

@@ -84,7 +84,7 @@ impl Release {
         let runs_once = item.id.is("batch", "Job") || item.id.is("", "Pod");
         if let Some(reason) = data.get(&item.id).filter(|_| runs_once) {
             let error = Error::new(ErrorKind::Conflict, format!("it has to be deleted to run again, but {reason}"));
-            return Err(error.with_hint("--delete-data allows that"));
+            return Err(error.with_hint("`delete_data` allows that"));
         }
         if (runs_once || hook.is_deleted(BEFORE_CREATION)) && item.live.is_some() && !self.keeps_hook(item, data) {
             item.delete(&executor.writer).await?;

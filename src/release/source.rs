@@ -159,7 +159,8 @@ fn carried_values(inputs: &ChartInputs, history: &History) -> Result<Option<Valu
             "{} has values that were given to Helm, and none are given now",
             newest.title()
         ))
-        .with_hint("give the values, or pass --reuse-values to keep them or --reset-values to drop them"));
+        .with_hint("give the values, or use `reuse_values` to keep them or `reset_values` to drop them")
+        .naming(&["reuse_values", "reset_values"]));
     }
     Ok(None)
 }

@@ -60,10 +60,10 @@ impl Release {
                 _ => return Ok(()),
             }
         };
-        let consent = if self.options.stack.is_some() { "set `adopt: true`" } else { "pass --adopt" };
-        Err(Error::new(ErrorKind::Conflict, format!("the release {} {problem}", self.qualified_name())).with_hint(
-            format!("choose another name, or {consent} to replace the release and delete its other objects"),
-        ))
+        let consent = if self.options.stack.is_some() { "set `adopt: true`" } else { "use `adopt`" };
+        Err(Error::new(ErrorKind::Conflict, format!("the release {} {problem}", self.qualified_name()))
+            .with_hint(format!("choose another name, or {consent} to replace the release and delete its other objects"))
+            .naming(&["adopt"]))
     }
 
     /// For a release with no records: fails if its objects show that it is installed all the same. A first install
@@ -91,8 +91,8 @@ impl Release {
             Some(item) if self.heads().await?.is_empty() => {
                 let message = format!("it is part of a release {} whose records are not in this namespace", self.name);
                 Err(item.blame(Error::new(ErrorKind::Conflict, message).with_hint(
-                    "if Helm's SQL driver or another tool has them, upgrade it there; if they are lost, pass --adopt",
-                )))
+                    "if Helm's SQL driver or another tool has them, upgrade it there; if they are lost, use `adopt`",
+                ).naming(&["adopt"])))
             }
             _ => Ok(()),
         }

@@ -32,7 +32,7 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
     if let (Err(error), true) = (&ready, is_ours)
         && let Err(second) = executor.forget_failed_jobs(&mut plan.items, error).await
     {
-        run.journal.warn(&format!("a failed Job may count as done, unless you pass --recreate: {}", second.message()));
+        run.journal.warn(&format!("a failed Job may count as done, unless you use `recreate`: {}", second.message()));
     }
     ready
 }

@@ -110,7 +110,9 @@ impl ChartSource {
         let missing = Error::new(ErrorKind::NotFound, "there is no such chart").at(Location::of_path(&absent));
         let is_name = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".tgz");
         match text.split('/').collect::<Vec<_>>()[..] {
-            [name] if is_name(name) => Err(missing.with_hint("for a chart in a repository, give its URL with --repo")),
+            [name] if is_name(name) => {
+                Err(missing.with_hint("for a chart in a repository, give its URL with `repo`").naming(&["repo"]))
+            }
             [repository, name] if is_name(repository) && is_name(name) => {
                 let known = KnownRepositories::load(&self.options).await?;
                 if let Some((url, options)) = known.named(repository, &self.options) {

@@ -357,7 +357,8 @@ impl StackRun {
             None => return Ok(report),
         };
         Err(Error::new(ErrorKind::NotFound, format!("its outputs are needed, and {problem}"))
-            .with_hint(format!("run it too, with --only {}", step.name)))
+            .with_hint(format!("run it too, with `only {}`", step.name))
+            .naming(&["only"]))
     }
 
     async fn run(&self, step: &Step, run: &Task, context: RunContext) -> Result<StepReport> {

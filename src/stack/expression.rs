@@ -179,7 +179,8 @@ impl Scope {
         value.map_err(|error| match self.absent_output(&expression) {
             Some(absent) if error.kind() == minijinja::ErrorKind::UndefinedError => absent,
             _ if error.detail().is_some_and(|detail| detail.ends_with(NO_VALUE)) => jinja::describe(&error)
-                .with_hint("give it one with --var or --var-file; if it may be left out, add `| default(none)`"),
+                .with_hint("give it one with `var` or `var_file`; if it may be left out, add `| default(none)`")
+                .naming(&["var", "var_file"]),
             _ => jinja::describe(&error),
         })
     }

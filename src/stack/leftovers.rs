@@ -60,7 +60,7 @@ impl StackRun {
         steps.extend(remover.remove(&given_up, self.clusters.clone(), |_| Objects::GiveUp).await);
 
         let has_failed = steps.iter().any(|step| step.error.is_some());
-        let advice = if options.prune { "nothing is pruned after a failure" } else { "--prune removes it" };
+        let advice = if options.prune { "nothing is pruned after a failure" } else { "`prune` removes it" };
 
         if options.prune && !has_failed {
             let removed = remover.remove(&leftovers, self.clusters.clone(), |_| Objects::Delete).await;

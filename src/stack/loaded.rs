@@ -221,7 +221,10 @@ impl Stack {
         }
         let message =
             format!("the step `{}` runs a command on this machine, which the stack is not allowed to do", step.name);
-        Err(step.place(Error::input(message)).with_hint("read the stack, and if you trust it pass --allow-run"))
+        Err(step
+            .place(Error::input(message))
+            .with_hint("read the stack, and if you trust it, use `allow_run`")
+            .naming(&["allow_run"]))
     }
 
     fn roles(&self, graph: &Graph) -> Result<Vec<Role>> {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracing::{Instrument, info_span};
+
 use super::graph::Graph;
 use super::moves::Moves;
 use super::rollback::Returns;
@@ -88,7 +90,8 @@ impl Deployer {
             [] => Ok(None),
             [only] => read(only).await,
             several => Err(Error::input(format!("there is a stack `{name}` in each of {}", several.join(", ")))
-                .with_hint("choose one with --namespace")),
+                .with_hint("choose one with `namespace`")
+                .naming(&["namespace"])),
         }
     }
 
@@ -106,7 +109,10 @@ impl Deployer {
                 let cluster = &cluster.with_timeout(*timeout);
                 if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
                     let message = format!("the stack `{name}` is in the namespace {other}, and not in the context's");
-                    return Err(Error::new(ErrorKind::NotFound, message).with_hint(format!("pass -n {other}")).into());
+                    return Err(Error::new(ErrorKind::NotFound, message)
+                        .with_hint(format!("use `namespace {other}`"))
+                        .naming(&["namespace"])
+                        .into());
                 }
                 return Ok(report);
             };
@@ -121,7 +127,8 @@ impl Deployer {
                 report.steps = remover.remove(&entries, clusters, |entry| Objects::of(entry, &entries)).await;
                 let recorded = recorder.finish(report.steps.iter().any(|step| step.error.is_some())).await;
                 report.into_result(recorded.err())
-            });
+            })
+            .instrument(info_span!("remove_stack", stack = name));
             if let Some(outcome) = lock.guard(recorder.status(), IfDeleted::GoOn, work).await? {
                 return outcome;
             }

@@ -180,6 +180,11 @@ impl StackError {
         &self.0.first
     }
 
+    /// Every failure, in the order of the steps.
+    pub fn errors(&self) -> impl Iterator<Item = &Error> {
+        std::iter::once(&self.0.first).chain(&self.0.others)
+    }
+
     /// What each step did. It has no steps if the stack was refused before any began.
     pub fn report(&self) -> &StackReport {
         &self.0.report
@@ -211,7 +216,11 @@ impl fmt::Debug for StackError {
     }
 }
 
-impl std::error::Error for StackError {}
+impl std::error::Error for StackError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.first.source()
+    }
+}
 
 /// One step as [`Stack::render`](super::Stack::render) gives it.
 #[derive(Clone)]

@@ -85,7 +85,7 @@ impl StackRun {
     }
 }
 
-fn planned_step(report: &StepReport, step: Option<&Step>) -> Option<PlannedStep> {
+pub(super) fn planned_step(report: &StepReport, step: Option<&Step>) -> Option<PlannedStep> {
     let is_deferred = report.state == StepState::Deferred;
     let previewed = report.report().and_then(|report| report.plan.as_ref()?.steps.first()).cloned();
     let mut planned = previewed.or_else(|| is_deferred.then(PlannedStep::default))?;

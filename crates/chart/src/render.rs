@@ -91,7 +91,11 @@ fn check_installable(chart: &Chart, cluster: &dyn ClusterView) -> Result<()> {
         let release: Vec<_> = release_numbers(&version)?.iter().map(u64::to_string).collect();
         if !satisfies(&release.join("."), wanted) {
             let error = refuse(format!("the chart requires kubeVersion {wanted}, which Kubernetes {version} is not"));
-            return Err(if cluster.is_offline() { error.with_hint("name another with --kube-version") } else { error });
+            return Err(if cluster.is_offline() {
+                error.with_hint("name another with `kube_version`").naming(&["kube_version"])
+            } else {
+                error
+            });
         }
     }
     Ok(())

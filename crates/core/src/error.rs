@@ -27,6 +27,7 @@ struct Inner {
     object: Option<ObjectId>,
     detail: Option<String>,
     hint: Option<String>,
+    options: &'static [&'static str],
     codes: Vec<ErrorCode>,
     retryable: bool,
     report: Option<Report>,
@@ -165,6 +166,7 @@ impl Error {
             object: None,
             detail: None,
             hint: None,
+            options: &[],
             codes: Vec::new(),
             retryable: matches!(kind, ErrorKind::Unreachable | ErrorKind::Timeout),
             report: None,
@@ -238,6 +240,13 @@ impl Error {
         self
     }
 
+    /// Says which of the words that the hint has in backticks are options.
+    #[doc(hidden)]
+    pub fn naming(mut self, options: &'static [&'static str]) -> Self {
+        self.0.options = options;
+        self
+    }
+
     #[doc(hidden)]
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
@@ -303,6 +312,12 @@ impl Error {
         self.0.hint.as_deref()
     }
 
+    /// The options that the hint suggests, by the names of their builder methods, such as `recreate`. The hint has each
+    /// in backticks, so a program can put the name of its own flag or setting in that place.
+    pub fn options(&self) -> &[&'static str] {
+        self.0.options
+    }
+
     /// The causes that a resource's controller gave.
     pub fn codes(&self) -> &[ErrorCode] {
         &self.0.codes
@@ -358,6 +373,7 @@ impl Serialize for Error {
             "object": self.object(),
             "detail": self.detail(),
             "hint": self.hint(),
+            "options": Some(self.options()).filter(|options| !options.is_empty()),
             "codes": self.codes(),
             "retryable": self.is_retryable(),
         });

@@ -150,7 +150,8 @@ impl Cache {
 
     pub(super) fn write_error(&self, cause: &io::Error) -> Error {
         Error::io("write to the cache", &self.root, cause)
-            .with_hint("choose another folder with --cache-dir or DEPLOYER_CACHE_DIR")
+            .with_hint("choose another folder with `cache_dir` or DEPLOYER_CACHE_DIR")
+            .naming(&["cache_dir"])
     }
 }
 

@@ -85,7 +85,7 @@ impl Fetcher {
             let next = address::resolve(&url, location)?;
             if url.scheme() == "https" && next.scheme() == "http" && !self.options().plain_http {
                 let message = format!("{} redirects to {}, which is not encrypted", shown(&url), shown(&next));
-                return Err(fetch_error(message).with_hint("pass --plain-http to allow that"));
+                return Err(fetch_error(message).with_hint("use `plain_http` to allow that").naming(&["plain_http"]));
             }
             if matches!(request.body, Body::Secret(_)) && next.origin() != url.origin() {
                 return Err(fetch_error(format!("{} redirects a login to {}", shown(&url), host_of(&next))));
@@ -98,7 +98,8 @@ impl Fetcher {
     async fn exchange(&self, request: &Request<'_>, url: &Url, authorization: Option<HeaderValue>) -> Result<Response> {
         if self.options().offline {
             return Err(fetch_error(format!("{} is needed, and is not in the cache", shown(url)))
-                .with_hint("run once without --offline to download it"));
+                .with_hint("run once without `offline` to download it")
+                .naming(&["offline"]));
         }
         proxy::for_url(url)?;
         let tls = self.options().tls.clone();
@@ -193,11 +194,11 @@ fn transport_error(url: &Url, error: reqwest::Error, is_registry: bool) -> Error
     let error = error.without_url();
     let failure = fetch_error(format!("cannot reach {}: {}", shown(url), root_cause(&error)));
     let failure = match tls_error(&error) {
-        Some(rustls::Error::InvalidCertificate(_)) => {
-            failure.with_hint("if the server has a private certificate authority, name it with --ca-file")
-        }
+        Some(rustls::Error::InvalidCertificate(_)) => failure
+            .with_hint("if the server has a private certificate authority, name it with `ca_file`")
+            .naming(&["ca_file"]),
         Some(rustls::Error::InvalidMessage(_)) if is_registry => {
-            failure.with_hint("if the registry does not speak HTTPS, pass --plain-http")
+            failure.with_hint("if the registry does not speak HTTPS, use `plain_http`").naming(&["plain_http"])
         }
         Some(rustls::Error::InvalidMessage(_)) => failure.with_hint("the server may not speak HTTPS; try http://"),
         Some(_) => failure,
@@ -227,11 +228,14 @@ pub(super) async fn successful(response: Response) -> Result<Response> {
     let reasons: String = reasons.take(3).map(|reason| format!(": {}", quote(reason))).collect();
     let error = fetch_error(format!("{} answered {status}{reasons}", shown(&url)));
     Err(match status {
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => error.with_kind(ErrorKind::Denied).with_hint(format!(
-            "check the credentials for {}: --username with --password-stdin, or those that Helm or Docker keeps. \
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => error
+            .with_kind(ErrorKind::Denied)
+            .with_hint(format!(
+                "check the login for {}: the one given with `credentials`, or the one that Helm or Docker keeps. \
              A host gets only the credentials that were given for it",
-            host_of(&url)
-        )),
+                host_of(&url)
+            ))
+            .naming(&["credentials"]),
         StatusCode::NOT_FOUND => error.with_kind(ErrorKind::NotFound),
         _ => error.retryable(matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)),
     })

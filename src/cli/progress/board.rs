@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use deployer::{Event, StepState};
 
 use super::screen::Size;
+use crate::cli::advice;
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -54,7 +55,7 @@ impl Board {
         let (style, label, text) = match event {
             Event::InStep { step, event, .. } => return self.record(Some(step), event),
             Event::Step { step, state, message, .. } => return self.record_step(step, *state, message),
-            Event::Warning(message) => (NOTABLE, "warning:", message.clone()),
+            Event::Warning(message) => (NOTABLE, "warning:", advice::in_note(message)),
             Event::Delayed(why) if *why != self.last_delay => {
                 self.last_delay.clone_from(why);
                 (NOTABLE, "delayed   ", why.clone())
@@ -105,7 +106,7 @@ impl Board {
         let mut line = format!("{style}{label:10}{style:#} [{step}]");
         // A step's error is printed in full at the end.
         if let Some(summary) = message.lines().next() {
-            line = format!("{line} {}", one_line(summary));
+            line = format!("{line} {}", one_line(&advice::in_note(summary)));
         }
         if state != StepState::Running {
             let since = self.find(Some(step), None).and_then(|activity| activity.since);

@@ -52,7 +52,8 @@ impl KubeconfigSource {
         }
         let looked_in = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" or ");
         Err(Error::new(ErrorKind::Config, format!("no cluster is configured: there is no kubeconfig in {looked_in}"))
-            .with_hint("set KUBECONFIG, or pass --kubeconfig"))
+            .with_hint("set KUBECONFIG, or name a file with `kubeconfig`")
+            .naming(&["kubeconfig"]))
     }
 
     pub fn from_text(text: &str) -> Result<Self> {
@@ -82,8 +83,9 @@ impl KubeconfigSource {
         if kubeconfig.contexts.is_empty() {
             return Err(invalid("no cluster is configured: the kubeconfig has no contexts"));
         }
-        let name = name
-            .ok_or_else(|| invalid("the kubeconfig has no current context").with_hint("choose one with --context"))?;
+        let name = name.ok_or_else(|| {
+            invalid("the kubeconfig has no current context").with_hint("choose one with `context`").naming(&["context"])
+        })?;
         let Some(found) = kubeconfig.contexts.iter().find(|context| context.name == name) else {
             let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
             return Err(no_such_context(name, &names));

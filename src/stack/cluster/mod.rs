@@ -10,6 +10,7 @@ mod status;
 use std::path::PathBuf;
 
 use serde::Serialize;
+use tracing::{Instrument, info_span};
 
 pub(super) use keys::ClusterSpec;
 pub(super) use pack::pack;
@@ -88,7 +89,8 @@ impl ClusterBuild {
         let spec = self.stack.cluster_spec().await?;
         self.kubeconfig_out.iter().try_for_each(|path| kubeconfig::check(path, &spec.name))?;
         let mut tracker = Tracker::new(&self.stack);
-        let outcome = Box::pin(self.run(spec, &mut tracker)).await;
+        let span = info_span!("ensure_cluster", cluster = spec.name);
+        let outcome = Box::pin(self.run(spec, &mut tracker)).instrument(span).await;
         let recorded = tracker.finish(outcome.as_ref().err()).await;
         let report = outcome?;
         recorded.map(|()| ClusterReport { stages: tracker.stages().to_vec(), changes: tracker.changes, ..report })
@@ -127,7 +129,7 @@ impl ClusterBuild {
         let departed: Vec<_> = build.departed().into_iter().map(String::from).collect();
         for host in departed.iter().filter(|_| !prunes_hosts) {
             observer
-                .warn(format!("{host} is no longer in the file, but still in the cluster; --prune-hosts removes it"));
+                .warn(format!("{host} is no longer in the file, but still in the cluster; `prune_hosts` removes it"));
         }
 
         let steps = run_steps(&build, deployer, stack, tracker).await?;
@@ -183,7 +185,7 @@ impl Stack {
     pub async fn reset_cluster(self) -> Result<Vec<HostChange>> {
         let spec = self.cluster_spec().await?;
         let journal = Journal::new(self.observer.clone(), self.options.dry_run, |_| {});
-        Box::pin(hosts::reset(&spec, &journal)).await?;
+        Box::pin(hosts::reset(&spec, &journal)).instrument(info_span!("reset_cluster", cluster = spec.name)).await?;
         if !self.options.dry_run {
             status::forget(&self.name);
         }

@@ -91,8 +91,11 @@ impl Deployer {
             let (lock, Some(stored)) = StackLock::await_turn(self, store.clone(), options.dry_run).await? else {
                 // A stack elsewhere may be somebody else's, so it is only pointed out.
                 let others = namespaces_with_stack(&cluster.with_timeout(options.timeout), name).await?;
-                let hints = others.iter().take(1).map(|other| format!("pass -n {other}"));
-                return Err(hints.fold(no_stack(name, Some(namespace)), Error::with_hint).into());
+                let hints = others.iter().take(1).map(|other| format!("use `namespace {other}`"));
+                return Err(hints
+                    .fold(no_stack(name, Some(namespace)), Error::with_hint)
+                    .naming(&["namespace"])
+                    .into());
             };
             let store = lock.store();
             let route = Route::to_run(&store.runs, &stored.steps, options.run, &options.skip)?;

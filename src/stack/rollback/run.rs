@@ -13,9 +13,11 @@ use super::route::{Route, RouteStep};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer, StepState};
 use crate::release::{Goal, Position, Release, WayBack};
+use crate::saved_plan::SavedPlan;
 use crate::spec::Options;
 use crate::stack::graph::Graph;
 use crate::stack::remove::{Clusters, Objects, Remover, StackRemoval};
+use crate::stack::review::planned_step;
 use crate::stack::status::{Recorder, RunLog, StackStatus, StepRelease, StepStatus, Store};
 use crate::stack::{StackError, StackReport, StepKind, StepReport};
 
@@ -93,6 +95,12 @@ impl<'a> RollbackRun<'a> {
         (report.steps, report.rollback_to) = (self.walk(&pass).boxed().await, Some(self.route.target));
         let has_failed = report.steps.iter().any(|step| step.error.is_some());
         report.steps.extend(self.not_undone());
+        if self.options.diff && !has_failed {
+            let mut plan = SavedPlan::new(self.clusters.get(None)?.cluster().address());
+            plan.stack = Some(format!("{}/{}", self.stored.namespace, self.stored.name));
+            plan.steps.extend(report.steps.iter().filter_map(|step| planned_step(step, None)));
+            report.plan = Some(plan);
+        }
         if self.atomic && !has_failed {
             pass.recorder.keep_failures();
         }
@@ -157,9 +165,12 @@ impl<'a> RollbackRun<'a> {
             let object = error.object().map(|object| format!("{object}: ")).unwrap_or_default();
             refusal = refusal.with_detail(format!("{object}{}", error.message()));
         }
-        Err(refusal.retryable(first.is_retryable()).with_hint(format!(
-            "ensure the stack from its earlier file, or roll the other steps back with `stack rollback --skip {names}`"
-        )))
+        Err(refusal
+            .retryable(first.is_retryable())
+            .with_hint(format!(
+                "ensure the stack from its earlier file, or roll the other steps back with `skip {names}`"
+            ))
+            .naming(&["skip"]))
     }
 
     async fn walk(&self, pass: &Pass<'_>) -> Vec<StepReport> {

@@ -6,7 +6,8 @@ use deployer::{ChartApp, ErrorKind, Patch, TemplateOptions, Values};
 use serde_json::json;
 
 use super::chart_with;
-use crate::support::block_on;
+use crate::support::fixtures::config_map;
+use crate::support::{Scratch, block_on};
 
 const ECHO: &str = "{{ toYaml .Values }}";
 
@@ -99,4 +100,13 @@ fn patches_reach_manifests_hooks_and_crds() {
         text.starts_with("---\n# Source: app/crds/a.yaml\napiVersion: v1\n") && text.contains(&unchanged),
         "{text}"
     );
+}
+
+#[test]
+fn render_gives_the_warnings_of_an_install() {
+    let scratch = Scratch::new();
+    scratch.write("app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\ndeprecated: true\n");
+    scratch.write("app/templates/app.yaml", config_map("app", "{image: {{ .Values.image }} }"));
+    let rendered = scratch.deployer("ensure-chart app ./app --set image=web --render").ok();
+    rendered.prints("image: web").says("the chart app is deprecated");
 }

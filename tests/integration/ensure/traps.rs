@@ -56,7 +56,7 @@ fn an_unknown_field_is_an_error_or_on_request_a_warning() {
     let space = Space::new();
     let yaml = deployment("web", "colour: red", "");
     space.write("app.yaml", &yaml);
-    space.deployer("ensure-yaml -f app.yaml").fails_with("colour").says("app.yaml:2").says("--validate=warn");
+    space.deployer("ensure-yaml -f app.yaml").fails_with("colour").says("app.yaml:2").says("--validate warn");
     ensure(&space, &yaml, "--validate=warn").says("warning:").says("colour");
     assert!(space.exists("Deployment", "web"));
 }

@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod example;
 mod expressions;
+mod hints;
 mod layers;
 mod leftovers;
 mod library;

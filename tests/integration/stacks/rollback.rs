@@ -66,6 +66,7 @@ fn every_step_goes_back_in_order_and_what_came_since_is_removed_but_for_its_data
     let expected = "db:succeeded app:succeeded same:succeeded cache:removed migrate:skipped";
     let preview = space.assert_no_writes(|| rollback(&space, "--check --diff -o json").run().exits_with(3));
     assert_states(preview, expected).prints("version: one");
+    rollback(&space, "--diff").ok().prints("Cluster:").prints("Deleted:").prints("Releases:").prints("version: one");
     let writes = space.writes_during(|| assert_states(rollback(&space, "-o json").ok(), expected));
     let mut order = config_maps_in(&writes, "patch");
     order.dedup();

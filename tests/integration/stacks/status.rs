@@ -84,7 +84,8 @@ fn it_is_found_in_another_namespace_but_removed_only_when_that_is_named() {
     );
     ensure(&space, "").ok();
     space.deployer(format!("stack status {name}")).ok().prints(&format!("stack {name}/{name}: succeeded"));
-    space.assert_no_writes(|| space.deployer(format!("stack remove {name}")).fails_with(&format!("pass -n {name}")));
+    space
+        .assert_no_writes(|| space.deployer(format!("stack remove {name}")).fails_with(&format!("--namespace {name}")));
     space.deployer(format!("stack remove {name} -n {name}")).ok();
     assert!(!space.in_namespace(&name).exists("ConfigMap", "a"));
 }

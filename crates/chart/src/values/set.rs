@@ -167,7 +167,8 @@ impl<'a> Reader<'a> {
     fn bad_key(&self, start: &str, problem: &str) -> Error {
         match self.last_key {
             Some(last) => Error::input(format!("the key that follows `{last}` {problem}"))
-                .with_hint("write `\\,` for a comma within a value, or use --set-literal"),
+                .with_hint("write `\\,` for a comma within a value, or use `set_literal`")
+                .naming(&["set_literal"]),
             None => Error::input(format!("key `{}` {problem}", start.split(['=', ',']).next().unwrap_or_default()))
                 .with_hint("write KEY=VALUE, as in `image.tag=1.2` or `hosts[0]=a`"),
         }

@@ -67,7 +67,9 @@ impl Wanted {
             error = error.with_detail(format!("its newest versions: {}", newest.join(", ")));
         }
         if self.text.is_empty() && !versions.is_empty() {
-            error = error.with_hint("a pre-release has to be asked for, as with --version '>=0.0.0-0'");
+            error = error
+                .with_hint("a pre-release has to be asked for, as with `version '>=0.0.0-0'`")
+                .naming(&["version"]);
         }
         Err(error)
     }

@@ -23,7 +23,9 @@ impl Reference {
         let rest = text.strip_prefix(Self::SCHEME).ok_or_else(|| invalid("it must start with oci://"))?;
         let (host, rest) = rest.split_once('/').ok_or_else(|| invalid("a path must follow the registry"))?;
         if host.contains('@') {
-            return Err(invalid("it may not hold credentials").with_hint("use --username with --password-stdin"));
+            return Err(invalid("it may not hold credentials")
+                .with_hint("give the login with `credentials`")
+                .naming(&["credentials"]));
         }
         if !is_host(host) {
             return Err(invalid("the registry must be a host name or address, with or without a port"));
