@@ -40,6 +40,14 @@ pub enum Event {
         /// The bytes in all, where known. The last event of a transfer has it equal to `done`: 0, if it failed.
         total: Option<u64>,
     },
+    /// A stack is going to work on a further cluster, as a step names its context.
+    #[non_exhaustive]
+    OtherCluster {
+        /// The name of the context in the kubeconfig.
+        context: String,
+        /// The address of its API server.
+        server: String,
+    },
     /// A step of a stack has changed state.
     #[non_exhaustive]
     Step {
@@ -68,6 +76,10 @@ impl Event {
 
     pub fn transfer(name: impl Into<String>, done: u64, total: Option<u64>) -> Self {
         Self::Transfer { name: name.into(), done, total }
+    }
+
+    pub fn other_cluster(context: impl Into<String>, server: impl Into<String>) -> Self {
+        Self::OtherCluster { context: context.into(), server: server.into() }
     }
 
     pub fn step(step: impl Into<String>, state: StepState, message: impl Into<String>) -> Self {

@@ -185,6 +185,9 @@ pub struct Report {
     /// The release, for a run that has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<ReleaseChange>,
+    /// The revision that the run made, and that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_revision: Option<u32>,
     /// A line for each object, in the order of installation.
     pub objects: Vec<Change>,
     /// The hooks, in the order in which they ran.
