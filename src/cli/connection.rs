@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anstream::ColorChoice;
+use deployer::stack::Stack;
 use deployer::{ConnectOptions, Deployer};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
@@ -11,7 +12,7 @@ use tracing_subscriber::prelude::*;
 /// How many requests Helm lets go at once before `HELM_QPS` applies.
 const HELM_BURST: u32 = 100;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct ConnectionArgs {
     /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
@@ -89,6 +90,21 @@ impl ConnectionArgs {
         let (qps, burst) = self.rate_limit()?;
         let storage = std::env::var_os("HELM_DRIVER").unwrap_or_default().to_string_lossy().parse()?;
         Ok(Deployer::connect(self.options()?).await?.release_storage(storage).rate_limit(qps, burst))
+    }
+
+    /// Resolves `stack`, and gives the flags for its cluster. Its context wins over the kubeconfig's current one and
+    /// over `HELM_KUBECONTEXT`, but not over `--context`.
+    pub async fn for_stack(&self, stack: Stack) -> anyhow::Result<(Self, Stack)> {
+        let stack = stack.resolve().await?;
+        match (&self.context, stack.context_name()?) {
+            (Some(given), Some(named)) if *given != named && !given.is_empty() => {
+                super::output::warn(&format!(
+                    "the stack names the context {named}, and --context {given} wins over it"
+                ));
+                Ok((self.clone(), stack.kube_context(given)))
+            }
+            (given, named) => Ok((Self { context: named.or(given.clone()), ..self.clone() }, stack)),
+        }
     }
 
     /// The namespace that a run would default to, for commands that do not connect.

@@ -22,6 +22,7 @@ mod stack;
 mod stack_args;
 mod stack_history;
 mod stack_report;
+mod stack_show;
 mod template;
 mod values_args;
 

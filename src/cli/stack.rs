@@ -1,5 +1,6 @@
 //! `deployer ensure-stack` and `deployer stack`.
 
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -15,14 +16,16 @@ use super::patch_args::PatchArgs;
 use super::plan::PlanArgs;
 use super::progress::Progress;
 use super::source_args::FetchArgs;
-use super::stack_args::{BundleArgs, VarArgs, check_login, observed, read_stack};
+use super::stack_args::{BundleArgs, ReadArgs, SelectorArgs, VarArgs, check_login, observed, read_stack};
 use super::stack_history::{self, HistoryArgs, RollbackArgs};
 use super::stack_report::{ShownStack, state_name, status_text};
+use super::stack_show::{self, ShowArgs};
 use super::{Switch, switch_on};
 
 const ENSURE_EXAMPLES: &str = "Examples:
   deployer ensure-stack -f stack.yaml --var domain=shop.example
   deployer ensure-stack -f stack.yaml --only dns --diff
+  deployer ensure-stack -f stack.yaml -e prod -l tier=data
   deployer ensure-stack --bundle platform.tar --registry registry.site:5000";
 
 #[derive(clap::Args)]
@@ -40,9 +43,17 @@ pub struct EnsureArgs {
     #[arg(long, requires = "registry", help_heading = "Bundle")]
     overwrite_tags: bool,
     /// Run this step and leave the others as they are (repeatable)
-    #[arg(long, value_name = "STEP", value_delimiter = ',')]
+    #[arg(long, value_name = "STEP", value_delimiter = ',', conflicts_with = "selectors")]
     only: Vec<String>,
-    /// Remove the steps that have left the file or are switched off
+    #[command(flatten)]
+    selectors: SelectorArgs,
+    /// Run at most this many steps at once [default: 500]
+    #[arg(long, value_name = "NUMBER")]
+    concurrency: Option<NonZeroUsize>,
+    /// Run although the stack's status is that of this other environment, and record the new one
+    #[arg(long, value_name = "NAME")]
+    replace_environment: Option<String>,
+    /// Remove the steps that have left the file or are switched off; with --selector, those that match
     #[arg(long, conflicts_with = "only")]
     prune: bool,
     /// Take the whole run back if a step fails
@@ -122,11 +133,10 @@ enum Command {
     Remove(RemoveArgs),
     /// Print the steps and what they need, as a Mermaid flowchart
     #[command(after_help = "Example:\n  deployer stack graph -f stack.yaml")]
-    Graph {
-        /// The stack: a file, a URL, or - for standard input
-        #[arg(short = 'f', long = "filename", value_name = "FILE", default_value = "stack.yaml")]
-        file: String,
-    },
+    Graph(Box<ReadArgs>),
+    /// Print the steps with their values, for one environment; it needs no cluster
+    #[command(after_help = "Example:\n  deployer stack show -f stack.yaml -e prod -o json")]
+    Show(Box<ShowArgs>),
     /// Print the JSON Schema of a stack file, for editors
     #[command(after_help = "Example:\n  deployer stack schema > stack.schema.json")]
     Schema,
@@ -151,8 +161,9 @@ struct RemoveArgs {
 
 pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     let progress = Progress::new();
+    let (connection, stack) = connection.for_stack(args.stack(&progress).await?).await?;
     if args.render {
-        let steps = args.stack(&progress).await?.default_namespace(connection.default_namespace()?).render().await?;
+        let steps = stack.default_namespace(connection.default_namespace()?).render().await?;
         progress.finish();
         for step in steps {
             output::print(&match step.state {
@@ -162,7 +173,6 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let stack = args.stack(&progress).await?;
     stack.check_installable()?;
     let shown = ShownStack::new(connection.connect().await?, progress, args.run.output);
     let shown = shown.with_view(args.preview.view(Some(&args.plan)));
@@ -195,7 +205,9 @@ impl EnsureArgs {
             }
         };
         stack = layers.into_iter().fold(self.vars.give_to(stack), Stack::patch);
-        stack = self.only.iter().fold(stack, Stack::only);
+        stack = self.only.iter().fold(self.selectors.give_to(stack), Stack::only);
+        stack = self.concurrency.into_iter().map(NonZeroUsize::get).fold(stack, Stack::concurrency);
+        stack = self.replace_environment.iter().fold(stack, Stack::replace_environment);
         stack = switch_on(stack, &[(self.atomic, Stack::atomic)]);
         stack = self.registry.iter().fold(stack, Stack::registry);
         stack = self.kube_version.iter().fold(stack, Stack::kube_version);
@@ -232,9 +244,8 @@ pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<Exit
         Command::History(args) => stack_history::history(args, connection).await?,
         Command::Rollback(args) => return stack_history::rollback(args, connection).await,
         Command::Remove(args) => remove(args, connection).await?,
-        Command::Graph { file } => {
-            output::print(&read_stack(&file, FetchOptions::new(), &Progress::new()).await?.to_mermaid()?)?;
-        }
+        Command::Graph(args) => stack_show::graph(*args).await?,
+        Command::Show(args) => stack_show::show(*args, connection).await?,
         Command::Schema => output::print_json(&Stack::schema())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -1,4 +1,4 @@
-//! The flags that name a stack and give it its variables.
+//! The flags that name a stack, give it its environment and variables, and select its steps.
 
 use std::path::PathBuf;
 
@@ -8,9 +8,13 @@ use deployer::stack::Stack;
 
 use super::progress::Progress;
 use super::source_args::FetchArgs;
+use super::switch_on;
 
 #[derive(clap::Args)]
 pub struct VarArgs {
+    /// One of the stack's environments [default: the one named default]
+    #[arg(short, long, value_name = "NAME", help_heading = "Variables")]
+    environment: Option<String>,
     /// Give a variable another value, read as the type of its default (repeatable)
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Variables")]
     vars: Vec<(String, String)>,
@@ -21,6 +25,7 @@ pub struct VarArgs {
 
 impl VarArgs {
     pub fn give_to(&self, stack: Stack) -> Stack {
+        let stack = self.environment.iter().fold(stack, Stack::environment);
         let stack = self.files.iter().fold(stack, Stack::var_file);
         self.vars.iter().fold(stack, |stack, (name, text)| stack.var_text(name, text))
     }
@@ -31,8 +36,54 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 }
 
 #[derive(clap::Args)]
+pub struct SelectorArgs {
+    /// Take the steps whose tags, name and namespace match, as in tier=data,name!=db (repeatable; any may match)
+    #[arg(short = 'l', long = "selector", value_name = "SELECTOR")]
+    selectors: Vec<String>,
+    /// Also take all that the selected steps need
+    #[arg(long, alias = "include-transitive-needs")]
+    include_needs: bool,
+}
+
+impl SelectorArgs {
+    pub fn give_to(&self, stack: Stack) -> Stack {
+        switch_on(self.selectors.iter().fold(stack, Stack::selector), &[(self.include_needs, Stack::include_needs)])
+    }
+}
+
+/// The flags of a command that only reads a stack.
+#[derive(clap::Args)]
+pub struct ReadArgs {
+    /// The stack: a file, a URL, or - for standard input [default: stack.yaml]
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    file: Option<String>,
+    #[command(flatten)]
+    bundle: BundleArgs,
+    #[command(flatten)]
+    vars: VarArgs,
+    #[command(flatten)]
+    fetch: FetchArgs,
+}
+
+impl ReadArgs {
+    pub async fn read(&self, progress: &Progress) -> anyhow::Result<Stack> {
+        let file = self.file.as_deref().unwrap_or("stack.yaml");
+        anyhow::ensure!(!(self.fetch.password_stdin && file == "-"), "standard input can be read only once");
+        if !self.bundle.is_given() {
+            check_login(file, &self.fetch)?;
+        }
+        let options = self.fetch.options()?;
+        let stack = match self.bundle.open(options.clone(), progress).await? {
+            Some(bundle) if self.file.is_none() => observed(Stack::from_bundle(bundle).await?, progress),
+            bundle => bundle.into_iter().fold(read_stack(file, options, progress).await?, Stack::bundle),
+        };
+        Ok(self.vars.give_to(stack))
+    }
+}
+
+#[derive(clap::Args)]
 pub struct BundleArgs {
-    /// Install the stack in this bundle; with -f, take from it what that stack names
+    /// Use the stack in this bundle; with -f, take from it what that stack names
     #[arg(long, value_name = "FILE|oci://…", help_heading = "Bundle")]
     bundle: Option<String>,
     /// Refuse a bundle with any other digest

@@ -132,7 +132,8 @@ pub fn state_name(state: StepState) -> String {
 
 pub fn status_text(status: &StackStatus) -> String {
     let StackStatus { name, namespace, started, ended, .. } = status;
-    let mut text = format!("stack {namespace}/{name}: {}\nstarted {started}", state_name(status.state));
+    let environment = status.environment.as_ref().map(|name| format!(", environment {name}")).unwrap_or_default();
+    let mut text = format!("stack {namespace}/{name}{environment}: {}\nstarted {started}", state_name(status.state));
     text.extend(ended.iter().map(|ended| format!(", ended {ended}")));
     let headings = ["STEP", "STATE", "STARTED", "ENDED", "RELEASE", "MESSAGE"];
     let _ = write!(text, "\n\n{}", output::table(&headings, status.steps.iter().map(step_row)));

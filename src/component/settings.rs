@@ -91,7 +91,7 @@ impl Settings {
         self
     }
 
-    pub(super) fn merged(&self) -> Result<Node> {
+    pub(crate) fn merged(&self) -> Result<Node> {
         let mut merged = Node::from_json(Map::new().into(), &Location::new("settings"));
         for layer in &self.layers {
             let documents = match layer {

@@ -114,7 +114,13 @@ impl Deployer {
             return Err(Error::new(ErrorKind::Config, message));
         };
         let other = Self::connect_by(kubeconfig, self.connect_options.for_context(context)).await?;
-        Ok(Self { cluster: self.cluster.redirected_to(&other.cluster), config: other.config, ..self.clone() })
+        let cluster = self.cluster.redirected_to(&other.cluster);
+        Ok(Self { cluster, config: other.config, connect_options: other.connect_options, ..self.clone() })
+    }
+
+    /// Whether it was connected by the name of this context.
+    pub(crate) fn is_in_context(&self, context: &str) -> bool {
+        self.connect_options.context.as_deref() == Some(context)
     }
 
     /// Has `observe` called with all that happens during a run. It must not block.

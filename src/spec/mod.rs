@@ -18,4 +18,4 @@ pub(crate) use options::Options;
 pub use options::{CrdPolicy, Validation};
 pub(crate) use read::{Located, Text, TextMap, Tree, duration, one_or_many, read, read_known_keys};
 pub(crate) use resolved::{Mode, ResolvedOptions as ApplyOptions, ResolvedOptions as ReleaseOptions};
-pub(crate) use step::{CommandLine, PathOrMap, StackSpec, StepSpec};
+pub(crate) use step::{CommandLine, EnvironmentSpec, PathOrMap, StackSpec, StepSpec, ValuesSource};

@@ -1,5 +1,7 @@
 //! The keys that only a stack file has. A step also takes the [`Options`].
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -19,8 +21,19 @@ declare! {
             name: String,
             /// The variables, each with its default.
             vars: Option<Tree>,
+            /// The places that the stack is installed in, each with its own variables.
+            #[schemars(with = "BTreeMap<String, Option<EnvironmentSpec>>")]
+            environments: Option<Tree>,
+        }
+        #[schemars(extend("reads" = Outputs))] {
+            /// Keys for every step that takes them, unless it has its own.
+            defaults: Option<Tree>,
         }
         #[schemars(extend("reads" = Vars))] {
+            /// Files with more steps, or patterns of them.
+            include: Vec<Text>,
+            /// The kubeconfig context of the status, and of steps that name none.
+            context: Option<String>,
             /// The namespace of the status, and of steps that name none.
             namespace: Option<Text>,
             /// Patch layers for every step, or files of them.
@@ -31,18 +44,38 @@ declare! {
     }
 }
 
+/// One of a stack's environments.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct EnvironmentSpec {
+    /// The kubeconfig context of its cluster, in place of the stack's.
+    pub context: Option<Text>,
+    /// Its namespace, in place of the stack's.
+    pub namespace: Option<Text>,
+    /// Files of values for variables; later ones win.
+    pub var_files: Vec<Text>,
+    /// Values for variables, over those of the files.
+    pub vars: Option<Tree>,
+}
+
 declare! {
     /// A step of a stack file, with its expressions filled in.
     #[derive(Default, Deserialize, JsonSchema)]
     #[serde(default, rename_all = "camelCase")]
     struct StepSpec {
-        #[schemars(extend("steps" = ALL, "reads" = Nothing))] {
+        #[schemars(extend("steps" = ALL, "reads" = Vars))] {
             /// The step's name.
             name: String,
-            /// The steps that must be ready first.
+            /// The steps that must be ready first. A `*` in a name stands for any text.
             needs: Vec<Text>,
-        }
-        #[schemars(extend("steps" = ALL, "reads" = Vars))] {
+            /// Names and values for selectors to test.
+            tags: Option<TextMap>,
+            /// A list or a map. The step is made once for each of its items.
+            #[schemars(extend("type" = ["array", "object"]))]
+            for_each: Option<Located<Value>>,
+            /// How many of the items of forEach may run at once.
+            #[schemars(extend("requires" = "forEach"))]
+            concurrency: Option<usize>,
             /// The kubeconfig context of another cluster.
             context: Option<String>,
             /// Images for a bundle to hold, which rendering the step ahead does not show.
@@ -70,9 +103,11 @@ declare! {
             /// The digest that the chart's archive must have.
             sha256: Option<String>,
             /// A path to use the chart from if it is there, and else to download it to.
-            save_to: Option<String>,
+            save_to: Option<Text>,
             /// Files of values; later ones win.
             values_files: Vec<Text>,
+            /// Secrets and ConfigMaps in the step's namespace that hold values, over those of the files.
+            values_from: Vec<Located<ValuesSource>>,
             /// A file with a Go template that gives values.
             values_template: Option<Text>,
             /// For each key, the file whose text is its value.
@@ -157,8 +192,26 @@ declare! {
             options: Options,
             /// Whether something was left out, because it reads an output that is not known yet.
             is_partial: bool,
+            /// For an included step: the folder that its command runs in, or that its chart's name may be a path in.
+            folder: String,
+            /// What `valuesFrom` names, once that has been read.
+            cluster_values: Vec<Value>,
         }
     }
+}
+
+/// An object in the cluster that holds values.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ValuesSource {
+    /// The name of a Secret.
+    pub secret: Option<String>,
+    /// The name of a ConfigMap.
+    pub config_map: Option<String>,
+    /// The key that holds the values, as YAML. The default is values.yaml.
+    pub key: Option<String>,
+    /// Go on if the object or the key is missing.
+    pub optional: bool,
 }
 
 /// A file, or its content written in place.

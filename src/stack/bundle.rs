@@ -6,18 +6,19 @@
 //! | `stack/stack.yaml` | the stack's file, byte for byte |
 //! | `stack/{charts,components,files,manifests}/KEY/…` | what a reference in it stood for |
 //! | `stack/schemas/KEY/…` | the schemas that the chart with this KEY refers to by URL |
+//! | `stack/includes.json` | the files that each pattern in `include` has matched, if there is any |
 //! | `stack/run/…` | the files of its commands |
 //!
 //! KEY comes from a digest of the reference, which may be a URL with a password in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component as Part, Path};
 use std::sync::Arc;
 
 use super::file;
-use super::input::{BaseLocation, Input, Reference};
+use super::input::{BaseLocation, Input, Reference, join};
 use super::loaded::LoadedStack;
 use super::{Stack, StepKind};
 use crate::bundle::{Bundle, BundleBuilder, BundledFile, NewFile, PushedImage};
@@ -35,6 +36,7 @@ use crate::watchdog::PrivateFolder;
 const FORMAT: &str = "1";
 const FORMAT_FILE: &str = "stack/format";
 const STACK_FILE: &str = "stack/stack.yaml";
+const MATCHES_FILE: &str = "stack/includes.json";
 const RUN_FOLDER: &str = "stack/run/";
 const KEY_DIGITS: usize = 16;
 const MAX_FOLDER_DEPTH: usize = 32;
@@ -42,7 +44,8 @@ const MAX_FOLDER_DEPTH: usize = 32;
 impl Stack {
     /// Starts a bundle of this stack's file, of all that its enabled steps name, and of their [images](Self::images).
     ///
-    /// Variables choose what is packed, but are not packed themselves.
+    /// The environment and the variables choose what is packed. The environment's `varFiles` are packed as they are, and
+    /// no other variables.
     pub async fn to_bundle(self) -> Result<BundleBuilder> {
         if self.steps.iter().any(|step| step.declaration().is_none()) || !self.patches.is_empty() {
             return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
@@ -51,7 +54,11 @@ impl Stack {
         let loaded = LoadedStack::of(self.before_variables_are_given(), &observer).await?;
         let mut files =
             vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*loaded.stack.bytes)];
-        for (reference, input) in &loaded.inputs {
+        let sources = &loaded.stack.resolved()?.sources;
+        if !sources.matches.is_empty() {
+            files.push(NewFile::from_bytes(MATCHES_FILE, serde_json::json!(sources.matches).to_string()));
+        }
+        for (reference, input) in BTreeMap::from_iter(sources.files.iter().chain(&loaded.inputs)) {
             files.extend(pack(reference, input.clone(), &observer).await?);
         }
         files.extend(loaded.files_of_commands()?);
@@ -72,6 +79,15 @@ impl Stack {
     pub fn bundle(mut self, bundle: Bundle) -> Self {
         self.bundle = Some(bundle);
         self
+    }
+
+    /// The files that `pattern` matched when the stack's bundle was made.
+    pub(super) async fn bundled_matches(&self, pattern: &str) -> Result<Vec<String>> {
+        let has_matches = |bundle: &&Bundle| bundle.contents().files().iter().any(|file| file.path() == MATCHES_FILE);
+        let Some(bundle) = self.bundle.as_ref().filter(has_matches) else { return Ok(Vec::new()) };
+        let mut matches: BTreeMap<String, Vec<String>> = serde_json::from_slice(&bundle.read(MATCHES_FILE).await?)
+            .map_err(|cause| Error::input(format!("the bundle's {MATCHES_FILE} cannot be read: {cause}")))?;
+        Ok(matches.remove(pattern).unwrap_or_default())
     }
 
     /// What `reference` stood for when the stack's bundle was made, if that is where it has to come from.
@@ -130,7 +146,7 @@ impl LoadedStack {
 
     /// Each command's `files`, and its programs that lie beside the stack's file.
     fn files_of_commands(&self) -> Result<Vec<NewFile>> {
-        let mut packed = Vec::new();
+        let (mut packed, mut folders) = (Vec::new(), BTreeSet::new());
         for step in self.stack.steps.iter().filter(|step| step.kind == StepKind::Run) {
             let Some(node) = step.declaration() else { continue };
             if self.is_enabled(step, &self.scope)? == Some(false) {
@@ -139,8 +155,15 @@ impl LoadedStack {
             let spec = file::step_spec(node, &self.scope)?;
             let programs = spec.run.iter().chain(&spec.unless).map(|command| &command.program);
             let programs = programs.filter(|program| program.value.contains('/') && !program.value.starts_with('/'));
-            for file in programs.chain(&spec.command_files) {
-                let gathered = inner_path(&file.value).and_then(|path| {
+            let programs = programs.map(|program| (join(&spec.folder, &program.value), program));
+            let named =
+                Vec::from_iter(programs.chain(spec.command_files.iter().map(|file| (file.value.clone(), file))));
+            if !named.is_empty() && !spec.folder.is_empty() {
+                // The command runs there, and a bundle holds no empty folders.
+                folders.insert(inner_path(&spec.folder).map_err(|error| step.blame(error))?);
+            }
+            for (path, file) in named {
+                let gathered = inner_path(&path).and_then(|path| {
                     self.stack.local_path(&path)?;
                     let root = self.stack.base.folder();
                     gather(root, &LinkBoundary::around(root)?, &path, &mut packed)
@@ -148,6 +171,7 @@ impl LoadedStack {
                 gathered.map_err(|error| super::load::named_at(error, &file.node.at))?;
             }
         }
+        packed.extend(folders.iter().map(|folder| NewFile::from_bytes(format!("{RUN_FOLDER}{folder}/.deployer"), "")));
         Ok(packed)
     }
 }
@@ -158,7 +182,9 @@ fn folder_of(reference: &Reference) -> String {
         Reference::Manifests(name) => ("manifests", vec![Some(name)]),
         Reference::Component(name) => ("components", vec![Some(name)]),
         Reference::Chart(it) => {
-            ("charts", vec![Some(&it.chart), it.repo.as_ref(), it.version.as_ref(), it.sha256.as_ref()])
+            let mut parts = vec![Some(&it.chart), it.repo.as_ref(), it.version.as_ref(), it.sha256.as_ref()];
+            parts.extend((!it.folder.is_empty()).then_some(Some(&it.folder)));
+            ("charts", parts)
         }
     };
     let digest = Digest::of(serde_json::json!(parts).to_string().as_bytes()).to_string();

@@ -15,6 +15,7 @@ use super::leftovers::newest_revision;
 use super::loaded::{LoadedStack, Role};
 use super::lookahead::Lookahead;
 use super::moves::Moves;
+use super::pace::Pace;
 use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
@@ -36,14 +37,21 @@ impl Deployer {
     ///
     /// Each step starts as soon as those that it needs are ready. When one fails, those that need it are skipped and
     /// the others finish; the error then has a report of them all. Runs of one stack take turns.
+    ///
+    /// A stack that names a `context` goes to that one, as by [`in_context`](Self::in_context), unless this deployer was
+    /// connected by the same name.
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
-        let loaded = LoadedStack::of(stack, self.cluster().observer()).boxed().await?;
-        Box::pin(self.rehearse(&loaded)).await?;
+        let mut stack = stack.resolve().boxed().await?;
+        let deployer = self.for_stack(&stack).boxed().await?;
+        stack.options.context_namespace = Some(deployer.default_namespace().to_owned());
+        let loaded = LoadedStack::of(stack, deployer.cluster().observer()).boxed().await?;
+        Box::pin(deployer.rehearse(&loaded)).await?;
         #[cfg_attr(not(feature = "bundle"), expect(unused_mut))]
         let mut report = StackReport::new(&loaded.stack.name, loaded.stack.options.dry_run);
         loop {
-            let (run, lock) = StackRun::prepare(self, loaded.clone()).boxed().await?;
+            let (run, lock) = StackRun::prepare(&deployer, loaded.clone()).boxed().await?;
+            Box::pin(deployer.settle_environment(&run)).await?;
             #[cfg(feature = "bundle")]
             if report.images.is_empty() {
                 report.images.extend(loaded.push_images(&run.observer).await?);
@@ -76,6 +84,9 @@ pub(super) struct StackRun {
     /// Knows the outputs that are secret, and what expressions have computed from them.
     masker: Masker,
     assumptions: Assumptions,
+    pace: Pace,
+    /// Whether the status names no environment, so that it may be another's.
+    pub is_environment_in_doubt: bool,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
     /// The release of each step, as far as it is known.
@@ -117,6 +128,8 @@ impl StackRun {
         let namespace = loaded.namespace.as_deref().unwrap_or(cluster.default_namespace());
         let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
         let (lock, stored) = StackLock::await_turn(deployer, store, stack.options.dry_run).await?;
+        stored.iter().try_for_each(|stored| stack.check_environment(stored))?;
+        let is_environment_in_doubt = stored.as_ref().is_some_and(|stored| stack.is_environment_in_doubt(stored));
         let mut clusters = Clusters::new(&lock.deployer(deployer));
         for (step, role) in stack.steps.iter().zip(&loaded.roles) {
             if *role != Role::Untouched && loaded.is_enabled(step, &loaded.scope)? != Some(false) {
@@ -124,10 +137,15 @@ impl StackRun {
             }
         }
         let steps = stack.steps.iter().enumerate().map(|(place, step)| {
-            (StepStatus::pending(&step.name, step.kind, loaded.needs(place)), loaded.roles[place] == Role::Selected)
+            let pending = StepStatus::pending(&step.name, step.kind, loaded.needs(place));
+            (
+                StepStatus { tags: loaded.selection.tags[place].clone(), ..pending },
+                loaded.roles[place] == Role::Selected,
+            )
         });
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run)
-            .atomic(stack.options.atomic);
+            .describing(stack.environment_name(), stack.options.atomic);
+        loaded.selection.check_matched(&recorder.steps())?;
         let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
         let moves = Moves::new(Lookahead::new(loaded.clone(), clusters.clone(), masker.clone()), recorder.steps());
         let run = Self {
@@ -137,6 +155,8 @@ impl StackRun {
             moves,
             masker,
             assumptions: Assumptions::default(),
+            pace: Pace::of(stack),
+            is_environment_in_doubt,
             fields_only,
             releases: Mutex::default(),
             loaded,
@@ -190,12 +210,17 @@ impl StackRun {
             let outputs = (step.kind == StepKind::Run).then(|| (step.name.clone(), BTreeMap::new()));
             return Outcome { report: None, outputs, failed, unapplied };
         }
+        let turn = self.pace.turn(step).await;
+        let failed = failed.or(turn.failed_item());
         let mut scope = Scope { outputs, masker: self.masker.clone(), ..self.loaded.scope.clone() };
         let assumes = self.loaded.stack.options.dry_run && failed.is_none();
         let uncertain = if assumes { self.assumptions.assume(step, &mut scope) } else { Vec::new() };
         let attempt = self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await;
         let mut report = qualify(step, &scope, &uncertain, attempt)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
+        if report.error.is_some() {
+            turn.note_failure(step);
+        }
         report.mask(&self.masker);
         self.assumptions.note_outputs(&report);
         if role == Role::Selected {
@@ -248,7 +273,16 @@ impl StackRun {
         let dry_run = self.loaded.stack.options.dry_run;
         let context = self.loaded.context(step)?;
         let deployer = self.clusters.get(context.as_deref())?;
-        let mut work = self.loaded.work(step, scope)?.0;
+        let earlier = unapplied.filter(|_| step.has_values_from());
+        let mut work = match (self.loaded.work_in_cluster(step, scope, deployer).boxed().await, earlier) {
+            (Err(error), Some(earlier)) if error.kind() == ErrorKind::NotFound => {
+                return Ok(deferred(
+                    &format!("it cannot be judged before {earlier} has run: {}", error.message()),
+                    true,
+                ));
+            }
+            (work, _) => work?,
+        };
         let release = work.release(deployer.cluster().default_namespace(), context.as_deref());
         let newest = async |release: &StepRelease| {
             newest_revision(deployer, release).await.map(|newest| newest.map(|it| it.revision))
@@ -300,6 +334,10 @@ impl StackRun {
             // The earlier step may well bring the kind or the object that is missing.
             (Err(error), Some(earlier)) if matches!(error.kind(), ErrorKind::UnknownKind | ErrorKind::NotFound) => {
                 Ok(deferred(&format!("it cannot be judged before {earlier} has run: {}", error.message()), true))
+            }
+            (Ok(report), Some(earlier)) if step.has_values_from() => {
+                let message = format!("{}, but {earlier} may change what its `valuesFrom` reads", report.message);
+                Ok(StepReport { state: StepState::Deferred, message, ..report })
             }
             (outcome, _) => outcome,
         }
@@ -383,15 +421,13 @@ impl StackRun {
         if self.loaded.stack.options.dry_run {
             return;
         }
+        let mut message = report.message.clone();
         // Far more people may read the status than this run's output.
-        let given = Masker::default();
-        self.loaded
-            .stack
-            .vars
-            .given_values(&self.loaded.scope.vars)
-            .iter()
-            .for_each(|value| given.add_every_string(value));
-        let message = if report.error.is_some() { given.mask(&report.message) } else { report.message.clone() };
+        if let (Some(_), Ok(resolved)) = (&report.error, self.loaded.stack.resolved()) {
+            let given = Masker::default();
+            resolved.vars.given_values(&resolved.values).iter().for_each(|value| given.add_every_string(value));
+            message = given.mask(&message);
+        }
         self.recorder.end(report, message.chars().take(MAX_MESSAGE).collect()).await;
     }
 }

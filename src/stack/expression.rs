@@ -1,10 +1,12 @@
 //! `${{ … }}` in a stack file. Expressions are filled into the parsed tree, so their values stay data.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::unset;
+use super::{environment, unset};
 use crate::component::jinja;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::mask::Masker;
@@ -12,12 +14,18 @@ use crate::saved_plan::UNKNOWN;
 use crate::yaml::node::{Content, Node, suggest};
 
 pub(super) const OPEN: &str = "${{";
+const NAMES: [&str; 4] = ["vars", "steps", "environment", "item"];
 const NO_VALUE: &str = "has no value";
 
 /// What expressions can see.
 #[derive(Clone, Default)]
 pub(super) struct Scope {
-    pub vars: BTreeMap<String, Value>,
+    pub vars: Variables,
+    pub environment: Option<String>,
+    /// In a step with `forEach`.
+    pub item: Option<Value>,
+    /// Whether `${{` is plain text.
+    pub is_literal: bool,
     /// The outputs of each step whose outputs are known.
     pub outputs: BTreeMap<String, BTreeMap<String, Value>>,
     /// Whether a variable with no value reads as none, even where it is not only tested.
@@ -28,10 +36,36 @@ pub(super) struct Scope {
     pub masker: Masker,
 }
 
+/// The values of a stack's variables. A list of 1,000 tenants makes 1,000 steps, so they are neither copied for each
+/// step nor converted for each expression.
+#[derive(Clone, Default)]
+pub(super) struct Variables(Arc<(BTreeMap<String, Value>, OnceLock<minijinja::Value>)>);
+
+impl Variables {
+    fn to_jinja(&self) -> minijinja::Value {
+        self.0.1.get_or_init(|| jinja::from_json(&json!(self.0.0))).clone()
+    }
+}
+
+impl From<BTreeMap<String, Value>> for Variables {
+    fn from(values: BTreeMap<String, Value>) -> Self {
+        Self(Arc::new((values, OnceLock::new())))
+    }
+}
+
+impl Deref for Variables {
+    type Target = BTreeMap<String, Value>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0.0
+    }
+}
+
 /// Something that an expression reads.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Use {
     Var(String),
+    Item,
     /// With no name, all the outputs of the step.
     Output {
         step: String,
@@ -77,7 +111,61 @@ impl Scope {
     /// Whether every output that `node` reads is known.
     pub fn knows(&self, node: &Node) -> Result<bool> {
         let is_known = |used: &Use| !matches!(used, Use::Output { step, .. } if !self.outputs.contains_key(step));
-        Ok(uses(node)?.iter().all(|(used, _)| is_known(used)))
+        let mut texts = Vec::new();
+        for_each_text(node, &mut |text, _| texts.extend((!self.is_literal && text.contains(OPEN)).then_some(text)));
+        for text in texts {
+            for part in split(text).map_err(|error| error.at(node.at.clone()))? {
+                let Part::Expression(source) = part else { continue };
+                if !Expression::parse(source, self)?.uses.iter().all(is_known) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// `node` with each `steps[EXPRESSION]` turned into the step's name, or `None` if it has none. The name decides the
+    /// order of the steps, so it is worked out before anything else.
+    pub fn name_steps(&self, node: &Node) -> Result<Option<Node>> {
+        fn rewrite(scope: &Scope, node: &mut Node) -> Result<()> {
+            match &mut node.content {
+                Content::Scalar { value: Value::String(text), .. } if text.contains(OPEN) => {
+                    let rewritten = |part| match part {
+                        Part::Text(text) => Ok(text.to_owned()),
+                        Part::Expression(source) => (scope.with_named_steps(source))
+                            .map(|named| format!("{OPEN}{named}}}}}"))
+                            .map_err(|error| blame(error, source, &node.at)),
+                    };
+                    let parts = split(text).map_err(|error| error.at(node.at.clone()))?;
+                    *text = parts.into_iter().map(rewritten).collect::<Result<String>>()?;
+                    Ok(())
+                }
+                Content::Scalar { .. } => Ok(()),
+                Content::List(items) => items.iter_mut().try_for_each(|item| rewrite(scope, item)),
+                Content::Map(entries) => entries.iter_mut().try_for_each(|(_, value)| rewrite(scope, value)),
+            }
+        }
+        let mut is_needed = false;
+        for_each_text(node, &mut |text, _| is_needed |= text.contains(OPEN) && text.contains("steps["));
+        let mut named = is_needed.then(|| node.clone());
+        named.iter_mut().try_for_each(|named| rewrite(self, named))?;
+        Ok(named)
+    }
+
+    fn with_named_steps(&self, mut source: &str) -> Result<String> {
+        let mut named = String::new();
+        while !source.is_empty() {
+            let token = next_token(source);
+            let is_steps = token == "steps" && !named.trim_end().ends_with('.');
+            named += token;
+            source = &source[token.len()..];
+            if let Some((index, rest)) = source.strip_prefix('[').filter(|_| is_steps).and_then(split_index) {
+                let name = jinja::as_text(&self.evaluate(index)?).map_err(Error::input)?;
+                named += &json!([name]).to_string();
+                source = rest;
+            }
+        }
+        Ok(named)
     }
 
     /// Evaluates the expressions in `node` that read no unknown output, so that their errors come before any write.
@@ -117,6 +205,7 @@ impl Scope {
     /// `node` with its expressions filled in. What is filled in is never searched for expressions.
     pub fn fill(&self, node: &Node) -> Result<Node> {
         let content = match &node.content {
+            _ if self.is_literal => node.content.clone(),
             Content::Scalar { value: Value::String(text), .. } if text.contains(OPEN) => {
                 let value = match split(text)?.as_slice() {
                     [Part::Expression(source)] => self.evaluate(source).map_err(|e| blame(e, source, &node.at))?,
@@ -160,7 +249,11 @@ impl Scope {
             return Ok(UNKNOWN.into());
         }
         let steps: Value = self.outputs.iter().map(|(step, all)| (step.clone(), json!({"outputs": all}))).collect();
-        let context = jinja::from_json(&json!({"vars": self.vars, "steps": steps}));
+        let environment = self.environment.as_deref().unwrap_or(environment::DEFAULT);
+        let context =
+            [("vars", self.vars.to_jinja()), ("steps", jinja::from_json(&steps)), ("environment", environment.into())];
+        let item = self.item.as_ref().map(|item| ("item", jinja::from_json(item)));
+        let context = minijinja::Value::from(BTreeMap::from_iter(context.into_iter().chain(item)));
         let value = jinja::with_room(|| {
             let mut env = jinja::environment();
             env.add_function(unset::REFUSE, |name: String| {
@@ -254,6 +347,22 @@ fn split(mut text: &str) -> Result<Vec<Part<'_>>> {
     Ok(parts)
 }
 
+/// The text up to the `]` that closes an index, and the text after it.
+fn split_index(source: &str) -> Option<(&str, &str)> {
+    let (mut end, mut depth) = (0, 0_usize);
+    loop {
+        let token = next_token(&source[end..]);
+        match token {
+            "" => return None,
+            "[" => depth += 1,
+            "]" if depth == 0 => return Some((&source[..end], &source[end + 1..])),
+            "]" => depth -= 1,
+            _ => {}
+        }
+        end += token.len();
+    }
+}
+
 /// The string literal, word or single character that `source` starts with.
 fn next_token(source: &str) -> &str {
     let mut is_escaped = false;
@@ -322,13 +431,15 @@ impl Expression {
         Ok(Self { jinja, uses, filters })
     }
 
-    fn checked(self) -> Result<Self> {
+    fn checked(mut self) -> Result<Self> {
         let env = jinja::environment();
         let compiled = env.compile_expression(&self.jinja).map_err(|error| jinja::describe(&error))?;
-        let is_known = |name: &str| ["vars", "steps"].contains(&name) || env.globals().any(|(known, _)| known == name);
-        if let Some(unknown) = compiled.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min() {
+        let is_known = |name: &str| NAMES.contains(&name) || env.globals().any(|(known, _)| known == name);
+        let names = compiled.undeclared_variables(false);
+        self.uses.extend(names.contains("item").then_some(Use::Item));
+        if let Some(unknown) = names.into_iter().filter(|name| !is_known(name)).min() {
             let error = Error::input(format!("unknown name `{unknown}`"));
-            return Err(error.with_hint(suggest(&unknown, ["vars", "steps"])));
+            return Err(error.with_hint(suggest(&unknown, NAMES)));
         }
         // Jinja looks a filter up only when it is applied, which for an output is after other steps have run.
         let test = env.compile_expression("name is filter").map_err(|error| jinja::describe(&error))?;

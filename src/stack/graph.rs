@@ -1,6 +1,6 @@
 //! The order of steps: checking it, drawing it, and running things in it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -10,7 +10,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::yaml::node::suggest;
 
 /// The status of all steps has to fit into one object.
-const MAX_STEPS: usize = 500;
+pub(super) const MAX_STEPS: usize = 5000;
+
+pub(super) fn too_many_steps() -> Error {
+    Error::new(ErrorKind::Limit, format!("a stack has at most {MAX_STEPS} steps"))
+}
 
 /// For each step, the places of the steps that it needs.
 pub(super) struct Graph(pub Vec<BTreeSet<usize>>);
@@ -19,15 +23,17 @@ impl Graph {
     /// Checks that names are unique, that each need names a step, and that there is no cycle.
     pub fn of(steps: &[Step]) -> Result<Self> {
         if let Some(extra) = steps.get(MAX_STEPS) {
-            return Err(extra.place(Error::new(ErrorKind::Limit, format!("a stack has at most {MAX_STEPS} steps"))));
+            return Err(extra.place(too_many_steps()));
         }
-        let mut graph = Vec::new();
+        let (mut graph, mut places) = (Vec::new(), HashMap::new());
         for (place, step) in steps.iter().enumerate() {
-            if steps[..place].iter().any(|earlier| earlier.name == step.name) {
+            if places.insert(&step.name, place).is_some() {
                 return Err(step.place(Error::input(format!("two steps are named `{}`", step.name))));
             }
+        }
+        for step in steps {
             let needs = step.needs.iter().map(|need| {
-                steps.iter().position(|other| other.name == need.step).ok_or_else(|| {
+                places.get(&need.step).copied().ok_or_else(|| {
                     let error =
                         Error::input(format!("the step `{}` needs `{}`, which is no step", step.name, need.step));
                     need.place(error).with_hint(suggest(&need.step, steps.iter().map(|step| step.name.as_str())))
@@ -45,16 +51,22 @@ impl Graph {
 
     /// Each step after those that it needs, and otherwise as declared. Steps in or behind a cycle are left out.
     pub fn order(&self) -> Vec<usize> {
-        let (mut order, mut is_placed) = (Vec::new(), vec![false; self.0.len()]);
-        while let Some(next) = (0..self.0.len()).find(|&n| !is_placed[n] && self.0[n].iter().all(|&m| is_placed[m])) {
-            is_placed[next] = true;
+        let (mut order, mut unmet, dependents) = (Vec::new(), self.counts(), self.reversed().0);
+        let mut ready: BTreeSet<_> = (0..unmet.len()).filter(|&step| unmet[step] == 0).collect();
+        while let Some(next) = ready.pop_first() {
             order.push(next);
+            ready.extend(meet(&dependents[next], &mut unmet));
         }
         order
     }
 
+    /// How many steps each one needs.
+    fn counts(&self) -> Vec<usize> {
+        self.0.iter().map(BTreeSet::len).collect()
+    }
+
     fn cycle(&self) -> Option<Vec<usize>> {
-        let placed = self.order();
+        let placed = BTreeSet::from_iter(self.order());
         let is_stuck = |step: &usize| !placed.contains(step);
         // Each stuck step needs another, so following them must come round.
         let mut path = vec![(0..self.0.len()).find(is_stuck)?];
@@ -69,21 +81,27 @@ impl Graph {
 
     /// The graph for undoing: each step needs those that needed it.
     pub fn reversed(&self) -> Self {
-        let steps = 0..self.0.len();
-        Self(steps.clone().map(|step| steps.clone().filter(|&other| self.0[other].contains(&step)).collect()).collect())
+        let mut reversed = vec![BTreeSet::new(); self.0.len()];
+        for (step, needs) in self.0.iter().enumerate() {
+            for &need in needs {
+                reversed[need].insert(step);
+            }
+        }
+        Self(reversed)
     }
 
     /// Starts each step as soon as all that it needs have ended, and gives it their results. Returns every result.
     pub async fn run<T, F: Future<Output = T>>(&self, start: impl Fn(usize, Vec<&T>) -> F) -> Vec<T> {
         let mut results: Vec<Option<T>> = self.0.iter().map(|_| None).collect();
-        let mut waiting: Vec<usize> = (0..self.0.len()).collect();
+        let (mut unmet, dependents) = (self.counts(), self.reversed().0);
+        let mut waiting: BTreeSet<usize> = (0..self.0.len()).collect();
+        let mut ready: Vec<usize> = waiting.iter().copied().filter(|&step| unmet[step] == 0).collect();
         let mut running = FuturesUnordered::new();
         loop {
-            let mut ready: Vec<_> =
-                waiting.extract_if(.., |step| self.0[*step].iter().all(|&need| results[need].is_some())).collect();
+            ready.retain(|step| waiting.remove(step));
             // Only a stored graph, pieced together from several versions of a stack, can have a cycle.
             if ready.is_empty() && running.is_empty() {
-                ready.extend(waiting.pop());
+                ready.extend(waiting.pop_last());
             }
             for step in ready {
                 let work = start(step, self.0[step].iter().filter_map(|&need| results[need].as_ref()).collect());
@@ -91,6 +109,7 @@ impl Graph {
             }
             let Some((step, result)) = running.next().await else { return results.into_iter().flatten().collect() };
             results[step] = Some(result);
+            ready = meet(&dependents[step], &mut unmet);
         }
     }
 
@@ -113,4 +132,10 @@ impl Graph {
         }
         lines.join("\n    ") + "\n"
     }
+}
+
+/// Notes that each of `dependents` has one need less. Returns those that have none left.
+fn meet(dependents: &BTreeSet<usize>, unmet: &mut [usize]) -> Vec<usize> {
+    dependents.iter().for_each(|&step| unmet[step] -= 1);
+    dependents.iter().copied().filter(|&step| unmet[step] == 0).collect()
 }

@@ -32,6 +32,8 @@ pub(super) struct ChartReference {
     pub version: Option<String>,
     pub sha256: Option<String>,
     pub save_to: Option<String>,
+    /// The folder in which `chart` may be a path, as seen from the stack's file.
+    pub folder: String,
 }
 
 /// What the [`Reference`] of the same position stands for.
@@ -86,6 +88,17 @@ impl BaseLocation {
         }
     }
 
+    /// Where the commands of a file in `folder` run. A bundle has that folder only if it holds files for them.
+    pub fn working_folder(&self, folder: &str) -> PathBuf {
+        let inner = self.folder().join(folder);
+        match self {
+            Self::Folder(_) if !folder.is_empty() => inner,
+            #[cfg(feature = "bundle")]
+            Self::Bundle(Some(_)) if !folder.starts_with('/') && !folder.starts_with("..") && inner.is_dir() => inner,
+            _ => self.folder().to_owned(),
+        }
+    }
+
     /// The URL that `name` stands for, if it stands for one.
     fn url_of(&self, name: &str) -> Option<String> {
         match self {
@@ -107,12 +120,30 @@ impl BaseLocation {
     }
 }
 
+/// The path `name` in `folder`, without `.`, and with `..` only at its start. With no folder, `name` stays as it is.
+pub(super) fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() || name.starts_with('/') || name.contains("://") {
+        return name.to_owned();
+    }
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(name.split('/')).filter(|part| !["", "."].contains(part)) {
+        if part != ".." || parts.pop_if(|last: &mut &str| *last != "..").is_none() {
+            parts.push(part);
+        }
+    }
+    match parts.join("/") {
+        path if folder.starts_with('/') => format!("/{path}"),
+        path if path.is_empty() => ".".to_owned(),
+        path => path,
+    }
+}
+
 impl StepSpec {
     pub(super) fn chart_reference(&self) -> Option<Reference> {
-        let [repo, version, sha256, save_to] =
-            [&self.repo, &self.version, &self.sha256, &self.save_to].map(Clone::clone);
+        let [repo, version, sha256] = [&self.repo, &self.version, &self.sha256].map(Clone::clone);
+        let (save_to, folder) = (self.save_to.as_ref().map(|path| path.value.clone()), self.folder.clone());
         let chart = self.chart.as_ref()?.value.clone();
-        Some(Reference::Chart(ChartReference { chart, repo, version, sha256, save_to }))
+        Some(Reference::Chart(ChartReference { chart, repo, version, sha256, save_to, folder }))
     }
 
     /// All that the step names outside the stack's file.
@@ -156,7 +187,9 @@ impl Stack {
             (Some(input), _) => return Ok(input),
             (None, BaseLocation::Bundle(_)) => {
                 return Err(Error::input(format!("the bundle does not hold {}", without_secrets(reference.name())))
-                    .with_hint("a bundle holds what the stack named with the variables that it was made with"));
+                    .with_hint(
+                        "a bundle holds what the stack named with the environment and variables that it was made with",
+                    ));
             }
             (None, _) => {}
         }
@@ -186,13 +219,13 @@ impl Stack {
     }
 
     fn chart_source(&self, reference: &ChartReference) -> Result<ChartSource> {
-        let ChartReference { chart, repo, version, sha256, save_to } = reference;
+        let ChartReference { chart, repo, version, sha256, save_to, folder } = reference;
         let mut source = match repo {
             Some(repo) => ChartSource::from(chart).repo(repo),
             None if chart.starts_with("oci://") => chart.into(),
-            None => match self.locate(chart)? {
+            None => match self.locate(&join(folder, chart))? {
                 Place::Url(url) => url.into(),
-                Place::Path(_) => ChartSource::from(chart).relative_to(self.base.folder()),
+                Place::Path(_) => ChartSource::from(chart).relative_to(self.base.folder().join(folder)),
             },
         };
         source = version.iter().fold(source, ChartSource::version);

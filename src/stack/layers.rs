@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Stack;
+use super::input::join;
 use super::loaded::LoadedStack;
 use crate::error::Result;
 use crate::event::Observer;
@@ -13,9 +14,12 @@ use crate::spec::one_or_many;
 impl Stack {
     /// The patch files that more than one step names, by what messages call them.
     pub(super) fn patch_files_of_several_steps(&self) -> BTreeSet<String> {
-        let named = self.steps.iter().filter_map(|step| step.declaration()?.field("patches")).flat_map(one_or_many);
+        let named = self.steps.iter().filter_map(|step| step.declaration()).flat_map(|step| {
+            let items = step.field("patches").into_iter().flat_map(one_or_many);
+            items.filter_map(move |item| Some(join(step.folder_of(item), item.text()?)))
+        });
         let mut seen = BTreeSet::new();
-        named.filter_map(|item| item.text()).filter(|path| !seen.insert(*path)).map(|it| self.base.label(it)).collect()
+        named.filter(|path| !seen.insert(path.clone())).map(|path| self.base.label(&path)).collect()
     }
 }
 

@@ -59,6 +59,7 @@ impl StackRun {
             leftovers.into_iter().partition(|entry| is_due(&entry.name) && self.is_fields_only(&entry.name));
         steps.extend(remover.remove(&given_up, self.clusters.clone(), |_| Objects::GiveUp).await);
 
+        let leftovers = self.loaded.selected_leftovers(leftovers);
         let has_failed = steps.iter().any(|step| step.error.is_some());
         let advice = if options.prune { "nothing is pruned after a failure" } else { "`prune` removes it" };
 

@@ -35,6 +35,10 @@ impl Loads {
         Ok(())
     }
 
+    pub fn retain(&mut self, is_wanted: impl Fn(&Reference) -> bool) {
+        self.0.retain(|reference, _| is_wanted(reference));
+    }
+
     pub async fn run(self, stack: &Stack, observer: &Observer) -> Result<Inputs> {
         let load = async |(reference, load): (Reference, Load)| {
             let input = match stack.fetch(&reference, load.options, observer).await {
@@ -50,7 +54,7 @@ impl Loads {
 
 impl Stack {
     /// Credentials that name no host go to the stack's own, and a step's go to that of its chart or first URL.
-    fn fetch_options_for(&self, step: &StepSpec) -> Result<FetchOptions> {
+    pub(super) fn fetch_options_for(&self, step: &StepSpec) -> Result<FetchOptions> {
         let mut options = self.fetch_options.clone().only_for(match &self.base {
             BaseLocation::Url(url) => Some(url.as_str()),
             _ => None,

@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use serde_json::Value;
+
 use super::command::Action;
 use super::expression::Scope;
 use super::file::{self, Builder};
@@ -10,6 +13,7 @@ use super::graph::Graph;
 use super::input::Inputs;
 use super::load::Loads;
 use super::rollback::keep_way_back;
+use super::select::Selection;
 use super::step::{Body, Outputs, check_name, from_closure};
 use super::work::{Install, Work};
 use super::{Stack, Step, StepKind};
@@ -18,7 +22,6 @@ use crate::event::Observer;
 use crate::patch::{ImageRef, ImageRule, ImageTally, Patch};
 use crate::release::check_namespace;
 use crate::spec::StepSpec;
-use crate::yaml::node::suggest;
 
 /// What a run does with a step.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +37,7 @@ pub(super) struct LoadedStack {
     pub stack: Stack,
     pub graph: Graph,
     pub roles: Vec<Role>,
+    pub selection: Selection,
     /// The variables, and no outputs.
     pub scope: Scope,
     pub namespace: Option<String>,
@@ -48,10 +52,12 @@ pub(super) struct LoadedStack {
 }
 
 impl LoadedStack {
-    pub async fn of(mut stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
+    pub async fn of(stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
+        let mut stack = stack.resolve().boxed().await?;
         let graph = stack.check_structure()?;
-        let roles = stack.roles(&graph)?;
         let scope = stack.scope()?;
+        let namespace = stack.own_namespace(&scope)?;
+        let (selection, roles) = Selection::of(&stack, &graph, &scope, namespace.as_deref())?;
         let top = stack.file.as_ref().map(|root| file::stack_spec(root, &scope)).transpose()?.unwrap_or_default();
         let shared = StepSpec { patches: top.patches, ..StepSpec::default() };
 
@@ -79,14 +85,12 @@ impl LoadedStack {
         }
         let shared_patches = Builder { spec: &shared, inputs: &inputs, base: &stack.base }.patches()?;
         let listed_images = images.iter().map(|it| it.parse_with(ImageRef::parse)).collect::<Result<_>>()?;
-        top.namespace.iter().try_for_each(|namespace| namespace.parse_with(check_namespace))?;
-        let namespace = stack.options.namespace.clone().or(top.namespace.map(|namespace| namespace.value));
-        let namespace = namespace.or(stack.options.default_namespace.clone());
         let (shared_files, image_tally) = (stack.patch_files_of_several_steps(), ImageTally::default());
         let mut loaded = Self {
             stack,
             graph,
             roles,
+            selection,
             scope,
             namespace,
             inputs,
@@ -127,11 +131,16 @@ impl LoadedStack {
 
     /// The step's work, and whether `scope` had every output for it.
     pub fn work(&self, step: &Step, scope: &Scope) -> Result<(Work, bool)> {
+        self.work_with(step, scope, Vec::new())
+    }
+
+    /// As [`work`](Self::work), with the values that the step's `valuesFrom` names.
+    pub fn work_with(&self, step: &Step, scope: &Scope, cluster_values: Vec<Value>) -> Result<(Work, bool)> {
         let (mut work, is_whole) = match &step.body {
             Body::Given(work) => (work.clone(), true),
             Body::FromOutputs(make) => (make(&Outputs(scope.outputs.clone())).map_err(from_closure)?.into(), true),
             Body::Declared(node) => {
-                let spec = file::step_spec(node, scope)?;
+                let spec = StepSpec { cluster_values, ..file::step_spec(node, scope)? };
                 let builder = Builder { spec: &spec, inputs: &self.inputs, base: &self.stack.base };
                 (builder.work(step)?, !spec.is_partial)
             }
@@ -186,18 +195,29 @@ impl LoadedStack {
 }
 
 impl Stack {
-    /// The variables, and no outputs.
-    pub(super) fn scope(&self) -> Result<Scope> {
-        Ok(Scope { vars: self.vars.resolve()?, tolerates_unset: self.options.tolerates_unset, ..Scope::default() })
+    /// The namespace of the status and of the steps that name none, unless that is left to the kubeconfig.
+    pub(super) fn own_namespace(&self, scope: &Scope) -> Result<Option<String>> {
+        let of_file = match (&self.resolved()?.environment.spec.namespace, &self.file) {
+            (None, Some(root)) => file::stack_keys(root, scope, &["namespace"])?.namespace,
+            (of_environment, _) => of_environment.clone(),
+        };
+        of_file.iter().try_for_each(|namespace| namespace.parse_with(check_namespace))?;
+        let named = self.options.namespace.clone().or(of_file.map(|namespace| namespace.value));
+        Ok(named.or(self.options.default_namespace.clone()))
     }
 
-    fn check_structure(&self) -> Result<Graph> {
+    pub(super) fn check_structure(&self) -> Result<Graph> {
         check_name("stack", &self.name)?;
         self.options.namespace.as_deref().map_or(Ok(()), check_namespace)?;
         #[cfg(feature = "bundle")]
         self.options.registry.as_deref().map(crate::bundle::registry_root).transpose()?;
         if self.options.prune && !self.options.only.is_empty() {
-            return Err(Error::input("a run of only some steps cannot prune"));
+            return Err(Error::input("a run of only some steps cannot prune")
+                .with_hint("to prune some steps, use `selector`")
+                .naming(&["selector"]));
+        }
+        if self.options.concurrency == Some(0) {
+            return Err(Error::input("the concurrency must be 1 or more"));
         }
         if self.steps.is_empty() && self.own_cluster().is_none() {
             return Err(Error::input("the stack has no steps").with_hint("to remove them all, remove the stack"));
@@ -225,23 +245,5 @@ impl Stack {
             .place(Error::input(message))
             .with_hint("read the stack, and if you trust it, use `allow_run`")
             .naming(&["allow_run"]))
-    }
-
-    fn roles(&self, graph: &Graph) -> Result<Vec<Role>> {
-        let (only, names) = (&self.options.only, self.steps.iter().map(|step| step.name.as_str()));
-        if let Some(unknown) = only.iter().find(|only| names.clone().all(|name| name != *only)) {
-            return Err(Error::input(format!("the stack has no step `{unknown}`")).with_hint(suggest(unknown, names)));
-        }
-        let (mut roles, mut providers) = (vec![Role::Untouched; self.steps.len()], BTreeSet::new());
-        for place in graph.order().into_iter().rev() {
-            let step = &self.steps[place];
-            roles[place] = match () {
-                () if only.is_empty() || only.contains(&step.name) => Role::Selected,
-                () if providers.contains(&step.name) && step.kind != StepKind::Run => Role::OutputsOnly,
-                () => continue,
-            };
-            providers.extend(step.needs.iter().filter(|need| need.reads_outputs).map(|need| &need.step));
-        }
-        Ok(roles)
     }
 }

@@ -38,7 +38,7 @@ pub(super) struct Lookahead {
     pub loaded: Arc<LoadedStack>,
     clusters: Clusters,
     masker: Masker,
-    /// The stack with the steps that `--only` leaves out. `None` if those do not load.
+    /// The stack with the steps that are not selected. `None` if those do not load.
     whole: OnceCell<Option<Arc<LoadedStack>>>,
     computed: Vec<OnceCell<Outlook>>,
     /// What steps have rendered at their turn, by their places.
@@ -67,10 +67,11 @@ impl Lookahead {
 
     /// Fails for the first chart that is sure not to render. YAML and components were rendered when they were loaded.
     pub async fn check_charts(&self) -> Result<()> {
-        let (steps, scope) = (&self.loaded.stack.steps, self.scope());
+        let steps = &self.loaded.stack.steps;
         let mut places = self.loaded.graph.order();
         places.retain(|&place| self.loaded.roles[place] == Role::Selected && steps[place].kind == StepKind::Chart);
-        let waiting: Vec<_> = places.extract_if(.., |place| !steps[*place].unknown_inputs(&scope).is_empty()).collect();
+        let is_waiting = |step: &Step| !step.unknown_inputs(&self.scope(step)).is_empty();
+        let waiting: Vec<_> = places.extract_if(.., |place| is_waiting(&steps[*place])).collect();
         for place in waiting {
             self.check_syntax(&steps[place]).await.map_err(|error| steps[place].blame(error))?;
         }
@@ -115,12 +116,16 @@ impl Lookahead {
         })
     }
 
-    fn scope(&self) -> Scope {
-        Scope { outputs: lock(&self.outputs).clone(), masker: self.masker.clone(), ..self.loaded.scope.clone() }
+    /// With the outputs of those steps that `step` needs and that are done.
+    fn scope(&self, step: &Step) -> Scope {
+        let done = lock(&self.outputs);
+        let outputs = step.needs.iter().filter_map(|need| Some((need.step.clone(), done.get(&need.step)?.clone())));
+        Scope { outputs: outputs.collect(), masker: self.masker.clone(), ..self.loaded.scope.clone() }
     }
 
     async fn compute(&self, place: usize) -> Result<Outlook> {
-        let (step, mut scope) = (&self.loaded.stack.steps[place], self.scope());
+        let step = &self.loaded.stack.steps[place];
+        let mut scope = self.scope(step);
         let nothing = || Ok((None, Arc::new(Forecast::of([]))));
         if step.kind == StepKind::Run || self.loaded.is_enabled(step, &scope)? == Some(false) {
             return nothing();
@@ -136,14 +141,16 @@ impl Lookahead {
             scope.outputs.entry(need.step.clone()).or_default().extend(stand_in);
         }
         let Some(loaded) = self.loaded_with(place).await else { return Ok(Outlook::default()) };
-        let (work, context) = (loaded.work(&loaded.stack.steps[place], &scope)?.0, loaded.context(step)?);
+        let context = loaded.context(step)?;
         let quiet = Observer::default().hiding(self.masker.clone());
         let deployer = self.clusters.get(context.as_deref())?.with_observer(quiet);
+        let work = loaded.work_in_cluster(&loaded.stack.steps[place], &scope, &deployer).boxed().await?;
         let release = work.release(deployer.default_namespace(), context.as_deref());
         let (Work::Install(install), Some(release)) = (work, release) else { return nothing() };
 
         let mut forecast = forecast(install.namespace(&release.namespace).dry_run(), &deployer).boxed().await?;
-        forecast.is_provisional = forecast.is_provisional && has_unfinished_need || !unknown.is_empty();
+        let reads_cluster = forecast.is_provisional || step.has_values_from();
+        forecast.is_provisional = reads_cluster && has_unfinished_need || !unknown.is_empty();
         Ok((Some(release), Arc::new(forecast)))
     }
 
@@ -152,10 +159,11 @@ impl Lookahead {
         if self.loaded.roles[place] != Role::Untouched {
             return Some(self.loaded.clone());
         }
-        let mut stack = self.loaded.stack.clone().dry_run();
-        stack.options.only.clear();
-        let load = async move { LoadedStack::of(stack, &Observer::default()).await.ok() }.boxed();
-        self.whole.get_or_init(|| load).await.clone()
+        let load = || {
+            let stack = self.loaded.stack.clone().with_every_step().dry_run();
+            async move { LoadedStack::of(stack, &Observer::default()).await.ok() }.boxed()
+        };
+        self.whole.get_or_init(load).await.clone()
     }
 }
 

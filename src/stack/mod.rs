@@ -26,6 +26,7 @@ mod bundle;
 mod cluster;
 mod command;
 mod ensure;
+mod environment;
 mod expression;
 mod file;
 mod graph;
@@ -36,15 +37,20 @@ mod load;
 mod loaded;
 mod lookahead;
 mod moves;
+mod pace;
 mod releases;
 mod remove;
 mod render;
 mod report;
+mod resolve;
 mod review;
 mod rollback;
+mod select;
+mod show;
 mod status;
 mod step;
 mod unset;
+mod values_from;
 mod vars;
 mod work;
 
@@ -62,6 +68,7 @@ pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, Stage, StageStatus};
 pub use remove::StackRemoval;
 pub use report::{RenderedStep, StackError, StackReport, StepReport};
 pub use rollback::StackRollback;
+pub use show::ShownStep;
 pub use status::{ClusterStatus, NodeStatus, RecordedRun, RecordedStep, StackStatus, StepRelease, StepStatus};
 pub use step::{BoxError, Outputs, RunContext, Step, StepKind};
 
@@ -74,6 +81,7 @@ use crate::spec::{self, Context, declare};
 use crate::yaml::node::Node;
 use graph::Graph;
 use input::BaseLocation;
+use resolve::Resolved;
 use vars::{Given, Vars};
 
 /// Steps, and how to run them. Hand it to [`Deployer::ensure_stack`](crate::Deployer::ensure_stack).
@@ -90,6 +98,8 @@ pub struct Stack {
     bundle: Option<crate::bundle::Bundle>,
     base: BaseLocation,
     vars: Vars,
+    /// Absent until `steps` has those of the file, and again after a change that they may depend on.
+    resolved: Option<Arc<Resolved>>,
     context: Context,
     patches: Vec<Patch>,
     fetch_options: FetchOptions,
@@ -108,7 +118,25 @@ declare! {
         default_namespace: Option<String> => default_namespace(namespace: impl Into<String>) = Some(namespace.into()),
         /// Runs this step, and no others but those also named so. The outputs that it uses are read from the cluster.
         only: Vec<String> => only(step: impl Into<String>) += step.into(),
-        /// Once every step has succeeded, removes those that have left the stack or are switched off.
+        /// Runs the steps whose tags, name and namespace meet all conditions of `selector`, as in `tier=data,name!=db`.
+        /// With several selectors, a step has to match one. A selector that matches no step is an error.
+        selectors: Vec<String> => selector(selector: impl Into<String>) += selector.into(),
+        /// Also runs all that the steps of [`Stack::selector`] and [`Stack::only`] need, directly or not.
+        include_needs: bool => include_needs() = true,
+        /// Runs at most this many steps at once. The default is 500.
+        concurrency: Option<usize> => concurrency(steps: usize) = Some(steps),
+        /// Uses this context of the deployer's kubeconfig, in place of the `context` of the file and its environment.
+        kube_context: Option<String> => kube_context(context: impl Into<String>) = Some(context.into()),
+        /// Allows the run although the stack's status is that of the environment `name`, and records the new one.
+        /// A stack that was installed with no environment counts as `default`.
+        replaces: Option<String> => replace_environment(name: impl Into<String>) = Some(name.into()),
+        /// Has [`Stack::show`] give secret values as they are.
+        show_secrets: bool => show_secrets() = true,
+        environment: Option<String>,
+        /// The default namespace of the deployer's context, for selectors to test.
+        context_namespace: Option<String>,
+        /// Once every step has succeeded, removes those that have left the stack or are switched off. With a
+        /// [`Stack::selector`], it removes only those that match.
         prune: bool => prune() = true,
         /// Lets [`Stack::prune`] and the steps' upgrades delete what holds data, such as claims, their owners, CRDs and
         /// Namespaces.
@@ -147,6 +175,7 @@ impl Stack {
             bundle: None,
             base: BaseLocation::Folder(PathBuf::new()),
             vars: Vars::default(),
+            resolved: None,
             context: Context::all(),
             patches: Vec::new(),
             fetch_options: FetchOptions::new(),
@@ -197,9 +226,22 @@ impl Stack {
         self.file.as_ref()?.get("cluster")
     }
 
-    /// The steps and what they need, as a Mermaid flowchart.
+    /// The steps and what they need, as a Mermaid flowchart. A stack with `include` or `environments` has to be
+    /// [resolved](Self::resolve) first.
     pub fn to_mermaid(&self) -> Result<String> {
-        Ok(Graph::of(&self.steps)?.to_mermaid(&self.steps))
+        let steps = self.clone().resolve_alone()?.steps;
+        Ok(Graph::of(&steps)?.to_mermaid(&steps))
+    }
+
+    /// Chooses one of the file's `environments`. The status remembers it, and a run of another one is refused.
+    pub fn environment(mut self, name: impl Into<String>) -> Self {
+        self.options.environment = Some(name.into());
+        Self { resolved: None, ..self }
+    }
+
+    fn give(mut self, given: Given) -> Self {
+        self.vars.given.push(given);
+        Self { resolved: None, ..self }
     }
 
     /// Adds a step.
@@ -215,24 +257,21 @@ impl Stack {
     }
 
     /// Gives a variable that the file declares another value.
-    pub fn var(mut self, name: impl Into<String>, value: impl Serialize) -> Self {
+    pub fn var(self, name: impl Into<String>, value: impl Serialize) -> Self {
         let name = name.into();
         let value = serde_json::to_value(value)
             .map_err(|cause| Error::input(format!("the variable `{name}` cannot be serialized: {cause}")));
-        self.vars.given.push(Given::Value(name, value));
-        self
+        self.give(Given::Value(name, value))
     }
 
     /// As [`var`](Self::var), with `text` read as the type of the variable's default, as `--var` does.
-    pub fn var_text(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
-        self.vars.given.push(Given::Text(name.into(), text.into()));
-        self
+    pub fn var_text(self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.give(Given::Text(name.into(), text.into()))
     }
 
     /// Takes values for variables from a YAML or JSON file.
-    pub fn var_file(mut self, path: impl Into<PathBuf>) -> Self {
-        self.vars.given.push(Given::File(path.into()));
-        self
+    pub fn var_file(self, path: impl Into<PathBuf>) -> Self {
+        self.give(Given::File(path.into()))
     }
 
     /// Sets the credentials, certificates and cache for what the file names.
@@ -261,7 +300,7 @@ impl Stack {
 
     /// Says what the stack's file may use of this machine, in place of the default for where it came from.
     pub fn with_context(self, context: Context) -> Self {
-        Self { context, ..self }
+        Self { context, resolved: None, ..self }
     }
 
     /// Runs every image from `registry`, which is `host[:port][/prefix]`. If the stack has a bundle, the images that

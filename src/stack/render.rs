@@ -14,6 +14,7 @@ use crate::saved_plan::UNKNOWN;
 
 pub(super) const DISABLED: &str = "its `when` is false";
 pub(super) const NOT_RUN: &str = "a preview runs no commands";
+const NEEDS_CLUSTER: &str = "it does not render without the values of its `valuesFrom`";
 
 /// What a step comes to before anything has run.
 enum Rendering {
@@ -23,6 +24,8 @@ enum Rendering {
     Provisional(Vec<Object>, Vec<String>),
     /// It cannot do without the outputs of these steps.
     Deferred(Vec<String>),
+    /// It does not render without the values that the cluster holds.
+    NeedsCluster,
     Command,
 }
 
@@ -41,6 +44,7 @@ impl Stack {
                 }
                 Rendering::Disabled => (StepState::Disabled, DISABLED.into(), String::new()),
                 Rendering::Deferred(steps) => (StepState::Deferred, awaiting_outputs(&steps), String::new()),
+                Rendering::NeedsCluster => (StepState::Deferred, NEEDS_CLUSTER.into(), String::new()),
                 Rendering::Command => (StepState::Deferred, NOT_RUN.into(), String::new()),
             };
             rendered.push(RenderedStep { name: step.name.clone(), state, message, yaml });
@@ -90,13 +94,14 @@ impl LoadedStack {
                     let found = images_in(&objects).ok();
                     let is_whole = found.as_ref().is_some_and(|all| all.iter().all(|image| !image.contains(UNKNOWN)));
                     images.extend(found.into_iter().flatten().filter(|image| !image.contains(UNKNOWN)));
-                    (!is_whole).then_some(steps)
+                    (!is_whole).then(|| awaiting_outputs(&steps))
                 }
-                Rendering::Deferred(steps) => Some(steps),
+                Rendering::Deferred(steps) => Some(awaiting_outputs(&steps)),
+                Rendering::NeedsCluster => Some(NEEDS_CLUSTER.to_owned()),
                 Rendering::Disabled | Rendering::Command => None,
             };
-            if let Some(steps) = awaited.filter(|_| step.kind != StepKind::Run && !lists_images(step)) {
-                let (name, why) = (&step.name, awaiting_outputs(&steps));
+            if let Some(why) = awaited.filter(|_| step.kind != StepKind::Run && !lists_images(step)) {
+                let name = &step.name;
                 observer.warn(format!("the images of `{name}` are left out, as {why}; list them in its `images`"));
             }
         }
@@ -127,7 +132,14 @@ impl LoadedStack {
                 });
             }
             let Work::Install(install) = self.work(step, &self.scope)?.0 else { return Ok(Rendering::Command) };
-            install.render(self.stack.options.kube_version.as_deref(), observer).await.map(Rendering::Objects)
+            match install.render(self.stack.options.kube_version.as_deref(), observer).await {
+                Err(_) if step.has_values_from() => Ok(Rendering::NeedsCluster),
+                Ok(objects) if step.has_values_from() => {
+                    observer.warn(format!("`{}` is rendered without the values of its `valuesFrom`", step.name));
+                    Ok(Rendering::Objects(objects))
+                }
+                objects => objects.map(Rendering::Objects),
+            }
         };
         rendering.await.map_err(|error| step.blame(error))
     }

@@ -1,6 +1,6 @@
 //! Makes one saved plan of the previews of all steps, and holds a stack as a whole to one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::ensure::StackRun;
 use super::loaded::LoadedStack;
@@ -27,6 +27,10 @@ impl Deployer {
         } else if saved.stack.as_ref() != Some(&name) {
             let planned = saved.stack.as_ref().map_or("no stack".into(), |stack| format!("the stack {stack}"));
             return Err(not_as_planned(vec![format!("the plan is for {planned}, and this is {name}")]).into());
+        } else if saved.environment.as_deref() != loaded.stack.environment_name() {
+            let [planned, ours] = [saved.environment.as_deref(), loaded.stack.environment_name()]
+                .map(|name| name.map_or("no environment".into(), |name| format!("the environment `{name}`")));
+            return Err(not_as_planned(vec![format!("the plan is for {planned}, and this run is for {ours}")]).into());
         } else if options.dry_run {
             return Ok(());
         }
@@ -73,7 +77,9 @@ impl StackRun {
         let is_binding = stack.options.make_plan || stack.options.follows.is_some();
         let mut saved = SavedPlan::new(if is_binding { cluster.identity().await? } else { cluster.address() });
         saved.stack = Some(self.loaded.qualified_name(deployer));
-        let position = |name: &str| stack.steps.iter().position(|step| step.name == name);
+        saved.environment = stack.environment_name().map(Into::into);
+        let places: HashMap<_, _> = stack.steps.iter().map(|step| step.name.as_str()).zip(0..).collect();
+        let position = |name: &str| places.get(name).copied();
         let mut steps = Vec::from_iter(&report.steps);
         steps.sort_by_key(|step| position(&step.name).unwrap_or(usize::MAX));
         saved

@@ -10,11 +10,13 @@ use serde_json::Value;
 
 use super::command::{Action, Closure, Task};
 use super::expression::Scope;
+use super::file::Declaration;
+use super::pace::Group;
 use super::work::{Install, Source, Work};
 use crate::deployer::{ChartApp, ComponentApp, Deployer, Yaml};
 use crate::error::{Error, ErrorKind, Location, Result, describe_chain};
 use crate::release;
-use crate::yaml::node::{Node, suggest};
+use crate::yaml::node::suggest;
 
 /// What the closures of a step may fail with. `?` converts any error to it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -67,6 +69,7 @@ pub struct Step {
     pub(super) is_enabled: bool,
     pub(super) waits: bool,
     pub(super) unless: Option<Closure<bool>>,
+    pub(super) group: Option<Group>,
 }
 
 type Maker = Arc<dyn Fn(&Outputs) -> Result<Install, BoxError> + Send + Sync>;
@@ -74,7 +77,7 @@ type Maker = Arc<dyn Fn(&Outputs) -> Result<Install, BoxError> + Send + Sync>;
 #[derive(Clone)]
 pub(super) enum Body {
     /// A map in a stack file.
-    Declared(Node),
+    Declared(Declaration),
     Given(Work),
     FromOutputs(Maker),
 }
@@ -97,8 +100,8 @@ impl Need {
 
 impl Step {
     pub(super) fn new(name: impl Into<String>, kind: StepKind, body: Body) -> Self {
-        let (name, context, release) = (name.into(), None, None);
-        Self { name, kind, body, needs: Vec::new(), context, release, is_enabled: true, waits: true, unless: None }
+        let (name, (needs, context, release, unless, group)) = (name.into(), Default::default());
+        Self { name, kind, body, needs, context, release, is_enabled: true, waits: true, unless, group }
     }
 
     /// Ensures `yaml` as the release `name`, unless it only sets fields.
@@ -203,7 +206,7 @@ impl Step {
         self
     }
 
-    pub(super) fn declaration(&self) -> Option<&Node> {
+    pub(super) fn declaration(&self) -> Option<&Declaration> {
         match &self.body {
             Body::Declared(node) => Some(node),
             _ => None,

@@ -42,7 +42,8 @@ mod tests {
 
     fn evaluate(source: &str) -> Result<Value> {
         let vars = json!({"a": null, "b": null, "set": "x", "db": {"host": "h", "password": null}});
-        let scope = Scope { vars: serde_json::from_value(vars).unwrap(), ..Scope::default() };
+        let vars: std::collections::BTreeMap<_, _> = serde_json::from_value(vars).unwrap();
+        let scope = Scope { vars: vars.into(), ..Scope::default() };
         Ok(scope.fill(&Node::from_json(format!("${{{{ {source} }}}}").into(), &Location::new("f")))?.to_json())
     }
 

@@ -22,18 +22,32 @@ pub(super) enum Given {
     /// To be read as the type of the default.
     Text(String, String),
     File(PathBuf),
+    /// A file that has been read, with what messages call it.
+    Content(String, Vec<u8>),
+    Map(Node),
 }
 
 impl Vars {
     pub fn declared_in(vars: &Node) -> Result<Self> {
-        let mut defaults = BTreeMap::new();
-        for (name, default) in vars.expect_map("`vars`")? {
-            if has_expression(default) {
-                return Err(Error::input("the default of a variable cannot hold an expression").at(default.at.clone()));
-            }
-            defaults.insert(name.clone(), read(default, &Value::Null, name)?);
+        let mut declared = Self::default();
+        vars.expect_map("`vars`")?.iter().try_for_each(|(name, default)| declared.declare(name, default))?;
+        Ok(declared)
+    }
+
+    /// These variables and those in `defaults`. What is in `given` lies under what has been given so far.
+    pub fn extended(&self, defaults: &BTreeMap<String, Node>, given: Vec<Given>) -> Result<Self> {
+        let mut all = self.clone();
+        all.given.splice(..0, given);
+        defaults.iter().try_for_each(|(name, default)| all.declare(name, default))?;
+        Ok(all)
+    }
+
+    fn declare(&mut self, name: &str, default: &Node) -> Result<()> {
+        if has_expression(default) {
+            return Err(Error::input("the default of a variable cannot hold an expression").at(default.at.clone()));
         }
-        Ok(Self { defaults, given: Vec::new() })
+        self.defaults.insert(name.to_owned(), read(default, &Value::Null, name)?);
+        Ok(())
     }
 
     pub fn default_of(&self, name: &str) -> Result<&Value> {
@@ -74,13 +88,10 @@ impl Vars {
             }
             Given::File(path) => {
                 let bytes = std::fs::read(path).map_err(|error| Error::io("read the variables", path, &error))?;
-                let file = path.display().to_string();
-                let mut assignments = Vec::new();
-                for document in Node::parse(&yaml::decode(&bytes, &file)?, &file)? {
-                    assignments.extend_from_slice(document.expect_map("the variables")?);
-                }
-                Ok(assignments)
+                assignments_in(&bytes, &path.display().to_string())
             }
+            Given::Content(file, bytes) => assignments_in(bytes, file),
+            Given::Map(map) => Ok(map.expect_map("`vars`")?.to_vec()),
         }
     }
 
@@ -89,6 +100,14 @@ impl Vars {
         let given = values.iter().filter(|(name, value)| self.defaults.get(*name) != Some(value));
         given.map(|(_, value)| value.clone()).collect()
     }
+}
+
+fn assignments_in(bytes: &[u8], file: &str) -> Result<Vec<(String, Node)>> {
+    let mut assignments = Vec::new();
+    for document in Node::parse(&yaml::decode(bytes, file)?, file)? {
+        assignments.extend_from_slice(document.expect_map("the variables")?);
+    }
+    Ok(assignments)
 }
 
 /// Reads `node` as the type of `default`, or with none as it stands.

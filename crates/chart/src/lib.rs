@@ -30,6 +30,7 @@ pub use deployer_core::manifest::{Document, Rendered, placed_in};
 pub use documents::{Listing, keep_templates};
 pub use downloader::{Downloader, SchemaFiles};
 use file::{Content, File};
+pub use glob::Glob;
 use metadata::{Lock, Metadata};
 pub use render::{RenderOptions, render};
 pub use values::UserValues;

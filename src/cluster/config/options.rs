@@ -26,7 +26,7 @@ declare! {
         /// Reads this file, in place of `KUBECONFIG` and `~/.kube/config`.
         pub(super) kubeconfig: Option<PathBuf> => kubeconfig(path: impl Into<PathBuf>) = Some(path.into()),
         /// Uses this context, in place of the current one.
-        pub(super) context: Option<String> => context(name: impl Into<String>) = unless_empty(name),
+        pub(crate) context: Option<String> => context(name: impl Into<String>) = unless_empty(name),
         pub(super) namespace: Option<String>,
         /// Talks to the API server at this URL. With it, no kubeconfig is needed.
         pub(super) server: Option<String> => server(url: impl Into<String>) = unless_empty(url),

@@ -32,7 +32,7 @@ impl Section<'_> {
             let template = (file.template == Some(true)).then(|| yaml::decode(&content, origin.file())).transpose()?;
             for place in chosen(&file.hosts, &file.roles, &spec.hosts)? {
                 let context =
-                    json!({"host": hosts[place], "hosts": hosts, "cluster": cluster, "vars": self.scope.vars});
+                    json!({"host": hosts[place], "hosts": hosts, "cluster": cluster, "vars": *self.scope.vars});
                 let rendered = template.as_ref().map(|template| render(template, &context)).transpose();
                 let rendered = rendered
                     .map_err(|error| error.context(format_args!("the template of {path}")).at(origin.clone()))?;

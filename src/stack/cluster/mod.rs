@@ -85,7 +85,8 @@ impl ClusterBuild {
     }
 
     /// Does whatever the hosts turn out to lack. After a failure, the same call goes on from there.
-    pub async fn ensure(self) -> Result<ClusterReport> {
+    pub async fn ensure(mut self) -> Result<ClusterReport> {
+        self.stack = Box::pin(self.stack.resolve()).await?;
         let spec = self.stack.cluster_spec().await?;
         self.kubeconfig_out.iter().try_for_each(|path| kubeconfig::check(path, &spec.name))?;
         let mut tracker = Tracker::new(&self.stack);
@@ -121,7 +122,7 @@ impl ClusterBuild {
             let api = build.api().await?;
             let connected = Deployer::from_kubeconfig(&api.kubeconfig_of_run).await?.with_observer(observer.clone());
             kubeconfig_out.iter().filter(|_| !dry_run).try_for_each(|path| kubeconfig::write(path, &api.kubeconfig))?;
-            tracker.move_to(connected.cluster(), namespace.as_deref(), timeout).await?;
+            tracker.move_to(connected.cluster(), &stack, namespace.as_deref(), timeout).await?;
             (deployer, kubeconfig) = (Some(connected), Some(api.kubeconfig.clone()));
         }
         tracker.stage(Stage::Join, build.join()).await?;
@@ -193,7 +194,7 @@ impl Stack {
     }
 
     async fn cluster_spec(&self) -> Result<Spec> {
-        let stack = self.clone();
+        let stack = Box::pin(self.clone().resolve()).await?;
         crate::fetch::blocking(move || file::Section::of(&stack)?.spec()).await
     }
 }

@@ -191,10 +191,18 @@ impl Tracker {
     }
 
     /// From now on the cluster holds the status.
-    pub async fn move_to(&mut self, cluster: &Cluster, namespace: Option<&str>, timeout: Duration) -> Result<()> {
+    pub async fn move_to(
+        &mut self,
+        cluster: &Cluster,
+        stack: &Stack,
+        namespace: Option<&str>,
+        timeout: Duration,
+    ) -> Result<()> {
         let mut store =
             Store::new(cluster, &self.name, namespace.unwrap_or(cluster.default_namespace()), Some(timeout));
-        let stored = store.read().await?.and_then(|stored| stored.build);
+        let stored = store.read().await?;
+        stored.iter().try_for_each(|stored| stack.check_environment(stored))?;
+        let stored = stored.and_then(|stored| stored.build);
         let is_whole = |build: &BuildStatus| build.stages.iter().all(|stage| stage.state == StepState::Succeeded);
         self.has_changed |= !stored.as_ref().is_some_and(is_whole);
         (self.build.summary, self.store) = (stored.and_then(|stored| stored.summary), Some(store));
@@ -224,6 +232,7 @@ impl Tracker {
         let ours = StackStatus {
             name: self.name.clone(),
             namespace: self.store.as_ref().map_or("default", Store::namespace).to_owned(),
+            environment: None,
             state: self.state,
             started: self.started.clone(),
             ended: (self.state != StepState::Running).then(now),
@@ -236,8 +245,9 @@ impl Tracker {
             return Ok(());
         }
         for _ in 0..MAX_CONFLICTS {
-            let (steps, cluster) = store.read().await?.map(|stored| (stored.steps, stored.cluster)).unwrap_or_default();
-            if store.write(&StackStatus { steps, cluster, ..ours.clone() }).await? {
+            let (environment, steps, cluster) =
+                store.read().await?.map(|it| (it.environment, it.steps, it.cluster)).unwrap_or_default();
+            if store.write(&StackStatus { environment, steps, cluster, ..ours.clone() }).await? {
                 return Ok(());
             }
         }

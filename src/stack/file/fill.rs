@@ -1,5 +1,6 @@
 //! Fills in the expressions of a step, or of the stack, and reads the result as its type.
 
+use super::Declaration;
 use crate::error::{Error, Result};
 use crate::release::check_name;
 use crate::spec::schema::{Keys, Reads, STACK_KEYS, STEP_KEYS};
@@ -11,47 +12,63 @@ use crate::yaml::node::{Content, Node};
 /// The keys of a patch layer that refuse a null.
 const NEVER_NULL: [&str; 3] = ["target", "container", "optional"];
 
+/// The keys at the top of a stack file that are read apart from the others.
+const READ_APART: [&str; 6] = ["vars", "environments", "defaults", "include", "context", "namespace"];
+
 pub(in crate::stack) fn stack_spec(root: &Node, scope: &Scope) -> Result<StackSpec> {
-    read_known_keys(&fill(root, scope, &STACK_KEYS, |key| key != "vars")?.0)
+    read_known_keys(&fill(root, scope, &STACK_KEYS, |key| !READ_APART.contains(&key))?.0)
 }
 
-pub(in crate::stack) fn step_spec(step: &Node, scope: &Scope) -> Result<StepSpec> {
-    let (filled, is_partial) = fill(step, scope, &STEP_KEYS, |key| key != "when")?;
+pub(in crate::stack) fn stack_keys(root: &Node, scope: &Scope, keys: &[&str]) -> Result<StackSpec> {
+    read_known_keys(&fill(root, scope, &STACK_KEYS, |key| keys.contains(&key))?.0)
+}
+
+pub(in crate::stack) fn step_spec(step: &Declaration, scope: &Scope) -> Result<StepSpec> {
+    let (filled, is_partial) = fill(step, &step.scope(scope), &STEP_KEYS, |key| !["when", "needs"].contains(&key))?;
     let mut options: Options = read_known_keys(&filled)?;
     options.wait |= filled.field("wait").is_none();
     options.create_namespace |= filled.field("createNamespace").is_none() && !options.fields_only;
-    Ok(StepSpec { options, is_partial, ..read_known_keys(&filled)? })
+    let mut spec = StepSpec { options, is_partial, ..read_known_keys(&filled)? };
+    step.rebase(&mut spec);
+    Ok(spec)
+}
+
+/// Reads only `keys`, none of which may be an option or a path.
+pub(in crate::stack) fn only_keys(step: &Declaration, scope: &Scope, keys: &[&str]) -> Result<StepSpec> {
+    read_known_keys(&fill(step, &step.scope(scope), &STEP_KEYS, |key| keys.contains(&key))?.0)
 }
 
 /// Reads only `when`, as the rest of a step that is switched off may well be unusable. `None` if it is not known yet.
-pub(in crate::stack) fn is_enabled(step: &Node, scope: &Scope) -> Result<Option<bool>> {
+pub(in crate::stack) fn is_enabled(step: &Declaration, scope: &Scope) -> Result<Option<bool>> {
     let Some(written) = step.get("when") else { return Ok(Some(true)) };
+    // All of it is a test, to which a variable with no value is false.
+    let scope = Scope { tolerates_unset: true, ..step.scope(scope) };
     if !scope.knows(written)? {
         return Ok(None);
     }
-    // All of it is a test, to which a variable with no value is false.
-    let value = Scope { tolerates_unset: true, ..scope.clone() }.fill(written)?;
+    let value = scope.fill(written)?;
     if value.is_null() && has_expression(written) { Ok(Some(false)) } else { read(&value, "`when`").map(Some) }
 }
 
-pub(in crate::stack) fn context(step: &Node, scope: &Scope) -> Result<Option<String>> {
-    Ok(read_known_keys::<StepSpec>(&fill(step, scope, &STEP_KEYS, |key| key == "context")?.0)?.context)
+pub(in crate::stack) fn context(step: &Declaration, scope: &Scope) -> Result<Option<String>> {
+    if step.get("context").is_none() { Ok(None) } else { Ok(only_keys(step, scope, &["context"])?.context) }
 }
 
-pub(in crate::stack) fn release(step: &Node, scope: &Scope) -> Result<Option<String>> {
-    let spec: StepSpec = read_known_keys(&fill(step, scope, &STEP_KEYS, |key| key == "release")?.0)?;
-    spec.release.map(|name| name.parse_with(check_name).map(|()| name.value)).transpose()
+pub(in crate::stack) fn release(step: &Declaration, scope: &Scope) -> Result<Option<String>> {
+    let name = only_keys(step, scope, &["release"])?.release;
+    name.map(|name| name.parse_with(check_name).map(|()| name.value)).transpose()
 }
 
 /// Only the options that say whether the step has a release, and in which namespace. `None` if that is not known yet.
-pub(in crate::stack) fn placement(step: &Node, scope: &Scope) -> Result<Option<Options>> {
-    let (filled, is_partial) = fill(step, scope, &STEP_KEYS, |key| ["namespace", "fieldsOnly"].contains(&key))?;
+pub(in crate::stack) fn placement(step: &Declaration, scope: &Scope) -> Result<Option<Options>> {
+    let is_wanted = |key: &str| ["namespace", "fieldsOnly"].contains(&key);
+    let (filled, is_partial) = fill(step, &step.scope(scope), &STEP_KEYS, is_wanted)?;
     (!is_partial).then(|| read_known_keys(&filled)).transpose()
 }
 
 /// Whether the step only sets fields, as far as that can be told without the rest of it.
-pub(in crate::stack) fn is_fields_only(step: &Node, scope: &Scope) -> bool {
-    let filled = fill(step, scope, &STEP_KEYS, |key| key == "fieldsOnly");
+pub(in crate::stack) fn is_fields_only(step: &Declaration, scope: &Scope) -> bool {
+    let filled = fill(step, &step.scope(scope), &STEP_KEYS, |key| key == "fieldsOnly");
     filled.and_then(|(filled, _)| read_known_keys(&filled)).is_ok_and(|options: Options| options.fields_only)
 }
 
@@ -69,7 +86,7 @@ fn fill(map: &Node, scope: &Scope, keys: &Keys, is_wanted: impl Fn(&str) -> bool
         let value = scope.fill(written)?;
         // A variable that was left unset must not send a step to the default cluster or namespace.
         let is_blank = value.text().is_none_or(str::is_empty);
-        if is_blank && ["context", "namespace", "release"].contains(&name.as_str()) && has_expression(written) {
+        if is_blank && ["name", "context", "namespace", "release"].contains(&name.as_str()) && has_expression(written) {
             return Err(Error::input(format!("the expression in `{name}` gives no name")).at(value.at));
         }
         if value.is_null() && StepKind::ALL.iter().any(|kind| kind.key() == name) {

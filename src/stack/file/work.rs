@@ -10,7 +10,7 @@ use crate::spec::{CommandLine, PathOrMap, StepSpec, Text};
 use crate::stack::command::{Action, Command, Task};
 use crate::stack::input::{BaseLocation, Input, Inputs, Reference};
 use crate::stack::work::{Source, Work};
-use crate::stack::{Step, StepKind};
+use crate::stack::{Step, StepKind, values_from};
 use crate::yaml::{self, node::Node};
 
 pub(in crate::stack) struct Builder<'a> {
@@ -66,7 +66,7 @@ impl Builder<'_> {
         Ok(ChartApp::new(&self.spec.name, source.clone()).with_values(self.values()?))
     }
 
-    fn values(&self) -> Result<Values> {
+    pub fn values(&self) -> Result<Values> {
         let (spec, mut values) = (self.spec, Values::new());
         for path in &spec.values_files {
             // Read by Helm's rules, which are not those of our own files.
@@ -77,6 +77,8 @@ impl Builder<'_> {
                 values = values.extend(layer);
             }
         }
+        spec.values_from.iter().try_for_each(|source| values_from::object_of(source).map(drop))?;
+        values = spec.cluster_values.iter().fold(values, Values::object);
         values = spec.values.iter().map(|inline| &inline.value).fold(values, Values::object);
         // A template would stumble over a context that is not complete.
         if let Some(path) = spec.values_template.as_ref().filter(|_| !spec.is_partial) {
@@ -104,17 +106,20 @@ impl Builder<'_> {
     }
 
     fn component(&self) -> Result<ComponentApp> {
-        let (spec, mut settings) = (self.spec, Settings::new());
-        let reference = spec.component.as_ref().map(|name| Reference::Component(name.value.clone()));
+        let reference = self.spec.component.as_ref().map(|name| Reference::Component(name.value.clone()));
         let Some(Input::Component(component)) = reference.and_then(|it| self.inputs.get(&it)) else {
             return Err(Error::input("its component was not loaded"));
         };
+        Ok(ComponentApp::new(&self.spec.name, component.clone()).with_settings(self.settings()?))
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let (spec, mut settings) = (self.spec, Settings::new());
         for path in &spec.settings_files {
             settings = self.parse(path, Node::parse)?.into_iter().fold(settings, Settings::node);
         }
         settings = spec.settings.iter().map(|inline| inline.node.clone()).fold(settings, Settings::node);
-        settings = spec.set_string.iter().fold(spec.set.iter().fold(settings, Settings::set), Settings::set_string);
-        Ok(ComponentApp::new(&spec.name, component.clone()).with_settings(settings))
+        Ok(spec.set_string.iter().fold(spec.set.iter().fold(settings, Settings::set), Settings::set_string))
     }
 
     fn task(&self) -> Result<Task> {
@@ -123,7 +128,7 @@ impl Builder<'_> {
             program: line.program.value.clone(),
             arguments: line.arguments.clone(),
             env: env.iter().flat_map(|env| env.value.clone()).collect(),
-            folder: self.base.folder().to_owned(),
+            folder: self.base.working_folder(&self.spec.folder),
         };
         Ok(Task {
             action: Action::Command(command(run.as_ref().ok_or_else(|| Error::input("it has no command"))?)),

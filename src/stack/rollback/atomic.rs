@@ -39,7 +39,7 @@ impl StackRun {
 
     async fn roll_back(&self) -> Result<StackReport, StackError> {
         let (store, stored) = (self.recorder.store(), self.recorder.status());
-        let route = Route::undoing(&store.runs, &stored.steps, &self.loaded.stack.options.only)?;
+        let route = Route::undoing(&store.runs, &stored.steps, &self.loaded.selected_names())?;
         let (clusters, observer, options) = (self.clusters.clone(), self.observer.clone(), &RollbackOptions::default());
         RollbackRun::new(route, store, stored, clusters, observer, options).atomic().carry_out().await
     }

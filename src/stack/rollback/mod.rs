@@ -99,6 +99,15 @@ impl Deployer {
             };
             let store = lock.store();
             let route = Route::to_run(&store.runs, &stored.steps, options.run, &options.skip)?;
+            let theirs =
+                store.runs.iter().find(|run| run.number == route.target).and_then(|run| run.environment.as_ref());
+            if let Some(theirs) =
+                theirs.filter(|theirs| stored.environment.as_ref().is_some_and(|ours| ours != *theirs))
+            {
+                let message =
+                    format!("run {} was of the environment `{theirs}`, which has been replaced", route.target);
+                return Err(Error::new(ErrorKind::Conflict, message).into());
+            }
             if options.run.is_none()
                 && store.runs.last().is_some_and(|it| it.rollback_to.is_some() && it.has_succeeded())
             {

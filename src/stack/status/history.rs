@@ -33,6 +33,9 @@ pub struct RecordedRun {
     /// When it ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<String>,
+    /// The stack's environment at that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     /// For a rollback, the run that it went back to. With 0, it took back the stack's first install.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u32>,
@@ -106,9 +109,9 @@ impl StepOptions {
 
 impl RecordedRun {
     fn starting(number: u32) -> Self {
-        let (ended, rollback_to, atomic, steps, removed) = Default::default();
+        let (ended, environment, rollback_to, atomic, steps, removed) = Default::default();
         let started = Timestamp::now().to_string();
-        Self { number, state: StepState::Running, started, ended, rollback_to, atomic, steps, removed }
+        Self { number, state: StepState::Running, started, ended, environment, rollback_to, atomic, steps, removed }
     }
 
     pub(in crate::stack) fn has_succeeded(&self) -> bool {
@@ -148,11 +151,16 @@ impl RunLog {
         let resumed =
             earlier.pop_if(|it| rollback_to.is_some() && it.rollback_to == rollback_to && !it.has_succeeded());
         let fresh = RecordedRun::starting(earlier.last().map_or(1, |run| run.number.saturating_add(1)));
+        let environment = earlier.last().and_then(|run| run.environment.clone());
         let current = match resumed {
             Some(run) => RecordedRun { state: StepState::Running, ended: None, ..run },
-            None => RecordedRun { rollback_to, atomic, ..fresh },
+            None => RecordedRun { environment, rollback_to, atomic, ..fresh },
         };
         Self { earlier, current, notes: BTreeMap::new() }
+    }
+
+    pub(super) fn set_environment(&mut self, name: Option<String>) {
+        self.current.environment = name;
     }
 
     pub(super) fn note(&mut self, step: &str) -> &mut Note {
@@ -179,6 +187,7 @@ impl RunLog {
         let run = if self.current.ended.is_some() { self.current.clone() } else { self.with_steps(steps) };
         let is_news = !run.has_succeeded()
             || self.earlier.last().is_some_and(|previous| !previous.has_succeeded())
+            || self.earlier.last().is_some_and(|it| it.environment.is_some() && it.environment != run.environment)
             || run.steps.iter().any(|step| step.changed)
             || !run.removed.is_empty();
         trim(self.earlier.iter().cloned().chain(is_news.then_some(run)).collect())

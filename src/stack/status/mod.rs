@@ -31,6 +31,9 @@ pub struct StackStatus {
     pub name: String,
     /// The namespace that holds this status.
     pub namespace: String,
+    /// The environment that is installed here, if the stack has environments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     /// `Running`, `Failed`, `Succeeded`, or `Pending` if some steps have never been run.
     /// A run that was killed leaves `Running`.
     pub state: StepState,
@@ -83,6 +86,9 @@ pub struct StepStatus {
     /// The steps that it needs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
+    /// Its `tags`, so that a selector finds it after it has left the file.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tags: BTreeMap<String, String>,
     /// The release that it has installed, or begun to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<StepRelease>,
@@ -125,8 +131,8 @@ impl StepRelease {
 
 impl StepStatus {
     pub(super) fn pending(name: &str, kind: StepKind, needs: Vec<String>) -> Self {
-        let (message, started, ended, release) = Default::default();
-        Self { name: name.to_owned(), kind, state: StepState::Pending, message, started, ended, needs, release }
+        let (message, started, ended, tags, release) = Default::default();
+        Self { name: name.to_owned(), kind, state: StepState::Pending, message, started, ended, needs, tags, release }
     }
 
     /// Whether both stand for one and the same release.

@@ -3,6 +3,7 @@
 //! The status in memory always follows the run. It is written only from the moment that the run turns out to differ
 //! from the last one, so a run that changes nothing writes nothing.
 
+use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::namesakes::{Namesake, has_better_right};
@@ -48,25 +49,30 @@ impl Recorder {
         let was_cut_short = store.claim.is_some() || stored.as_ref().is_none_or(|it| it.state == StepState::Running);
         #[cfg(feature = "hosts")]
         let build = stored.as_ref().and_then(|stored| stored.build.clone());
+        let environment = stored.as_ref().and_then(|stored| stored.environment.clone());
         let (before, cluster) = stored.map(|stored| (stored.steps, stored.cluster)).unwrap_or_default();
-        let mut leftover = before.clone();
+        let mut leftover: Vec<_> = before.iter().cloned().map(Some).collect();
+        let known = before.iter().enumerate().filter(|(_, old)| old.state != StepState::Orphaned);
+        let places: HashMap<_, _> = known.rev().map(|(place, old)| (&old.name, place)).collect();
         let mut current = Vec::new();
         for (step, is_selected) in steps {
-            let is_same = |old: &StepStatus| old.name == step.name && old.state != StepState::Orphaned;
-            current.push(match leftover.iter().position(is_same).map(|place| leftover.remove(place)) {
+            current.push(match places.get(&step.name).and_then(|&place| leftover[place].take()) {
                 Some(old) if is_selected => StepStatus { release: old.release, ..step },
-                Some(old) => old,
+                Some(old) => StepStatus { tags: step.tags, ..old },
                 None => step,
             });
         }
-        current.extend(leftover.into_iter().filter(|old| old.release.is_some()).map(StepStatus::orphaned));
+        current.extend(leftover.into_iter().flatten().filter(|old| old.release.is_some()).map(StepStatus::orphaned));
 
-        let layout = |step: &StepStatus| (step.name.clone(), step.needs.clone(), step.state == StepState::Orphaned);
+        let layout = |step: &StepStatus| {
+            (step.name.clone(), step.needs.clone(), step.tags.clone(), step.state == StepState::Orphaned)
+        };
         let is_worth_writing = was_cut_short || !current.iter().map(layout).eq(before.iter().map(layout));
         let (name, namespace, state) = (store.stack.clone(), store.namespace().to_owned(), StepState::Running);
         let status = StackStatus {
             name,
             namespace,
+            environment,
             state,
             started: now(),
             ended: None,
@@ -85,16 +91,33 @@ impl Recorder {
     }
 
     /// Starts a rollback, which gives the status these `steps` at once.
-    pub fn for_rollback(store: Store, stored: StackStatus, steps: Vec<StepStatus>, log: RunLog, dry_run: bool) -> Self {
+    pub fn for_rollback(
+        store: Store,
+        stored: StackStatus,
+        mut steps: Vec<StepStatus>,
+        log: RunLog,
+        dry_run: bool,
+    ) -> Self {
+        // The history has no tags.
+        let tags: HashMap<_, _> = stored.steps.iter().map(|step| (&step.name, &step.tags)).collect();
+        for step in &mut steps {
+            step.tags = tags.get(&step.name).map(|&tags| tags.clone()).unwrap_or_default();
+        }
         let status = StackStatus { state: StepState::Running, started: now(), ended: None, steps, ..stored };
         let recorder = Self::new(store, status, stored.steps, true, if dry_run { Mode::Preview } else { Mode::Ensure });
         recorder.state().log = log;
         recorder
     }
 
-    /// Has the history say whether the run is atomic.
-    pub fn atomic(self, is_atomic: bool) -> Self {
-        self.state().log = RunLog::new(self.store.runs.clone(), None, is_atomic);
+    /// Records the run's environment, and whether it is atomic.
+    pub fn describing(self, environment: Option<&str>, is_atomic: bool) -> Self {
+        {
+            let State { status, is_worth_writing, log } = &mut *self.state();
+            *is_worth_writing |= status.environment.as_deref() != environment;
+            status.environment = environment.map(Into::into);
+            *log = RunLog::new(self.store.runs.clone(), None, is_atomic);
+            log.set_environment(status.environment.clone());
+        }
         self
     }
 

@@ -74,8 +74,8 @@ fn a_fault_anywhere_is_an_error_with_its_line_before_any_write() {
             write_stack(&space, format!("vars: {{size: 1}}\nsteps:\n{first}- {last}\n"));
             ensure(&space, "").fails_with(message);
         }
-        write_steps(&space, &(0..501).map(|n| step(&format!("s{n}"), "")).collect::<Vec<_>>());
-        ensure(&space, "").fails_with("at most 500 steps");
+        write_steps(&space, &(0..5001).map(|n| step(&format!("s{n}"), "")).collect::<Vec<_>>());
+        ensure(&space, "").fails_with("at most 5000 steps");
         write_stack(&space, "steps: []");
         ensure(&space, "--prune").fails_with("the stack has no steps");
         space.write("stack.yaml", HEAD.replace("v1", "v2"));

@@ -4,9 +4,12 @@ mod bundles;
 mod checks;
 mod commands;
 mod context;
+mod environments;
 mod example;
 mod expressions;
+mod for_each;
 mod hints;
+mod includes;
 mod layers;
 mod leftovers;
 mod library;
@@ -17,9 +20,11 @@ mod ownership;
 mod previews;
 mod renames;
 mod rollback;
+mod selectors;
 mod status;
 mod turns;
 mod unset;
+mod values_from;
 
 use serde_json::{Value, json};
 
@@ -80,6 +85,29 @@ fn ensure(space: &Space, flags: &str) -> Cmd {
 
 fn status(space: &Space) -> Value {
     space.deployer(format!("stack status platform -o json -n {}", space.namespace())).ok().json()
+}
+
+/// Writes a kubeconfig with these contexts. The first is the current one.
+fn write_kubeconfig(contexts: &[(&str, &Space)]) -> std::path::PathBuf {
+    let mut kubeconfig = json!({"apiVersion": "v1", "kind": "Config", "current-context": contexts[0].0});
+    for (list, key) in [("clusters", "cluster"), ("users", "user"), ("contexts", "context")] {
+        let entry = |(name, space): &(&str, &Space)| {
+            let own: Value = serde_yaml::from_str(&space.kubeconfig_text()).unwrap();
+            let context = json!({"cluster": name, "user": name, "namespace": space.namespace()});
+            json!({"name": name, key: if key == "context" { &context } else { &own[list][0][key] }})
+        };
+        kubeconfig[list] = contexts.iter().map(entry).collect();
+    }
+    contexts[0].1.write_private("contexts.json", &kubeconfig.to_string())
+}
+
+/// The steps that `stack show` prints.
+fn show(scratch: &Scratch, flags: &str) -> Vec<Value> {
+    scratch.deployer("stack show -o json").args(flags).ok().json()["steps"].as_array().unwrap().clone()
+}
+
+fn shown_names(scratch: &Scratch, flags: &str) -> String {
+    Vec::from_iter(show(scratch, flags).iter().map(|step| step["name"].as_str().unwrap())).join(" ")
 }
 
 /// The steps of a report or a status, as in `a:succeeded b:failed`.

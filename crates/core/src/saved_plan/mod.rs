@@ -32,6 +32,9 @@ pub struct SavedPlan {
     /// For a stack, its namespace and name, as in `shop/platform`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack: Option<String>,
+    /// The stack's environment, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     /// The steps in the order of their file. A run that is no stack has one, with no name.
     pub steps: Vec<PlannedStep>,
 }
@@ -135,7 +138,7 @@ pub struct FieldChange {
 impl SavedPlan {
     #[doc(hidden)]
     pub fn new(cluster: ClusterIdentity) -> Self {
-        Self { format: FORMAT, cluster, stack: None, steps: Vec::new() }
+        Self { format: FORMAT, cluster, stack: None, environment: None, steps: Vec::new() }
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote.
