@@ -115,17 +115,16 @@ impl Release {
         let is_in_doubt = is_unknown || forecasts.iter().any(|other| other.forecast.is_provisional);
         // To keep an object would stop what replaces it from ever becoming ready.
         let is_replaced = |old: &Item| plan.items.iter().any(|new| new.live.is_none() && new.id.kind == old.id.kind);
-        let is_in_the_way =
-            |old: &Item| is_doomed(old) && old.may_block_successor() && (!is_unknown || is_replaced(old));
+        let is_in_the_way = |old: &Item| old.may_block_successor() && (!is_unknown || is_replaced(old));
         // A preview shows the deletions, since they are what most likely happens.
-        let defers_all = is_in_doubt && !self.run.is_preview() && !plan.dropped.iter().any(is_in_the_way);
-        self.defer(&mut plan.dropped, defers_all)
+        let defers = is_in_doubt && !self.run.is_preview();
+        self.defer(&mut plan.dropped, |old| defers && !is_in_the_way(old))
     }
 
-    fn defer(&self, dropped: &mut [Item], defers_all: bool) -> Vec<ObjectId> {
+    fn defer(&self, dropped: &mut [Item], must_wait: impl Fn(&Item) -> bool) -> Vec<ObjectId> {
         let mut deferred = Vec::new();
         for item in dropped {
-            if defers_all && is_doomed(item) {
+            if is_doomed(item) && must_wait(item) {
                 item.keep(IN_DOUBT);
                 deferred.push(item.id.clone());
             } else if item.moved.is_some() && !item.is_crd() && self.owner(item.live_metadata()) == Owner::Us {
@@ -157,7 +156,7 @@ impl Release {
         self.protect(&mut plan.dropped, &plan.items);
         // A provisional forecast counts by now. Otherwise an object that makes a step fail would stay for good.
         let is_unknown = self.spare_moving(&mut plan.dropped).await.iter().any(|it| it.forecast.objects.is_none());
-        let deferred = self.defer(&mut plan.dropped, is_unknown && !self.run.is_preview());
+        let deferred = self.defer(&mut plan.dropped, |_| is_unknown && !self.run.is_preview());
         if HashSet::<&ObjectId>::from_iter(&deferred) == HashSet::from_iter(record.deferred()) {
             return Ok(Pass::Done);
         }

@@ -157,6 +157,25 @@ fn a_deletion_waits_for_a_step_that_cannot_be_rendered_ahead() {
 }
 
 #[test]
+fn a_deletion_that_cannot_wait_takes_no_other_object_along() {
+    let space = Space::new();
+    let agent = fixtures::deployment("agent", "ports: [{containerPort: 80, hostPort: 8080}]", "");
+    space.write("a.yaml", [fixtures::config_map("a", "{}"), fixtures::config_map("x", "{}"), agent].concat());
+    let if_a_has_changed = r#"{{ if (lookup "v1" "ConfigMap" .Release.Namespace "sign") }}"#;
+    let (own, moved) = (fixtures::config_map("b", "{}"), fixtures::config_map("x", "{}"));
+    space.chart("b", "1.0.0", &[&own]);
+    write_steps(&space, &["- {name: a, yaml: a.yaml}\n- {name: b, chart: b, needs: a}\n".into()]);
+    ensure(&space, "").ok();
+    let uid = space.get("ConfigMap", "x")["metadata"]["uid"].clone();
+
+    space.write("a.yaml", fixtures::config_map("a", "{}") + &fixtures::config_map("sign", "{}"));
+    space.chart("b", "1.0.0", &[&own, &format!("{if_a_has_changed}\n{moved}{{{{ end }}}}\n")]);
+    ensure(&space, "").ok();
+    assert!(!space.exists("Deployment", "agent"));
+    assert_has_moved(&space, &uid, "b");
+}
+
+#[test]
 fn a_step_that_goes_back_after_a_failure_keeps_what_has_moved() {
     let space = Space::new();
     let uid = install(&space);
