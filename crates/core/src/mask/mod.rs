@@ -1,6 +1,7 @@
 //! Keeps secret values out of everything that is shown: diffs, notes, warnings and errors.
 
 mod diff;
+mod inputs;
 mod judge;
 mod pattern;
 #[cfg(test)]
@@ -15,6 +16,7 @@ use serde_json::Value;
 use crate::error::Error;
 use crate::event::Event;
 use crate::report::Change;
+use inputs::Inputs;
 pub use judge::names_secret;
 use pattern::Pattern;
 
@@ -30,6 +32,8 @@ struct Known {
     secrets: BTreeSet<String>,
     /// Those of `secrets` that are masked wherever they appear, even if they are ordinary words.
     verbatim: BTreeSet<String>,
+    /// Secret variables and decrypted values.
+    inputs: Inputs,
     /// The keys and base64 values of Secrets, which also hold host names and the like.
     entries: BTreeSet<(String, String)>,
     /// The input and result of each template function that rewrites text.
@@ -44,8 +48,8 @@ struct Known {
 struct Patterns {
     /// Each secret, with the forms in which it may appear.
     secrets: Vec<(String, Vec<Pattern>)>,
-    /// Those of them that are known only from the values of Secrets.
-    in_entries: BTreeSet<String>,
+    /// Those of them that are known only from the values of Secrets, or as secret inputs.
+    known_otherwise: BTreeSet<String>,
     /// Every value of a Secret, in quotes, as the API server cites one that it refuses.
     cited: Vec<String>,
 }
@@ -140,13 +144,13 @@ impl Masker {
         self.learn(|known| known.computations.insert((input.to_owned(), result.to_owned())));
     }
 
-    /// The secrets that appear in any of `texts`, apart from those that are known from the Secrets' own values.
+    /// The secrets that appear in any of `texts`, apart from the Secrets' own values and the secret inputs.
     pub fn secrets_in(&self, texts: &[&str]) -> Vec<String> {
         if matches!(&*self.known(), known if known.secrets.is_empty() && known.computations.is_empty()) {
             return Vec::new();
         }
         let patterns = self.patterns();
-        let others = patterns.secrets.iter().filter(|(secret, _)| !patterns.in_entries.contains(secret));
+        let others = patterns.secrets.iter().filter(|(secret, _)| !patterns.known_otherwise.contains(secret));
         others.filter(|(_, forms)| appears(forms, texts)).map(|(secret, _)| secret.clone()).collect()
     }
 
@@ -176,6 +180,7 @@ impl Masker {
     pub fn mask_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => *text = self.mask(text),
+            Value::Number(number) if self.mask(&number.to_string()).contains(MASK) => *value = MASK.into(),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
             Value::Object(map) => map.values_mut().for_each(|value| self.mask_value(value)),
             _ => {}
@@ -236,16 +241,17 @@ impl Known {
             let value = value.trim();
             if !value.is_empty() && !self.public.contains(value) {
                 patterns.cited.extend([format!("{value:?}"), format!("{encoded:?}")]);
-                patterns.in_entries.extend(judge::secrets_in_entry(key, value).into_iter().map(str::to_owned));
+                patterns.known_otherwise.extend(judge::secrets_in_entry(key, value).into_iter().map(str::to_owned));
             }
         }
-        patterns.in_entries.retain(|secret| secrets.insert(secret.clone()));
+        patterns.known_otherwise.extend(self.inputs.iter().cloned());
+        patterns.known_otherwise.retain(|secret| secrets.insert(secret.clone()));
 
         // Each round follows one more function, as in `b64dec | upper | b64enc`.
         let mut newest: Vec<String> = secrets.iter().cloned().collect();
         while !newest.is_empty() && !self.computations.is_empty() {
-            let sources: Vec<Pattern> =
-                newest.iter().filter(|secret| !judge::is_plain_word(secret)).flat_map(|it| Pattern::of(it)).collect();
+            let sources = newest.iter().filter(|secret| self.inputs.contains(secret) || !judge::is_plain_word(secret));
+            let sources: Vec<Pattern> = sources.flat_map(|secret| self.patterns_of(secret)).collect();
             let holds_secret = |text: &str| appears(&sources, &[text]);
             newest = (self.computations.iter())
                 .filter(|(input, result)| holds_secret(input) && !holds_secret(result))
@@ -256,11 +262,15 @@ impl Known {
         }
 
         let hidden = secrets.into_iter().filter(|secret| !self.public.contains(secret));
-        patterns.secrets = hidden.map(|secret| (secret.clone(), Pattern::of(&secret))).collect();
+        patterns.secrets = hidden.map(|secret| (secret.clone(), self.patterns_of(&secret))).collect();
         for (secret, forms) in patterns.secrets.iter_mut().filter(|(secret, _)| self.verbatim.contains(secret)) {
             forms.push(Pattern::Words(vec![secret.clone()]));
         }
         patterns
+    }
+
+    fn patterns_of(&self, secret: &str) -> Vec<Pattern> {
+        if self.inputs.contains(secret) { inputs::patterns_of(secret) } else { Pattern::of(secret) }
     }
 }
 

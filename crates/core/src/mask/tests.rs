@@ -84,3 +84,31 @@ proptest! {
         prop_assert_eq!(masked_diff(&masker, &format!("{text}\n")).lines().count(), format!("{text}\n").lines().count());
     }
 }
+
+#[test]
+fn a_decrypted_value_is_masked_unless_it_is_short_or_in_plain_input() {
+    let masker = Masker::default();
+    masker.add_plain_input("region: eu-west-1\nname: swordfish-db\n");
+    masker.add_decrypted(&json!({
+        "kind": "ConfigMap", "region": "eu-west-1", "zone": "europe-a", "user": "admin", "port": 5432,
+        "word": "swordfish", "host": "db.internal.example", "pin": 12345678, "file": "[main]\nlogin = tiger lily\n",
+    }));
+    masker.add_plain_input("zone: europe-a");
+    let readable = "ConfigMap eu-west-1 europe-a admin 5432";
+    assert_eq!(masker.mask(readable), readable);
+    assert_eq!(masker.mask("xswordfish:1 db.internal.example 1.2345678e+07"), "x***:1 *** ***");
+    assert_eq!(masker.mask("+    login = tiger lily\n"), "+    ***\n");
+
+    let mut values = json!({"pin": 12345678, "port": 5432});
+    assert_eq!(masker.secret_inputs_in(&["c3dvcmRmaXNo"], &values), ["1.2345678e+07", "12345678", "swordfish"]);
+    masker.mask_value(&mut values);
+    assert_eq!(values, json!({"pin": "***", "port": 5432}));
+}
+
+#[test]
+fn a_secret_variable_is_masked_even_if_it_is_short_or_in_plain_input() {
+    let masker = Masker::default();
+    masker.add_secret_variable(&json!({"pin": 42, "words": ["cat", "admin", ""], "on": true}));
+    masker.add_plain_input("admin cat 42");
+    assert_eq!(masker.mask("42 cat admin true 1420 category"), "*** *** *** true 1420 category");
+}
