@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::Result;
 use crate::event::{Event, Observer};
 use crate::fetch::registry::Reference;
+use crate::fetch::signature::KeySource;
 use crate::fetch::{FetchOptions, Fetcher, without_secrets};
 
 deployer_core::declare! {
@@ -20,6 +21,10 @@ deployer_core::declare! {
         observer: Observer => on_event(observe: impl Fn(&Event) + Send + Sync + 'static) = Observer::new(observe),
         /// Refuses a bundle with any other digest.
         pub(super) digest: Option<String> => digest(digest: impl Into<String>) = Some(digest.into()),
+        /// Refuses a bundle unless it is in an OCI registry, and cosign has signed it there with the key whose public
+        /// half is in this PEM file.
+        pub(super) cosign_key: Option<KeySource>
+            => verify_key(path: impl Into<PathBuf>) = Some(KeySource::File(path.into())),
     }
 }
 
@@ -36,7 +41,13 @@ pub(super) enum Place {
 
 impl BundleLocation {
     fn new(name: Name) -> Self {
-        Self { name, options: FetchOptions::new(), observer: Observer::default(), digest: None }
+        Self { name, options: FetchOptions::new(), observer: Observer::default(), digest: None, cosign_key: None }
+    }
+
+    /// As [`verify_key`](Self::verify_key), with the content of such a file.
+    #[must_use]
+    pub fn verify_key_bytes(self, pem: impl AsRef<[u8]>) -> Self {
+        Self { cosign_key: Some(KeySource::Bytes(pem.as_ref().into())), ..self }
     }
 
     pub(super) fn place(&self) -> Result<Place> {

@@ -12,6 +12,7 @@ use super::location::Place;
 use super::{Blobs, Bundle, BundleLocation, Contents, archive, push, several};
 use crate::error::{Error, Location, Result};
 use crate::fetch::registry::{Descriptor, Reference, Repository};
+use crate::fetch::signature::CosignKey;
 use crate::fetch::{Digest, Extent, Fetcher, Progress, blocking, fetch_error};
 
 impl Bundle {
@@ -70,6 +71,13 @@ impl Table {
     async fn read(place: Place, location: &BundleLocation, fetcher: &Fetcher) -> Result<Self> {
         let expected = location.digest.as_deref().map(Digest::parse).transpose()?;
         let (store, root) = match place {
+            Place::File(_) if location.cosign_key.is_some() => {
+                let error =
+                    Error::input("only a bundle in an OCI registry can have a cosign signature, and this is a file");
+                return Err(
+                    error.with_hint("check the signature where the registry is, and pin the file to that digest")
+                );
+            }
             Place::File(path) => {
                 let (root, blobs) = blocking(move || archive::scan(&path)).await?;
                 let root = blobs.get(root)?.clone();
@@ -78,6 +86,9 @@ impl Table {
             Place::Registry(reference) => {
                 let repository = Repository::for_pull(fetcher, &reference)?;
                 let root = root_in_registry(&repository, &reference, fetcher).await?;
+                if let Some(source) = &location.cosign_key {
+                    CosignKey::load(source).await?.verify(fetcher, &repository, root.digest).boxed().await?;
+                }
                 (Store::Registry(Box::new(repository), reference), root)
             }
         };

@@ -1,8 +1,9 @@
 //! `deployer bundle`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use deployer::bundle::{Bundle, BundleBuilder, Contents, Platform};
+use deployer::bundle::{Bundle, BundleBuilder, BundleLocation, Contents, Platform};
 use deployer::stack::Stack;
 
 use super::output::{self, Format};
@@ -57,6 +58,9 @@ struct InspectArgs {
     /// The bundle
     #[arg(value_name = "FILE|oci://…")]
     bundle: String,
+    /// Refuse a bundle that cosign has not signed with this public key
+    #[arg(long, value_name = "FILE")]
+    verify_key: Option<PathBuf>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -70,6 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Command::Create(args) => (create(&args, &progress).await, args.output),
         Command::Inspect(args) => {
             let location = bundle_location(&args.bundle, args.fetch.options()?, &progress);
+            let location = args.verify_key.iter().fold(location, BundleLocation::verify_key);
             (Bundle::inspect(location).await.map_err(Into::into), args.output)
         }
     };

@@ -23,6 +23,15 @@ pub struct SourceArgs {
     /// Use the archive at this path, after downloading it if it is not there
     #[arg(long, value_name = "PATH", help_heading = "Chart source")]
     save_to: Option<PathBuf>,
+    /// Refuse a chart whose provenance file is missing, or is not signed by a key of the keyring
+    #[arg(long, help_heading = "Chart source")]
+    verify: bool,
+    /// Verify the chart with the OpenPGP keys in this file [default: ~/.gnupg/pubring.gpg]
+    #[arg(long, value_name = "FILE", help_heading = "Chart source")]
+    keyring: Option<PathBuf>,
+    /// Refuse an OCI chart that cosign has not signed with this public key
+    #[arg(long, value_name = "FILE", help_heading = "Chart source")]
+    verify_key: Option<PathBuf>,
     #[command(flatten)]
     pub fetch: FetchArgs,
 }
@@ -33,6 +42,9 @@ impl SourceArgs {
         let source = self.repo.iter().fold(source, ChartSource::repo);
         let source = self.version.iter().fold(source, ChartSource::version);
         let source = self.sha256.iter().fold(source, ChartSource::sha256);
+        let source = self.keyring.iter().fold(source, ChartSource::keyring);
+        let source = self.verify_key.iter().fold(source, ChartSource::verify_key);
+        let source = if self.verify { source.verify() } else { source };
         Ok(self.save_to.iter().fold(source, ChartSource::save_to))
     }
 }

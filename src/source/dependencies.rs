@@ -13,7 +13,7 @@ use super::remote::Remote;
 use crate::chart::{Chart, MissingDependency};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::event::Observer;
-use crate::fetch::{FetchOptions, KnownRepositories, Wanted, blocking};
+use crate::fetch::{FetchOptions, KnownRepositories, blocking};
 use crate::links::LinkBoundary;
 
 const AT_ONCE: usize = 4;
@@ -88,7 +88,7 @@ impl Resolver<'_> {
     async fn dependency(&self, dependency: &MissingDependency, folder: &Path, above: &[PathBuf]) -> Result<Chart> {
         let MissingDependency { name, version, repository, locked } = dependency;
         let chart = if let Some(path) = repository.strip_prefix("file://") {
-            let (path, demands) = (folder.join(path), Demands { wanted: Wanted::parse(Some(version))?, sha256: None });
+            let (path, demands) = (folder.join(path), Demands::of_version(version)?);
             LinkBoundary::around(folder)?.check_path(&path)?;
             if path.is_dir() {
                 self.folder(path, &demands, above.to_vec()).await?
@@ -96,7 +96,7 @@ impl Resolver<'_> {
                 demands.open(read_archive(&path).await?, path.display().to_string()).await?
             }
         } else {
-            let demands = Demands { wanted: Wanted::parse(Some(locked.as_ref().unwrap_or(version)))?, sha256: None };
+            let demands = Demands::of_version(locked.as_ref().unwrap_or(version))?;
             self.remote(repository, name).await?.load(&demands).await?.0
         };
         if chart.name() != name {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::remote::Remote;
+use super::signers::provenance_path;
 use super::{ChartSource, Demands, Origin, dependencies};
 use crate::chart::{Chart, Downloader};
 use crate::error::{Error, ErrorKind, Location, Result, nearest};
@@ -45,21 +46,31 @@ impl ChartSource {
 
     async fn read(&self, observer: &Observer) -> Result<Chart> {
         let sha256 = self.sha256.as_deref().map(|digest| Digest::parse(digest.trim())).transpose()?;
-        let demands = Demands { wanted: Wanted::parse(self.version.as_deref())?, sha256 };
+        let signers = Arc::new(self.trust.load().await?);
+        let demands = Demands { wanted: Wanted::parse(self.version.as_deref())?, sha256, signers };
         match (self.locate(observer).await?, &self.save_to) {
-            (Located::Remote(remote), Some(path)) => load_saved(&remote, path, &demands).await,
+            (Located::Remote(remote), Some(path)) => Box::pin(load_saved(&remote, path, &demands)).await,
             (Located::Remote(remote), None) => Ok(remote.load(&demands).await?.0),
             (_, Some(_)) => Err(Error::input(format!("only a download can be saved, and {self} is not one"))),
             (Located::Loaded(chart), None) => Ok(Chart::clone(&chart)),
-            (Located::Memory(archive), None) => demands.open(archive, self.to_string()).await,
+            (Located::Memory(archive), None) => {
+                demands.signers.refuse("an archive in memory")?;
+                demands.open(archive, self.to_string()).await
+            }
             (Located::Path(path), None) if path.is_dir() => {
                 if demands.sha256.is_some() {
                     let error = Error::input("only an archive has a SHA-256 digest, and this is a folder");
                     return Err(error.at(Location::of_path(&path)));
                 }
+                demands.signers.refuse("a folder").map_err(|error| error.at(Location::of_path(&path)))?;
                 dependencies::load_folder(path, &demands, &self.options, observer).await
             }
-            (Located::Path(path), None) => demands.open(read_archive(&path).await?, path.display().to_string()).await,
+            (Located::Path(path), None) => {
+                let archive = read_archive(&path).await?;
+                let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+                demands.signers.check_local(&path, &file_name, &archive).await?;
+                demands.open(archive, path.display().to_string()).await
+            }
         }
     }
 
@@ -136,25 +147,37 @@ async fn load_saved(remote: &Remote, path: &Path, demands: &Demands) -> Result<C
         return Err(error.with_hint("add a file name that ends in .tgz"));
     }
     if path.exists() {
-        let archive = read_archive(path).await?;
+        let archive = Bytes::from(read_archive(path).await?);
         let checked = async {
             let digest = Digest::of(&archive);
-            let chart = demands.open(archive, path.display().to_string()).await?;
-            remote.check_copy(&chart, digest).await.map(|()| chart)
+            let chart = demands.open(archive.clone(), path.display().to_string()).await?;
+            remote.check_copy(&chart, digest).await?;
+            let signers = demands.signers.clone();
+            if signers.cosign_key.is_none() && provenance_path(path).exists() {
+                signers.check_local(path, &remote.file_name(&chart), &archive).await?;
+            } else if !signers.is_empty() {
+                // The signature is in the cache or on the server.
+                remote
+                    .load(&Demands { sha256: Some(digest), signers, ..Demands::of_version(chart.version())? })
+                    .await?;
+            }
+            Ok::<_, Error>(chart)
         };
         return checked.await.map_err(|error| {
             let error = error.at(Location::of_path(path));
             if error.hint().is_some() { error } else { error.with_hint("remove the file to download the chart again") }
         });
     }
-    let (chart, archive) = remote.load(demands).await?;
-    let path = path.to_owned();
-    blocking(move || {
-        fetch::write_atomically(&path, |file| {
-            archive.stream(|piece| file.write_all(piece).map_err(|why| Error::io("write the file", &path, &why)))
+    let (chart, download) = remote.load(demands).await?;
+    for (path, content) in [(provenance_path(path), download.provenance), (path.to_owned(), Some(download.archive))] {
+        let Some(content) = content else { continue };
+        blocking(move || {
+            fetch::write_atomically(&path, |file| {
+                content.stream(|piece| file.write_all(piece).map_err(|why| Error::io("write the file", &path, &why)))
+            })
         })
-    })
-    .await?;
+        .await?;
+    }
     Ok(chart)
 }
 

@@ -3,6 +3,7 @@
 mod dependencies;
 mod load;
 mod remote;
+mod signers;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,7 +14,9 @@ use bytes::Bytes;
 use deployer_core::declare;
 
 use crate::chart::{Chart, SchemaFiles};
+use crate::error::Result;
 use crate::fetch::{Digest, FetchOptions, Wanted};
+use signers::{Signers, Trust};
 
 declare! {
     /// Where a chart comes from. Nothing is read or downloaded until the chart is used.
@@ -50,6 +53,7 @@ declare! {
         /// Uses the archive at `path` if there is one, and otherwise downloads the chart to there.
         save_to: Option<PathBuf> => save_to(path: impl Into<PathBuf>) = Some(path.into()),
         options: Box<FetchOptions>,
+        trust: Box<Trust>,
         bundled_schemas: Option<Arc<SchemaFiles>>,
     }
 }
@@ -71,12 +75,20 @@ struct Reference(String);
 struct Demands {
     wanted: Wanted,
     sha256: Option<Digest>,
+    signers: Arc<Signers>,
+}
+
+impl Demands {
+    /// Any chart whose version meets `constraint`.
+    fn of_version(constraint: &str) -> Result<Self> {
+        Ok(Self { wanted: Wanted::parse(Some(constraint))?, sha256: None, signers: Arc::default() })
+    }
 }
 
 impl ChartSource {
     fn new(origin: Origin) -> Self {
-        let (base, options) = Default::default();
-        Self { origin, base, repo: None, version: None, sha256: None, save_to: None, options, bundled_schemas: None }
+        let (base, options, trust, bundled_schemas) = Default::default();
+        Self { origin, base, repo: None, version: None, sha256: None, save_to: None, options, trust, bundled_schemas }
     }
 
     /// A packaged chart that is in memory, such as one from `include_bytes!`.

@@ -3,15 +3,18 @@
 use url::Url;
 
 use super::Demands;
+use super::signers::{Signers, not_in_registry, unsigned, unsigned_if_absent};
 use crate::chart::Chart;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Location, Result};
 use crate::event::Observer;
 use crate::fetch::registry::{Descriptor, Manifest, Reference, Repository, tag_for};
+use crate::fetch::signature::MAX_PROVENANCE_SIZE;
 use crate::fetch::{Digest, Extent, FetchOptions, Fetcher, MAX_FILE_SIZE, Wanted, fetch_error, without_secrets};
 use crate::version::Version;
 
 /// The type of a chart's layer, and the one that Helm wrote before 3.7.
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
+const PROVENANCE_LAYER: &str = "application/vnd.cncf.helm.chart.provenance.v1.prov";
 /// The most manifests that are searched for a chart, in an index and the indexes within it.
 const MAX_MANIFESTS: usize = 100;
 
@@ -25,6 +28,21 @@ enum Place {
     Archive(Url),
     Index { repository: Url, name: String },
     Registry(Reference),
+}
+
+/// A chart's archive, and what can show who has signed it.
+pub(super) struct Download {
+    pub archive: Extent,
+    /// It is downloaded only if there is a keyring to check it with.
+    pub provenance: Option<Extent>,
+    /// For a chart in a registry, the manifest that leads to the archive. That is what cosign signs.
+    manifest: Option<(Reference, Digest)>,
+}
+
+/// The layers of a chart in a registry.
+struct Layers {
+    archive: Descriptor,
+    provenance: Option<Descriptor>,
 }
 
 impl Remote {
@@ -47,8 +65,8 @@ impl Remote {
         Ok(Self { fetcher, place: Place::Index { repository, name: name.to_owned() } })
     }
 
-    /// The chart and its archive, from the cache where that is sure to be right.
-    pub async fn load(&self, demands: &Demands) -> Result<(Chart, Extent)> {
+    /// The chart and its archive, from the cache where that is sure to be right. Signatures are checked each time.
+    pub async fn load(&self, demands: &Demands) -> Result<(Chart, Download)> {
         let (cache, options) = (self.fetcher.cache().await?, self.fetcher.options());
         let (selector, is_pinned) = self.selector(&demands.wanted);
         let trusts_cache = options.offline || (!options.refresh && (is_pinned || demands.sha256.is_some()));
@@ -56,16 +74,82 @@ impl Remote {
             && let Some(cached) = cache.get_named(&self.cache_name(&selector)).await
             && demands.sha256.is_none_or(|expected| expected == cached.digest)
         {
-            return Ok((demands.open(cached.clone().read().await?, self.shown()).await?, cached));
+            let chart = demands.open(cached.clone().read().await?, self.shown()).await?;
+            if let Some(download) = Box::pin(self.with_cached_evidence(cached, &demands.signers)).await {
+                match Box::pin(self.verify(&chart, &download, &demands.signers)).await {
+                    // The chart may have been signed anew since.
+                    Err(_) if !options.offline => {}
+                    verified => return verified.map(|()| (chart, download)),
+                }
+            }
         }
-        let archive = self.download(&demands.wanted).await?;
+        let download = Box::pin(self.download(demands)).await?;
+        let archive = &download.archive;
         let chart = demands.open(archive.clone().read().await?, self.shown()).await?;
+        Box::pin(self.verify(&chart, &download, &demands.signers)).await?;
+        if let Some(provenance) = &download.provenance {
+            cache.remember(&self.evidence_name("provenance", archive), provenance.digest).await?;
+        }
+        if let Some((_, manifest)) = download.manifest {
+            cache.remember(&self.evidence_name("manifest", archive), manifest).await?;
+        }
         cache.remember(&self.cache_name(&selector), archive.digest).await?;
         // Whoever pins the version that a constraint has just chosen finds it too.
         if !matches!(self.place, Place::Registry(Reference { tag: Some(_), .. } | Reference { digest: Some(_), .. })) {
             cache.remember(&self.cache_name(chart.version()), archive.digest).await?;
         }
-        Ok((chart, archive))
+        Ok((chart, download))
+    }
+
+    /// `None` if the cache lacks something that `signers` have to see.
+    async fn with_cached_evidence(&self, archive: Extent, signers: &Signers) -> Option<Download> {
+        let (cache, mut provenance, mut manifest) = (self.fetcher.cache().await.ok()?, None, None);
+        if signers.keyring.is_some() {
+            provenance = Some(cache.get_named(&self.evidence_name("provenance", &archive)).await?);
+        }
+        if signers.cosign_key.is_some() {
+            let Place::Registry(reference) = &self.place else { return None };
+            let top = cache.get_named(&self.evidence_name("manifest", &archive)).await?;
+            let (digest, repository) = (top.digest, Repository::for_pull(&self.fetcher, reference).ok()?);
+            // Anybody who can write to the cache can change a name, so the manifest has to lead to the archive.
+            let leads_there = layers(&repository, top).await.ok()?.archive.digest == archive.digest;
+            let is_the_one = leads_there && reference.digest.is_none_or(|pinned| pinned == digest);
+            manifest = Some(is_the_one.then(|| (reference.clone(), digest))?);
+        }
+        Some(Download { archive, provenance, manifest })
+    }
+
+    fn evidence_name(&self, kind: &str, archive: &Extent) -> String {
+        self.cache_name(&format!("{kind} of {}", archive.digest))
+    }
+
+    async fn verify(&self, chart: &Chart, download: &Download, signers: &Signers) -> Result<()> {
+        let checks = async {
+            if let Some(keyring) = &signers.keyring {
+                let provenance = download.provenance.clone().ok_or_else(unsigned)?.read().await?;
+                keyring.verify_provenance(&provenance, &self.file_name(chart), download.archive.digest)?;
+            }
+            if let Some(key) = &signers.cosign_key {
+                let (reference, manifest) = download.manifest.as_ref().ok_or_else(not_in_registry)?;
+                key.verify(&self.fetcher, &Repository::for_pull(&self.fetcher, reference)?, *manifest).await?;
+            }
+            Ok(())
+        };
+        checks.await.map_err(|error: Error| error.at(Location::new(self.shown())))
+    }
+
+    /// What the provenance file has to call the archive. It comes from what was asked for, so that a server cannot pass
+    /// off another chart or version by the same signer.
+    pub fn file_name(&self, chart: &Chart) -> String {
+        let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+        match &self.place {
+            Place::Archive(url) => last(url.path()).replace("%2B", "+"),
+            Place::Index { name, .. } => format!("{name}-{}.tgz", chart.version()),
+            Place::Registry(Reference { path, tag, .. }) => {
+                let version = tag.as_deref().and_then(version_of).unwrap_or_else(|| chart.version().to_owned());
+                format!("{}-{version}.tgz", last(path))
+            }
+        }
     }
 
     /// Checks a saved copy against what the name itself says of the chart.
@@ -74,7 +158,7 @@ impl Remote {
             Place::Index { name, .. } if name != chart.name() => format!("it is {}, not {name}", chart.name()),
             Place::Registry(reference @ Reference { digest: Some(pinned), .. }) => {
                 let repository = Repository::for_pull(&self.fetcher, reference)?;
-                if chart_layer(&repository, repository.manifest_by_digest(*pinned).await?).await?.digest == digest {
+                if layers(&repository, repository.manifest_by_digest(*pinned).await?).await?.archive.digest == digest {
                     return Ok(());
                 }
                 format!("it is not the archive of {pinned}")
@@ -119,21 +203,30 @@ impl Remote {
         }
     }
 
-    async fn download(&self, wanted: &Wanted) -> Result<Extent> {
-        match &self.place {
-            Place::Archive(url) => self.fetcher.latest(url, MAX_FILE_SIZE).await,
-            Place::Registry(reference) => self.pull(reference, wanted).await,
+    async fn download(&self, Demands { wanted, signers, .. }: &Demands) -> Result<Download> {
+        let (archive, (fetcher, url)) = match &self.place {
+            Place::Archive(url) => {
+                (self.fetcher.latest(url, MAX_FILE_SIZE).await?, (self.fetcher.clone(), url.clone()))
+            }
+            Place::Registry(reference) => return self.pull(reference, wanted, signers).await,
             Place::Index { repository, name } => {
                 let listed = self.fetcher.find_in_index(repository, name, wanted).await?;
                 if listed.link.starts_with(Reference::SCHEME) {
-                    return self.pull(&Reference::parse(&listed.link)?, &Wanted::parse(Some(&listed.version))?).await;
+                    let wanted = Wanted::parse(Some(&listed.version))?;
+                    return self.pull(&Reference::parse(&listed.link)?, &wanted, signers).await;
                 }
-                self.fetcher.download_listed(&listed).await
+                (self.fetcher.download_listed(&listed).await?, self.fetcher.for_listed(&listed)?)
             }
+        };
+        let mut provenance = None;
+        if signers.keyring.is_some() {
+            let explain = |error| unsigned_if_absent(error).at(Location::new(self.shown()));
+            provenance = Some(fetcher.provenance_of(&url).await.map_err(explain)?);
         }
+        Ok(Download { archive, provenance, manifest: None })
     }
 
-    async fn pull(&self, reference: &Reference, wanted: &Wanted) -> Result<Extent> {
+    async fn pull(&self, reference: &Reference, wanted: &Wanted, signers: &Signers) -> Result<Download> {
         let name = format!("oci://{reference}");
         let repository = Repository::for_pull(&self.fetcher, reference)?;
         let manifest = if reference.tag.is_some() || reference.digest.is_some() {
@@ -141,8 +234,13 @@ impl Remote {
         } else {
             manifest_by_version(&repository, wanted, &name).await?
         };
-        let layer = chart_layer(&repository, manifest).await.map_err(|error| error.context(&name))?;
-        repository.blob(&layer, &name).await
+        let top = manifest.digest;
+        let layers = layers(&repository, manifest).await.map_err(|error| error.context(&name))?;
+        let (archive, mut provenance) = (repository.blob(&layers.archive, &name).await?, None);
+        if let Some(layer) = layers.provenance.filter(|_| signers.keyring.is_some()) {
+            provenance = Some(repository.blob(&layer, &name).await?);
+        }
+        Ok(Download { archive, provenance, manifest: Some((reference.clone(), top)) })
     }
 }
 
@@ -166,11 +264,15 @@ async fn manifest_by_version(repository: &Repository, wanted: &Wanted, name: &st
 }
 
 /// The chart in a manifest, or in one of those that an index lists, where it may lie beside images.
-async fn chart_layer(repository: &Repository, top: Extent) -> Result<Descriptor> {
+async fn layers(repository: &Repository, top: Extent) -> Result<Layers> {
     let (mut pending, mut listed, mut charts) = (vec![top], 0, Vec::<Descriptor>::new());
+    let mut provenance = None;
     while let Some(manifest) = pending.pop() {
         let manifest = Manifest::parse(&manifest.read().await?)?;
         charts.extend(manifest.blobs().find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str())).cloned());
+        let is_provenance =
+            |layer: &&Descriptor| layer.media_type == PROVENANCE_LAYER && layer.size <= MAX_PROVENANCE_SIZE;
+        provenance = provenance.or(manifest.blobs().find(is_provenance).cloned());
         listed += manifest.children().len();
         if listed > MAX_MANIFESTS {
             return Err(Error::new(ErrorKind::Limit, format!("its index lists more than {MAX_MANIFESTS} manifests")));
@@ -189,5 +291,5 @@ async fn chart_layer(repository: &Repository, top: Extent) -> Result<Descriptor>
         let message = format!("the chart is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20);
         return Err(Error::new(ErrorKind::Limit, message));
     }
-    Ok(layer)
+    Ok(Layers { archive: layer, provenance })
 }

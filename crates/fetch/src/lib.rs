@@ -1,4 +1,4 @@
-//! Downloads: HTTP, chart repositories, OCI registries and their cache.
+//! Downloads: HTTP, chart repositories, OCI registries, their cache, and signatures.
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
@@ -13,6 +13,7 @@ pub mod net;
 mod options;
 pub mod registry;
 mod retry;
+pub mod signature;
 
 use std::fs::File;
 use std::path::Path;

@@ -1,11 +1,13 @@
 //! Charts from URLs, repositories and registries, served by nginx and docker-registry and put there by Helm.
 
+mod cosign;
 mod dependencies;
 mod faults;
 mod installs;
 mod like_helm;
 mod links;
 mod locks;
+mod provenance;
 mod registries;
 mod repositories;
 pub mod servers;

@@ -130,17 +130,22 @@ impl Fetcher {
 
     /// Downloads what an index lists, and checks it against the index's digest.
     pub async fn download_listed(&self, listed: &Listed) -> Result<Extent> {
+        let (fetcher, url) = self.for_listed(listed)?;
+        match listed.digest {
+            Some(digest) => fetcher.pinned(&url, digest, MAX_FILE_SIZE).await,
+            None => fetcher.latest(&url, MAX_FILE_SIZE).await,
+        }
+    }
+
+    /// The URL of what an index lists, and a fetcher with the credentials that may go there.
+    pub fn for_listed(&self, listed: &Listed) -> Result<(Self, Url)> {
         let mut url = address::resolve(&listed.index, &listed.link)?;
         // A repository in a storage bucket is opened by a token in its URL, which its archives need too.
         if url.query().is_none() && url.origin() == listed.index.origin() {
             url.set_query(listed.index.query());
         }
         let with_login = self.options().passing_login(&listed.index, &url).map(|it| Self::new(it, self.observer()));
-        let fetcher = with_login.as_ref().unwrap_or(self);
-        match listed.digest {
-            Some(digest) => fetcher.pinned(&url, digest, MAX_FILE_SIZE).await,
-            None => fetcher.latest(&url, MAX_FILE_SIZE).await,
-        }
+        Ok((with_login.unwrap_or_else(|| self.clone()), url))
     }
 }
 

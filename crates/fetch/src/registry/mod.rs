@@ -114,6 +114,12 @@ impl Repository {
         self.fetcher.retrying(attempt).await
     }
 
+    /// An index of the manifests that name `subject` as theirs. Of a list in pages, it is the first.
+    pub(super) async fn referrers(&self, subject: Digest) -> Result<Manifest> {
+        let request = self.request(Method::GET, &format!("referrers/{subject}"))?.header(ACCEPT, OCI_INDEX);
+        Manifest::parse(&self.get(&request, LINK.as_str(), MAX_MANIFEST_SIZE).await?.1)
+    }
+
     pub async fn tags(&self) -> Result<Vec<String>> {
         #[derive(serde::Deserialize)]
         struct Page {
