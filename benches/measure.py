@@ -84,9 +84,15 @@ class Bench:
     def measure(self, side: Side, via: Path | None) -> Figures:
         # The first run warms the caches and gives all but the time.
         side.prepare()
+        figures = self.observe(side.command, via)
+        figures.seconds = self.median(side, lambda: self.run(side.command, via))
+        return figures
+
+    def observe(self, command: list[str], via: Path | None = None) -> Figures:
+        """The figures of a single run."""
         peak, audit = self.scratch / "peak", self.kubeconfig.with_name("audit.log")
         offset = audit.stat().st_size
-        self.run(["time", "-f", "%M", "-o", str(peak), *side.command], via)
+        seconds = self.run(["time", "-f", "%M", "-o", str(peak), *command], via)
         with audit.open("rb") as log:
             log.seek(offset)
             events = [json.loads(line) for line in log if line.endswith(b"\n")]
@@ -94,7 +100,6 @@ class Bench:
             event for event in events if event["stage"] == "RequestReceived" and event["user"]["username"] == "admin"
         ]
         writes = sum(request["verb"] in WRITE_VERBS and "dryRun=" not in request["requestURI"] for request in requests)
-        seconds = self.median(side, lambda: self.run(side.command, via))
         return Figures(seconds, int(peak.read_text()) / 1024, len(requests), writes)
 
     def floor(self, side: Side) -> float:

@@ -4,6 +4,8 @@ mod crds;
 mod jobs;
 mod write;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::cluster::{Fence, Writer};
 use crate::error::Result;
 use crate::plan::waves::{Wave, concurrently, sort, wave_of, waves};
@@ -63,20 +65,27 @@ impl Executor {
     }
 
     async fn delete_wave(&self, wave: Vec<&Item>, wait: bool) -> Result<()> {
-        let deletions: Vec<_> = wave.iter().map(|item| self.delete(item)).collect();
+        let wave = Vec::from_iter(wave.into_iter().map(|item| (item, AtomicBool::new(true))));
+        let deletions: Vec<_> = wave.iter().map(|(item, lingers)| self.delete(item, lingers)).collect();
         self.record_all(deletions).await?;
-        let awaited: Vec<_> = wave.iter().filter(|item| wait && !item.is_left_alone()).map(|it| it.target()).collect();
+        // Each watch takes a connection of its own, and most objects are gone at once.
+        let awaited =
+            wave.iter().filter(|(item, lingers)| wait && !item.is_left_alone() && lingers.load(Ordering::Relaxed));
+        let awaited = Vec::from_iter(awaited.map(|(item, _)| item.target()));
         if awaited.is_empty() { Ok(()) } else { readiness::wait_gone(&self.run.cluster, awaited).await }
     }
 
-    async fn delete(&self, item: &Item) -> Result<Change> {
+    /// Clears `lingers` if the object is sure to be gone.
+    async fn delete(&self, item: &Item, lingers: &AtomicBool) -> Result<Change> {
         if let Some(change) = item.untouched() {
             return Ok(change);
         }
         if self.run.options.readiness.follows_contract(&item.id) {
             item.merge_patch(&self.writer, &contract::deletion_confirmation()).await?;
         }
-        item.delete(&self.writer).await.map(|()| Change::new(item.id.clone(), Action::Deleted))
+        let deletion = self.writer.delete_and_check(&item.resource, &item.id, item.live_metadata()["uid"].as_str());
+        lingers.store(!deletion.await.map_err(|failure| item.blame(failure))?, Ordering::Relaxed);
+        Ok(Change::new(item.id.clone(), Action::Deleted))
     }
 
     /// Runs `work` concurrently, and reports what was done in the order given.

@@ -1,5 +1,7 @@
 //! `deployer ensure-stack` and `deployer stack`.
 
+mod lock;
+
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -137,6 +139,11 @@ enum Command {
     /// Print the steps with their values, for one environment; it needs no cluster
     #[command(after_help = "Example:\n  deployer stack show -f stack.yaml -e prod -o json")]
     Show(Box<ShowArgs>),
+    /// Pin the version and digest of each remote chart and URL, in stack.lock; with no -e, for every environment
+    #[command(
+        after_help = "Examples:\n  deployer stack lock -f stack.yaml\n  deployer stack lock -e staging --update db"
+    )]
+    Lock(Box<lock::LockArgs>),
     /// Print the JSON Schema of a stack file, for editors
     #[command(after_help = "Example:\n  deployer stack schema > stack.schema.json")]
     Schema,
@@ -246,6 +253,7 @@ pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<Exit
         Command::Remove(args) => remove(args, connection).await?,
         Command::Graph(args) => stack_show::graph(*args).await?,
         Command::Show(args) => stack_show::show(*args, connection).await?,
+        Command::Lock(args) => lock::lock(*args).await?,
         Command::Schema => output::print_json(&Stack::schema())?,
     }
     Ok(ExitCode::SUCCESS)

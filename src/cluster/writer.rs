@@ -97,11 +97,22 @@ impl Writer {
     /// Deletes the object, and in the background what it owns. With a `uid`, a successor of that name is left alone.
     /// An object that is gone already is no failure.
     pub async fn delete(&self, resource: &Resource, id: &ObjectId, uid: Option<&str>) -> ApiResult<()> {
+        self.delete_and_check(resource, id, uid).await.map(drop)
+    }
+
+    /// As [`delete`](Self::delete). Returns true if the answer shows that the object is gone, and not only going.
+    pub async fn delete_and_check(&self, resource: &Resource, id: &ObjectId, uid: Option<&str>) -> ApiResult<bool> {
         let dry_run = self.is_dry_run.then_some(["All"]);
         let body = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}, "dryRun": dry_run});
         match self.send(&self.by("").request(Method::DELETE, path_of(resource, id), &body, id)).await {
-            Err(failure) if failure.is(404) || (failure.is(409) && failure.message().contains("UID")) => Ok(()),
-            outcome => outcome.map(drop),
+            Err(failure) if failure.is(404) || (failure.is(409) && failure.message().contains("UID")) => Ok(true),
+            // The answer is a Status or, for some kinds and for any object that lingers, the object.
+            outcome => {
+                Ok(serde_json::from_slice::<Value>(&outcome?).is_ok_and(|answer| match answer["kind"].as_str() {
+                    Some("Status") => answer["status"] == "Success",
+                    _ => answer["metadata"].is_object() && answer["metadata"]["deletionTimestamp"].is_null(),
+                }))
+            }
         }
     }
 

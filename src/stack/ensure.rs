@@ -19,7 +19,7 @@ use super::pace::Pace;
 use super::remove::Clusters;
 use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
 use super::report::Details;
-use super::status::{IfDeleted, Recorder, StackLock, StepOptions, StepRelease, StepStatus, Store};
+use super::status::{IfDeleted, Recorder, ReleaseKey, StackLock, StepOptions, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
 use super::work::{Install, Work};
 use super::{Stack, StackError, StackReport, Step, StepKind, StepReport};
@@ -89,8 +89,8 @@ pub(super) struct StackRun {
     pub is_environment_in_doubt: bool,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
-    /// The release of each step, as far as it is known.
-    pub releases: Mutex<BTreeMap<String, StepRelease>>,
+    /// The step of each release, as far as that is known.
+    pub releases: Mutex<BTreeMap<ReleaseKey, String>>,
 }
 
 /// How a step ended, for those that need it.
@@ -168,7 +168,8 @@ impl StackRun {
         self.recorder.flush().await?;
         self.announce();
         let LoadedStack { graph, roles, stack, .. } = &*self.loaded;
-        let mut outcomes: Vec<_> = graph.run(|place, needs| self.step(place, Before::of(&needs))).await;
+        let steps = graph.run(|place, needs| self.step(place, Before::of(&needs)));
+        let mut outcomes = self.recorder.during(steps).await;
 
         let is_told = |place: usize, step: &StepReport| roles[place] == Role::Selected || step.error.is_some();
         let reports = graph

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use tokio::sync::Semaphore;
 
-use super::Step;
+use super::{Step, StepStatus};
 use crate::error::{Error, ErrorKind, Result};
 use crate::yaml::node::suggest;
 
@@ -47,6 +48,15 @@ impl Graph {
         let error = Error::input(format!("steps need each other in a cycle: {}", names.join(" → ")));
         let need = steps[cycle[0]].needs.iter().find(|need| need.step == names[1]);
         Err(need.into_iter().fold(error, |error, need| need.place(error)))
+    }
+
+    /// The graph of a status. A need that is not among `entries` is left out, and several may have one name.
+    pub fn of_entries<'a>(entries: impl Iterator<Item = &'a StepStatus> + Clone) -> Self {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        entries.clone().enumerate().for_each(|(place, entry)| places.entry(&entry.name).or_default().push(place));
+        let needs =
+            |entry: &StepStatus| entry.needs.iter().filter_map(|need| places.get(need)).flatten().copied().collect();
+        Self(entries.map(needs).collect())
     }
 
     /// Each step after those that it needs, and otherwise as declared. Steps in or behind a cycle are left out.
@@ -111,6 +121,23 @@ impl Graph {
             results[step] = Some(result);
             ready = meet(&dependents[step], &mut unmet);
         }
+    }
+
+    /// As [`run`](Self::run), with at most `bound` steps at work.
+    pub async fn run_bounded<T, F: Future<Output = T>>(
+        &self,
+        bound: usize,
+        start: impl Fn(usize, Vec<&T>) -> F,
+    ) -> Vec<T> {
+        let turns = &Semaphore::new(bound.min(MAX_STEPS));
+        self.run(|place, needs| {
+            let work = start(place, needs);
+            async move {
+                let _turn = turns.acquire().await;
+                work.await
+            }
+        })
+        .await
     }
 
     /// A Mermaid flowchart, with each arrow labelled by the outputs that pass along it.

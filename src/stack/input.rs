@@ -62,7 +62,6 @@ enum Place {
     Url(String),
 }
 
-#[cfg(feature = "bundle")]
 impl Reference {
     pub fn name(&self) -> &str {
         match self {
@@ -195,7 +194,7 @@ impl Stack {
         }
         Ok(match reference {
             Reference::File(name) => Input::File(match self.locate(name)? {
-                Place::Url(url) => options.download(&url, observer).await?,
+                Place::Url(url) => self.download(name, &url, &options, observer).await?,
                 Place::Path(path) => {
                     tokio::fs::read(&path).await.map_err(|error| Error::io("read the file", &path, &error))?
                 }
@@ -203,7 +202,7 @@ impl Stack {
             Reference::Manifests(name) => Input::Manifests(match self.locate(name)? {
                 Place::Path(path) => blocking(move || manifest::load(&path)).await?,
                 Place::Url(url) => {
-                    let bytes = options.download(&url, observer).await?;
+                    let bytes = self.download(name, &url, &options, observer).await?;
                     blocking(move || manifest::read(&bytes, &without_secrets(&url))).await?
                 }
             }),
@@ -212,9 +211,12 @@ impl Stack {
             }
             Reference::Component(name) => Input::Component(match self.locate(name)? {
                 Place::Path(path) => Component::from_path(path),
-                Place::Url(url) => Component::from_bytes(options.download(&url, observer).await?),
+                Place::Url(url) => Component::from_bytes(self.download(name, &url, &options, observer).await?),
             }),
-            Reference::Chart(chart) => Input::Chart(self.chart_source(chart)?.options(options)),
+            Reference::Chart(chart) => {
+                let source = self.pinned_chart(self.chart_source(chart)?, chart, &options).await?;
+                Input::Chart(source.options(options))
+            }
         })
     }
 

@@ -1,5 +1,7 @@
 //! Steps that have left the stack, moved, or been switched off, and are still installed.
 
+use std::collections::BTreeSet;
+
 use super::StepReport;
 use super::ensure::{StackRun, lock};
 use super::file;
@@ -20,10 +22,13 @@ impl StackRun {
             newest_revision(clusters.get(release.context.as_deref())?, release).await
         };
         let (orphans, current): (Vec<_>, Vec<_>) = steps.iter().partition(|entry| entry.state == StepState::Orphaned);
-        let place = |entry: &StepStatus| entry.release.as_ref().map(|it| (it.name.clone(), it.namespace.clone()));
+        let is_namesake = |one: &StepStatus, other: &StepStatus| {
+            let releases = one.release.as_ref().zip(other.release.as_ref());
+            releases.is_some_and(|(one, other)| one.name == other.name && one.namespace == other.namespace)
+        };
         for orphan in orphans {
             // A revision's time has nanoseconds, so no two are equal.
-            for namesake in Vec::from_iter(current.iter().filter(|entry| place(entry) == place(orphan))) {
+            for namesake in Vec::from_iter(current.iter().filter(|entry| is_namesake(entry, orphan))) {
                 if let Some(revision) = newest(orphan).await?
                     && newest(namesake).await? == Some(revision)
                 {
@@ -44,8 +49,9 @@ impl StackRun {
     /// Reports, or prunes, the releases of steps that have left the stack or are switched off.
     pub async fn deal_with_leftovers(&self, steps: &mut Vec<StepReport>) {
         let options = &self.loaded.stack.options;
-        let is_off = |name: &str| steps.iter().any(|step| step.name == name && step.state == StepState::Disabled);
-        let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || is_off(&entry.name);
+        let off =
+            BTreeSet::from_iter(steps.iter().filter(|step| step.state == StepState::Disabled).map(|step| &step.name));
+        let is_leftover = |entry: &StepStatus| entry.state == StepState::Orphaned || off.contains(&entry.name);
         let leftovers: Vec<_> =
             self.recorder.steps().into_iter().filter(|entry| entry.release.is_some() && is_leftover(entry)).collect();
         let removal = StackRemoval::for_pruning(&self.loaded.stack, &self.moves);

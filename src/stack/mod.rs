@@ -35,6 +35,7 @@ mod layers;
 mod leftovers;
 mod load;
 mod loaded;
+mod lockfile;
 mod lookahead;
 mod moves;
 mod pace;
@@ -65,6 +66,7 @@ use serde::Serialize;
 pub use crate::hosts::{ClusterSummary, HostChange, NodeSummary};
 #[cfg(feature = "hosts")]
 pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, Stage, StageStatus};
+pub use lockfile::{LockChange, LockReport, LockUpdate};
 pub use remove::StackRemoval;
 pub use report::{RenderedStep, StackError, StackReport, StepReport};
 pub use rollback::StackRollback;
@@ -100,6 +102,8 @@ pub struct Stack {
     vars: Vars,
     /// Absent until `steps` has those of the file, and again after a change that they may depend on.
     resolved: Option<Arc<Resolved>>,
+    /// Absent for a stack that no lock file can lie beside.
+    lock: Option<lockfile::Lock>,
     context: Context,
     patches: Vec<Patch>,
     fetch_options: FetchOptions,
@@ -176,6 +180,7 @@ impl Stack {
             base: BaseLocation::Folder(PathBuf::new()),
             vars: Vars::default(),
             resolved: None,
+            lock: None,
             context: Context::all(),
             patches: Vec::new(),
             fetch_options: FetchOptions::new(),
@@ -184,11 +189,12 @@ impl Stack {
         }
     }
 
-    /// Reads a stack file. Its paths are relative to its folder.
+    /// Reads a stack file. Its paths are relative to its folder, and it obeys a [`stack.lock`](Self::lock) there.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = std::fs::read(path).map_err(|error| Error::io("read the stack", path, &error))?;
         file::read(&bytes, &path.display().to_string(), BaseLocation::Folder(path.parent().unwrap_or(path).to_owned()))
+            .map(Self::obeying_lock)
     }
 
     /// Reads the text of a stack file. Its paths are relative to the current folder.
@@ -200,7 +206,7 @@ impl Stack {
     pub async fn from_url(url: &str, options: FetchOptions) -> Result<Self> {
         let bytes = options.download(url, &Observer::default()).await?;
         let base = url.parse().map_err(|cause| Error::input(format!("the stack's URL is not valid: {cause}")))?;
-        Ok(file::read(&bytes, &without_secrets(url), BaseLocation::Url(base))?.fetch_options(options))
+        Ok(file::read(&bytes, &without_secrets(url), BaseLocation::Url(base))?.fetch_options(options).obeying_lock())
     }
 
     /// The JSON Schema of a stack file.

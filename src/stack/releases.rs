@@ -52,11 +52,11 @@ impl StackRun {
     /// Fails if another step of this run has `release`.
     pub fn reserve(&self, step: &Step, release: &StepRelease) -> Result<()> {
         let mut reserved = super::ensure::lock(&self.releases);
-        if let Some((other, _)) = reserved.iter().find(|(name, it)| **name != step.name && it.is_same_as(release)) {
+        let other = reserved.entry(release.key()).or_insert_with(|| step.name.clone());
+        if *other != step.name {
             let message = format!("the step `{other}` also has the release {}/{}", release.namespace, release.name);
             return Err(Error::input(message).with_hint("give one of them another `release` or `namespace`"));
         }
-        reserved.insert(step.name.clone(), release.clone());
         Ok(())
     }
 }

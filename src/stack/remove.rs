@@ -8,6 +8,7 @@ use tracing::{Instrument, info_span};
 
 use super::graph::Graph;
 use super::moves::Moves;
+use super::pace::DEFAULT_CONCURRENCY;
 use super::rollback::Returns;
 use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, namespaces_with_stack};
 use super::step::check_name;
@@ -48,6 +49,7 @@ declare! {
         diff: bool,
         make_plan: bool,
         follows: Option<Arc<SavedPlan>>,
+        concurrency: Option<usize>,
     }
 }
 
@@ -58,9 +60,18 @@ impl StackRemoval {
     }
 
     pub(super) fn for_pruning(stack: &Stack, moves: &Arc<Moves>) -> Self {
-        let StackOptions { delete_data, dry_run, timeout, diff, make_plan, follows, .. } = stack.options.clone();
-        let options =
-            RemovalOptions { delete_data, dry_run, timeout, diff, make_plan, follows, ..RemovalOptions::default() };
+        let StackOptions { delete_data, dry_run, timeout, diff, make_plan, follows, concurrency, .. } =
+            stack.options.clone();
+        let options = RemovalOptions {
+            delete_data,
+            dry_run,
+            timeout,
+            diff,
+            make_plan,
+            follows,
+            concurrency,
+            ..RemovalOptions::default()
+        };
         Self { name: stack.name.clone(), options, moves: Some(moves.clone()), returns: None }
     }
 
@@ -215,9 +226,7 @@ impl Remover<'_> {
             // A context that cannot be used fails only the steps in it.
             let _ = clusters.connect(release.context.as_deref()).await;
         }
-        let places =
-            |entry: &StepStatus| (0..entries.len()).filter(|&n| entry.needs.contains(&entries[n].name)).collect();
-        let graph = Graph(entries.iter().map(places).collect()).reversed();
+        let graph = Graph::of_entries(entries.iter()).reversed();
         let start = |place: usize, earlier: Vec<&Outcome>| {
             let entry = &entries[place];
             let objects = match objects(entry) {
@@ -226,7 +235,8 @@ impl Remover<'_> {
             };
             self.step(entry, &clusters, objects, earlier.iter().find_map(|outcome| outcome.failed.clone()))
         };
-        let mut outcomes = graph.run(start).await;
+        let bound = self.removal.options.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
+        let mut outcomes = self.recorder.during(graph.run_bounded(bound, start)).await;
         let order = graph.order().into_iter().chain(0..entries.len());
         order.filter_map(|place| outcomes[place].report.take()).collect()
     }
@@ -238,7 +248,7 @@ impl Remover<'_> {
             StepReport::new(name, kind, StepState::Skipped, format!("{failed} needs it, and could not be removed"))
         } else {
             self.tell(entry, StepState::Running, "removing").await;
-            match self.uninstall(name, release, clusters, objects).await {
+            match Box::pin(self.uninstall(name, release, clusters, objects)).await {
                 Ok(report) if was_left(&report) => StepReport {
                     message: "no longer part of the stack, and left installed".into(),
                     ..StepReport::done(name, kind, StepState::Removed, report)

@@ -36,7 +36,7 @@ pub struct ShownStep {
     pub needs: Vec<String>,
     /// Its chart, as the stack names it.
     pub chart: Option<String>,
-    /// The version that the stack asks for.
+    /// The version that `stack.lock` has for it, or else the one that the stack asks for.
     pub version: Option<String>,
     /// The values that it gives its chart, or the settings that it gives its component, without their defaults.
     pub values: Value,
@@ -89,6 +89,13 @@ impl Stack {
                 masker.add_credentials_in(&values);
                 masker.mask_value(&mut values);
             }
+            let locked = match spec.chart_reference() {
+                Some(Reference::Chart(chart)) => match stack.locked_version(&chart, &spec).boxed().await {
+                    Err(_) if enabled == Some(false) => None,
+                    version => version.map_err(|error| step.blame(error))?,
+                },
+                _ => None,
+            };
             let release = spec.release.map(|name| name.value).or(step.release.clone()).unwrap_or(step.name.clone());
             let own_namespace = spec.options.namespace.filter(|name| !name.is_empty());
             shown.push(ShownStep {
@@ -98,7 +105,7 @@ impl Stack {
                 enabled,
                 needs: graph.0[place].iter().map(|&need| stack.steps[need].name.clone()).collect(),
                 chart: spec.chart.map(|chart| without_secrets(&chart.value)),
-                version: spec.version,
+                version: locked.or(spec.version),
                 values,
             });
         }

@@ -16,6 +16,7 @@ use crate::release::{Goal, Position, Release, WayBack};
 use crate::saved_plan::SavedPlan;
 use crate::spec::Options;
 use crate::stack::graph::Graph;
+use crate::stack::pace::DEFAULT_CONCURRENCY;
 use crate::stack::remove::{Clusters, Objects, Remover, StackRemoval};
 use crate::stack::review::planned_step;
 use crate::stack::status::{Recorder, RunLog, StackStatus, StepRelease, StepStatus, Store};
@@ -187,15 +188,13 @@ impl<'a> RollbackRun<'a> {
         let mut reports = if is_needed { Vec::new() } else { self.remove(&added, pass).boxed().await };
 
         let has_removed = !reports.is_empty();
-        let places =
-            |step: &RouteStep| (0..steps.len()).filter(|&n| step.entry.needs.contains(&steps[n].entry.name)).collect();
-        let graph = Graph(steps.iter().map(places).collect());
+        let graph = Graph::of_entries(steps.iter().map(|step| &step.entry));
         let start = |place: usize, needs: Vec<&Outcome>| {
             let failed = needs.iter().find_map(|need| need.failed.clone());
             let changes = has_removed || needs.iter().any(|need| need.changes);
             self.step(place, pass, Outcome { report: None, failed, changes }).boxed()
         };
-        let mut outcomes = graph.run(start).await;
+        let mut outcomes = pass.recorder.during(graph.run_bounded(DEFAULT_CONCURRENCY, start)).await;
         let order = graph.order().into_iter().chain(0..steps.len());
         reports.extend(order.filter_map(|place| outcomes[place].report.take()));
 

@@ -1,11 +1,12 @@
 //! The runs that changed a stack. They are stored beside its status, and in the same writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
 
+use super::encoding::{to_json, unpack};
 use super::{StackStatus, StepRelease, StepStatus};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::StepState;
@@ -14,8 +15,8 @@ use crate::stack::StepKind;
 
 const FORMAT: u64 = 1;
 const MAX_RUNS: usize = 20;
-/// The history shares a ConfigMap, which holds 1 MiB, with the status.
-const MAX_BYTES: usize = 256 << 10;
+/// In all runs together. Each run of the stack has to read them.
+const MAX_RECORDED_STEPS: usize = 15_000;
 
 /// One run in a stack's history. It holds no values, variables, outputs or messages.
 ///
@@ -190,13 +191,20 @@ impl RunLog {
             || self.earlier.last().is_some_and(|it| it.environment.is_some() && it.environment != run.environment)
             || run.steps.iter().any(|step| step.changed)
             || !run.removed.is_empty();
-        trim(self.earlier.iter().cloned().chain(is_news.then_some(run)).collect())
+        let mut runs = Vec::from_iter(self.earlier.iter().cloned().chain(is_news.then_some(run)));
+        let is_too_long = |runs: &[RecordedRun]| {
+            runs.len() > MAX_RUNS || runs.iter().map(|run| run.steps.len()).sum::<usize>() > MAX_RECORDED_STEPS
+        };
+        while is_too_long(&runs) && drop_one(&mut runs) {}
+        runs
     }
 
     fn with_steps(&self, steps: &[StepStatus]) -> RecordedRun {
-        let previous = self.earlier.last();
+        let previous = self.earlier.last().map_or(&[][..], |run| &run.steps);
+        let by_release = previous.iter().rev().filter_map(|step| Some((step.release.as_ref()?.key(), step)));
+        let by_release: HashMap<_, _> = by_release.collect();
         let record = |step: &StepStatus| {
-            let before = previous.zip(step.release.as_ref()).and_then(|(run, release)| run.step_with(release));
+            let before = step.release.as_ref().and_then(|release| by_release.get(&release.key()).copied());
             let note = self.notes.get(&step.name).filter(|_| step.state != StepState::Orphaned);
             let Note { changed, seen, options } = note.cloned().unwrap_or_default();
             let revision = step.release.as_ref().and_then(|release| release.revision);
@@ -214,34 +222,40 @@ impl RunLog {
             }
         };
         let mut run = RecordedRun { steps: steps.iter().map(record).collect(), ..self.current.clone() };
-        let is_gone = |step: &&RecordedStep| step.release.as_ref().is_some_and(|it| run.step_with(it).is_none());
-        run.removed = previous.iter().flat_map(|it| &it.steps).filter(is_gone).map(|it| it.name.clone()).collect();
+        let releases: HashSet<_> = steps.iter().flat_map(|step| &step.release).map(StepRelease::key).collect();
+        let is_gone = |step: &&RecordedStep| step.release.as_ref().is_some_and(|it| !releases.contains(&it.key()));
+        run.removed = previous.iter().filter(is_gone).map(|it| it.name.clone()).collect();
         run
     }
 }
 
-/// Drops runs until the rest fits. Those that made no revision go first, or a stack with a command that runs every
-/// time would soon have nothing to go back to.
-fn trim(mut runs: Vec<RecordedRun>) -> Vec<RecordedRun> {
-    while runs.len() > MAX_RUNS || encode(&runs).len() > MAX_BYTES {
-        let Some((newest, earlier)) = runs.split_last() else { break };
-        let last_good = earlier.iter().rfind(|run| run.has_succeeded()).map(|run| run.number);
-        let may_go = |&place: &usize| ![newest.rollback_to, last_good].contains(&Some(runs[place].number));
-        let is_repeat = |&place: &usize| {
-            runs[..place].last().is_some_and(|previous| {
-                previous.revisions() == runs[place].revisions()
-                    && (previous.has_succeeded() || !runs[place].has_succeeded())
-            })
-        };
-        let mut candidates = (0..earlier.len()).filter(may_go);
-        let Some(place) = candidates.clone().find(is_repeat).or(candidates.next()) else { break };
-        runs.remove(place);
-    }
-    runs
+/// Drops a run to make room, unless all are needed. Those that made no revision go first, or a stack with a command
+/// that runs every time would soon have nothing to go back to.
+pub(super) fn drop_one(runs: &mut Vec<RecordedRun>) -> bool {
+    let Some((newest, earlier)) = runs.split_last() else { return false };
+    let last_good = earlier.iter().rfind(|run| run.has_succeeded()).map(|run| run.number);
+    let may_go = |&place: &usize| ![newest.rollback_to, last_good].contains(&Some(runs[place].number));
+    let is_repeat = |&place: &usize| {
+        runs[..place].last().is_some_and(|previous| {
+            previous.revisions() == runs[place].revisions()
+                && (previous.has_succeeded() || !runs[place].has_succeeded())
+        })
+    };
+    let mut candidates = (0..earlier.len()).filter(may_go);
+    let place = candidates.clone().find(is_repeat).or(candidates.next());
+    place.map(|place| runs.remove(place)).is_some()
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "Runs: Deserialize<'de> + Default"))]
+struct Stored<Runs> {
+    format: Option<u64>,
+    #[serde(default)]
+    runs: Runs,
 }
 
 pub(super) fn encode(runs: &[RecordedRun]) -> String {
-    json!({"format": FORMAT, "runs": runs}).to_string()
+    to_json(&Stored { format: Some(FORMAT), runs })
 }
 
 /// Reads the stored history. If it does not lead up to `status`, that was written by a version that kept no history or
@@ -270,9 +284,12 @@ fn parse(text: &str) -> Result<Vec<RecordedRun>> {
         Error::new(ErrorKind::Conflict, format!("its history cannot be read: {why}"))
             .with_hint("delete the key `history` from the ConfigMap; the earlier runs are then forgotten")
     };
-    let stored: Value = serde_json::from_str(text).map_err(|cause| damaged(cause.to_string()))?;
-    match stored["format"].as_u64() {
-        Some(FORMAT) => Vec::deserialize(&stored["runs"]).map_err(|cause| damaged(cause.to_string())),
+    let text = unpack(text).map_err(damaged)?;
+    let stored: Stored<Option<&RawValue>> = serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))?;
+    match stored.format {
+        Some(FORMAT) => {
+            serde_json::from_str(stored.runs.map_or("", RawValue::get)).map_err(|cause| damaged(cause.to_string()))
+        }
         Some(other) => {
             Err(Error::new(ErrorKind::Conflict, format!("its history has format {other}, and we read {FORMAT}"))
                 .with_hint("use a newer version of deployer"))

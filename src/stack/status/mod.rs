@@ -1,5 +1,6 @@
 //! How far a stack has come, kept in a ConfigMap so that any machine can see it.
 
+mod encoding;
 mod history;
 mod lock;
 mod namesakes;
@@ -118,10 +119,18 @@ pub struct StepRelease {
     pub version: Option<String>,
 }
 
+/// A release's name, namespace and context.
+pub(super) type ReleaseKey = (String, String, Option<String>);
+
 impl StepRelease {
     pub(super) fn new(name: &str, namespace: &str, context: Option<&str>) -> Self {
         let (namespace, context) = (namespace.to_owned(), context.map(String::from));
         Self { name: name.to_owned(), namespace, context, revision: None, source: None, version: None }
+    }
+
+    /// What tells it from every other release.
+    pub(super) fn key(&self) -> ReleaseKey {
+        (self.name.clone(), self.namespace.clone(), self.context.clone())
     }
 
     pub(super) fn is_same_as(&self, other: &Self) -> bool {

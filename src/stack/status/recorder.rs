@@ -2,25 +2,42 @@
 //!
 //! The status in memory always follows the run. It is written only from the moment that the run turns out to differ
 //! from the last one, so a run that changes nothing writes nothing.
+//!
+//! Each write holds all steps. So a large stack writes its progress once a second, and not at each change.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use super::namesakes::{Namesake, has_better_right};
-use super::{ClusterStatus, RecordedRun, RunLog, StackStatus, StepOptions, StepRelease, StepStatus, Store};
+use super::{ClusterStatus, RecordedRun, ReleaseKey, RunLog, StackStatus, StepOptions, StepRelease, StepStatus, Store};
 use crate::error::Result;
 use crate::event::StepState;
 use crate::release::OwningStack;
 use crate::stack::StepReport;
+
+/// A stack with more steps than this is large.
+const FEW_STEPS: usize = 100;
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(in crate::stack) struct Recorder {
     state: Mutex<State>,
     store: Store,
     /// The status as it was last written.
     written: tokio::sync::Mutex<Option<StackStatus>>,
+    /// How many writes have been asked for, and how many of those the last one has covered.
+    asked: AtomicU64,
+    covered: AtomicU64,
+    is_large: bool,
     namesakes: tokio::sync::OnceCell<Option<Vec<Namesake>>>,
     /// The steps as they were stored when the run began.
     before: Vec<StepStatus>,
+    /// The places in `before` of the steps that were in the stack, and of all releases.
+    earlier_steps: HashMap<String, usize>,
+    earlier_releases: HashMap<ReleaseKey, usize>,
+    /// The place of each step when the run began. Steps keep theirs, unless a removal takes some away.
+    places: HashMap<String, usize>,
     mode: Mode,
 }
 
@@ -52,8 +69,7 @@ impl Recorder {
         let environment = stored.as_ref().and_then(|stored| stored.environment.clone());
         let (before, cluster) = stored.map(|stored| (stored.steps, stored.cluster)).unwrap_or_default();
         let mut leftover: Vec<_> = before.iter().cloned().map(Some).collect();
-        let known = before.iter().enumerate().filter(|(_, old)| old.state != StepState::Orphaned);
-        let places: HashMap<_, _> = known.rev().map(|(place, old)| (&old.name, place)).collect();
+        let places = places_of(&before);
         let mut current = Vec::new();
         for (step, is_selected) in steps {
             current.push(match places.get(&step.name).and_then(|&place| leftover[place].take()) {
@@ -122,8 +138,27 @@ impl Recorder {
     }
 
     fn new(store: Store, status: StackStatus, before: Vec<StepStatus>, is_worth_writing: bool, mode: Mode) -> Self {
+        let (places, earlier_steps, is_large) =
+            (places_of(&status.steps), places_of(&before), status.steps.len() > FEW_STEPS);
+        let releases = before.iter().enumerate().rev();
+        let earlier_releases =
+            releases.filter_map(|(place, step)| Some((step.release.as_ref()?.key(), place))).collect();
+        let (written, asked, covered, namesakes) = Default::default();
         let state = Mutex::new(State { status, is_worth_writing, log: RunLog::new(store.runs.clone(), None, false) });
-        Self { state, store, written: Default::default(), namesakes: Default::default(), before, mode }
+        Self {
+            state,
+            store,
+            written,
+            asked,
+            covered,
+            is_large,
+            namesakes,
+            before,
+            earlier_steps,
+            earlier_releases,
+            places,
+            mode,
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -156,7 +191,7 @@ impl Recorder {
     }
 
     fn earlier(&self, name: &str) -> Option<&StepStatus> {
-        self.before.iter().find(|step| step.name == name && step.state != StepState::Orphaned)
+        self.earlier_steps.get(name).map(|&place| &self.before[place])
     }
 
     pub fn has_succeeded_before(&self, name: &str) -> bool {
@@ -165,7 +200,7 @@ impl Recorder {
 
     /// What the status said of a step's release when the run began.
     pub fn known_release(&self, release: &StepRelease) -> Option<&StepRelease> {
-        self.before.iter().flat_map(|step| &step.release).find(|known| known.is_same_as(release))
+        self.before[*self.earlier_releases.get(&release.key())?].release.as_ref()
     }
 
     /// This stack as the owner of a step's release. With `is_in_doubt`, stacks of the same name are looked for.
@@ -188,6 +223,10 @@ impl Recorder {
     pub fn follow_rename(&self, name: &str, release: &StepRelease) {
         let taken = {
             let steps = &mut self.state().status.steps;
+            let own = self.place_of(name, steps).and_then(|place| steps[place].release.as_ref());
+            if own.is_some_and(|own| own.is_same_as(release)) {
+                return;
+            }
             let mut others = steps.iter_mut().filter(|step| step.name != name || step.state == StepState::Orphaned);
             let taken = others.find_map(|step| step.release.take_if(|it| it.is_same_as(release)));
             steps.retain(|step| step.release.is_some() || step.state != StepState::Orphaned);
@@ -213,13 +252,14 @@ impl Recorder {
 
     /// Notes that a step begins, and where its release goes. When this returns, a later run can find that release.
     pub async fn begin(&self, name: &str, release: Option<StepRelease>) -> Result<()> {
+        let is_new = release.as_ref().is_some_and(|release| self.known_release(release).is_none());
         release.iter().for_each(|release| self.follow_rename(name, release));
         self.set_release(name, release);
         self.update(name, |step, _| {
             (step.state, step.started) = (StepState::Running, Some(now()));
             !self.has_succeeded_before(name)
         });
-        self.flush().await
+        if self.defers_progress() && !is_new { Ok(()) } else { self.flush().await }
     }
 
     /// Notes that the run has changed something.
@@ -335,14 +375,20 @@ impl Recorder {
         self.flush().await.and(cluster.map(drop))
     }
 
-    /// Changes a step and the list of orphans. `change` says whether that is worth writing.
+    /// Changes a step, and may add orphans. `change` says whether that is worth writing.
     fn update(&self, name: &str, change: impl FnOnce(&mut StepStatus, &mut Vec<StepStatus>) -> bool) {
         let State { status, is_worth_writing, .. } = &mut *self.state();
-        let mut orphans = status.steps.extract_if(.., |step| step.state == StepState::Orphaned).collect();
-        if let Some(step) = status.steps.iter_mut().find(|step| step.name == name) {
-            *is_worth_writing |= change(step, &mut orphans);
+        let mut orphans = Vec::new();
+        if let Some(place) = self.place_of(name, &status.steps) {
+            *is_worth_writing |= change(&mut status.steps[place], &mut orphans);
         }
         status.steps.extend(orphans);
+    }
+
+    fn place_of(&self, name: &str, steps: &[StepStatus]) -> Option<usize> {
+        let is_it = |step: &StepStatus| step.name == name && step.state != StepState::Orphaned;
+        let usual = self.places.get(name).copied().filter(|&place| steps.get(place).is_some_and(is_it));
+        usual.or_else(|| steps.iter().position(is_it))
     }
 
     fn must_write(&self) -> bool {
@@ -351,7 +397,30 @@ impl Recorder {
 
     /// Progress that cannot be written is no reason to fail a step: the last write covers it, or fails the run.
     async fn try_flush(&self) {
-        let _ = self.flush().await;
+        if !self.defers_progress() {
+            let _ = self.flush().await;
+        }
+    }
+
+    /// The first write is never put off, as it tells later runs that this one has begun.
+    fn defers_progress(&self) -> bool {
+        self.is_large && self.covered.load(Ordering::Relaxed) > 0
+    }
+
+    /// Runs `work`, and meanwhile writes the progress that a large stack has put off.
+    pub async fn during<T>(&self, work: impl Future<Output = T>) -> T {
+        let (running, mut ended) = tokio::sync::oneshot::channel::<()>();
+        let work = async {
+            let _running = running;
+            work.await
+        };
+        // A write is never dropped halfway, or it could reach the server after the final one.
+        let progress = async {
+            while self.is_large && tokio::time::timeout(PROGRESS_INTERVAL, &mut ended).await.is_err() {
+                let _ = self.flush().await;
+            }
+        };
+        futures::join!(work, progress).0
     }
 
     /// Steps that queue up here share one write.
@@ -359,14 +428,25 @@ impl Recorder {
         if !self.must_write() {
             return Ok(());
         }
+        let number = self.asked.fetch_add(1, Ordering::Relaxed) + 1;
         let mut written = self.written.lock().await;
-        let status = self.status();
+        if self.covered.load(Ordering::Relaxed) >= number {
+            return Ok(());
+        }
+        let (asked, status) = (self.asked.load(Ordering::Relaxed), self.status());
         if written.as_ref() != Some(&status) {
-            self.store.overwrite(&status, &self.runs()).await?;
+            self.store.overwrite(&status, self.runs()).await?;
             *written = Some(status);
         }
+        self.covered.store(asked, Ordering::Relaxed);
         Ok(())
     }
+}
+
+/// The place of each step that is in the stack.
+fn places_of(steps: &[StepStatus]) -> HashMap<String, usize> {
+    let in_stack = steps.iter().enumerate().filter(|(_, step)| step.state != StepState::Orphaned);
+    in_stack.rev().map(|(place, step)| (step.name.clone(), place)).collect()
 }
 
 fn now() -> String {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::encoding::{Encoded, GZIPPED, PLAIN, unpack};
 use super::namesakes::Namesake;
 use super::{RecordedRun, StackStatus, history};
 use crate::cluster::{ApiResult, Claim, Cluster, Fence, PatchKind, Query, Resource, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
-const FORMAT: &str = "1";
 const LABEL: &str = "deployer/stack";
 const MANAGER: &str = "deployer";
 
@@ -85,21 +85,23 @@ impl Store {
     /// Returns false if the ConfigMap is not as it was last seen, and then writes nothing.
     #[cfg(feature = "hosts")]
     pub async fn write(&mut self, status: &StackStatus) -> Result<bool> {
-        self.write_unless_changed(self.config_map(status)).await
+        self.write_unless_changed(self.config_map(&Encoded::of(status))).await
     }
 
     /// Annotates the ConfigMap, or makes it with the status `first`. Returns false if it is not as it was last seen.
     pub(super) async fn annotate(&mut self, annotations: Value, first: &StackStatus) -> Result<bool> {
-        let mut body = if self.resource_version.is_some() { json!({}) } else { self.config_map(first) };
+        let mut body = if self.resource_version.is_some() { json!({}) } else { self.config_map(&Encoded::of(first)) };
         body["metadata"]["annotations"] = annotations;
         self.write_unless_changed(body).await
     }
 
     /// For the holder of the stack's lock. A status that has been deleted stays so.
-    pub(super) async fn overwrite(&self, status: &StackStatus, runs: &[RecordedRun]) -> Result<()> {
-        let mut body = self.config_map(status);
-        body["data"]["history"] = history::encode(runs).into();
-        match writer(&self.cluster()).patch(&config_maps(), &self.id, PatchKind::Merge, &body).await {
+    pub(super) async fn overwrite(&self, status: &StackStatus, runs: Vec<RecordedRun>) -> Result<()> {
+        let encoded = Encoded::of(status);
+        let mut body = self.config_map(&encoded);
+        body["data"]["history"] = encoded.history(runs).into();
+        match writer(&self.cluster()).answering_briefly().patch(&config_maps(), &self.id, PatchKind::Merge, &body).await
+        {
             Err(error) if !error.is(404) => Err(self.blame(error.into())),
             _ => Ok(()),
         }
@@ -109,12 +111,12 @@ impl Store {
         writer(cluster).answering_briefly().patch(&config_maps(), &self.id, PatchKind::Json, json_patch).await
     }
 
-    fn config_map(&self, status: &StackStatus) -> Value {
+    fn config_map(&self, encoded: &Encoded) -> Value {
         json!({
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {"name": self.id.name, "labels": {LABEL: self.stack, "app.kubernetes.io/managed-by": MANAGER}},
-            "data": {"format": FORMAT, "status": json!(status).to_string()},
+            "data": {"format": encoded.format, "status": encoded.status},
         })
     }
 
@@ -182,9 +184,11 @@ fn decode(stored: &Value) -> Result<StackStatus> {
             .with_hint("delete the ConfigMap and ensure the stack again; steps that had left it are then forgotten")
     };
     match stored["data"]["format"].as_str() {
-        Some(FORMAT) => serde_json::from_str(stored["data"]["status"].as_str().unwrap_or_default())
-            .map_err(|cause| damaged(cause.to_string())),
-        Some(other) => Err(Error::new(ErrorKind::Conflict, format!("it has format {other}, and we read {FORMAT}"))
+        Some(PLAIN | GZIPPED) => {
+            let text = unpack(stored["data"]["status"].as_str().unwrap_or_default()).map_err(damaged)?;
+            serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))
+        }
+        Some(other) => Err(Error::new(ErrorKind::Conflict, format!("it has format {other}, and we read {PLAIN}"))
             .with_hint("use a newer version of deployer")),
         None => Err(damaged("it names no format".into())),
     }

@@ -1,0 +1,9 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: deployer.stack.platform
+  labels: {deployer/stack: platform, app.kubernetes.io/managed-by: deployer}
+data:
+  format: 1+gzip
+  status: H4sIAAAAAAACA7WQwQrCMAyGX0Vy1tHuINjn8KR4qF3U4taONJuHsXc3rYoIehRyKN+f/PmbCYLtEAz0reVTpA6WhaTeuozTJfaCMIyeYugwcO6l2AhMbLn0DM4hNvhkxPIyUKt6vVJaaquVUbl2xan5IW92ZR77BGY/vXLd8Cj46kMechdx/9Nm+XOy5+xaLxyh5eLK9ixxJmCPJNJJjsAwL4GwRZswSx9Bv9yOcPTJxwBGS8o4kHu3j0gPCXSlVaVgng/zHQxsuc6UAQAA
+  history: H4sIAAAAAAACA3VPQQ7CIBD8y561ARON8g5PGg+UrrbRLmSBemj6d5fWxMRo2APMzM4wI1w99zaB0SvgTBHMeQTKfY08YzHZhGAgZucQG2xgxjjJzcBGbXZrpWWOWhlV5iQCpOYPfVjooWNPPZLkQmC/mGJ4p9u+JD6xFvjeUXFyrUTC7+8IR7eSlzijtMAH2iiiL6fyiMG6eb31AYp06GLnaWnqM7uPfEBeKNCVVpWCSSSI9LPWvtqWYj4kWZEW4zRd5LwAfnA4Nl4BAAA=
