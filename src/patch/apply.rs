@@ -147,11 +147,11 @@ fn merge(layer: &Layer, patch: &Map<String, Value>, object: &mut Object) -> Resu
     if patch.get("$patch").is_some_and(|directive| directive == "delete") {
         return Err(Error::input("a patch cannot delete a whole object"));
     }
+    let patch = Value::Object(patch.clone());
     if is_built_in(object.group()) {
-        let kind = object.kind().to_owned();
-        strategic::merge(&mut object.body, patch, &kind)?;
+        let kind = strategic::BuiltInKind::new(object.kind());
+        strategic::merge(&mut object.body, &patch, kind)?;
     } else {
-        let patch = Value::Object(patch.clone());
         if let Some(directive) = find_directive(&patch) {
             let message = format!("`{directive}` works only on built-in kinds; others take a JSON merge patch");
             return Err(Error::input(message).with_hint("set a key to null to remove it, or use `jsonPatch`"));

@@ -8,26 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::names::Name;
+pub(super) use super::names::Text;
 use super::resources::Quantity;
 use crate::yaml;
-
-/// A string. A whole number or a boolean counts as its spelling, but not a fraction: `1.10` may have been `1.1`.
-#[derive(Deserialize, Serialize)]
-#[serde(try_from = "Value")]
-pub(super) struct Text(pub String);
-
-impl TryFrom<Value> for Text {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        match value {
-            Value::String(text) => Ok(Self(text)),
-            Value::Number(number) if number.is_f64() => Err("expected a string; put the number in quotes".to_owned()),
-            Value::Bool(_) | Value::Number(_) => Ok(Self(value.to_string())),
-            other => Err(format!("expected a string, found {}", yaml::describe(&other))),
-        }
-    }
-}
 
 #[derive(Deserialize, Serialize)]
 #[serde(try_from = "Value")]

@@ -10,16 +10,14 @@ mod image_ref;
 mod images;
 mod layer;
 mod lists;
-mod merge_keys;
-mod names;
 mod pod;
 mod resources;
-mod selector;
-mod strategic;
 mod tally;
 mod target;
 #[cfg(test)]
 mod tests;
+
+use deployer_patch::{names, selector, strategic};
 
 pub(crate) use apply::apply_layers;
 pub use builder::Patch;

@@ -24,6 +24,9 @@ pub trait Build: Sized {
     const KEEPS_LINES: bool = false;
     /// Whether a map with the keys of two Kubernetes objects is an error.
     const HOLDS_OBJECTS: bool = false;
+    /// Whether keys are read as by version 3 of Go's library, which kustomize uses: `y` and `on` stay as written, and
+    /// a map's own keys win over those that `<<` brings in.
+    const KEYS_OF_GO_V3: bool = false;
 
     fn scalar(scalar: Scalar<'_>) -> Self;
 
@@ -175,12 +178,17 @@ impl<'a, T: Build> Reader<'a, T> {
 
     fn read_entries(&mut self, depth: usize) -> Result<(), Fault> {
         let (mut seen, mut object_keys) = (BTreeSet::new(), ObjectKeys::default());
+        let start = self.entries.len();
         while let Some(token) = self.next_inside(depth)? {
             let Token::Scalar(text, tag) = token else {
                 return Err(Fault::Invalid("a map or list cannot be a key; is this a `{{ template }}` left unfilled?"));
             };
             if text == "<<" && matches!(tag, Tag::Plain | Tag::Merge) {
+                let own_entries = self.entries.len() - start;
                 self.merge(depth)?;
+                if T::KEYS_OF_GO_V3 {
+                    self.entries[start..].rotate_left(own_entries);
+                }
                 continue;
             }
             if T::OWN_FORMAT && !seen.insert(text.clone()) {
@@ -189,7 +197,7 @@ impl<'a, T: Build> Reader<'a, T> {
             if T::HOLDS_OBJECTS && object_keys.add(&text) {
                 return Err(Fault::Invalid(RUN_TOGETHER));
             }
-            let (key, line) = (if T::OWN_FORMAT { text } else { key(text, tag)? }, self.line());
+            let (key, line) = (if T::OWN_FORMAT { text } else { key::<T>(text, tag)? }, self.line());
             let token = self.tokens.next()?;
             let value = self.value(token, depth)?;
             self.entries.push((key, value.on_line(line)));
@@ -247,8 +255,9 @@ fn resolve(text: &str, tag: Tag) -> Result<Scalar<'_>, Fault> {
 }
 
 #[inline]
-pub(super) fn key(text: Cow<'_, str>, tag: Tag) -> Result<Cow<'_, str>, Fault> {
+pub(super) fn key<T: Build>(text: Cow<'_, str>, tag: Tag) -> Result<Cow<'_, str>, Fault> {
     Ok(match resolve(&text, tag)? {
+        Scalar::Bool(_) | Scalar::Int(_) | Scalar::Float(_) if T::KEYS_OF_GO_V3 => text,
         Scalar::String(_) if tag == Tag::Binary => binary(&text)?.into(),
         Scalar::String(_) => text,
         Scalar::Bool(flag) => flag.to_string().into(),

@@ -115,7 +115,7 @@ impl<'a, T: Build> Reader<'a, T> {
             return None;
         }
         cursor.at += 1;
-        as_key(text, tag)
+        as_key::<T>(text, tag)
     }
 
     /// Reads a scalar, `[ ]` or `{ }`, and goes on to the next content.
@@ -152,7 +152,7 @@ impl<'a, T: Build> Reader<'a, T> {
         let (text, tag) = scalars::in_brackets(cursor)?;
         let is_short = cursor.at - start <= MAX_KEY_BYTES;
         (is_short && cursor.take(b':') && (cursor.skip_spaces() > 0 || tag == Tag::String)).then_some(())?;
-        let entry = (as_key(text, tag)?, self.bracketed(cursor)?);
+        let entry = (as_key::<T>(text, tag)?, self.bracketed(cursor)?);
         self.entries.push(entry);
         Some(())
     }
@@ -178,8 +178,8 @@ fn members<'a>(
     }
 }
 
-fn as_key(text: Cow<'_, str>, tag: Tag) -> Option<Cow<'_, str>> {
-    if text == "<<" { None } else { read::key(text, tag).ok() }
+fn as_key<T: Build>(text: Cow<'_, str>, tag: Tag) -> Option<Cow<'_, str>> {
+    if text == "<<" { None } else { read::key::<T>(text, tag).ok() }
 }
 
 fn omitted<T: Build>() -> Option<T> {

@@ -1,19 +1,65 @@
 //! How the fields of built-in kinds merge: the `x-kubernetes-patch-*` marks in Kubernetes' OpenAPI.
 
+use super::{Dialect, Schema};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Strategy {
+pub enum Strategy<'a> {
     /// A map is merged key by key, and a list is replaced.
     Default,
     /// Even a map is replaced.
     Replace,
     /// A list of maps, which are matched by this key.
-    ByKey(&'static str),
+    ByKey(&'a str),
     /// A list of scalars, which are added if missing.
     Set,
 }
 
-/// The strategy of `field` in an object of `kind`. `parent` is the field that holds it, or empty at the top.
-pub(super) fn strategy(kind: &str, parent: &str, field: &str) -> Strategy {
+/// A map in an object of a built-in kind.
+#[derive(Clone, Copy)]
+pub struct BuiltInKind {
+    kind: &'static str,
+    /// The field that holds the map. It is empty at the top.
+    parent: &'static str,
+}
+
+/// The kinds and the parents that `strategy` tells apart. Any other name stands for them all.
+const KINDS: [&str; 3] = ["Service", "PodDisruptionBudget", "ValidatingAdmissionPolicy"];
+const PARENTS: [&str; 7] =
+    ["metadata", "spec", "status", "webhooks", "containers", "initContainers", "ephemeralContainers"];
+
+fn among(known: &[&'static str], name: &str) -> &'static str {
+    known.iter().copied().find(|known| *known == name).unwrap_or("other")
+}
+
+impl BuiltInKind {
+    /// The top of an object of `kind`.
+    pub fn new(kind: &str) -> Self {
+        Self { kind: among(&KINDS, kind), parent: "" }
+    }
+
+    /// The map in `field`, or the maps in that list.
+    pub fn below(self, field: &str) -> Self {
+        Self { parent: among(&PARENTS, field), ..self }
+    }
+
+    pub fn strategy_of(self, field: &str) -> Strategy<'static> {
+        strategy(self.kind, self.parent, field)
+    }
+}
+
+impl<T> Schema<T> for BuiltInKind {
+    const DIALECT: Dialect = Dialect::Kubectl;
+
+    fn strategy(&self, field: &str) -> Strategy<'_> {
+        self.strategy_of(field)
+    }
+
+    fn inside(self, field: &str, _: &T) -> Self {
+        self.below(field)
+    }
+}
+
+fn strategy(kind: &str, parent: &str, field: &str) -> Strategy<'static> {
     let in_container = matches!(parent, "containers" | "initContainers" | "ephemeralContainers");
     match (parent, field) {
         ("metadata", "finalizers") | ("spec", "podCIDRs") => Strategy::Set,

@@ -1,14 +1,31 @@
 //! The syntax of names, label keys and label values, and patterns that match names.
 
+use deployer_core::yaml;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fields::Text;
+/// A string. A whole number or a boolean counts as its spelling, but not a fraction: `1.10` may have been `1.1`.
+#[derive(Deserialize, Serialize)]
+#[serde(try_from = "Value")]
+pub struct Text(pub String);
+
+impl TryFrom<Value> for Text {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(text) => Ok(Self(text)),
+            Value::Number(number) if number.is_f64() => Err("expected a string; put the number in quotes".to_owned()),
+            Value::Bool(_) | Value::Number(_) => Ok(Self(value.to_string())),
+            other => Err(format!("expected a string, found {}", yaml::describe(&other))),
+        }
+    }
+}
 
 /// The key of a label or annotation.
 #[derive(Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(try_from = "String")]
-pub(super) struct Key(pub String);
+pub struct Key(pub String);
 
 impl TryFrom<String> for Key {
     type Error = String;
@@ -27,7 +44,7 @@ impl TryFrom<String> for Key {
 
 #[derive(Deserialize, Serialize)]
 #[serde(try_from = "Value")]
-pub(super) struct LabelValue(pub String);
+pub struct LabelValue(pub String);
 
 impl TryFrom<Value> for LabelValue {
     type Error = String;
@@ -44,7 +61,7 @@ impl TryFrom<Value> for LabelValue {
 /// The name of an object.
 #[derive(Deserialize, Serialize)]
 #[serde(try_from = "String")]
-pub(super) struct Name(pub String);
+pub struct Name(pub String);
 
 impl TryFrom<String> for Name {
     type Error = String;
@@ -67,19 +84,19 @@ fn is_domain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(|part| is_joined(part, is_lower_alphanumeric, "-"))
 }
 
-pub(super) fn is_lower_alphanumeric(character: char) -> bool {
+pub fn is_lower_alphanumeric(character: char) -> bool {
     character.is_ascii_lowercase() || character.is_ascii_digit()
 }
 
 /// Whether `text` is made of letters, with `separators` only inside.
-pub(super) fn is_joined(text: &str, is_letter: fn(char) -> bool, separators: &str) -> bool {
+pub fn is_joined(text: &str, is_letter: fn(char) -> bool, separators: &str) -> bool {
     text.starts_with(is_letter)
         && text.ends_with(is_letter)
         && text.chars().all(|c| is_letter(c) || separators.contains(c))
 }
 
 /// Whether `text` fits `pattern`, in which `*` stands for any run of characters.
-pub(super) fn matches(pattern: &str, text: &str) -> bool {
+pub fn matches(pattern: &str, text: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inner = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));

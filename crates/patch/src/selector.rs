@@ -8,7 +8,7 @@ use super::names::{Key, LabelValue};
 /// Written as for `kubectl -l`, as a map of labels, or with `matchLabels` and `matchExpressions`.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
-pub(super) struct Selector(Vec<Requirement>);
+pub struct Selector(Vec<Requirement>);
 
 struct Requirement {
     key: String,
