@@ -33,5 +33,5 @@ fn the_first_compressed_format_is_read() {
     let space = Space::new();
     space.apply(std::fs::read_to_string(repo("testdata/formats/stack-status-1+gzip.yaml")).unwrap());
     assert_eq!((states(&status(&space)), &status(&space)["environment"]), ("web:succeeded".into(), &json!("prod")));
-    space.deployer("stack history platform").ok().prints("succeeded");
+    space.deployer("stack history platform -n").arg(space.namespace()).ok().prints("succeeded");
 }
