@@ -38,6 +38,9 @@ pub struct EnsureArgs {
     /// Refuse a bundle with any other digest
     #[arg(long, value_name = "sha256:HEX")]
     bundle_digest: Option<String>,
+    /// Refuse a bundle that cosign has not signed with this public key
+    #[arg(long, value_name = "FILE")]
+    verify_key: Option<PathBuf>,
     /// Write the administrator's kubeconfig here, with mode 600
     #[arg(long, value_name = "FILE")]
     kubeconfig_out: Option<PathBuf>,
@@ -109,6 +112,7 @@ pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Re
     let stack = args.timeout.into_iter().fold(switch_on(args.vars.give_to(stack), &switches), Stack::timeout);
     let bundle =
         args.bundle_digest.iter().fold(bundle_location(&args.bundle, options, &progress), BundleLocation::digest);
+    let bundle = args.verify_key.iter().fold(bundle, BundleLocation::verify_key);
     let build = args.kubeconfig_out.iter().fold(ClusterBuild::new(stack, bundle), ClusterBuild::kubeconfig_out);
     let outcome = until_signal(switch_on(build, &[(args.prune_hosts, ClusterBuild::prune_hosts)]).ensure()).await;
     progress.finish();

@@ -18,6 +18,9 @@ pub struct VarArgs {
     /// Give a variable another value, read as the type of its default (repeatable)
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Variables")]
     vars: Vec<(String, String)>,
+    /// Take a variable from the environment, and mask it in the output (repeatable)
+    #[arg(long = "var-env", value_name = "NAME=VARIABLE", value_parser = assignment, help_heading = "Variables")]
+    from_environment: Vec<(String, String)>,
     /// A YAML or JSON file of variables (repeatable; later files win, and --var over all)
     #[arg(long = "var-file", value_name = "FILE", help_heading = "Variables")]
     files: Vec<PathBuf>,
@@ -27,6 +30,7 @@ impl VarArgs {
     pub fn give_to(&self, stack: Stack) -> Stack {
         let stack = self.environment.iter().fold(stack, Stack::environment);
         let stack = self.files.iter().fold(stack, Stack::var_file);
+        let stack = self.from_environment.iter().fold(stack, |stack, (name, variable)| stack.var_env(name, variable));
         self.vars.iter().fold(stack, |stack, (name, text)| stack.var_text(name, text))
     }
 }
@@ -89,6 +93,9 @@ pub struct BundleArgs {
     /// Refuse a bundle with any other digest
     #[arg(long, value_name = "sha256:HEX", requires = "bundle", help_heading = "Bundle")]
     bundle_digest: Option<String>,
+    /// Refuse a bundle that cosign has not signed with this public key
+    #[arg(long, value_name = "FILE", requires = "bundle", help_heading = "Bundle")]
+    verify_key: Option<PathBuf>,
 }
 
 impl BundleArgs {
@@ -100,6 +107,7 @@ impl BundleArgs {
     pub async fn open(&self, options: FetchOptions, progress: &Progress) -> anyhow::Result<Option<Bundle>> {
         let Some(name) = &self.bundle else { return Ok(None) };
         let location = self.bundle_digest.iter().fold(bundle_location(name, options, progress), BundleLocation::digest);
+        let location = self.verify_key.iter().fold(location, BundleLocation::verify_key);
         Ok(Some(Bundle::open(location).await?))
     }
 }

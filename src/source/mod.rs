@@ -1,7 +1,8 @@
-//! Where a chart comes from.
+//! Where a chart or plain YAML comes from.
 
 mod dependencies;
 mod load;
+mod manifests;
 mod remote;
 mod signers;
 
@@ -16,6 +17,7 @@ use deployer_core::declare;
 use crate::chart::{Chart, SchemaFiles};
 use crate::error::Result;
 use crate::fetch::{Digest, FetchOptions, Wanted};
+pub(crate) use manifests::Manifests;
 use signers::{Signers, Trust};
 
 declare! {

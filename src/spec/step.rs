@@ -21,6 +21,8 @@ declare! {
             name: String,
             /// The variables, each with its default.
             vars: Option<Tree>,
+            /// The variables that are masked in all output, wherever their values come from.
+            secret_vars: Vec<Text>,
             /// The places that the stack is installed in, each with its own variables.
             #[schemars(with = "BTreeMap<String, Option<EnvironmentSpec>>")]
             environments: Option<Tree>,
@@ -104,6 +106,13 @@ declare! {
             sha256: Option<String>,
             /// A path to use the chart from if it is there, and else to download it to.
             save_to: Option<Text>,
+            /// Refuse a chart whose provenance file is missing, or is not signed by a key of the keyring. The default is
+            /// true if there is a keyring.
+            verify: Option<bool>,
+            /// A file of OpenPGP keys to verify the chart with. The default is ~/.gnupg/pubring.gpg.
+            keyring: Option<Text>,
+            /// A file with the public key that cosign must have signed the chart with.
+            verify_key: Option<Text>,
             /// Files of values; later ones win.
             values_files: Vec<Text>,
             /// Secrets and ConfigMaps in the step's namespace that hold values, over those of the files.

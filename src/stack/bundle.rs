@@ -18,7 +18,7 @@ use std::path::{Component as Part, Path};
 use std::sync::Arc;
 
 use super::file;
-use super::input::{BaseLocation, Input, Reference, join};
+use super::input::{BaseLocation, Input, Reference, Signatures, join};
 use super::loaded::LoadedStack;
 use super::{Stack, StepKind};
 use crate::bundle::{Bundle, BundleBuilder, BundledFile, NewFile, PushedImage};
@@ -30,10 +30,13 @@ use crate::fetch::{Digest, blocking};
 use crate::links::LinkBoundary;
 use crate::manifest;
 use crate::patch::ImageRef;
-use crate::source::ChartSource;
+use crate::sops;
+use crate::source::{ChartSource, Manifests};
 use crate::watchdog::PrivateFolder;
 
 const FORMAT: &str = "1";
+/// The same layout with encrypted files in it, which a reader of the first format would install as they are.
+const FORMAT_WITH_SOPS: &str = "2";
 const FORMAT_FILE: &str = "stack/format";
 const STACK_FILE: &str = "stack/stack.yaml";
 const MATCHES_FILE: &str = "stack/includes.json";
@@ -45,16 +48,22 @@ impl Stack {
     /// Starts a bundle of this stack's file, of all that its enabled steps name, and of their [images](Self::images).
     ///
     /// The environment and the variables choose what is packed. The environment's `varFiles` are packed as they are, and
-    /// no other variables.
+    /// no other variables. A file that SOPS has encrypted is packed as it is too, and needs no key here.
     pub async fn to_bundle(self) -> Result<BundleBuilder> {
         if self.steps.iter().any(|step| step.declaration().is_none()) || !self.patches.is_empty() {
             return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
         }
         let observer = self.observer.clone();
         let loaded = LoadedStack::of(self.before_variables_are_given(), &observer).await?;
-        let mut files =
-            vec![NewFile::from_bytes(FORMAT_FILE, FORMAT), NewFile::from_bytes(STACK_FILE, &*loaded.stack.bytes)];
         let sources = &loaded.stack.resolved()?.sources;
+        let has_encrypted = sources.files.values().chain(loaded.inputs.values()).any(|input| match input {
+            Input::File(bytes) => sops::is_encrypted(bytes),
+            Input::Manifests(manifests) => manifests.stored.is_some(),
+            _ => false,
+        });
+        let format = if has_encrypted { FORMAT_WITH_SOPS } else { FORMAT };
+        let mut files =
+            vec![NewFile::from_bytes(FORMAT_FILE, format), NewFile::from_bytes(STACK_FILE, &*loaded.stack.bytes)];
         if !sources.matches.is_empty() {
             files.push(NewFile::from_bytes(MATCHES_FILE, serde_json::json!(sources.matches).to_string()));
         }
@@ -110,8 +119,14 @@ impl Stack {
                 Some(Input::Chart(ChartSource::from_bytes(files.remove(0).1).bundled_schemas(schemas)))
             }
             Reference::Manifests(_) => {
-                let bytes = files.remove(0).1;
-                Some(Input::Manifests(blocking(move || manifest::read(&bytes, &label)).await?))
+                files.sort();
+                let is_folder = files.len() > 1;
+                let named = |(name, bytes): (&str, Vec<u8>)| match name.split_once('-').filter(|_| is_folder) {
+                    Some((_place, name)) => (format!("{label}/{name}"), bytes),
+                    None => (label.clone(), bytes),
+                };
+                let (files, decryptor) = (files.into_iter().map(named).collect(), self.decryptor.clone());
+                Some(Input::Manifests(blocking(move || Manifests::read(files, &decryptor)).await?))
             }
         })
     }
@@ -177,6 +192,7 @@ impl LoadedStack {
 }
 
 fn folder_of(reference: &Reference) -> String {
+    let signatures;
     let (folder, parts) = match reference {
         Reference::File(name) => ("files", vec![Some(name)]),
         Reference::Manifests(name) => ("manifests", vec![Some(name)]),
@@ -184,6 +200,9 @@ fn folder_of(reference: &Reference) -> String {
         Reference::Chart(it) => {
             let mut parts = vec![Some(&it.chart), it.repo.as_ref(), it.version.as_ref(), it.sha256.as_ref()];
             parts.extend((!it.folder.is_empty()).then_some(Some(&it.folder)));
+            // A chart that was packed unchecked must not pass for one whose signature was checked.
+            signatures = serde_json::json!(it.signatures).to_string();
+            parts.extend((it.signatures != Signatures::default()).then_some(Some(&signatures)));
             ("charts", parts)
         }
     };
@@ -197,13 +216,16 @@ fn schema_folder_of(chart: &Reference) -> String {
 
 /// The files that hold `input`, named for those who inspect the bundle.
 async fn pack(reference: &Reference, input: Input, observer: &Observer) -> Result<Vec<NewFile>> {
-    let path = reference.name().split(['?', '#']).next().unwrap_or_default();
-    let name = path.rsplit(['/', '@']).find(|part| !part.trim_matches('.').is_empty()).unwrap_or("content");
-    let name = name.replace(|c: char| c == '\\' || c.is_control(), "_");
+    let name = base_name(reference.name());
     let mut schemas = SchemaFiles::new();
     let files = match input {
         Input::File(bytes) => vec![(name, bytes)],
-        Input::Manifests(objects) => vec![(name, manifest::to_yaml(&objects).into())],
+        Input::Manifests(Manifests { stored: Some(files), .. }) => {
+            let numbered =
+                |(place, (name, bytes)): (usize, (String, _))| (format!("{place:06}-{}", base_name(&name)), bytes);
+            files.into_iter().enumerate().map(numbered).collect()
+        }
+        Input::Manifests(Manifests { objects, .. }) => vec![(name, manifest::to_yaml(&objects).into())],
         Input::Component(component) => blocking(move || component.files().map(Vec::from_iter)).await?,
         Input::Chart(source) => {
             let chart = source.load(observer).await?;
@@ -217,6 +239,13 @@ async fn pack(reference: &Reference, input: Input, observer: &Observer) -> Resul
     let schemas =
         schemas.into_iter().map(|(name, text)| NewFile::from_bytes(schema_folder_of(reference) + &name, text));
     Ok(files.chain(schemas).collect())
+}
+
+/// The last part of a path or a URL, fit to be the name of a file.
+fn base_name(path: &str) -> String {
+    let path = path.split(['?', '#']).next().unwrap_or_default();
+    let name = path.rsplit(['/', '@']).find(|part| !part.trim_matches('.').is_empty()).unwrap_or("content");
+    name.replace(|c: char| c == '\\' || c.is_control(), "_")
 }
 
 /// `path` with no `.` in it, unless it leads out of the stack's folder.
@@ -277,8 +306,8 @@ fn files_in<'a>(bundle: &'a Bundle, folder: &str) -> Vec<(&'a str, &'a BundledFi
 
 async fn check_format(bundle: &Bundle) -> Result<()> {
     match bundle.read(FORMAT_FILE).await {
-        Ok(format) if format == FORMAT.as_bytes() => Ok(()),
-        Ok(_) => Err(Error::input(format!("the bundle's stack is in a later format than {FORMAT}"))
+        Ok(format) if format == FORMAT.as_bytes() || format == FORMAT_WITH_SOPS.as_bytes() => Ok(()),
+        Ok(_) => Err(Error::input(format!("the bundle's stack is in a later format than {FORMAT_WITH_SOPS}"))
             .with_hint("use a newer deployer")),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Err(Error::input(format!("the bundle `{}` holds no stack", bundle.contents().name())))

@@ -81,7 +81,7 @@ pub(super) struct StackRun {
     pub recorder: Recorder,
     pub observer: Observer,
     pub moves: Arc<Moves>,
-    /// Knows the outputs that are secret, and what expressions have computed from them.
+    /// Knows the secret inputs and outputs, and what expressions have computed from them.
     masker: Masker,
     assumptions: Assumptions,
     pace: Pace,
@@ -146,7 +146,7 @@ impl StackRun {
         let recorder = Recorder::for_ensure(lock.store(), stored, steps.collect(), stack.options.dry_run)
             .describing(stack.environment_name(), stack.options.atomic);
         loaded.selection.check_matched(&recorder.steps())?;
-        let (observer, masker, fields_only) = (cluster.observer().clone(), Masker::default(), Mutex::default());
+        let (observer, masker, fields_only) = (cluster.observer().clone(), stack.masker().fork(), Mutex::default());
         let moves = Moves::new(Lookahead::new(loaded.clone(), clusters.clone(), masker.clone()), recorder.steps());
         let run = Self {
             clusters,

@@ -32,7 +32,7 @@ pub(super) struct Scope {
     pub tolerates_unset: bool,
     /// Whether a preview has put a placeholder into `outputs`. Whatever is computed from that is as unknown.
     pub has_unknowns: bool,
-    /// Knows which outputs are secret, and learns what is computed from them.
+    /// Knows which variables and outputs are secret, and learns what is computed from them.
     pub masker: Masker,
 }
 
@@ -265,9 +265,13 @@ impl Scope {
         if let Ok(value) = &value
             // A result that is written in the expression was only chosen, as by `if`.
             && value.as_str().is_none_or(|text| !source.contains(text))
-            && expression.uses.iter().any(|used| self.is_secret(used))
         {
-            self.masker.add_strings("", value);
+            if expression.uses.iter().any(|used| self.is_secret_input(used)) {
+                self.masker.add_decrypted(value);
+            }
+            if expression.uses.iter().any(|used| self.is_secret(used)) {
+                self.masker.add_strings("", value);
+            }
         }
         value.map_err(|error| match self.absent_output(&expression) {
             Some(absent) if error.kind() == minijinja::ErrorKind::UndefinedError => absent,
@@ -276,6 +280,15 @@ impl Scope {
                 .naming(&["var", "var_file"]),
             _ => jinja::describe(&error),
         })
+    }
+
+    fn is_secret_input(&self, used: &Use) -> bool {
+        let value = match used {
+            Use::Var(name) => self.vars.get(name),
+            Use::Item => self.item.as_ref(),
+            Use::Output { .. } => None,
+        };
+        value.is_some_and(|value| self.masker.has_secret_input_among(value))
     }
 
     fn is_secret(&self, used: &Use) -> bool {

@@ -10,9 +10,9 @@ use crate::component::Component;
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, is_url, without_secrets};
-use crate::manifest::{self, Object};
-use crate::source::ChartSource;
+use crate::source::{ChartSource, Manifests};
 use crate::spec::{Context, PathOrMap, StepSpec, Text};
+use crate::yaml;
 
 /// Something that a stack file names, as it is written there once its variables are filled in.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,13 +34,23 @@ pub(super) struct ChartReference {
     pub save_to: Option<String>,
     /// The folder in which `chart` may be a path, as seen from the stack's file.
     pub folder: String,
+    pub signatures: Signatures,
+}
+
+/// Who must have signed a chart.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub(super) struct Signatures {
+    verify: bool,
+    keyring: Option<String>,
+    verify_key: Option<String>,
 }
 
 /// What the [`Reference`] of the same position stands for.
 #[derive(Clone)]
 pub(super) enum Input {
+    /// As it is stored, and so perhaps encrypted.
     File(Vec<u8>),
-    Manifests(Vec<Object>),
+    Manifests(Manifests),
     Chart(ChartSource),
     Component(Component),
 }
@@ -74,7 +84,11 @@ impl Reference {
 impl BaseLocation {
     /// The person who runs a stack from elsewhere may not have read it.
     pub fn default_context(&self) -> Context {
-        if matches!(self, Self::Folder(_)) { Context::all() } else { Context::new().allow_stored_credentials() }
+        if matches!(self, Self::Folder(_)) {
+            Context::all()
+        } else {
+            Context::new().allow_stored_credentials().allow_decryption_keys()
+        }
     }
 
     /// Where its commands run.
@@ -142,7 +156,10 @@ impl StepSpec {
         let [repo, version, sha256] = [&self.repo, &self.version, &self.sha256].map(Clone::clone);
         let (save_to, folder) = (self.save_to.as_ref().map(|path| path.value.clone()), self.folder.clone());
         let chart = self.chart.as_ref()?.value.clone();
-        Some(Reference::Chart(ChartReference { chart, repo, version, sha256, save_to, folder }))
+        let [keyring, verify_key] = [&self.keyring, &self.verify_key].map(|path| Some(path.as_ref()?.value.clone()));
+        let verify = self.verify.unwrap_or(keyring.is_some());
+        let signatures = Signatures { verify, keyring: keyring.filter(|_| verify), verify_key };
+        Some(Reference::Chart(ChartReference { chart, repo, version, sha256, save_to, folder, signatures }))
     }
 
     /// All that the step names outside the stack's file.
@@ -181,6 +198,23 @@ impl Stack {
         options: FetchOptions,
         observer: &Observer,
     ) -> Result<Input> {
+        match (reference, Box::pin(self.fetch_stored(reference, options, observer)).await?) {
+            (Reference::File(name), Input::File(bytes)) => {
+                // Decrypting may take a program and a key service, so it happens here. The decryptor keeps the result.
+                let (decryptor, label) = (self.decryptor.clone(), self.base.label(name));
+                blocking(move || {
+                    if yaml::decode(&bytes, &label).is_ok() {
+                        decryptor.file_text(&bytes, &label)?;
+                    }
+                    Ok(Input::File(bytes))
+                })
+                .await
+            }
+            (_, input) => Ok(input),
+        }
+    }
+
+    async fn fetch_stored(&self, reference: &Reference, options: FetchOptions, observer: &Observer) -> Result<Input> {
         #[cfg(feature = "bundle")]
         match (self.unpack(reference).await?, &self.base) {
             (Some(input), _) => return Ok(input),
@@ -192,6 +226,7 @@ impl Stack {
             }
             (None, _) => {}
         }
+        let decryptor = self.decryptor.clone();
         Ok(match reference {
             Reference::File(name) => Input::File(match self.locate(name)? {
                 Place::Url(url) => self.download(name, &url, &options, observer).await?,
@@ -200,10 +235,10 @@ impl Stack {
                 }
             }),
             Reference::Manifests(name) => Input::Manifests(match self.locate(name)? {
-                Place::Path(path) => blocking(move || manifest::load(&path)).await?,
+                Place::Path(path) => blocking(move || Manifests::load(&path, &decryptor)).await?,
                 Place::Url(url) => {
                     let bytes = self.download(name, &url, &options, observer).await?;
-                    blocking(move || manifest::read(&bytes, &without_secrets(&url))).await?
+                    blocking(move || Manifests::read(vec![(without_secrets(&url), bytes)], &decryptor)).await?
                 }
             }),
             Reference::Component(name) if Component::is_built_in_name(name) => {
@@ -215,13 +250,38 @@ impl Stack {
             }),
             Reference::Chart(chart) => {
                 let source = self.pinned_chart(self.chart_source(chart)?, chart, &options).await?;
-                Input::Chart(source.options(options))
+                Input::Chart(self.verifying(source, &chart.signatures, &options, observer).await?.options(options))
             }
         })
     }
 
+    /// `source`, held to the signatures that its step asks for.
+    pub(super) async fn verifying(
+        &self,
+        mut source: ChartSource,
+        signatures: &Signatures,
+        options: &FetchOptions,
+        observer: &Observer,
+    ) -> Result<ChartSource> {
+        source = match signatures.keyring.as_deref().map(|name| self.locate(name)).transpose()? {
+            Some(Place::Path(path)) => source.keyring(path),
+            Some(Place::Url(url)) => source.keyring_bytes(options.download(&url, observer).await?),
+            None if signatures.verify && !self.context.files => {
+                let error = Error::input("a stack that may not use local files has no default keyring");
+                return Err(error.with_hint("name one with `keyring`").naming(&["keyring"]));
+            }
+            None if signatures.verify => source.verify(),
+            None => source,
+        };
+        Ok(match signatures.verify_key.as_deref().map(|name| self.locate(name)).transpose()? {
+            Some(Place::Path(path)) => source.verify_key(path),
+            Some(Place::Url(url)) => source.verify_key_bytes(options.download(&url, observer).await?),
+            None => source,
+        })
+    }
+
     fn chart_source(&self, reference: &ChartReference) -> Result<ChartSource> {
-        let ChartReference { chart, repo, version, sha256, save_to, folder } = reference;
+        let ChartReference { chart, repo, version, sha256, save_to, folder, .. } = reference;
         let mut source = match repo {
             Some(repo) => ChartSource::from(chart).repo(repo),
             None if chart.starts_with("oci://") => chart.into(),

@@ -53,7 +53,12 @@ pub(super) struct LoadedStack {
 
 impl LoadedStack {
     pub async fn of(stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
-        let mut stack = stack.resolve().boxed().await?;
+        let stack = stack.resolve().boxed().await?;
+        let (observer, masker) = (stack.masking(observer), stack.masker().clone());
+        Self::of_resolved(stack, &observer).boxed().await.map_err(|error| masker.mask_error(error))
+    }
+
+    async fn of_resolved(mut stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
         let graph = stack.check_structure()?;
         let scope = stack.scope()?;
         let namespace = stack.own_namespace(&scope)?;
@@ -83,7 +88,17 @@ impl LoadedStack {
                 install.load(observer).await.map_err(|error| step.blame(error))?;
             }
         }
-        let shared_patches = Builder { spec: &shared, inputs: &inputs, base: &stack.base }.patches()?;
+        let locked_files = stack.decryptor.locked_files();
+        for file in &locked_files {
+            observer.warn(format!(
+                "there is no key for {file}, so placeholders stand in for its values; \
+                 if those choose steps, charts or images, some may be missed"
+            ));
+        }
+        let shared_patches = match (Builder { spec: &shared, inputs: &inputs, stack: &stack }).patches() {
+            Err(_) if stack.names_locked_file(&shared) => Vec::new(),
+            layers => layers?,
+        };
         let listed_images = images.iter().map(|it| it.parse_with(ImageRef::parse)).collect::<Result<_>>()?;
         let (shared_files, image_tally) = (stack.patch_files_of_several_steps(), ImageTally::default());
         let mut loaded = Self {
@@ -100,12 +115,14 @@ impl LoadedStack {
             image_tally,
         };
         for (step, role) in loaded.stack.steps.iter().zip(&loaded.roles) {
-            if *role != Role::Untouched {
+            if *role != Role::Untouched && !loaded.lacks_key_for(step) {
                 loaded.check(step, observer).await.map_err(|error| step.blame(error))?;
             }
         }
-        loaded.check_image_rules().await?;
-        loaded.warn_of_idle_layers(observer).await;
+        if locked_files.is_empty() {
+            loaded.check_image_rules().await?;
+            loaded.warn_of_idle_layers(observer).await;
+        }
         Ok(Arc::new(loaded))
     }
 
@@ -141,7 +158,7 @@ impl LoadedStack {
             Body::FromOutputs(make) => (make(&Outputs(scope.outputs.clone())).map_err(from_closure)?.into(), true),
             Body::Declared(node) => {
                 let spec = StepSpec { cluster_values, ..file::step_spec(node, scope)? };
-                let builder = Builder { spec: &spec, inputs: &self.inputs, base: &self.stack.base };
+                let builder = Builder { spec: &spec, inputs: &self.inputs, stack: &self.stack };
                 (builder.work(step)?, !spec.is_partial)
             }
         };

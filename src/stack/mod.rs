@@ -46,6 +46,7 @@ mod report;
 mod resolve;
 mod review;
 mod rollback;
+mod secrets;
 mod select;
 mod show;
 mod status;
@@ -79,6 +80,7 @@ use crate::event::{Event, Observer};
 use crate::fetch::{FetchOptions, without_secrets};
 use crate::patch::Patch;
 use crate::saved_plan::SavedPlan;
+use crate::sops::{Decryptor, Keys};
 use crate::spec::{self, Context, declare};
 use crate::yaml::node::Node;
 use graph::Graph;
@@ -94,7 +96,6 @@ pub struct Stack {
     steps: Vec<Step>,
     /// The root of its file, and that file as it was read.
     file: Option<Node>,
-    #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
     bytes: Arc<[u8]>,
     #[cfg(feature = "bundle")]
     bundle: Option<crate::bundle::Bundle>,
@@ -105,6 +106,10 @@ pub struct Stack {
     /// Absent for a stack that no lock file can lie beside.
     lock: Option<lockfile::Lock>,
     context: Context,
+    /// The age keys that the program has given.
+    given_keys: Keys,
+    /// Every file that the stack names is read through it. [`Stack::resolve`] sets it up.
+    decryptor: Decryptor,
     patches: Vec<Patch>,
     fetch_options: FetchOptions,
     options: StackOptions,
@@ -182,6 +187,8 @@ impl Stack {
             resolved: None,
             lock: None,
             context: Context::all(),
+            given_keys: Keys::default(),
+            decryptor: Decryptor::default(),
             patches: Vec::new(),
             fetch_options: FetchOptions::new(),
             options: StackOptions::default(),
@@ -224,6 +231,7 @@ impl Stack {
 
     fn before_variables_are_given(mut self) -> Self {
         self.options.tolerates_unset = true;
+        self.decryptor = self.decryptor.tolerating_missing_keys();
         self.dry_run()
     }
 
@@ -275,7 +283,7 @@ impl Stack {
         self.give(Given::Text(name.into(), text.into()))
     }
 
-    /// Takes values for variables from a YAML or JSON file.
+    /// Takes values for variables from a YAML or JSON file, which SOPS may have encrypted.
     pub fn var_file(self, path: impl Into<PathBuf>) -> Self {
         self.give(Given::File(path.into()))
     }
@@ -301,7 +309,7 @@ impl Stack {
     /// Lets a stack from a URL or a bundle run commands on this machine.
     pub fn allow_run(mut self) -> Self {
         self.context.commands = true;
-        self
+        Self { resolved: None, ..self }
     }
 
     /// Says what the stack's file may use of this machine, in place of the default for where it came from.

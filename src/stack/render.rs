@@ -15,6 +15,7 @@ use crate::saved_plan::UNKNOWN;
 pub(super) const DISABLED: &str = "its `when` is false";
 pub(super) const NOT_RUN: &str = "a preview runs no commands";
 const NEEDS_CLUSTER: &str = "it does not render without the values of its `valuesFrom`";
+const LACKS_KEY: &str = "there is no key for a file that it reads";
 
 /// What a step comes to before anything has run.
 enum Rendering {
@@ -26,6 +27,8 @@ enum Rendering {
     Deferred(Vec<String>),
     /// It does not render without the values that the cluster holds.
     NeedsCluster,
+    /// Its objects with placeholders for what is encrypted, if it renders with those.
+    LacksKey(Option<Vec<Object>>),
     Command,
 }
 
@@ -35,7 +38,7 @@ impl Stack {
     pub async fn render(self) -> Result<Vec<RenderedStep>> {
         let observer = self.observer.clone();
         let loaded = LoadedStack::of(self.dry_run(), &observer).await?;
-        let mut rendered = Vec::new();
+        let (observer, mut rendered) = (loaded.stack.masking(&observer), Vec::new());
         for step in loaded.selected() {
             let (state, message, yaml) = match loaded.render(step, &observer).await? {
                 Rendering::Objects(objects) => (StepState::Succeeded, String::new(), manifest::to_yaml(&objects)),
@@ -45,6 +48,7 @@ impl Stack {
                 Rendering::Disabled => (StepState::Disabled, DISABLED.into(), String::new()),
                 Rendering::Deferred(steps) => (StepState::Deferred, awaiting_outputs(&steps), String::new()),
                 Rendering::NeedsCluster => (StepState::Deferred, NEEDS_CLUSTER.into(), String::new()),
+                Rendering::LacksKey(_) => (StepState::Deferred, LACKS_KEY.into(), String::new()),
                 Rendering::Command => (StepState::Deferred, NOT_RUN.into(), String::new()),
             };
             rendered.push(RenderedStep { name: step.name.clone(), state, message, yaml });
@@ -84,17 +88,20 @@ impl LoadedStack {
     pub(super) async fn images(&self, observer: &Observer) -> Result<Vec<String>> {
         let lists_images = |step: &Step| step.declaration().is_some_and(|node| node.get("images").is_some());
         let mut images: BTreeSet<_> = self.listed_images.iter().map(ToString::to_string).collect();
+        let observer = &self.stack.masking(observer);
         for step in self.selected() {
             let awaited = match self.render(step, observer).await? {
                 Rendering::Objects(objects) => {
-                    images.extend(images_in(&objects).map_err(|error| step.blame(error))?);
+                    let blame = |error| self.stack.masker().mask_error(step.blame(error));
+                    images.extend(images_in(&objects).map_err(blame)?);
                     None
                 }
                 Rendering::Provisional(objects, steps) => {
-                    let found = images_in(&objects).ok();
-                    let is_whole = found.as_ref().is_some_and(|all| all.iter().all(|image| !image.contains(UNKNOWN)));
-                    images.extend(found.into_iter().flatten().filter(|image| !image.contains(UNKNOWN)));
-                    (!is_whole).then(|| awaiting_outputs(&steps))
+                    (!add_known_images(&objects, &mut images)).then(|| awaiting_outputs(&steps))
+                }
+                Rendering::LacksKey(objects) => {
+                    let is_whole = objects.is_some_and(|objects| add_known_images(&objects, &mut images));
+                    (!is_whole).then(|| LACKS_KEY.to_owned())
                 }
                 Rendering::Deferred(steps) => Some(awaiting_outputs(&steps)),
                 Rendering::NeedsCluster => Some(NEEDS_CLUSTER.to_owned()),
@@ -124,6 +131,9 @@ impl LoadedStack {
             if self.is_enabled(step, &self.scope)? == Some(false) {
                 return Ok(Rendering::Disabled);
             }
+            if self.lacks_key_for(step) {
+                return Ok(Rendering::LacksKey(Box::pin(self.render_without_outputs(step, observer)).await));
+            }
             let unknown = step.unknown_inputs(&self.scope);
             if !unknown.is_empty() {
                 return Ok(match Box::pin(self.render_without_outputs(step, observer)).await {
@@ -141,8 +151,16 @@ impl LoadedStack {
                 objects => objects.map(Rendering::Objects),
             }
         };
-        rendering.await.map_err(|error| step.blame(error))
+        rendering.await.map_err(|error| self.stack.masker().mask_error(step.blame(error)))
     }
+}
+
+/// Adds the images that hold no placeholder, and returns whether those are all.
+fn add_known_images(objects: &[Object], images: &mut BTreeSet<String>) -> bool {
+    let Ok(found) = images_in(objects) else { return false };
+    let (unknown, known): (Vec<_>, Vec<_>) = found.into_iter().partition(|image| image.contains(UNKNOWN));
+    images.extend(known);
+    unknown.is_empty()
 }
 
 pub(super) fn awaiting_outputs(steps: &[String]) -> String {

@@ -13,6 +13,7 @@ use super::load::named_at;
 use super::vars::{Given, Vars};
 use super::{Stack, Step};
 use crate::error::{Error, Result};
+use crate::fetch::blocking;
 use crate::spec::StepSpec;
 
 /// What a reader has found out about a stack, besides its steps.
@@ -24,6 +25,8 @@ pub(super) struct Resolved {
     /// With those that the included files declare, and with all that was given for them.
     pub vars: Vars,
     pub values: Variables,
+    /// Whether placeholders stand in for the variables of a file that there is no key for.
+    pub has_placeholders: bool,
     #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
     pub sources: Sources,
 }
@@ -37,13 +40,15 @@ pub(super) struct Sources {
 }
 
 impl Sources {
+    /// The text of the file `name`, decrypted if need be. What is kept for a bundle is the file as it is stored.
     pub async fn read(&mut self, stack: &Stack, name: &str) -> Result<Vec<u8>> {
         let (reference, options) = (Reference::File(name.to_owned()), stack.fetch_options_for(&StepSpec::default())?);
         let Input::File(bytes) = Box::pin(stack.fetch(&reference, options, &stack.observer)).await? else {
             return Err(Error::input("it is not a file"));
         };
-        self.files.insert(reference, Input::File(bytes.clone()));
-        Ok(bytes)
+        let text = stack.decryptor.file_text(&bytes, &stack.base.label(name))?.into_owned();
+        self.files.insert(reference, Input::File(bytes));
+        Ok(text.into())
     }
 }
 
@@ -56,6 +61,12 @@ impl Stack {
         if self.resolved.is_some() {
             return Ok(self);
         }
+        let stack = self.with_new_decryptor();
+        let masker = stack.masker().clone();
+        stack.read_sources().await.map_err(|error| masker.mask_error(error))
+    }
+
+    async fn read_sources(self) -> Result<Self> {
         let (environment, mut sources) = (self.choose_environment()?, Sources::default());
         let included = match &self.file {
             Some(root) => Included::by(&self, root, environment.name.as_deref(), &mut sources).await?,
@@ -67,8 +78,16 @@ impl Stack {
             given.push(Given::Content(self.base.label(&path.value), bytes));
         }
         given.extend(environment.spec.vars.iter().map(|vars| Given::Map(vars.node.clone())));
-        let vars = self.vars.extended(&included.vars, given)?;
-        self.assemble(Resolved { environment, vars, sources, ..Resolved::default() }, &included)
+        let mut vars = self.vars.extended(&included.vars, given)?;
+        included
+            .files
+            .iter()
+            .map(|(file, _)| file)
+            .chain(&self.file)
+            .try_for_each(|file| vars.add_secret_names(file))?;
+        let decryptor = self.decryptor.clone();
+        let (values, vars) = blocking(move || Ok((vars.resolve(&decryptor)?.into(), vars))).await?;
+        self.assemble(Resolved { environment, vars, values, sources, ..Resolved::default() }, &included)
     }
 
     /// As [`resolve`](Self::resolve), for a stack that needs no other file for that.
@@ -78,13 +97,14 @@ impl Stack {
         } else if self.file.iter().any(|root| root.field("include").or(root.field("environments")).is_some()) {
             return Err(Error::input("a stack with `include` or `environments` has to be resolved first"));
         }
-        let resolved =
-            Resolved { environment: self.choose_environment()?, vars: self.vars.clone(), ..Resolved::default() };
-        self.assemble(resolved, &Included::default())
+        let stack = self.with_new_decryptor();
+        let (environment, vars) = (stack.choose_environment()?, stack.vars.clone());
+        let values = vars.resolve(&stack.decryptor)?.into();
+        stack.assemble(Resolved { environment, vars, values, ..Resolved::default() }, &Included::default())
     }
 
     fn assemble(self, mut resolved: Resolved, included: &Included) -> Result<Self> {
-        resolved.values = resolved.vars.resolve()?.into();
+        resolved.has_placeholders = !self.decryptor.locked_files().is_empty();
         let Some(root) = &self.file else { return Ok(self.with_resolved(resolved, Vec::new())) };
         let scope = self.scope_with(&resolved);
         file::check_stack_expressions(root, &resolved.vars)?;
@@ -128,6 +148,7 @@ impl Stack {
             vars: resolved.values.clone(),
             environment: resolved.environment.name.clone(),
             tolerates_unset: self.options.tolerates_unset,
+            masker: self.masker().clone(),
             ..Scope::default()
         }
     }

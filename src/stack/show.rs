@@ -56,12 +56,16 @@ impl Stack {
     /// [see them](Self::show_secrets).
     pub async fn show(self) -> Result<Vec<ShownStep>> {
         let stack = self.resolve().boxed().await?;
-        let (graph, scope) = (stack.check_structure()?, stack.scope()?);
-        let namespace = stack.own_namespace(&scope)?.unwrap_or_else(|| "default".into());
-        let (_, roles) = Selection::of(&stack, &graph, &scope, Some(&namespace))?;
+        stack.shown_steps().await.map_err(|error| stack.masker().mask_error(error))
+    }
+
+    async fn shown_steps(&self) -> Result<Vec<ShownStep>> {
+        let (graph, scope) = (self.check_structure()?, self.scope()?);
+        let namespace = self.own_namespace(&scope)?.unwrap_or_else(|| "default".into());
+        let (_, roles) = Selection::of(self, &graph, &scope, Some(&namespace))?;
 
         let (mut selected, mut loads) = (Vec::new(), Loads::default());
-        for (place, step) in stack.steps.iter().enumerate().filter(|(place, _)| roles[*place] == Role::Selected) {
+        for (place, step) in self.steps.iter().enumerate().filter(|(place, _)| roles[*place] == Role::Selected) {
             let enabled = step.declaration().map_or(Ok(Some(step.is_enabled)), |it| file::is_enabled(it, &scope))?;
             let spec = match spec_of(step, &scope) {
                 // A step that is switched off may do without its variables and files.
@@ -69,28 +73,28 @@ impl Stack {
                 spec => spec.map_err(|error| step.blame(error))?,
             };
             if enabled != Some(false) {
-                loads.add(&spec, &stack)?;
+                loads.add(&spec, self)?;
             }
             selected.push((place, step, enabled, spec));
         }
-        let inputs = stack.load_files(loads).await?;
+        let inputs = self.load_files(loads).await?;
 
         let mut shown = Vec::new();
         for (place, step, enabled, spec) in selected {
             let mut values = match enabled {
-                Some(false) => stack.values_alone(step, &spec).await.unwrap_or_else(|_| json!({})),
-                _ => stack.values(step, &spec, &inputs).map_err(|error| scope.masker.mask_error(step.blame(error)))?,
+                Some(false) => self.values_alone(step, &spec).await.unwrap_or_else(|_| json!({})),
+                _ => self.values(step, &spec, &inputs).map_err(|error| step.blame(error))?,
             };
             if enabled != Some(false) && !spec.values_from.is_empty() {
-                stack.observer.warn(format!("the values of `{}` lack those of its `valuesFrom`", step.name));
+                self.observer.warn(format!("the values of `{}` lack those of its `valuesFrom`", step.name));
             }
-            if !stack.options.show_secrets {
+            if !self.options.show_secrets {
                 let masker = scope.masker.fork();
                 masker.add_credentials_in(&values);
                 masker.mask_value(&mut values);
             }
             let locked = match spec.chart_reference() {
-                Some(Reference::Chart(chart)) => match stack.locked_version(&chart, &spec).boxed().await {
+                Some(Reference::Chart(chart)) => match self.locked_version(&chart, &spec).boxed().await {
                     Err(_) if enabled == Some(false) => None,
                     version => version.map_err(|error| step.blame(error))?,
                 },
@@ -103,7 +107,7 @@ impl Stack {
                 release: (step.kind != StepKind::Run && !spec.options.fields_only).then_some(release),
                 namespace: own_namespace.or_else(|| namespace_of(step, &scope)).unwrap_or_else(|| namespace.clone()),
                 enabled,
-                needs: graph.0[place].iter().map(|&need| stack.steps[need].name.clone()).collect(),
+                needs: graph.0[place].iter().map(|&need| self.steps[need].name.clone()).collect(),
                 chart: spec.chart.map(|chart| without_secrets(&chart.value)),
                 version: locked.or(spec.version),
                 values,
@@ -125,7 +129,7 @@ impl Stack {
     }
 
     fn values(&self, step: &Step, spec: &StepSpec, inputs: &Inputs) -> Result<Value> {
-        let builder = Builder { spec, inputs, base: &self.base };
+        let builder = Builder { spec, inputs, stack: self };
         Ok(match (&step.body, step.kind) {
             (Body::Given(Work::Install(install)), _) => match &install.source {
                 Source::Chart(source) => source.values.resolve(None)?.to_json(),

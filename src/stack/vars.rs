@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use super::expression::has_expression;
 use crate::error::{Error, Location, Result};
+use crate::mask::Masker;
+use crate::sops::Decryptor;
+use crate::spec::{self, Text};
 use crate::yaml::node::{Content, Node, suggest};
 use crate::yaml::{self, describe};
 
@@ -14,6 +17,8 @@ use crate::yaml::{self, describe};
 pub(super) struct Vars {
     defaults: BTreeMap<String, Value>,
     pub given: Vec<Given>,
+    /// The names of the secret variables, each with the place that says so.
+    pub secret: Vec<(String, Option<Location>)>,
 }
 
 #[derive(Clone)]
@@ -21,6 +26,8 @@ pub(super) enum Given {
     Value(String, Result<Value>),
     /// To be read as the type of the default.
     Text(String, String),
+    /// The same, from a place where secrets are kept.
+    SecretText(String, String),
     File(PathBuf),
     /// A file that has been read, with what messages call it.
     Content(String, Vec<u8>),
@@ -60,25 +67,45 @@ impl Vars {
         })
     }
 
-    pub fn resolve(&self) -> Result<BTreeMap<String, Value>> {
+    /// Notes the `secretVars` of a stack's file, or of a file that it includes.
+    pub fn add_secret_names(&mut self, file: &Node) -> Result<()> {
+        let names = file.field("secretVars").map(|names| spec::read::<Vec<Text>>(names, "`secretVars`")).transpose()?;
+        self.secret.extend(names.into_iter().flatten().map(|name| (name.value, Some(name.node.at))));
+        Ok(())
+    }
+
+    /// The values of the variables. It blocks, and the masker of `decryptor` learns the secret ones.
+    pub fn resolve(&self, decryptor: &Decryptor) -> Result<BTreeMap<String, Value>> {
         let mut values = self.defaults.clone();
         for given in &self.given {
-            for (name, node) in self.assignments(given)? {
+            for (name, node) in self.assignments(given, decryptor)? {
                 let default = self.default_of(&name).map_err(|error| error.at(node.at.clone()))?;
                 let value = read(&node, default, &name)?;
+                if matches!(given, Given::SecretText(..)) {
+                    decryptor.masker().add_decrypted(&value);
+                }
                 json_patch::merge(values.entry(name).or_default(), &value);
             }
         }
-        Ok(values)
+        self.tell_secrets(&values, decryptor.masker()).map(|()| values)
     }
 
-    fn assignments(&self, given: &Given) -> Result<Vec<(String, Node)>> {
+    fn tell_secrets(&self, values: &BTreeMap<String, Value>, masker: &Masker) -> Result<()> {
+        for (name, at) in &self.secret {
+            // A misspelt name would leave the variable that was meant in the open.
+            self.default_of(name).map_err(|error| at.iter().cloned().fold(error, Error::at))?;
+            values.get(name).into_iter().for_each(|value| masker.add_secret_variable(value));
+        }
+        Ok(())
+    }
+
+    fn assignments(&self, given: &Given, decryptor: &Decryptor) -> Result<Vec<(String, Node)>> {
         let flag = Location::new("--var");
         match given {
             Given::Value(name, value) => {
                 Ok(vec![(name.clone(), Node::from_json(value.clone()?, &Location::new("vars")))])
             }
-            Given::Text(name, text) => {
+            Given::Text(name, text) | Given::SecretText(name, text) => {
                 let parsed = match self.defaults.get(name) {
                     None | Some(Value::Null | Value::String(_)) => None,
                     Some(_) => Node::parse(text, flag.file()).ok().and_then(|mut documents| documents.pop()),
@@ -87,8 +114,7 @@ impl Vars {
                 Ok(vec![(name.clone(), Node { at: flag, ..node })])
             }
             Given::File(path) => {
-                let bytes = std::fs::read(path).map_err(|error| Error::io("read the variables", path, &error))?;
-                assignments_in(&bytes, &path.display().to_string())
+                assignments_in(decryptor.read(path, "read the variables")?.as_bytes(), &path.display().to_string())
             }
             Given::Content(file, bytes) => assignments_in(bytes, file),
             Given::Map(map) => Ok(map.expect_map("`vars`")?.to_vec()),

@@ -15,6 +15,7 @@ mod readiness;
 mod releases;
 mod sandbox;
 mod saved_plans;
+mod secrets;
 mod slips;
 mod sources;
 mod stacks;

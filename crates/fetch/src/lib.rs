@@ -26,6 +26,7 @@ use tokio::time::Instant;
 
 pub use address::{is_url, url_escape, without_secrets};
 pub use cache::{Cache, Extent};
+pub use deployer_sops as sops;
 pub use digest::{Digest, Hasher};
 pub use download::Progress;
 pub use helm_config::KnownRepositories;

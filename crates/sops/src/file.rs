@@ -118,7 +118,8 @@ impl<'a> EncryptedFile<'a> {
             Ok(match ciphertext_of(leaf).map(|ciphertext| ciphertext.kind) {
                 None => unencrypted(leaf),
                 Some("int" | "float") => 1.into(),
-                Some("bool") => false.into(),
+                // A switch that is on tends to bring in more, and a bundle should rather hold too much.
+                Some("bool") => true.into(),
                 Some(_) => UNKNOWN.into(),
             })
         });

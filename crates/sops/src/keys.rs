@@ -49,9 +49,13 @@ impl Keys {
         Self { skips_machine: !machine, skips_sops: !programs, ..self }
     }
 
+    pub(crate) fn may_use_machine(&self) -> bool {
+        !self.skips_machine
+    }
+
     /// `sops` finds the keys of this machine by itself, so it needs both permissions.
     pub(crate) fn may_run_sops(&self) -> bool {
-        !self.skips_machine && !self.skips_sops
+        self.may_use_machine() && !self.skips_sops
     }
 
     pub(crate) fn identities(&self) -> Result<Identities> {
@@ -61,7 +65,7 @@ impl Keys {
             let error = Error::input("an age key that was given is not valid");
             return Err(error.with_hint("give what `age-keygen` prints; the key starts with AGE-SECRET-KEY-"));
         }
-        if !self.skips_machine {
+        if self.may_use_machine() {
             found.search_machine();
         }
         Ok(found)

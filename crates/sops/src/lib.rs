@@ -101,8 +101,8 @@ impl Decryptor {
         Ok(content.into_bytes().into())
     }
 
-    /// `None` if `stored` is not encrypted.
-    fn decrypt(&self, stored: &str, name: &str) -> Result<Option<String>> {
+    /// The text for a YAML parser, or `None` if `stored` is not encrypted.
+    pub fn decrypt(&self, stored: &str, name: &str) -> Result<Option<String>> {
         EncryptedFile::parse(stored, name)?.map(|file| self.open(&file)).transpose()
     }
 
@@ -138,12 +138,14 @@ impl Decryptor {
         if sops_may_help && self.keys.may_run_sops() {
             return program::decrypt(file);
         }
-        let hint = match sops_may_help {
-            true => "only the `sops` program can use its other keys, and this stack may not run programs".to_owned(),
-            false => identities.hint(),
-        };
         let error = Error::input("the file is encrypted with SOPS, and there is no key for it");
-        Ok(Err(error.with_detail(file.metadata.describe_keys()).with_hint(hint)))
+        let error = error.with_detail(file.metadata.describe_keys());
+        if sops_may_help && self.keys.may_use_machine() {
+            let hint =
+                "its key takes the program sops, and this stack may not run programs; if you trust it, use `allow_run`";
+            return Ok(Err(error.with_hint(hint).naming(&["allow_run"])));
+        }
+        Ok(Err(error.with_hint(identities.hint())))
     }
 
     fn tell_masker(&self, documents: &[yaml::Document]) {

@@ -207,13 +207,13 @@ fn what_is_not_meant_for_us_passes_untouched() {
 #[test]
 fn values_stay_on_their_lines_and_placeholders_keep_their_types() {
     let key = Key::new(&[]);
-    let stored = key.encrypt("yaml", &[], "a: [1]\n---\n# Why.\nb: {c: true, d: text, e_unencrypted: open}\n");
+    let stored = key.encrypt("yaml", &[], "a: [1]\n---\n# Why.\nb: {c: false, d: text, e_unencrypted: open}\n");
     let text = decryptor(&[&key]).file_text(stored.as_bytes(), "file").unwrap();
     let line_of = |text: &str, key| text.lines().position(|line| line.contains(key));
     assert_eq!(line_of(&text, "e_unencrypted"), line_of(&stored, "e_unencrypted"));
 
     let keyless = decryptor(&[]).tolerating_missing_keys();
-    let expected = json!({"b": {"c": false, "d": "known-after-apply", "e_unencrypted": "open"}});
+    let expected = json!({"b": {"c": true, "d": "known-after-apply", "e_unencrypted": "open"}});
     assert_eq!(parse(&keyless.file_text(stored.as_bytes(), "file").unwrap())[1], expected);
     assert_eq!(Vec::from_iter(keyless.locked_files()), ["file"]);
 }

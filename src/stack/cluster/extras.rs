@@ -82,7 +82,8 @@ impl Section<'_> {
                 let path = self.path(value)?;
                 let unreadable =
                     |why| Error::io("read the file", &path, &why).with_detail(format!("named at {}", node.at));
-                Ok((std::fs::read(&path).map_err(unreadable)?, Location::of_path(&path)))
+                let (stored, origin) = (std::fs::read(&path).map_err(unreadable)?, Location::of_path(&path));
+                Ok((self.stack.decryptor.file_content(&stored, origin.file())?.into_owned(), origin))
             }
             _ => Err(invalid(entry, format!("give either `{key}` or `source`"))),
         }

@@ -87,11 +87,13 @@ impl ClusterBuild {
     /// Does whatever the hosts turn out to lack. After a failure, the same call goes on from there.
     pub async fn ensure(mut self) -> Result<ClusterReport> {
         self.stack = Box::pin(self.stack.resolve()).await?;
-        let spec = self.stack.cluster_spec().await?;
+        let masker = self.stack.masker().clone();
+        let spec = self.stack.cluster_spec().await.map_err(|error| masker.mask_error(error))?;
         self.kubeconfig_out.iter().try_for_each(|path| kubeconfig::check(path, &spec.name))?;
         let mut tracker = Tracker::new(&self.stack);
         let span = info_span!("ensure_cluster", cluster = spec.name);
         let outcome = Box::pin(self.run(spec, &mut tracker)).instrument(span).await;
+        let outcome = outcome.map_err(|error| masker.mask_error(error));
         let recorded = tracker.finish(outcome.as_ref().err()).await;
         let report = outcome?;
         recorded.map(|()| ClusterReport { stages: tracker.stages().to_vec(), changes: tracker.changes, ..report })

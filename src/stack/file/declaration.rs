@@ -57,6 +57,8 @@ impl Declaration {
             .chain(&mut spec.settings_files)
             .chain(&mut spec.command_files)
             .chain(&mut spec.save_to)
+            .chain(&mut spec.keyring)
+            .chain(&mut spec.verify_key)
             .chain(&mut spec.ca_file)
             .chain(&mut spec.cert_file)
             .chain(&mut spec.key_file);

@@ -94,7 +94,7 @@ impl Reader<'_> {
             return Ok(());
         }
         let file = parse(&self.sources.read(self.stack, name).await?, &label)?;
-        file.expect_keys("an included file", &["steps", "vars", "include"])?;
+        file.expect_keys("an included file", &["steps", "vars", "secretVars", "include"])?;
         let folder = name.rfind('/').map_or("", |slash| &name[..slash.max(1)]);
         self.follow(&file, folder).await?;
         self.included.files.push((file, folder.to_owned()));

@@ -8,15 +8,15 @@ use crate::manifest;
 use crate::patch::Patch;
 use crate::spec::{CommandLine, PathOrMap, StepSpec, Text};
 use crate::stack::command::{Action, Command, Task};
-use crate::stack::input::{BaseLocation, Input, Inputs, Reference};
+use crate::stack::input::{Input, Inputs, Reference};
 use crate::stack::work::{Source, Work};
-use crate::stack::{Step, StepKind, values_from};
+use crate::stack::{Stack, Step, StepKind, values_from};
 use crate::yaml::{self, node::Node};
 
 pub(in crate::stack) struct Builder<'a> {
     pub spec: &'a StepSpec,
     pub inputs: &'a Inputs,
-    pub base: &'a BaseLocation,
+    pub stack: &'a Stack,
 }
 
 impl Builder<'_> {
@@ -50,7 +50,7 @@ impl Builder<'_> {
         for item in &self.spec.yaml {
             match item {
                 PathOrMap::Path(path) => match self.inputs.get(&Reference::Manifests(path.value.clone())) {
-                    Some(Input::Manifests(read)) => objects.extend_from_slice(read),
+                    Some(Input::Manifests(read)) => objects.extend_from_slice(&read.objects),
                     _ => return Err(not_loaded(path)),
                 },
                 PathOrMap::Map(object) => objects.extend(manifest::from_value(object.to_json(), &object.at)?),
@@ -72,7 +72,7 @@ impl Builder<'_> {
             // Read by Helm's rules, which are not those of our own files.
             for document in self.parse(path, yaml::documents)? {
                 let layer = Values::new().object(document.value);
-                let place = Location::new(self.base.label(&path.value)).with_line(document.line);
+                let place = Location::new(self.stack.base.label(&path.value)).with_line(document.line);
                 layer.resolve(None).map_err(|error| error.at(place))?;
                 values = values.extend(layer);
             }
@@ -96,7 +96,9 @@ impl Builder<'_> {
         values = spec.set.iter().fold(values, Values::set);
         values = spec.set_string.iter().fold(values, Values::set_string);
         for (key, path) in spec.set_file.iter().flat_map(|files| files.entries()) {
-            let text = str::from_utf8(self.bytes_of(&path)?)
+            let content =
+                self.stack.decryptor.file_content(self.bytes_of(&path)?, &self.stack.base.label(&path.value))?;
+            let text = str::from_utf8(&content)
                 .map_err(|_| Error::input(format!("{} is not UTF-8 text", path.value)).at(path.node.at))?;
             let escaped = text.replace('\\', r"\\").replace(',', r"\,").replace('{', r"\{");
             values = values.set_string(format!("{key}={escaped}"));
@@ -128,7 +130,7 @@ impl Builder<'_> {
             program: line.program.value.clone(),
             arguments: line.arguments.clone(),
             env: env.iter().flat_map(|env| env.value.clone()).collect(),
-            folder: self.base.working_folder(&self.spec.folder),
+            folder: self.stack.base.working_folder(&self.spec.folder),
         };
         Ok(Task {
             action: Action::Command(command(run.as_ref().ok_or_else(|| Error::input("it has no command"))?)),
@@ -152,8 +154,8 @@ impl Builder<'_> {
 
     /// Gives `parse` the text of the file at `path`, and what messages call that file.
     fn parse<T>(&self, path: &Text, parse: impl FnOnce(&str, &str) -> Result<T>) -> Result<T> {
-        let label = self.base.label(&path.value);
-        parse(&yaml::decode(self.bytes_of(path)?, &label)?, &label)
+        let label = self.stack.base.label(&path.value);
+        parse(&self.stack.decryptor.file_text(self.bytes_of(path)?, &label)?, &label)
     }
 
     fn bytes_of(&self, path: &Text) -> Result<&[u8]> {

@@ -60,8 +60,15 @@ fn a_chart_is_checked_in_both_forms_also_from_the_cache_and_offline() {
         sign(&space, &format!("sign {form}"), "ours", chart);
         ensure().ok();
     }
-    drop(registry);
     cosign(&space, "generate-key-pair --output-key-prefix third");
+    let step = |key: &str| {
+        let step = format!("{{name: web, chart: 'oci://{}', plainHttp: true, verifyKey: {key}.pub}}", charts[0]);
+        space.write("stack.yaml", format!("apiVersion: deployer/v1\nkind: Stack\nname: a\nsteps: [{step}]"));
+        space.deployer("ensure-stack -f stack.yaml --render")
+    };
+    step("third").fails_with("was made with third.pub");
+    step("ours").ok();
+    drop(registry);
     for chart in &charts {
         template(&space, chart, "ours").ok().prints("<web-");
         template(&space, chart, "ours").arg("--offline").ok();
@@ -123,10 +130,12 @@ fn a_bundle_is_checked_in_both_forms_also_from_the_cache() {
         let bundle = format!("{}/bundles/site:{name}", registry.host);
         space.deployer(format!("bundle create -f stack.yaml --to oci://{bundle} --plain-http")).ok();
         let flags = format!("oci://{bundle} --plain-http --verify-key");
-        space.deployer(format!("bundle inspect {flags} ours.pub")).fails_with("it has no cosign signature");
+        let ensure = |key: &str| space.deployer(format!("ensure-stack --bundle {flags} {key}.pub"));
+        space.assert_no_writes(|| ensure("ours").fails_with("it has no cosign signature"));
         sign(&space, &format!("sign {form}"), "ours", &bundle);
         space.deployer(format!("bundle inspect {flags} other.pub")).fails_with("was made with other.pub");
-        space.deployer(format!("bundle inspect {flags} ours.pub")).ok();
+        ensure("ours").ok();
+        assert!(space.exists("ConfigMap", name));
         bundles.push(flags);
     }
     drop(registry);

@@ -7,7 +7,7 @@ mod installs;
 mod like_helm;
 mod links;
 mod locks;
-mod provenance;
+pub mod provenance;
 mod registries;
 mod repositories;
 pub mod servers;

@@ -10,10 +10,10 @@ const ARCHIVE: &str = "www/web-1.0.0.tgz";
 const PROVENANCE: &str = "www/web-1.0.0.tgz.prov";
 
 /// GnuPG with the scratch home. Its agent is stopped when this is dropped.
-struct Gpg(Scratch);
+pub struct Gpg(pub Scratch);
 
 impl Gpg {
-    fn run(&self, args: &str) -> Cmd {
+    pub fn run(&self, args: &str) -> Cmd {
         self.0.command("gpg", "--batch --yes --pinentry-mode loopback --passphrase=").args(args)
     }
 
@@ -27,7 +27,7 @@ impl Gpg {
         self.run(&format!("--output {name}.gpg --export {name}")).ok();
     }
 
-    fn fingerprint(&self, name: &str) -> String {
+    pub fn fingerprint(&self, name: &str) -> String {
         let listed = self.run(&format!("--with-colons --list-keys {name}")).ok().stdout;
         listed.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().replace(':', "")
     }
@@ -190,6 +190,29 @@ fn a_download_is_checked_also_from_the_cache_and_offline() {
     template(&scratch, &signed[0], "alice.gpg").args("--save-to kept.tgz --offline").ok();
     scratch.write("kept.tgz", forged);
     template(&scratch, &signed[0], "alice.gpg").args("--save-to kept.tgz").fails_with("not the one that was signed");
+}
+
+#[test]
+fn a_step_takes_the_same_keys_and_a_bundle_holds_only_what_has_passed() {
+    let space = Space::new();
+    let _gpg = signed_by_alice(&space);
+    let write = |keys: &str| {
+        let steps =
+            format!("- {{name: first, chart: web}}\n- {{name: web, release: second, chart: {ARCHIVE}, {keys}}}");
+        space.write("stack.yaml", format!("apiVersion: deployer/v1\nkind: Stack\nname: a\nsteps:\n{steps}"));
+    };
+    let render = |flags: &str| space.deployer("ensure-stack -f stack.yaml --render").args(flags);
+    write("verify: false, keyring: other.gpg");
+    space.deployer("bundle create -f stack.yaml --to unchecked.tar").ok();
+    write("keyring: other.gpg");
+    space.assert_no_writes(|| space.deployer("ensure-stack -f stack.yaml").fails_with("which is not in other.gpg"));
+    space.deployer("bundle create -f stack.yaml --to site.tar").fails_with("which is not in other.gpg");
+    render("--bundle unchecked.tar").fails_with("which is not in other.gpg");
+    write("verify: true, keyring: alice.gpg");
+    render("").ok();
+    space.deployer("bundle create -f stack.yaml --to site.tar").ok();
+    std::fs::remove_file(space.path("alice.gpg")).unwrap();
+    space.deployer("ensure-stack --bundle site.tar --render").ok().prints("<web-1.0.0>");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn status(space: &Space) -> Value {
 }
 
 /// Writes a kubeconfig with these contexts. The first is the current one.
-fn write_kubeconfig(contexts: &[(&str, &Space)]) -> std::path::PathBuf {
+pub fn write_kubeconfig(contexts: &[(&str, &Space)]) -> std::path::PathBuf {
     let mut kubeconfig = json!({"apiVersion": "v1", "kind": "Config", "current-context": contexts[0].0});
     for (list, key) in [("clusters", "cluster"), ("users", "user"), ("contexts", "context")] {
         let entry = |(name, space): &(&str, &Space)| {

@@ -17,19 +17,24 @@ pub fn read(bytes: &[u8], file: &str) -> Result<Vec<Object>> {
 
 /// The objects of a file, or of the YAML and JSON files in and below a folder, in the order of their names.
 pub fn load(path: &Path) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for file in files_at(path)? {
+        objects.extend(load_file(&file)?);
+    }
+    Ok(objects)
+}
+
+/// The file at `path`, or the YAML and JSON files in and below a folder, in the order of their names.
+pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
-        return load_file(path);
+        return Ok(vec![path.to_owned()]);
     }
     let mut files = Vec::new();
     find_files(path, &mut HashSet::new(), &mut files)?;
     if files.is_empty() {
         return Err(Error::input("the folder holds no .yaml, .yml or .json file").at(Location::of_path(path)));
     }
-    let mut objects = Vec::new();
-    for file in files {
-        objects.extend(load_file(&file)?);
-    }
-    Ok(objects)
+    Ok(files)
 }
 
 fn load_file(path: &Path) -> Result<Vec<Object>> {

@@ -87,6 +87,11 @@ impl Masker {
         self.known().inputs.iter().next().is_some()
     }
 
+    /// Whether one of the strings or numbers in `value` is a secret input.
+    pub fn has_secret_input_among(&self, value: &Value) -> bool {
+        self.has_secret_inputs() && leaves_of(value, &[]).iter().any(|text| self.known().inputs.contains(text.trim()))
+    }
+
     /// The secret inputs that appear in any of `texts`, or in `values`.
     pub fn secret_inputs_in(&self, texts: &[&str], values: &Value) -> Vec<String> {
         let secrets: Vec<String> = self.known().inputs.iter().cloned().collect();

@@ -1,0 +1,4 @@
+steps:
+  - name: backup
+    tags: {tier: data}
+    yaml: credentials.${{ environment }}.sops.yaml

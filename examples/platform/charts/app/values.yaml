@@ -1,0 +1,3 @@
+image: registry.example/app:2.1.0
+host: ""
+databaseUrl: ""

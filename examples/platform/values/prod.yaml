@@ -1,0 +1,2 @@
+replicas: 3
+maxConnections: 500
