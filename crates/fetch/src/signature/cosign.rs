@@ -20,15 +20,15 @@ const SIGNS: &str = "https://sigstore.dev/cosign/sign/v1";
 /// The most referrers of one manifest that are looked at, and the most layers of each.
 const MAX_CANDIDATES: usize = 100;
 
-/// With the larger curves, the hash depends on the version of cosign and on the key service.
-const ALGORITHMS: [&dyn VerificationAlgorithm; 7] = [
+/// With the larger curves, the hash depends on the version of cosign and on the key service. With an Ed25519 key,
+/// cosign signs a hash of the message, which `aws-lc-rs` cannot check.
+const ALGORITHMS: [&dyn VerificationAlgorithm; 6] = [
     &algorithms::ECDSA_P256_SHA256_ASN1,
     &algorithms::ECDSA_P384_SHA256_ASN1,
     &algorithms::ECDSA_P384_SHA384_ASN1,
     &algorithms::ECDSA_P521_SHA256_ASN1,
     &algorithms::ECDSA_P521_SHA512_ASN1,
     &algorithms::RSA_PKCS1_2048_8192_SHA256,
-    &algorithms::ED25519,
 ];
 
 /// The public keys of a PEM file, such as `cosign.pub`. A signature by any one of them is enough.
@@ -59,7 +59,7 @@ impl CosignKey {
             .flat_map(|key| ALGORITHMS.into_iter().filter_map(|it| ParsedPublicKey::new(it, key.contents()).ok()))
             .collect();
         if verifiers.is_empty() {
-            return Err(Error::input("this is not a public key of ECDSA, RSA or Ed25519 in PEM")
+            return Err(Error::input("this is not a public key of ECDSA or RSA in PEM")
                 .with_hint("give the cosign.pub of `cosign generate-key-pair`, or what `cosign public-key` prints"));
         }
         Ok(Self { name, digest: Digest::of(bytes), verifiers })
