@@ -44,6 +44,16 @@ impl Build {
         self.api.get_or_try_init(|| persist(self.timeout, connect)).await
     }
 
+    /// The cluster, if a control plane answers at the first try.
+    pub async fn running_cluster(&self) -> Option<Cluster> {
+        for machine in self.members(Role::ControlPlane).collect::<Vec<_>>() {
+            if let Ok(api) = self.connect(machine).await {
+                return Some(api.cluster);
+            }
+        }
+        None
+    }
+
     /// A handle whose time starts now.
     #[expect(clippy::disallowed_methods, reason = "a build writes nodes and join tokens, which are in no plan")]
     pub(super) async fn cluster(&self) -> Result<Writer> {

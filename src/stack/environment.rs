@@ -93,7 +93,7 @@ impl Stack {
             && stored.steps.iter().any(|step| step.release.is_some())
             && self.environment_name().is_some_and(|name| name != DEFAULT)
             && self.options.replaces.as_deref() != Some(DEFAULT)
-            && !is_in_own_context
+            && !(is_in_own_context && self.options.namespace.is_none())
     }
 }
 

@@ -96,7 +96,7 @@ impl Stack {
             let locked = match spec.chart_reference() {
                 Some(Reference::Chart(chart)) => match self.locked_version(&chart, &spec).boxed().await {
                     Err(_) if enabled == Some(false) => None,
-                    version => version.map_err(|error| step.blame(error))?,
+                    version => version.map_err(|error| step.place(error))?,
                 },
                 _ => None,
             };

@@ -17,6 +17,7 @@ pub(super) use pack::pack;
 pub use status::{BuildStatus, Stage, StageStatus};
 
 use super::loaded::LoadedStack;
+use super::status::Store;
 use super::{Stack, StackError, StackReport};
 use crate::bundle::{Bundle, BundleLocation};
 use crate::cluster::DEFAULT_TIMEOUT;
@@ -114,6 +115,14 @@ impl ClusterBuild {
         let stack = stack.bundle(bundle);
         let namespace = LoadedStack::of(stack.clone(), &Default::default()).await?.namespace.clone();
         let build = Build::check(spec, payload, prunes_hosts, timeout, tracker.journal.clone()).await?;
+        // Another environment's files and settings must not reach the hosts either.
+        if stack.environment_name().is_some()
+            && let Some(cluster) = Box::pin(build.running_cluster()).await
+        {
+            let mut store =
+                Store::new(&cluster, &name, namespace.as_deref().unwrap_or(cluster.default_namespace()), Some(timeout));
+            store.read().await?.iter().try_for_each(|stored| stack.check_environment(stored))?;
+        }
         tracker.end(counted(build.host_count(), "host"));
 
         tracker.stage(Stage::Prepare, build.prepare()).await?;
