@@ -1,4 +1,4 @@
-# A small platform: plain YAML, a chart and two components. docs/stacks.md walks through it.
+# A small platform: plain YAML, a chart and three components. docs/stacks.md walks through it.
 apiVersion: deployer/v1
 kind: Stack
 name: shop
@@ -8,6 +8,8 @@ vars:
   site: High Street
   replicas: 2
   agent: true
+  # Unless it is given, it is generated once and then kept.
+  databasePassword: null
 
 patches:
   - labels: {app.kubernetes.io/part-of: shop}
@@ -39,6 +41,22 @@ steps:
         UPSTREAM: http://${{ steps.guestbook.outputs.address }}
     # A step that reads an output cannot be rendered ahead, so it tells a bundle its images.
     images: [nginxinc/nginx-unprivileged:1.28-alpine]
+
+  # An ordinary app. Its migration has to succeed before it is installed or upgraded.
+  - name: orders
+    component: service
+    settings:
+      image: registry.example/shop/orders:1.0
+      secretEnv:
+        DATABASE_PASSWORD: ${{ vars.databasePassword | default(none) }}
+      generatedEnv: [DATABASE_PASSWORD]
+      env:
+        DATABASE_URL: postgres://orders:$(DATABASE_PASSWORD)@db.shop.example/orders
+      ingress:
+        hosts: [orders.shop.example]
+      migration:
+        args: [migrate]
+    needs: [priority]
 
   - name: agent
     when: ${{ vars.agent }}

@@ -10,13 +10,17 @@ use anyhow::Context;
 use deployer::{Component, ComponentInfo, SettingInfo, Settings};
 use serde_json::Value;
 
+use super::new_component;
 use super::output::{self, Format};
 
 const NAME: Style = Style::new().bold();
 const FACTS: Style = Style::new().dimmed();
 
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
     /// A built-in's name, a folder or a .tgz, to show its settings
     #[arg(value_name = "NAME")]
     component: Option<String>,
@@ -25,7 +29,17 @@ pub struct Args {
     output: Format,
 }
 
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a small working component to start from
+    #[command(after_help = "Example:\n  deployer components new my-app")]
+    New(new_component::Args),
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(Command::New(args)) = args.command {
+        return new_component::run(args);
+    }
     match (args.component.map(|name| Component::from(name).describe()).transpose()?, args.output) {
         (Some(component), Format::Json) => output::print_json(&component)?,
         (Some(component), Format::Text) => output::print_styled(&details(&component)?)?,
@@ -69,7 +83,9 @@ fn details(component: &ComponentInfo) -> Result<String, std::fmt::Error> {
 
 fn facts(setting: &SettingInfo) -> String {
     let choices: Vec<_> = setting.choices.iter().map(Value::to_string).collect();
-    let sort = if choices.is_empty() { setting.type_name.clone() } else { choices.join(" | ") };
+    let mut sort = if choices.is_empty() { setting.type_name.clone() } else { choices.join(" | ") };
+    sort.extend(setting.pattern.iter().map(|pattern| format!(" matching {pattern}")));
+    sort.extend(setting.secret.then_some(", secret"));
     match &setting.default {
         Some(default) => format!("{sort}, default {default}"),
         None if setting.required => format!("{sort}, required"),

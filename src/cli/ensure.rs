@@ -83,6 +83,9 @@ pub struct ComponentArgs {
     shared: EnsureArgs,
     #[command(flatten)]
     settings: SettingsArgs,
+    /// Draw the component's generated passwords anew: all, or those of a Secret (repeatable)
+    #[arg(long, help_heading = "Settings", value_name = "SECRET[:KEY]", num_args = 0..=1, default_missing_value = ALL)]
+    regenerate: Vec<String>,
 }
 
 pub async fn yaml(args: YamlArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
@@ -122,7 +125,9 @@ pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Resu
 
 pub async fn component(args: ComponentArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     let app = ComponentApp::new(args.name, args.component).with_settings(args.settings.settings()?);
-    let app = args.shared.configure(app)?;
+    let regenerate =
+        |app: ComponentApp, target: String| if target == ALL { app.regenerate_all() } else { app.regenerate(target) };
+    let app = args.shared.configure(args.regenerate.into_iter().fold(app, regenerate))?;
     if args.shared.render {
         return print(&for_render(app, &args.shared, connection)?.render().await?);
     }

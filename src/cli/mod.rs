@@ -9,6 +9,7 @@ mod ensure;
 mod ensure_args;
 mod images;
 mod inspect;
+mod new_component;
 mod output;
 mod patch_args;
 mod plan;
@@ -86,8 +87,8 @@ enum Command {
     /// Print what a chart renders, as `helm template` does
     #[command(after_help = "Example:\n  deployer template dns ./charts/coredns -f values.yaml --kube-version 1.34")]
     Template(Box<template::Args>),
-    /// List the built-in components, or one component's settings
-    #[command(after_help = "Example:\n  deployer components service")]
+    /// List the built-in components, show one component's settings, or start a new one
+    #[command(after_help = "Examples:\n  deployer components service\n  deployer components new my-app")]
     Components(components::Args),
     /// Inspect or remove a stack
     Stack(Box<stack::Args>),

@@ -1,35 +1,64 @@
-//! What a setting may hold, and how a given value is read and completed by that.
+//! What a setting may hold.
 
-use serde_json::{Map, Value};
+use std::collections::BTreeSet;
 
-use crate::error::{Error, Result, nearest};
+use regex::Regex;
+use serde_json::Value;
+
+use super::conform::Problems;
+use crate::error::{Error, Result};
 use crate::yaml::node::{Content, Node, suggest};
 
+#[derive(Default)]
 pub(super) struct Declaration {
     pub shape: Shape,
     pub description: String,
     pub default: Option<Value>,
     /// Whether it may be left without a value, which templates see as `none`.
     pub optional: bool,
+    /// Whether all that it holds is masked in the output.
+    pub secret: bool,
     pub choices: Vec<Value>,
     pub minimum: Option<f64>,
     pub maximum: Option<f64>,
+    pub pattern: Option<Pattern>,
+    pub key_pattern: Option<Pattern>,
+    /// Fields of an object, of which one and no more must have a value.
+    pub exactly_one_of: Vec<String>,
 }
 
+pub(super) struct Pattern {
+    pub written: String,
+    /// The same, anchored at both ends.
+    pub whole: Regex,
+}
+
+#[derive(Default)]
 pub(super) enum Shape {
     String,
     Integer,
     Number,
     Boolean,
+    #[default]
     Any,
     List(Box<Declaration>),
     /// Any keys, with values of one sort.
     Map(Box<Declaration>),
     /// Known keys, each with a declaration.
     Object(Vec<(String, Declaration)>),
+    /// A declaration for each of several forms.
+    OneOf(Vec<Declaration>),
 }
 
-const TYPES: [&str; 8] = ["string", "integer", "number", "boolean", "list", "map", "object", "any"];
+/// What tells the variants of a `oneOf` apart.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Form {
+    Scalar,
+    List,
+    Map,
+}
+
+const TYPES: [&str; 9] = ["string", "integer", "number", "boolean", "list", "map", "object", "oneOf", "any"];
 
 impl Declaration {
     /// Reads the `settings` of a `component.yaml`.
@@ -38,8 +67,7 @@ impl Declaration {
     }
 
     fn of_shape(shape: Shape) -> Self {
-        let (description, choices) = Default::default();
-        Self { shape, description, default: None, optional: false, choices, minimum: None, maximum: None }
+        Self { shape, ..Self::default() }
     }
 
     fn parse(node: &Node, path: &str) -> Result<Self> {
@@ -51,20 +79,23 @@ impl Declaration {
             None => Ok(Box::new(Self::of_shape(Shape::Any))),
         };
         let (shape, own_keys): (_, &[&str]) = match type_name.expect_text("`type`")? {
-            "string" => (Shape::String, &["choices"]),
+            "string" => (Shape::String, &["choices", "pattern"]),
             "integer" => (Shape::Integer, &["choices", "minimum", "maximum"]),
             "number" => (Shape::Number, &["minimum", "maximum"]),
             "boolean" => (Shape::Boolean, &[]),
             "any" => (Shape::Any, &[]),
             "list" => (Shape::List(items()?), &["items"]),
-            "map" => (Shape::Map(items()?), &["items"]),
-            "object" => (Shape::Object(parse_fields(node.required("fields", &what)?, path)?), &["fields"]),
+            "map" => (Shape::Map(items()?), &["items", "keyPattern"]),
+            "object" => {
+                (Shape::Object(parse_fields(node.required("fields", &what)?, path)?), &["fields", "exactlyOneOf"])
+            }
+            "oneOf" => (Shape::OneOf(parse_variants(node.required("variants", &what)?, path)?), &["variants"]),
             other => {
                 let error = Error::input(format!("unknown type `{other}`")).at(type_name.at.clone());
                 return Err(error.with_hint(suggest(other, TYPES)));
             }
         };
-        node.expect_keys(&what, &[&["type", "description", "default", "optional"], own_keys].concat())?;
+        node.expect_keys(&what, &[&["type", "description", "default", "optional", "secret"], own_keys].concat())?;
 
         let mut declaration = Self::of_shape(shape);
         let bound = |key| {
@@ -80,84 +111,49 @@ impl Declaration {
         if let Some(optional) = node.field("optional") {
             declaration.optional = optional.expect_bool("`optional`")?;
         }
+        if let Some(secret) = node.field("secret") {
+            declaration.secret = secret.expect_bool("`secret`")?;
+        }
+        declaration.pattern = Pattern::parse(node, "pattern")?;
+        declaration.key_pattern = Pattern::parse(node, "keyPattern")?;
+        if let Some(names) = node.field("exactlyOneOf") {
+            let names = names.expect_list("`exactlyOneOf`")?.iter().map(|name| declaration.optional_field(name));
+            declaration.exactly_one_of = names.collect::<Result<_>>()?;
+        }
         if let Some(choices) = node.field("choices") {
-            let choices = choices.expect_list("`choices`")?.iter().map(|choice| declaration.read(choice, path));
+            let choices = choices.expect_list("`choices`")?.iter().map(|choice| declaration.read_own(choice, path));
             declaration.choices = choices.collect::<Result<_>>()?;
         }
         if let Some(default) = node.field("default") {
-            declaration.default = Some(declaration.read(default, path).map_err(|error| error.context("bad default"))?);
+            declaration.default =
+                Some(declaration.read_own(default, path).map_err(|error| error.context("bad default"))?);
         }
         Ok(declaration)
+    }
+
+    /// Reads a value that is part of the declaration itself.
+    fn read_own(&self, node: &Node, path: &str) -> Result<Value> {
+        Problems::gather(|problems| self.read(node, path, problems))
+    }
+
+    fn optional_field(&self, name: &Node) -> Result<String> {
+        let text = name.expect_text("an item of `exactlyOneOf`")?;
+        if self.fields().iter().any(|(own, field)| own == text && field.optional && field.default.is_none()) {
+            return Ok(text.to_owned());
+        }
+        let message = format!("`exactlyOneOf` names `{text}`, which is not an optional field without a default");
+        Err(Error::input(message).at(name.at.clone()))
     }
 
     /// Whether the user must give it a value.
     pub fn is_required(&self) -> bool {
         let may_be_empty = match &self.shape {
-            Shape::Object(fields) => !fields.iter().any(|(_, field)| field.is_required()),
+            Shape::Object(fields) => {
+                self.exactly_one_of.is_empty() && !fields.iter().any(|(_, field)| field.is_required())
+            }
             _ => false,
         };
         !self.optional && self.default.is_none() && !may_be_empty
-    }
-
-    /// Checks what was given for the setting at `path`, and types its unquoted scalars as declared.
-    pub fn read(&self, node: &Node, path: &str) -> Result<Value> {
-        if node.is_null() {
-            return Ok(Value::Null);
-        }
-        let what = if path.is_empty() { "the settings".to_owned() } else { format!("the setting `{path}`") };
-        let written = match &node.content {
-            Content::Scalar { written, .. } => written.as_deref(),
-            _ => None,
-        };
-        let typed = |fits: fn(&Value) -> bool| node.scalar().filter(|value| fits(value)).cloned();
-        let value = match &self.shape {
-            Shape::Any => node.to_json(),
-            Shape::String => node.expect_text(&what)?.into(),
-            Shape::Boolean => node.expect_bool(&what)?.into(),
-            Shape::Integer => typed(|value| value.is_i64() || value.is_u64())
-                .or_else(|| written?.parse::<i64>().ok().map(Value::from))
-                .ok_or_else(|| node.mismatch(&what, "an integer"))?,
-            Shape::Number => typed(Value::is_number)
-                .or_else(|| written?.parse().ok().and_then(serde_json::Number::from_f64).map(Value::from))
-                .ok_or_else(|| node.mismatch(&what, "a number"))?,
-            Shape::List(item) => {
-                let nodes = node.expect_list(&what)?.iter().enumerate();
-                nodes.map(|(index, node)| item.read(node, &format!("{path}[{index}]"))).collect::<Result<_>>()?
-            }
-            Shape::Map(item) => {
-                let entries = node.expect_map(&what)?.iter();
-                entries
-                    .map(|(key, node)| Ok((key.clone(), item.read(node, &join(path, key))?)))
-                    .collect::<Result<_>>()?
-            }
-            Shape::Object(fields) => {
-                let mut object = Map::new();
-                for (key, node) in node.expect_map(&what)? {
-                    let (_, field) = (fields.iter().find(|(name, _)| name == key))
-                        .ok_or_else(|| self.unknown(key, path).at(node.at.clone()))?;
-                    object.insert(key.clone(), field.read(node, &join(path, key))?);
-                }
-                object.into()
-            }
-        };
-        self.check_limits(&value, &what).map_err(|error| error.at(node.at.clone()))?;
-        Ok(value)
-    }
-
-    fn check_limits(&self, value: &Value, what: &str) -> Result<()> {
-        if !self.choices.is_empty() && !self.choices.contains(value) {
-            let choices: Vec<_> = self.choices.iter().map(plain).collect();
-            let error = Error::input(format!("{what} must be one of {}", choices.join(", ")));
-            return Err(match nearest(&plain(value), choices.iter().map(String::as_str)) {
-                Some(choice) => error.with_hint(format!("did you mean `{choice}`?")),
-                None => error,
-            });
-        }
-        match (value.as_f64(), self.minimum, self.maximum) {
-            (Some(n), Some(least), _) if n < least => Err(Error::input(format!("{what} must be at least {least}"))),
-            (Some(n), _, Some(most)) if n > most => Err(Error::input(format!("{what} must be at most {most}"))),
-            _ => Ok(()),
-        }
     }
 
     pub fn fields(&self) -> &[(String, Self)] {
@@ -167,64 +163,81 @@ impl Declaration {
         }
     }
 
-    /// The error for a `key` that this object does not declare.
-    pub fn unknown(&self, key: &str, path: &str) -> Error {
-        Error::input(format!("unknown setting `{}`", join(path, key)))
-            .with_hint(suggest(key, self.fields().iter().map(|(name, _)| name.as_str())))
+    /// For a `oneOf`, its variant for values of this form.
+    pub fn variant(&self, form: Form) -> Option<&Self> {
+        let Shape::OneOf(variants) = &self.shape else { return None };
+        variants.iter().find(|variant| variant.shape.form() == Some(form))
     }
+}
 
-    /// Fills in defaults around a value that [`Self::read`] gave, and checks that nothing required is missing.
-    pub fn complete(&self, given: Option<&Value>, path: &str) -> Result<Value> {
-        let value = match (given, &self.default) {
-            (Some(Value::Null), _) | (None, None) if self.optional => return Ok(Value::Null),
-            (None | Some(Value::Null), Some(default)) => default.clone(),
-            (None | Some(Value::Null), None) => match self.shape {
-                Shape::Object(_) => Map::new().into(),
-                Shape::Any if given.is_some() => Value::Null,
-                _ => return Err(self.missing(path)),
-            },
-            (Some(given), Some(default)) => overlay(default, given),
-            (Some(given), None) => given.clone(),
-        };
-        match (&self.shape, value) {
-            (Shape::List(item), Value::Array(items)) => {
-                let items = items.iter().enumerate();
-                items.map(|(index, value)| item.complete(Some(value), &format!("{path}[{index}]"))).collect()
-            }
-            (Shape::Map(item), Value::Object(map)) => (map.iter().filter(|(_, value)| !value.is_null()))
-                .map(|(key, value)| Ok((key.clone(), item.complete(Some(value), &join(path, key))?)))
-                .collect(),
-            (Shape::Object(fields), value) => (fields.iter())
-                .map(|(name, field)| Ok((name.clone(), field.complete(value.get(name), &join(path, name))?)))
-                .collect(),
-            (_, value) => Ok(value),
+impl Shape {
+    fn form(&self) -> Option<Form> {
+        match self {
+            Self::String | Self::Integer | Self::Number | Self::Boolean => Some(Form::Scalar),
+            Self::List(_) => Some(Form::List),
+            Self::Map(_) | Self::Object(_) => Some(Form::Map),
+            Self::Any | Self::OneOf(_) => None,
         }
     }
 
-    fn missing(&self, path: &str) -> Error {
-        Error::input(format!("the setting `{path}` is required"))
-            .with_detail(&self.description)
-            .with_hint(format!("give it in a settings file, or with `set {path}=…`"))
-            .naming(&["set"])
+    pub fn with_article(&self) -> &'static str {
+        match self {
+            Self::String => "a string",
+            Self::Integer => "an integer",
+            Self::Number => "a number",
+            Self::Boolean => "a boolean",
+            Self::List(_) => "a list",
+            Self::Map(_) | Self::Object(_) => "a map",
+            Self::Any | Self::OneOf(_) => "a value",
+        }
     }
+}
+
+impl Form {
+    pub fn of(value: &Value) -> Self {
+        match value {
+            Value::Array(_) => Self::List,
+            Value::Object(_) => Self::Map,
+            _ => Self::Scalar,
+        }
+    }
+
+    pub fn of_node(node: &Node) -> Self {
+        match node.content {
+            Content::List(_) => Self::List,
+            Content::Map(_) => Self::Map,
+            Content::Scalar { .. } => Self::Scalar,
+        }
+    }
+}
+
+impl Pattern {
+    fn parse(node: &Node, key: &str) -> Result<Option<Self>> {
+        let Some(node) = node.field(key) else { return Ok(None) };
+        let written = node.expect_text(&format!("`{key}`"))?.to_owned();
+        let whole = Regex::new(&format!("^(?:{written})$")).map_err(|cause| {
+            let cause = cause.to_string();
+            let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Error::input(format!("`{key}` is not a regular expression: {cause}")).at(node.at.clone())
+        })?;
+        Ok(Some(Self { written, whole }))
+    }
+}
+
+fn parse_variants(node: &Node, path: &str) -> Result<Vec<Declaration>> {
+    let variants = node.expect_list("`variants`")?.iter().map(|variant| Declaration::parse(variant, path));
+    let variants: Vec<Declaration> = variants.collect::<Result<_>>()?;
+    let forms: BTreeSet<Form> = variants.iter().filter_map(|variant| variant.shape.form()).collect();
+    if forms.len() < variants.len().max(2) {
+        let message = "the `variants` must be two or three of these: a scalar, a list, and a map or an object";
+        return Err(Error::input(message).at(node.at.clone()));
+    }
+    Ok(variants)
 }
 
 fn parse_fields(node: &Node, path: &str) -> Result<Vec<(String, Declaration)>> {
     let entries = node.expect_map(if path.is_empty() { "`settings`" } else { "`fields`" })?.iter();
     entries.map(|(key, node)| Ok((key.clone(), Declaration::parse(node, &join(path, key))?))).collect()
-}
-
-fn overlay(default: &Value, given: &Value) -> Value {
-    let (Value::Object(default), Value::Object(given)) = (default, given) else { return given.clone() };
-    let mut merged = default.clone();
-    for (key, value) in given {
-        merged.insert(key.clone(), default.get(key).map_or_else(|| value.clone(), |under| overlay(under, value)));
-    }
-    merged.into()
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub(super) fn join(path: &str, key: &str) -> String {

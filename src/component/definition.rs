@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-use serde_json::Value;
+use std::sync::Arc;
 
 use super::declaration::Declaration;
 use super::files::{DEFINITION, Files, TEMPLATES};
-use super::settings::Settings;
 use crate::error::{Error, Location, Result};
 use crate::yaml::{self, node::Node};
 
@@ -21,20 +19,13 @@ pub(super) struct Definition {
     pub settings: Declaration,
     /// Text by path inside `templates/`.
     pub templates: BTreeMap<String, String>,
+    pub files: Arc<Files>,
     /// What messages put before the paths of the files.
     folder: PathBuf,
 }
 
-/// Settings that fit a component.
-pub(super) struct Resolved {
-    /// What the user gave.
-    pub given: Value,
-    /// The same, with every default filled in.
-    pub complete: Value,
-}
-
 impl Definition {
-    pub fn read(files: &Files, folder: &Path) -> Result<Self> {
+    pub fn read(files: Files, folder: &Path) -> Result<Self> {
         let label = |path: &str| folder.join(path).display().to_string();
         let file = label(DEFINITION);
         let bytes = files.get(DEFINITION).ok_or_else(|| Error::input(format!("the component has no {DEFINITION}")))?;
@@ -47,7 +38,7 @@ impl Definition {
         let text = |key| root.required(key, "the component")?.expect_text(&format!("`{key}`")).map(str::to_owned);
 
         let mut templates = BTreeMap::new();
-        for (path, content) in files {
+        for (path, content) in &files {
             if let Some(name) = path.strip_prefix(TEMPLATES) {
                 templates.insert(name.to_owned(), yaml::decode(content, &label(path))?.replace("\r\n", "\n"));
             }
@@ -58,6 +49,7 @@ impl Definition {
             description: root.field("description").map(|_| text("description")).transpose()?.unwrap_or_default(),
             settings: Declaration::of_settings(root.field("settings"))?,
             templates,
+            files: Arc::new(files),
             folder: folder.to_owned(),
         };
         if definition.manifests().next().is_none() {
@@ -77,11 +69,5 @@ impl Definition {
 
     pub fn place_of(&self, template: &str) -> Location {
         Location::of_path(&self.folder.join(TEMPLATES).join(template))
-    }
-
-    pub fn resolve(&self, settings: &Settings) -> Result<Resolved> {
-        let given = self.settings.read(&settings.merged()?, "")?;
-        let complete = self.settings.complete(Some(&given), "")?;
-        Ok(Resolved { given, complete })
     }
 }

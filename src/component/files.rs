@@ -16,6 +16,7 @@ pub(crate) type Files = BTreeMap<String, Vec<u8>>;
 
 pub(super) const DEFINITION: &str = "component.yaml";
 pub(super) const TEMPLATES: &str = "templates/";
+pub(super) const FILES: &str = "files/";
 const MAX_BYTES: u64 = 20 << 20;
 const MAX_FOLDER_DEPTH: usize = 20;
 
@@ -26,8 +27,15 @@ macro_rules! built_in {
 }
 
 const BUILT_INS: &[(&str, &[(&str, &str)])] = &[
-    built_in!("karmada-metrics-adapter": "component.yaml", "templates/adapter.yaml"),
-    built_in!("service": "component.yaml", "templates/deployment.yaml", "templates/service.yaml"),
+    built_in!("karmada-metrics-adapter":
+        "component.yaml", "templates/_environment.yaml", "templates/_names.yaml", "templates/adapter.yaml",
+        "templates/autoscaler.yaml"
+    ),
+    built_in!("service":
+        "component.yaml", "templates/NOTES.txt", "templates/_environment.yaml", "templates/_names.yaml",
+        "templates/_pod.yaml", "templates/autoscaler.yaml", "templates/deployment.yaml", "templates/migration.yaml",
+        "templates/routes.yaml", "templates/secret.yaml", "templates/service.yaml"
+    ),
 ];
 
 pub(super) fn built_in_names() -> impl Iterator<Item = &'static str> {
@@ -69,7 +77,8 @@ fn from_folder(root: &Path) -> Result<Files> {
     let boundary = LinkBoundary::around(root)?;
     let (mut files, mut room) = (Files::new(), MAX_BYTES);
     let mut pending = vec![DEFINITION.to_owned()];
-    pending.extend(root.join(TEMPLATES).exists().then(|| TEMPLATES.trim_end_matches('/').to_owned()));
+    let folders = [TEMPLATES, FILES].into_iter().filter(|folder| root.join(folder).exists());
+    pending.extend(folders.map(|folder| folder.trim_end_matches('/').to_owned()));
     while let Some(name) = pending.pop() {
         let path = root.join(&name);
         boundary.check_path(&path)?;

@@ -37,6 +37,12 @@ pub struct SettingInfo {
     /// The only values allowed. Empty if any value of the type is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Value>,
+    /// The regular expression that the whole of its value must match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    /// Whether its value is masked in all output.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
     /// What it is for.
     pub description: String,
 }
@@ -58,6 +64,7 @@ fn list_fields(parent: &Declaration, path: &str, settings: &mut Vec<SettingInfo>
     match &parent.shape {
         Shape::List(item) => list_fields(item, &format!("{path}[]"), settings),
         Shape::Map(item) => list_fields(item, &format!("{path}.*"), settings),
+        Shape::OneOf(variants) => variants.iter().for_each(|variant| list_fields(variant, path, settings)),
         _ => {}
     }
     for (name, field) in parent.fields() {
@@ -68,6 +75,8 @@ fn list_fields(parent: &Declaration, path: &str, settings: &mut Vec<SettingInfo>
             required: field.is_required(),
             default: field.default.clone(),
             choices: field.choices.clone(),
+            pattern: field.pattern.as_ref().map(|pattern| pattern.written.clone()),
+            secret: field.secret,
             description: field.description.clone(),
         });
         list_fields(field, &name, settings);
@@ -86,6 +95,7 @@ fn type_name(shape: &Shape) -> String {
         Shape::Boolean => "boolean".into(),
         Shape::Any => "any".into(),
         Shape::Object(_) => "object".into(),
+        Shape::OneOf(variants) => Vec::from_iter(variants.iter().map(|it| type_name(&it.shape))).join(" or "),
         Shape::List(item) => collection("list", item),
         Shape::Map(item) => collection("map", item),
     }

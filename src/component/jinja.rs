@@ -36,7 +36,10 @@ pub(crate) fn environment<'source>() -> Environment<'source> {
         let text = crate::yaml::to_string_lossless(&to_json(state, value)?);
         Ok(text.strip_suffix('\n').unwrap_or(&text).to_owned())
     });
-    env.add_filter("b64encode", |state: &State, value: &Value| Ok(BASE64.encode(text_of(state, value)?)));
+    env.add_filter("b64encode", |state: &State, value: &Value| match value.as_bytes() {
+        Some(bytes) if value.kind() == ValueKind::Bytes => Ok(BASE64.encode(bytes)),
+        _ => text_of(state, value).map(|text| BASE64.encode(text)),
+    });
     env.add_filter("b64decode", |text: &str| {
         let bytes = BASE64.decode(text.trim()).map_err(|_| invalid("b64decode: the value is not base64"))?;
         String::from_utf8(bytes).map_err(|_| invalid("b64decode: the result is not text"))
@@ -67,11 +70,16 @@ pub(crate) fn to_json(state: &State, value: &Value) -> JinjaResult<Json> {
     convert(state, value, 0)
 }
 
+/// Uses up the fuel for one step, and for `bytes` of data.
+pub(crate) fn pay_for(state: &State, bytes: usize) -> JinjaResult<()> {
+    state.consume_fuel(1 + (bytes / BYTES_PER_FUEL) as u64)
+}
+
 fn convert(state: &State, value: &Value, depth: usize) -> JinjaResult<Json> {
     if depth > MAX_VALUE_DEPTH {
         return Err(invalid(format!("a value holds itself, or is nested more than {MAX_VALUE_DEPTH} deep")));
     }
-    state.consume_fuel(1 + (value.as_str().map_or(0, str::len) / BYTES_PER_FUEL) as u64)?;
+    pay_for(state, value.as_str().map_or(0, str::len))?;
     Ok(match value.kind() {
         ValueKind::Undefined => return Err(JinjaErrorKind::UndefinedError.into()),
         ValueKind::None => Json::Null,
@@ -85,6 +93,7 @@ fn convert(state: &State, value: &Value, depth: usize) -> JinjaResult<Json> {
         ValueKind::Map => (value.try_iter()?)
             .map(|key| Ok((text_of(state, &key)?, convert(state, &value.get_item(&key)?, depth + 1)?)))
             .collect::<JinjaResult<_>>()?,
+        ValueKind::Bytes => return Err(invalid("a file that is not UTF-8 text must pass through `b64encode`")),
         other => return Err(invalid(format!("a value of type {other} is not data"))),
     })
 }

@@ -1,8 +1,12 @@
 //! Components: minijinja templates with declared, typed settings.
 
+mod configured;
+mod conform;
 mod declaration;
 mod definition;
+mod documents;
 mod files;
+mod functions;
 mod info;
 pub(crate) mod jinja;
 mod placeholder;
@@ -16,12 +20,14 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use configured::{ConfiguredComponent, SECRET_SETTINGS, tell_secret};
 pub(crate) use files::Files;
 pub use info::{ComponentInfo, SettingInfo};
-pub(crate) use render::{RenderedComponent, render};
+pub(crate) use render::render;
 pub use settings::Settings;
 
 use crate::error::Result;
+use conform::Problems;
 use definition::Definition;
 
 /// Templates and the settings that they take. Nothing is read until it is used.
@@ -86,7 +92,13 @@ impl Component {
     pub(crate) fn check(&self, settings: &Settings) -> Result<()> {
         let definition = self.load()?;
         render::environment(&definition)?;
-        definition.settings.read(&settings.merged()?, "").map(drop)
+        let merged = settings.merged()?;
+        Problems::gather(|problems| definition.settings.read(&merged, "", problems)).map(drop)
+    }
+
+    /// Reads the component, and checks that `settings` fit it and lack nothing.
+    pub(crate) fn configure(&self, settings: &Settings) -> Result<ConfiguredComponent> {
+        ConfiguredComponent::new(Arc::new(self.load()?), settings)
     }
 
     /// The files that make up the component.
@@ -105,7 +117,7 @@ impl Component {
             Origin::Path(path) => path,
             Origin::Archive(_) | Origin::Files(_) => Path::new(""),
         };
-        Definition::read(&self.files()?, folder)
+        Definition::read(self.files()?, folder)
     }
 }
 

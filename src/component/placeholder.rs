@@ -79,6 +79,11 @@ impl Placeholders {
         Self { marker: format!("z{:016x}z", fastrand::u64(..)), values: Vec::new(), filled_bytes: 0 }
     }
 
+    /// Drops the values of the templates that have run. What they have filled in still counts against the limit.
+    pub fn forget_values(&mut self) {
+        self.values.clear();
+    }
+
     /// Stores `value`, and returns the word to write in its stead.
     pub fn add(&mut self, mut value: Value) -> Result<String> {
         self.fill_strings(&mut value)?;

@@ -1,18 +1,23 @@
 //! Turns a component and its settings into objects.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{AutoEscape, Environment, OutputSpan, OutputSpanKind, State, Value};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use super::definition::Definition;
+use super::functions::{Questions, add_file_functions};
 use super::jinja::{self, JinjaResult};
 use super::placeholder::Placeholders;
-use super::{Component, Settings};
-use crate::error::{Error, Location, Result};
-use crate::manifest::{self, Object};
+use super::{ConfiguredComponent, documents};
+use crate::chart::{ClusterView, RenderOptions};
+use crate::error::{Error, ErrorKind, Location, Result};
+use crate::gotemplate::Interceptor;
+use crate::manifest::{self, Object, Package, Rendered};
+use crate::mask::Masker;
 use crate::yaml;
 
 /// The filters that look at the characters of their input, and so must see values rather than placeholders.
@@ -38,41 +43,37 @@ const TEXT_FILTERS: [&str; 18] = [
 ];
 /// The same, for strings at any depth.
 const SERIALIZING_FILTERS: [&str; 2] = ["tojson", "toyaml"];
+const NOTES: &str = "NOTES.txt";
+/// What a filter makes of a secret is secret too. A longer input is a whole file.
+const SECRET_LENGTHS: RangeInclusive<usize> = 4..=4096;
 
-pub(crate) struct RenderedComponent {
-    pub name: String,
-    pub version: String,
-    pub description: String,
-    /// The settings that the user gave, without defaults.
-    pub settings: Json,
-    pub objects: Vec<Object>,
-}
-
-/// Renders `component` for the release `name` in `namespace`. The same inputs always give the same objects.
+/// Its questions go to `cluster`, and its generated passwords through `interceptor`, as those of a chart do.
 pub(crate) fn render(
-    component: &Component,
-    settings: &Settings,
-    name: &str,
-    namespace: &str,
-) -> Result<RenderedComponent> {
-    let definition = component.load()?;
-    let (settings, objects) = jinja::with_room(|| {
-        let renderer = Renderer::new(&definition)?;
-        let settings = definition.resolve(settings)?;
+    component: &ConfiguredComponent,
+    options: &RenderOptions,
+    cluster: &dyn ClusterView,
+    interceptor: Option<&dyn Interceptor>,
+) -> Result<Rendered> {
+    let (definition, questions) = (&*component.definition, Questions::default());
+    component.tell_secrets(&options.masker);
+    interceptor.inspect(|interceptor| interceptor.start());
+    let rendered = jinja::with_room(|| {
         let context = jinja::from_json(&json!({
-            "settings": settings.complete,
-            "release": {"name": name, "namespace": namespace},
+            "settings": component.complete,
+            "release": {"name": options.name, "namespace": options.namespace},
             "component": {"name": definition.name, "version": definition.version},
         }));
-        let mut objects = Vec::new();
-        for template in definition.manifests() {
-            deployer_core::cancel::check()?;
-            objects.extend(renderer.objects(template, &context)?);
-        }
-        Ok::<_, Error>((settings.given, objects))
+        let (mut env, placeholders) = environment_with_placeholders(definition, &options.masker)?;
+        questions.add_to(&mut env);
+        add_file_functions(&mut env, &definition.files);
+        Renderer { definition, env, placeholders, context, questions: &questions, cluster, interceptor }.render()
+    });
+    let rendered = rendered.map_err(|error| {
+        let masker = options.masker.fork();
+        questions.passwords().iter().for_each(|(_, password)| masker.add(password));
+        masker.mask_error(error)
     })?;
-    let Definition { name, version, description, .. } = definition;
-    Ok(RenderedComponent { name, version, description, settings, objects })
+    Ok(Rendered { package: Package { metadata: component.metadata(), values: component.given.clone() }, ..rendered })
 }
 
 /// Parses the templates, and checks that they use no setting that is not declared.
@@ -119,57 +120,99 @@ impl Shared {
     }
 }
 
+/// An environment in which `{{ … }}` writes placeholders.
+fn environment_with_placeholders<'a>(definition: &'a Definition, masker: &Masker) -> Result<(Environment<'a>, Shared)> {
+    static PLAIN: LazyLock<Environment<'static>> = LazyLock::new(jinja::environment);
+    let mut env = environment(definition)?;
+    let placeholders = Shared(Arc::new(Mutex::new(Placeholders::new())));
+
+    let shared = placeholders.clone();
+    env.set_formatter(move |out, state, value| {
+        // Only `{{ x if condition }}` gets here undefined; strictness stops every other case earlier.
+        if value.is_safe() || value.is_undefined() {
+            return Ok(out.write_str(value.as_str().unwrap_or_default())?);
+        }
+        let data = jinja::to_json(state, value)?;
+        let placeholder = shared.lock().add(data).map_err(|error| jinja::invalid(error.message()))?;
+        Ok(out.write_str(&placeholder)?)
+    });
+    for filter in TEXT_FILTERS {
+        let (shared, masker) = (placeholders.clone(), masker.clone());
+        env.add_filter(filter, move |arguments: Rest<ValueOrKwargs>| {
+            let arguments = arguments.into_values().into_iter().map(|argument| shared.reveal(argument));
+            let arguments = arguments.collect::<JinjaResult<Vec<_>>>()?;
+            let result = PLAIN.empty_state().apply_filter(filter, &arguments)?;
+            let input = arguments.first().and_then(Value::as_str).filter(|it| SECRET_LENGTHS.contains(&it.len()));
+            if let Some((input, result)) = input.zip(result.as_str()).filter(|(input, result)| input != result) {
+                masker.add_computation(input, result);
+            }
+            JinjaResult::Ok(result)
+        });
+    }
+    for filter in SERIALIZING_FILTERS {
+        let shared = placeholders.clone();
+        env.add_filter(filter, move |state: &State, value: &Value| {
+            let mut data = jinja::to_json(state, value)?;
+            shared.lock().fill_strings(&mut data).map_err(|error| jinja::invalid(error.message()))?;
+            PLAIN.empty_state().apply_filter(filter, &[jinja::from_json(&data)])
+        });
+    }
+    Ok((env, placeholders))
+}
+
 struct Renderer<'a> {
     definition: &'a Definition,
     env: Environment<'a>,
     placeholders: Shared,
+    context: Value,
+    questions: &'a Questions,
+    cluster: &'a dyn ClusterView,
+    interceptor: Option<&'a dyn Interceptor>,
 }
 
 impl<'a> Renderer<'a> {
-    fn new(definition: &'a Definition) -> Result<Self> {
-        static PLAIN: LazyLock<Environment<'static>> = LazyLock::new(jinja::environment);
-        let mut env = environment(definition)?;
-        let placeholders = Shared(Arc::new(Mutex::new(Placeholders::new())));
-
-        let shared = placeholders.clone();
-        env.set_formatter(move |out, state, value| {
-            // Only `{{ x if condition }}` gets here undefined; strictness stops every other case earlier.
-            if value.is_safe() || value.is_undefined() {
-                return Ok(out.write_str(value.as_str().unwrap_or_default())?);
-            }
-            let data = jinja::to_json(state, value)?;
-            let placeholder = shared.lock().add(data).map_err(|error| jinja::invalid(error.message()))?;
-            Ok(out.write_str(&placeholder)?)
-        });
-        for filter in TEXT_FILTERS {
-            let shared = placeholders.clone();
-            env.add_filter(filter, move |arguments: Rest<ValueOrKwargs>| {
-                let arguments = arguments.into_values().into_iter().map(|argument| shared.reveal(argument));
-                PLAIN.empty_state().apply_filter(filter, &arguments.collect::<JinjaResult<Vec<_>>>()?)
-            });
+    fn render(&self) -> Result<Rendered> {
+        let mut objects = Vec::new();
+        for template in self.definition.manifests() {
+            objects.extend(self.objects(template)?);
         }
-        for filter in SERIALIZING_FILTERS {
-            let shared = placeholders.clone();
-            env.add_filter(filter, move |state: &State, value: &Value| {
-                let mut data = jinja::to_json(state, value)?;
-                shared.lock().fill_strings(&mut data).map_err(|error| jinja::invalid(error.message()))?;
-                PLAIN.empty_state().apply_filter(filter, &[jinja::from_json(&data)])
-            });
+        let notes = self.definition.templates.contains_key(NOTES).then(|| self.notes()).transpose()?;
+        let notes = notes.filter(|notes| !notes.trim().is_empty());
+        for (name, password) in self.questions.passwords() {
+            check_kept(&name, &password, &objects, notes.as_deref())?;
         }
-        Ok(Self { definition, env, placeholders })
+        Ok(Rendered { notes, ..documents::sort(objects)? })
     }
 
-    fn objects(&self, template: &str, context: &Value) -> Result<Vec<Object>> {
-        let (text, spans) = (self.env.get_template(template))
-            .and_then(|template| template.render_with_spans(context.clone()))
-            .map_err(|error| template_error(self.definition, template, &error))?;
-        let output = Output { definition: self.definition, template, text, spans };
-        let mut placeholders = self.placeholders.lock();
-        for span in output.spans.iter().filter(|span| span.kind() == OutputSpanKind::Expression) {
+    /// Runs `template` until it has the answers to all of its questions.
+    fn run(&self, template: &'a str) -> Result<Output<'a>> {
+        let (text, spans) = loop {
+            deployer_core::cancel::check()?;
+            self.placeholders.lock().forget_values();
+            let outcome = (self.env.get_template(template))
+                .and_then(|template| template.render_with_spans(self.context.clone()))
+                .map_err(|error| template_error(self.definition, template, &error));
+            let asked_at = outcome.as_ref().err().and_then(Error::location).cloned();
+            let answered = self.questions.answer_open(self.cluster, self.interceptor);
+            if !answered.map_err(|error| asked_at.into_iter().fold(error, Error::at))? {
+                break outcome?;
+            }
+        };
+        for span in spans.iter().filter(|span| span.kind() == OutputSpanKind::Expression) {
             let at = self.definition.place_of(span.name()).with_line(span.line());
-            placeholders.locate(&output.text[span.output_range()], &at);
+            self.placeholders.lock().locate(&text[span.output_range()], &at);
         }
+        Ok(Output { definition: self.definition, template, text, spans })
+    }
 
+    fn notes(&self) -> Result<String> {
+        let output = self.run(NOTES)?;
+        self.placeholders.lock().fill_text(&output.text).map_err(|error| error.at(self.definition.place_of(NOTES)))
+    }
+
+    fn objects(&self, template: &'a str) -> Result<Vec<Object>> {
+        let output = self.run(template)?;
+        let mut placeholders = self.placeholders.lock();
         let documents = yaml::documents_as(&placeholders.disguise_merges(&output.text), template)
             .map_err(|error| output.syntax_error(&error, &placeholders))?;
         let mut objects = Vec::new();
@@ -182,6 +225,20 @@ impl<'a> Renderer<'a> {
         }
         Ok(objects)
     }
+}
+
+/// Refuses a password that would be another in each revision: a release knows one by the Secret that holds it.
+fn check_kept(name: &str, password: &str, objects: &[Object], notes: Option<&str>) -> Result<()> {
+    let finder = Masker::default();
+    finder.add(password);
+    let holders: Vec<&Object> = objects.iter().filter(|object| finder.finds_secret_in(&object.body)).collect();
+    let is_used = !holders.is_empty() || finder.finds_secret_in(&notes.into());
+    if !is_used || holders.iter().any(|object| object.is("", "Secret")) {
+        return Ok(());
+    }
+    let error = Error::new(ErrorKind::Template, format!("the generated password `{name}` is in no Secret"))
+        .with_hint("put it into a Secret, which is what makes it stay from one revision to the next");
+    Err(holders.iter().take(1).fold(error, |error, object| object.blame(error)))
 }
 
 /// What a template wrote, and which part of which template wrote each piece.

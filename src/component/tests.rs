@@ -2,9 +2,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::{Component, Settings, render};
+use super::{Component, Settings};
+use crate::chart::{OfflineCluster, RenderOptions};
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest;
+use crate::manifest::{self, Object};
 
 const HEADER: &str = "apiVersion: deployer/v1\nkind: Component\nname: probe\nversion: 1.0.0\nsettings:\n";
 /// Templates in these tests write the `spec` of this object, from line 5 on.
@@ -18,8 +19,22 @@ fn component(settings: &str, spec: &str) -> Component {
     ])
 }
 
+fn render(component: &Component, settings: &Settings, name: &str, namespace: &str) -> Result<Vec<Object>> {
+    let options = RenderOptions {
+        name: name.into(),
+        namespace: namespace.into(),
+        revision: 1,
+        is_install: true,
+        skip_schema_validation: false,
+        with_crds: false,
+        finds_unread_values: false,
+        masker: Default::default(),
+    };
+    super::render(&component.configure(settings)?, &options, &OfflineCluster::new(None, &[])?, None)?.into_objects()
+}
+
 fn spec_of(component: &Component, settings: Settings) -> Result<Value> {
-    Ok(render(component, &settings, "web", "shop")?.objects.remove(0).body["spec"].take())
+    Ok(render(component, &settings, "web", "shop")?.remove(0).body["spec"].take())
 }
 
 fn with_x(spec: &str, x: Value) -> Result<Value> {
@@ -70,7 +85,7 @@ quoted: "<{{ value }}>"
 
 fn assert_survives(x: &str) {
     let settings = Settings::new().object(json!({"x": x}));
-    let objects = render(&component("  x: {type: string}", EVERY_POSITION), &settings, "web", "shop").unwrap().objects;
+    let objects = render(&component("  x: {type: string}", EVERY_POSITION), &settings, "web", "shop").unwrap();
     let expected = json!({
         "plain": x, "middle": format!("a{x}b"), "double": x, "single": format!("a {x}"),
         "literal": format!("a\n{x}\n"), "folded": format!("a {x}"), "flow": [x, {"k": x}], "keys": {x: 1},
@@ -258,6 +273,13 @@ fn a_bad_definition_is_an_error_at_its_line() {
     let cases = [
         ("  a: {type: strng}", "component.yaml:6: unknown type `strng`\nhint: did you mean `string`?"),
         ("  a: {type: integer, default: x}", "component.yaml:6: bad default: the setting `a` must be an integer"),
+        ("  a: {type: string, pattern: '('}", "component.yaml:6: `pattern` is not a regular expression"),
+        (
+            "  a: {type: string, pattern: 'a+', default: ab}",
+            "component.yaml:6: bad default: the setting `a` must match",
+        ),
+        ("  a: {type: oneOf, variants: [{type: string}, {type: integer}]}", "component.yaml:6: the `variants` must"),
+        ("  a: {type: object, fields: {}, exactlyOneOf: [b]}", "component.yaml:6: `exactlyOneOf` names `b`"),
         ("  a:\n    type: string\n    defualt: x", "component.yaml:8: unknown key `defualt`"),
     ];
     for (declared, start) in cases {
@@ -301,10 +323,19 @@ fn every_file_in_templates_is_compiled_in() {
     }
 }
 
+/// Each built-in is a whole component that users may copy, so they cannot share a file.
+#[test]
+fn the_built_ins_have_the_same_variables_and_autoscaler() {
+    let [service, adapter] = ["service", "karmada-metrics-adapter"].map(|name| Component::from(name).files().unwrap());
+    for file in ["templates/_environment.yaml", "templates/autoscaler.yaml"] {
+        assert_eq!(service[file], adapter[file], "{file}");
+    }
+}
+
 #[test]
 fn the_karmada_adapter_names_things_by_its_prefix() {
     for (name, prefix) in [("prod", "prod-karmada"), ("my-karmada-1", "my-karmada-1")] {
-        let objects = render(&"karmada-metrics-adapter".into(), &Settings::new(), name, "k").unwrap().objects;
+        let objects = render(&"karmada-metrics-adapter".into(), &Settings::new(), name, "k").unwrap();
         let ids: Vec<_> = objects.iter().map(|object| object.id().to_string()).collect();
         assert_eq!(ids, ["Deployment", "Service"].map(|kind| format!("{kind}/k/{prefix}-metrics-adapter")));
         let volumes = &objects[0].body["spec"]["template"]["spec"]["volumes"];

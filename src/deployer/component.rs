@@ -7,7 +7,7 @@ use super::{App, Deployer, TemplateOptions};
 use crate::component::{Component, Settings};
 use crate::error::Result;
 use crate::manifest;
-use crate::release::Source;
+use crate::release::{ComponentInputs, Source};
 use crate::report::Report;
 
 /// A component and its settings, as the release of a name. Hand it to [`Deployer::ensure_component`].
@@ -44,7 +44,26 @@ impl ComponentApp {
         self
     }
 
-    /// The final YAML, Secrets included. It needs no cluster.
+    /// Draws the generated passwords of one Secret anew, where they would be kept. `target` is the Secret's name, or
+    /// `NAME:KEY` for one of its keys. Every place that has the same password gets the new one.
+    pub fn regenerate(mut self, target: impl Into<String>) -> Self {
+        self.options.regenerate.targets.push(target.into());
+        self
+    }
+
+    /// Draws all of the component's generated passwords anew.
+    pub fn regenerate_all(mut self) -> Self {
+        self.options.regenerate.all = true;
+        self
+    }
+
+    pub(crate) fn into_source(self) -> Source {
+        let FromComponent { component, settings } = self.source;
+        let inputs = ComponentInputs { component, settings, regenerate: self.options.regenerate };
+        Source::Component(Box::new(inputs), self.patches)
+    }
+
+    /// The final YAML, with hooks and Secrets. It needs no cluster, so `lookup` finds nothing and passwords are new.
     pub async fn render(&self) -> Result<String> {
         Ok(manifest::to_yaml(&self.install_objects(TemplateOptions::new()).await?))
     }
@@ -54,8 +73,7 @@ impl Deployer {
     /// Installs the component, upgrades it if it renders differently now, or else puts back what has drifted.
     pub async fn ensure_component(&self, app: ComponentApp) -> Result<Report> {
         let release = app.open(self)?;
-        let source =
-            app.render_offline(&release.namespace, TemplateOptions::new(), |it| Ok(Source::Content(Box::new(it))));
+        let source = std::future::ready(Ok(app.into_source()));
         release
             .finish(
                 Box::pin(release.ensure(source))

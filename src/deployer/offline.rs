@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{App, ChartApp, ComponentApp, TemplateOptions};
+use super::{App, ChartApp, ComponentApp, FromComponent, TemplateOptions};
 use crate::chart::{OfflineCluster, RenderOptions, keep_templates};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::fetch::blocking;
 use crate::manifest::{Object, Rendered};
+use crate::plan::check_strings;
 use crate::release::{CrdPolicy, check_name};
 use crate::render::{self, LoadedSource};
 
@@ -21,7 +22,8 @@ pub trait Load: Clone + Send + Sync {
 
 impl Load for ComponentApp {
     async fn load(self, _: &Observer) -> Result<LoadedSource<'static>> {
-        Ok(LoadedSource::Component(self.source.component, self.source.settings))
+        let FromComponent { component, settings } = self.source;
+        blocking(move || Ok(LoadedSource::Component(Cow::Owned(component.configure(&settings)?)))).await
     }
 }
 
@@ -50,7 +52,8 @@ where
 
     /// As [`objects`](Self::objects), each with its place in the input.
     pub(crate) async fn install_objects(&self, options: TemplateOptions) -> Result<Vec<Object>> {
-        self.template_objects(self.as_install(options)).await
+        let objects = self.template_objects(self.as_install(options)).await?;
+        objects.iter().try_for_each(check_strings).map(|()| objects)
     }
 
     pub(super) async fn template_objects(&self, options: TemplateOptions) -> Result<Vec<Object>> {
@@ -85,6 +88,7 @@ where
             skip_schema_validation: self.options.skip_schema_validation,
             // A layer may match nothing else.
             with_crds: options.include_crds || !self.patches.is_empty(),
+            finds_unread_values: true,
             masker: options.observer.masker().fork(),
         };
         let layers = self.patches.clone();

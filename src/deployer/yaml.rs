@@ -11,6 +11,7 @@ use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, without_secrets};
 use crate::manifest::{self, Object, Rendered};
+use crate::patch::Patch;
 use crate::plan::Run;
 use crate::release::{self, Mode, Source};
 use crate::render::LoadedSource;
@@ -117,6 +118,9 @@ impl Yaml {
             None if options.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
             None if options.mode() != Mode::UpgradeIfChanged => {
                 "only a release has revisions, and these objects have no name"
+            }
+            None if self.patches.iter().any(Patch::asks_for_restarts) => {
+                "`restartOnConfigChange` compares the revisions of a release, and these objects have no name"
             }
             None if options.fields_only && options.create_namespace => {
                 "setting only fields creates nothing, not even a namespace"

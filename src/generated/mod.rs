@@ -1,4 +1,4 @@
-//! Keeps the passwords, keys and certificates that a chart generates from one revision to the next.
+//! Keeps the passwords, keys and certificates that a chart or component generates from one revision to the next.
 //!
 //! A *draw* is one call of a function such as `randAlphaNum` or `genCA`. A draw is known by where its result ends up,
 //! such as a key of a Secret, and never by its order or its place in the templates. So the chart is rendered once with

@@ -98,16 +98,19 @@ impl Recall {
         let flags: Vec<String> = losses.keys().map(|place| format!("--regenerate {}", target_for(place))).collect();
         Err(Error::new(ErrorKind::Conflict, format!("the value of its key {key} cannot be kept, as {reason}"))
             .on(place.object.clone())
-            .with_hint(format!("give the present value in the chart's values, or replace it with {}", flags.join(" "))))
+            .with_hint(format!(
+                "give the present value in the values or settings, or replace it with {}",
+                flags.join(" ")
+            )))
     }
 }
 
 impl Loss {
     fn reason(self) -> &'static str {
         match self {
-            Self::OtherForm => "the chart now generates a value of another length or form",
+            Self::OtherForm => "the templates now generate a value of another length or form",
             Self::Untraceable => "the generated value that it was made from cannot be found in it",
-            Self::Shared => "the chart now puts one generated value where there were two different ones",
+            Self::Shared => "the templates now put one generated value where there were two different ones",
         }
     }
 }

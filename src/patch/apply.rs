@@ -96,6 +96,9 @@ fn check_reach(layer: &Layer, chosen: &[&Object], objects: &[Object]) -> Result<
             return unmatched("the layer has settings for pods, but its `target` matches no workload", kinds());
         } else if layer.replicas.is_some() && !chosen.iter().any(|object| pod::has_replicas(object)) {
             return unmatched("`replicas` needs a Deployment, StatefulSet or ReplicaSet as its `target`", kinds());
+        } else if layer.restart_on_config_change.is_some() && !chosen.iter().any(|object| pod::can_roll(object)) {
+            let message = "`restartOnConfigChange` needs a Deployment, StatefulSet or DaemonSet as its `target`";
+            return unmatched(message, kinds());
         } else if !layer.images.is_empty() && chosen.iter().all(|object| images_of(object).is_empty()) {
             return unmatched("the layer has `images`, but its `target` matches nothing that runs one", kinds());
         }
@@ -124,6 +127,10 @@ fn apply_to_object(layer: &Layer, object: &mut Object) -> Result<Vec<usize>> {
     }
     if let Some(replicas) = layer.replicas.as_ref().filter(|_| pod::has_replicas(object)) {
         merge_at(&mut object.body, &["spec", "replicas"], replicas);
+    }
+    if let Some(restarts) = layer.restart_on_config_change.filter(|_| pod::can_roll(object)) {
+        let annotation = json!({pod::RESTART_ANNOTATION: restarts.then_some("true")});
+        merge_at(&mut object.body, &["metadata", "annotations"], &annotation);
     }
     if let Some(template) = pod::template_mut(object) {
         merge_at(template, &["metadata"], &metadata);

@@ -90,6 +90,16 @@ impl Patch {
         self.set(&["replicas"], replicas)
     }
 
+    /// Says whether Deployments, StatefulSets and DaemonSets roll when a ConfigMap or Secret changes that they use, and
+    /// that is part of the same release.
+    pub fn restart_on_config_change(self, restarts: bool) -> Self {
+        self.set(&["restartOnConfigChange"], restarts)
+    }
+
+    pub(crate) fn asks_for_restarts(&self) -> bool {
+        self.keys.get("restartOnConfigChange") == Some(&Value::Bool(true))
+    }
+
     /// Sets the pods' `priorityClassName`.
     pub fn priority_class(self, name: impl Into<String>) -> Self {
         self.set(&["priorityClassName"], name.into())

@@ -35,6 +35,7 @@ pub(super) struct Layer {
     pub annotations: Changes<Key, Text>,
     #[serde(deserialize_with = "present")]
     pub replicas: Option<Option<Replicas>>,
+    pub restart_on_config_change: Option<bool>,
 
     #[serde(deserialize_with = "present")]
     pub priority_class_name: Option<Option<Name>>,

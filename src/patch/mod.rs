@@ -24,5 +24,6 @@ pub use builder::Patch;
 pub(crate) use image_ref::ImageRef;
 pub use images::ImageRule;
 pub(crate) use images::images_of;
+pub(crate) use pod::{RESTART_ANNOTATION, can_roll};
 pub(crate) use tally::ImageTally;
 pub use target::Target;

@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::manifest::Object;
 
 const CONTAINER_LISTS: [&str; 2] = ["initContainers", "containers"];
+/// Marks a workload whose release is to restart it when its configuration changes.
+pub(crate) const RESTART_ANNOTATION: &str = "deployer/restart-on-config-change";
 
 /// The path to the `metadata` and `spec` of the pods that `object` makes, if it is of a kind that makes pods.
 pub(super) fn template_path(object: &Object) -> Option<&'static [&'static str]> {
@@ -28,6 +30,11 @@ pub(super) fn has_replicas(object: &Object) -> bool {
         (object.group(), object.kind()),
         ("apps" | "extensions", "Deployment" | "ReplicaSet" | "StatefulSet") | ("", "ReplicationController")
     )
+}
+
+/// Whether `object` replaces its pods when their template changes.
+pub(crate) fn can_roll(object: &Object) -> bool {
+    object.group() == "apps" && matches!(object.kind(), "Deployment" | "StatefulSet" | "DaemonSet")
 }
 
 pub(super) fn template(object: &Object) -> Option<&Value> {

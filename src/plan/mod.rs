@@ -32,6 +32,7 @@ mod resolve;
 mod retained;
 mod review;
 mod run;
+mod strings;
 mod submit;
 mod successors;
 #[cfg(test)]
@@ -46,6 +47,7 @@ pub(crate) use item::Item;
 pub(crate) use merge::as_if_applied;
 pub(crate) use review::{Background, Volatile, fits_text, not_as_planned, other_cluster};
 pub(crate) use run::Run;
+pub(crate) use strings::check_strings;
 
 use crate::report::ObjectId;
 use crate::spec::{ApplyOptions, Validation};

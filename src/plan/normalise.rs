@@ -88,7 +88,7 @@ fn encode_string_data(secret: &mut Value) -> Result<()> {
         // The server's own words for this would quote the value.
         if let Some((key, value)) = values.iter().find(|(_, value)| !value.is_string() && !value.is_null()) {
             return Err(Error::input(format!("`{field}.{key}` must be a string, not {}", yaml::describe(value)))
-                .with_hint("put the value in quotes"));
+                .with_hint("quote it"));
         }
     }
     for (key, value) in secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flatten() {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::normalise::normalise;
-use super::{Item, Run};
+use super::{Item, Run, check_strings};
 use crate::cluster::{Discovery, Resource};
 use crate::error::{Error, Result};
 use crate::manifest::{Object, entry};
@@ -44,6 +44,7 @@ impl Run {
             };
             place(&mut object.body, resource, namespace);
             check_names(&object)?;
+            check_strings(&object)?;
             normalise(&mut object.body, resource).map_err(|error| object.blame(error))?;
             self.journal.guard(&object.body);
             let item = Item::new(resource.clone(), object);

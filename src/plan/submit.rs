@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::managed::Member;
 use super::normalise::drop_nulls;
+use super::strings::reword_refusal;
 use super::successors::is_taken;
 use super::update::has_repeated_keys;
 use super::{Decision, Item, Run, as_if_applied};
@@ -57,6 +58,7 @@ impl Run {
                 Err(failure) if has_repeated_keys(&failure) && !by_update => by_update = true,
                 Err(failure) if self.strip_refused_nulls(&mut body, &failure) => {}
                 Err(failure) if self.passing_obstacle(item, &failure, waited).is_some() => return Err(failure),
+                Err(failure) if let Some(error) = reword_refusal(failure.message()) => return Err(error.into()),
                 Err(failure) if self.strip_unknown_fields(item, &mut body, &failure)? => {}
                 Err(failure)
                     if !by_update && (self.may_be_clash(item, &failure) || needs_update && failure.is(422)) =>

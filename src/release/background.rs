@@ -32,7 +32,7 @@ impl Release {
         }
         if let Some(record) = record {
             background.hooks = self.hook_objects(record.hooks.iter(), &kinds)?;
-            background.values = deployed.map(|deployed| (deployed.config(), record.config()));
+            background.values = deployed.map(|deployed| deployed.shown_configs(record));
         }
         Ok(background)
     }

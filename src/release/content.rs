@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::hooks::Hook;
 use super::record::{Provenance, Record};
+use super::restarts::count_config_changes;
 use super::{Release, digest};
 use crate::error::Result;
 use crate::manifest::{Object, Package, Rendered, objects_of};
@@ -18,8 +19,9 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// From plain YAML or a component, whose output stands in for its inputs.
-    pub fn of_content(rendered: Rendered, release: &Release) -> Result<Self> {
+    /// From plain YAML, whose output stands in for its inputs.
+    pub fn of_content(mut rendered: Rendered, release: &Release, earlier: &[Record]) -> Result<Self> {
+        count_config_changes(&mut rendered, earlier, &release.namespace)?;
         let Package { metadata, values } = rendered.package.clone();
         let record = Record::new(&release.name, &release.namespace, &json!({"metadata": metadata}), &values);
         let draft = Self::of_rendered(record, rendered)?;
@@ -44,6 +46,13 @@ impl Draft {
         record.info.extend(rendered.notes.map(|notes| ("notes".into(), notes.into())));
         let (objects, crds) = (objects_of(rendered.manifests)?, objects_of(rendered.crds)?);
         Ok(Self { record, provenance: Provenance::default(), objects, crds })
+    }
+
+    /// Whether its record would also say just what `record` does.
+    pub fn restates(&self, record: &Record) -> bool {
+        self.repeats(record)
+            && self.record.info("notes") == record.info("notes")
+            && self.record.chart_metadata() == record.chart_metadata()
     }
 
     /// Whether deploying this would do just what `record` did.

@@ -1,5 +1,7 @@
 //! Decides what a release needs: an install, an upgrade, a repair or nothing.
 
+use futures::future::BoxFuture;
+
 use super::content::Draft;
 use super::history::History;
 use super::plan::{Operation, PlannedRevision};
@@ -53,9 +55,9 @@ impl Release {
         self.refuse_if_helm_is_pending(history)?;
         self.refuse_if_another_stack_owns(history)?;
         let inputs = self.inputs(loaded, history).await?;
-        let is_current = |record: &&Record| record.state() == ReleaseState::Deployed && inputs.made(record);
         if *mode == Mode::UpgradeIfChanged
-            && let Some(record) = history.newest().filter(is_current)
+            && let Some(record) = history.newest().filter(|record| record.state() == ReleaseState::Deployed)
+            && (inputs.made(record) || self.restates(&inputs, record).await?)
             && let Some(planned) = self.plan_repair(record, &inputs, history).await?
             && planned.plan.namespace.is_none()
         {
@@ -66,12 +68,12 @@ impl Release {
         let is_install = reinstalls || history.baseline().is_none();
         let draft = match inputs {
             Inputs::Content(draft) => *draft,
-            Inputs::Chart(run) => self.render(&run, history.next_revision(), is_install).await?,
+            Inputs::Templates(run) => self.render(&run, history.next_revision(), is_install).await?,
         };
         let is_empty = draft.objects.is_empty();
         let no_objects =
             || Error::input("it renders no objects").with_hint("`deployer remove` removes a whole release");
-        if is_empty && matches!(loaded, Loaded::Content(_)) {
+        if is_empty && !loaded.is_chart() {
             return Err(no_objects());
         }
         self.refuse_to_replace_another(history, &draft.record)?;
@@ -122,7 +124,7 @@ impl Release {
     ) -> Result<Option<PlannedRevision>> {
         let copy = record.clone();
         let mut draft = match inputs {
-            Inputs::Chart(_) => blocking(move || Draft::of_record(copy)).await?,
+            Inputs::Templates(_) => blocking(move || Draft::of_record(copy)).await?,
             Inputs::Content(same) => Draft {
                 record: copy,
                 provenance: same.provenance.clone(),
@@ -130,7 +132,9 @@ impl Release {
                 crds: Vec::new(),
             },
         };
-        let Inputs::Chart(run) = inputs else { return self.plan(Operation::Repair, draft, history).await.map(Some) };
+        let Inputs::Templates(run) = inputs else {
+            return self.plan(Operation::Repair, draft, history).await.map(Some);
+        };
         draft.crds.clone_from(&run.crds);
         let planned = match self.plan(Operation::Repair, draft, history).await {
             // The cluster has moved on, and a new render may know how to go with it.
@@ -149,6 +153,19 @@ impl Release {
         let (revision, is_install) = planned.provenance.rendered_as;
         let (draft, renews) = self.render_noting_renewal(run, revision, is_install).await?;
         Ok((!renews && (is_confirmed || draft.repeats(record))).then_some(planned))
+    }
+
+    /// Whether `inputs` are a component's, and differ from those of `record` to no effect. So a comment in a template,
+    /// or a new deployer with the same built-in, makes no revision and runs no hooks.
+    fn restates<'a>(&'a self, inputs: &'a Inputs, record: &'a Record) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            let (Inputs::Templates(run), Some(recorded)) = (inputs, &record.provenance) else { return Ok(false) };
+            let is_component = run.loaded.chart_inputs().is_none();
+            if !is_component || run.loaded.regenerate.is_asked() || run.provenance.values != recorded.values {
+                return Ok(false);
+            }
+            Ok(self.render(run, record.revision, false).await?.restates(record))
+        })
     }
 
     /// The release's own hooks, as far as the chart looked them up.

@@ -16,7 +16,7 @@ use crate::report::ObjectId;
 pub(crate) struct Forecast {
     /// Absent if they cannot be known yet.
     pub objects: Option<HashSet<ObjectId>>,
-    /// Why its chart does not render.
+    /// Why its chart or component does not render.
     pub error: Option<Error>,
     /// Whether this rests on something that may be different at the time of the run.
     pub is_provisional: bool,
@@ -47,15 +47,15 @@ impl Release {
         }
     }
 
-    /// Renders the chart only if its inputs differ from those on record.
-    pub async fn forecast_chart(&self, source: Source) -> Result<Forecast> {
+    /// Renders the chart or component only if its inputs differ from those on record.
+    pub async fn forecast_templates(&self, source: Source) -> Result<Forecast> {
         let (loaded, history) = tokio::try_join!(self.load(source), self.await_turn_briefly())?;
         let inputs = self.inputs(&loaded, &history).await?;
         let is_current = |record: &&Record| record.state() == ReleaseState::Deployed && inputs.made(record);
         let current = history.newest().filter(is_current).filter(|_| self.options.mode == Mode::UpgradeIfChanged);
         let run = match inputs {
             Inputs::Content(draft) => return self.forecast_objects(draft.objects).await,
-            Inputs::Chart(run) => run,
+            Inputs::Templates(run) => run,
         };
         if let Some(record) = current {
             return self.forecast_record(record, &run.crds).await;

@@ -130,8 +130,7 @@ impl Release {
 
     async fn decode(&self, stored: Vec<Value>) -> Result<Vec<Record>> {
         let records: Vec<Record> = blocking(move || stored.iter().map(Record::from_stored).collect()).await?;
-        let secrets = records.iter().flat_map(|record| &record.provenance).flat_map(|it| &it.secrets);
-        secrets.for_each(|secret| self.run.journal.masker.add(secret));
+        records.iter().for_each(|record| record.tell_secrets(&self.run.journal.masker));
         Ok(records)
     }
 
@@ -171,7 +170,7 @@ impl Release {
 
     pub(super) async fn record(&self, revision: u32) -> Result<Option<Record>> {
         let Some(stored) = self.stored_record(revision).await? else { return Ok(None) };
-        blocking(move || Record::from_stored(&stored).map(Some)).await
+        Ok(self.decode(vec![stored]).await?.pop())
     }
 
     async fn stored_record(&self, revision: u32) -> Result<Option<Value>> {

@@ -49,7 +49,7 @@ pub struct ReleaseDetails {
     /// The revision.
     #[serde(flatten)]
     pub revision: Revision,
-    /// The values or settings that the user gave.
+    /// The values or settings that the user gave. The settings that a component declares as `secret` are masked.
     pub values: Value,
     /// The objects, as YAML.
     pub manifest: String,
@@ -119,7 +119,7 @@ impl Release {
         let drift = self.as_recorded(&history).drift(record).await?;
         Ok(ReleaseDetails {
             revision: Revision::of(record),
-            values: record.config(),
+            values: record.shown_config(),
             manifest: record.manifest.clone(),
             notes: record.info("notes").map(|notes| self.run.journal.masker.mask(notes)),
             drift,

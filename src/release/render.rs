@@ -1,7 +1,9 @@
-//! Renders a chart for a release: against its cluster, and with the generated values that it already has.
+//! Renders a chart or component for a release: against its cluster, and with the generated values that it already has.
 
 use std::borrow::Cow;
 use std::sync::Arc;
+
+use serde_json::{Value, json};
 
 use super::Release;
 use super::answers::LiveClusterView;
@@ -9,7 +11,8 @@ use super::content::Draft;
 use super::crds::CrdPolicy;
 use super::plan::PlannedRevision;
 use super::record::{Provenance, Record};
-use super::source::ChartRun;
+use super::restarts::count_config_changes;
+use super::source::{TemplateRun, Templates};
 use crate::chart::{ClusterView, RenderOptions, Values};
 use crate::error::Result;
 use crate::fetch::blocking;
@@ -19,14 +22,14 @@ use crate::plan::Volatile;
 use crate::render::{self, LoadedSource};
 
 impl Release {
-    pub(super) async fn render(&self, run: &Arc<ChartRun>, revision: u32, is_install: bool) -> Result<Draft> {
+    pub(super) async fn render(&self, run: &Arc<TemplateRun>, revision: u32, is_install: bool) -> Result<Draft> {
         Ok(self.render_noting_renewal(run, revision, is_install).await?.0)
     }
 
     /// Also returns whether a certificate was issued anew because of its age.
     pub(super) async fn render_noting_renewal(
         &self,
-        run: &Arc<ChartRun>,
+        run: &Arc<TemplateRun>,
         revision: u32,
         is_install: bool,
     ) -> Result<(Draft, bool)> {
@@ -36,7 +39,7 @@ impl Release {
     pub(super) async fn render_against(
         &self,
         live: Arc<LiveClusterView>,
-        run: &Arc<ChartRun>,
+        run: &Arc<TemplateRun>,
         revision: u32,
         is_install: bool,
     ) -> Result<(Draft, bool)> {
@@ -45,19 +48,24 @@ impl Release {
             namespace: self.namespace.clone(),
             revision,
             is_install,
-            skip_schema_validation: run.loaded.inputs.skip_schema_validation,
+            skip_schema_validation: run.loaded.chart_inputs().is_some_and(|inputs| inputs.skip_schema_validation),
             with_crds: true,
+            finds_unread_values: true,
             masker: self.run.journal.masker.clone(),
         };
         let (run, release) = (run.clone(), self.clone());
         blocking(move || {
-            let Outcome { rendered, varied, memory, renews, changed_hooks } =
+            let Outcome { mut rendered, varied, memory, renews, changed_hooks } =
                 run.render(&options, &live, release.options.diff)?;
             let volatile = varied.map(|varied| Volatile::between(&rendered, &varied)).unwrap_or_default();
             let journal = &release.run.journal;
             rendered.warnings.iter().for_each(|warning| journal.warn(warning));
-            let chart = run.loaded.chart.to_record(&run.values)?;
-            let record = Record::new(&options.name, &options.namespace, &chart, &run.values.to_json());
+            count_config_changes(&mut rendered, &run.earlier, &options.namespace)?;
+            let chart = match &run.loaded.templates {
+                Templates::Chart(chart, _) => chart.to_record(&run.values)?,
+                Templates::Component(_) => json!({"metadata": rendered.package.metadata}),
+            };
+            let record = Record::new(&options.name, &options.namespace, &chart, &run.config());
             let mut draft = Draft::of_rendered(record, rendered)?;
             for hook in
                 draft.record.hooks.iter_mut().filter(|hook| !is_install && changed_hooks.contains(&hook.manifest))
@@ -87,26 +95,29 @@ impl Release {
     }
 }
 
-impl ChartRun {
+impl TemplateRun {
     fn render(&self, options: &RenderOptions, live: &LiveClusterView, also_varies: bool) -> Result<Outcome> {
-        options.masker.add_credentials_in(&self.values.to_json());
+        let config = self.config();
+        options.masker.add_credentials_in(&config);
         let earlier: Vec<_> = self.earlier.iter().map(|record| self.earlier_revision(record)).collect();
-        let trial = RenderOptions { skip_schema_validation: true, with_crds: false, ..options.clone() };
+        let trial = RenderOptions {
+            skip_schema_validation: true,
+            with_crds: false,
+            finds_unread_values: false,
+            ..options.clone()
+        };
         let next = RenderOptions { revision: options.revision.saturating_add(1), ..trial.clone() };
         let lenient = render::optional(&self.loaded.patches);
         let render = |pass, cluster: &dyn ClusterView, interceptor: &dyn Interceptor| {
             // Values that went through a record have lost the difference between `1` and `1.0`.
             let other_values = earlier.first().map(|revision| &revision.values);
-            let other_values =
-                other_values.filter(|it| pass == Pass::TrialWithEarlierValues && **it != self.values.to_json());
-            let other_values = other_values.map(|values| Values::new().resolve(Some(values.clone()))).transpose()?;
-            let values = other_values.as_ref().unwrap_or(&self.values);
+            let source =
+                self.source(other_values.filter(|it| pass == Pass::TrialWithEarlierValues && **it != config))?;
             let (options, layers) = match pass {
                 Pass::Full => (options, &self.loaded.patches),
                 Pass::Varied => (&next, &lenient),
                 _ => (&trial, &lenient),
             };
-            let source = LoadedSource::Chart(Box::new(Cow::Borrowed(&self.loaded.chart)), Cow::Borrowed(values));
             render::render(source, layers, options, cluster, Some(interceptor))
         };
         let request = generated::Request {
@@ -115,7 +126,7 @@ impl ChartRun {
             read_secret: &|namespace, name| live.read_secret(namespace, name),
             namespace: &options.namespace,
             earlier: &earlier,
-            regenerate: &self.loaded.inputs.regenerate,
+            regenerate: &self.loaded.regenerate,
             masker: &options.masker,
             also_varies,
         };
@@ -125,6 +136,21 @@ impl ChartRun {
                 .iter()
                 .flat_map(EarlierRevision::objects)
                 .for_each(|object| options.masker.add_object(&object.body));
+        })
+    }
+
+    /// The templates with their own values or settings, or with `others`.
+    fn source(&self, others: Option<&Value>) -> Result<LoadedSource<'_>> {
+        Ok(match &self.loaded.templates {
+            Templates::Chart(chart, _) => {
+                let others = others.map(|values| Values::new().resolve(Some(values.clone()))).transpose()?;
+                let values = others.map_or(Cow::Borrowed(&self.values), Cow::Owned);
+                LoadedSource::Chart(Box::new(Cow::Borrowed(&**chart)), values)
+            }
+            Templates::Component(component) => {
+                let other = others.map(|settings| component.with_settings(settings)).transpose()?;
+                LoadedSource::Component(other.map_or(Cow::Borrowed(component), Cow::Owned))
+            }
         })
     }
 

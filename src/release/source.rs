@@ -11,6 +11,7 @@ use super::history::History;
 use super::record::{Provenance, Record, ReleaseState};
 use super::{Release, digest};
 use crate::chart::{Chart, UserValues, Values};
+use crate::component::{Component, ConfiguredComponent, Settings};
 use crate::error::{Error, Result};
 use crate::fetch::blocking;
 use crate::generated::Regenerate;
@@ -21,7 +22,8 @@ use crate::source::ChartSource;
 
 pub(crate) enum Source {
     Chart(Box<ChartInputs>, Vec<Patch>),
-    /// Plain YAML or a component, which need no cluster to be rendered.
+    Component(Box<ComponentInputs>, Vec<Patch>),
+    /// Plain YAML, which needs no cluster to be rendered.
     Content(Box<Rendered>),
 }
 
@@ -35,29 +37,42 @@ pub(crate) struct ChartInputs {
     pub regenerate: Regenerate,
 }
 
+pub(crate) struct ComponentInputs {
+    pub component: Component,
+    pub settings: Settings,
+    pub regenerate: Regenerate,
+}
+
 /// A source whose files have been read.
 #[derive(Clone)]
 pub(super) enum Loaded {
-    Chart(Arc<LoadedChart>),
+    Templates(Arc<LoadedTemplates>),
     Content(Arc<Rendered>),
 }
 
-pub(super) struct LoadedChart {
-    pub chart: Chart,
-    pub inputs: ChartInputs,
+/// A chart or a component. Both may ask the cluster and generate values.
+pub(super) struct LoadedTemplates {
+    pub templates: Templates,
     pub patches: Vec<Patch>,
+    pub regenerate: Regenerate,
     /// The revisions that the last pass found. A reinstall deletes them, and its next pass needs their draws.
     last_seen: Mutex<Vec<Record>>,
 }
 
+pub(super) enum Templates {
+    Chart(Box<Chart>, Box<ChartInputs>),
+    Component(ConfiguredComponent),
+}
+
 /// The inputs of one pass.
 pub(super) enum Inputs {
-    Chart(Arc<ChartRun>),
+    Templates(Arc<TemplateRun>),
     Content(Box<Draft>),
 }
 
-pub(super) struct ChartRun {
-    pub loaded: Arc<LoadedChart>,
+pub(super) struct TemplateRun {
+    pub loaded: Arc<LoadedTemplates>,
+    /// A chart's. A component has its settings with it.
     pub values: UserValues,
     pub provenance: Provenance,
     /// The revisions whose generated values are to be kept, the newest first.
@@ -68,25 +83,35 @@ pub(super) struct ChartRun {
 
 impl Release {
     pub(super) async fn load(&self, source: Source) -> Result<Loaded> {
-        Ok(match source {
-            Source::Content(content) => Loaded::Content(content.into()),
+        let (regenerate, templates, patches) = match source {
+            Source::Content(content) => return Ok(Loaded::Content(content.into())),
             Source::Chart(inputs, patches) => {
                 let chart = inputs.source.load(self.run.cluster.observer()).await?;
-                Loaded::Chart(Arc::new(LoadedChart { chart, inputs: *inputs, patches, last_seen: Mutex::default() }))
+                (inputs.regenerate.clone(), Templates::Chart(Box::new(chart), inputs), patches)
             }
-        })
+            Source::Component(inputs, patches) => {
+                let ComponentInputs { component, settings, regenerate } = *inputs;
+                let component = blocking(move || component.configure(&settings)).await?;
+                component.tell_secrets(&self.run.journal.masker);
+                (regenerate, Templates::Component(component), patches)
+            }
+        };
+        Ok(Loaded::Templates(Arc::new(LoadedTemplates { templates, patches, regenerate, last_seen: Mutex::default() })))
     }
 
     pub(super) async fn inputs(&self, loaded: &Loaded, history: &History) -> Result<Inputs> {
         let release = self.clone();
         match loaded.clone() {
             Loaded::Content(content) => {
-                blocking(move || Ok(Inputs::Content(Box::new(Draft::of_content((*content).clone(), &release)?)))).await
+                let earlier = history.recent.clone();
+                let draft = blocking(move || Draft::of_content((*content).clone(), &release, &earlier)).await?;
+                Ok(Inputs::Content(Box::new(draft)))
             }
-            Loaded::Chart(loaded) => {
-                let base = carried_values(&loaded.inputs, history)?;
+            Loaded::Templates(loaded) => {
+                let base = loaded.chart_inputs().map(|inputs| carried_values(inputs, history)).transpose()?.flatten();
                 let earlier = loaded.earlier_revisions(history);
-                blocking(move || ChartRun::new(loaded, base, earlier, &release).map(Arc::new).map(Inputs::Chart)).await
+                let run = blocking(move || TemplateRun::new(loaded, base, earlier, &release)).await?;
+                Ok(Inputs::Templates(Arc::new(run)))
             }
         }
     }
@@ -98,7 +123,20 @@ impl Release {
     }
 }
 
-impl LoadedChart {
+impl Loaded {
+    pub fn is_chart(&self) -> bool {
+        matches!(self, Self::Templates(loaded) if loaded.chart_inputs().is_some())
+    }
+}
+
+impl LoadedTemplates {
+    pub fn chart_inputs(&self) -> Option<&ChartInputs> {
+        match &self.templates {
+            Templates::Chart(_, inputs) => Some(inputs),
+            Templates::Component(_) => None,
+        }
+    }
+
     fn earlier_revisions(&self, history: &History) -> Vec<Record> {
         let mut last_seen = self.last_seen.lock().unwrap_or_else(PoisonError::into_inner);
         if !history.recent.is_empty() {
@@ -108,32 +146,47 @@ impl LoadedChart {
     }
 }
 
-impl ChartRun {
-    fn new(loaded: Arc<LoadedChart>, base: Option<Value>, earlier: Vec<Record>, release: &Release) -> Result<Self> {
-        let LoadedChart { chart, inputs, patches: layers, .. } = &*loaded;
-        let values = inputs.values.resolve_with(base, &chart.downloader)?;
+impl TemplateRun {
+    fn new(loaded: Arc<LoadedTemplates>, base: Option<Value>, earlier: Vec<Record>, release: &Release) -> Result<Self> {
+        let layers = &loaded.patches;
         let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
-        let provenance = Provenance {
-            inputs: digest(&[&chart.digest()?, &patches]),
-            values: digest(&[values.to_typed_json().to_string().as_bytes()]),
-            ..Provenance::default()
+        let (mut values, mut crds) = (UserValues::default(), Vec::new());
+        let (inputs, typed_values) = match &loaded.templates {
+            Templates::Chart(chart, inputs) => {
+                values = inputs.values.resolve_with(base, &chart.downloader)?;
+                if release.options.crds != CrdPolicy::Skip {
+                    crds = render::crds(chart, &values, layers, &release.namespace)?;
+                }
+                (digest(&[&chart.digest()?, &patches]), values.to_typed_json().to_string())
+            }
+            Templates::Component(component) => {
+                (digest(&[digest(&component.contents()).as_bytes(), &patches]), component.given.to_string())
+            }
         };
-        let skips_crds = release.options.crds == CrdPolicy::Skip;
-        let crds = if skips_crds { Vec::new() } else { render::crds(chart, &values, layers, &release.namespace)? };
+        let provenance = Provenance { inputs, values: digest(&[typed_values.as_bytes()]), ..Provenance::default() };
         Ok(Self { loaded, values, provenance, earlier, crds })
+    }
+
+    /// The values or settings that the user gave.
+    pub fn config(&self) -> Value {
+        match &self.loaded.templates {
+            Templates::Chart(..) => self.values.to_json(),
+            Templates::Component(component) => component.given.clone(),
+        }
     }
 }
 
 impl Inputs {
-    /// Whether `record` was made from the same chart, values and patches.
+    /// Whether `record` was made from the same templates, values and patches.
     pub fn made(&self, record: &Record) -> bool {
         let Some(recorded) = &record.provenance else { return false };
         let (ours, same_config) = match self {
             Self::Content(draft) => (&draft.provenance, false),
-            Self::Chart(run) if run.loaded.inputs.regenerate.is_asked() => return false,
+            Self::Templates(run) if run.loaded.regenerate.is_asked() => return false,
             // Values that went through a record have lost the difference between `1` and `1.0`.
-            Self::Chart(run) => {
-                (&run.provenance, run.loaded.inputs.reuse_values && run.values.to_json() == record.config())
+            Self::Templates(run) => {
+                let reuses_values = run.loaded.chart_inputs().is_some_and(|inputs| inputs.reuse_values);
+                (&run.provenance, reuses_values && run.config() == record.config())
             }
         };
         ours.inputs == recorded.inputs && (ours.values == recorded.values || same_config)

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::json;
 
 use crate::chart::{self, Chart, ClusterView, RenderOptions, UserValues};
-use crate::component::{self, Component, RenderedComponent, Settings};
+use crate::component::{self, ConfiguredComponent};
 use crate::error::Result;
 use crate::gotemplate::Interceptor;
 use crate::manifest::{Object, Package, Rendered};
@@ -16,12 +16,12 @@ pub enum LoadedSource<'a> {
     /// Plain YAML.
     Objects(Vec<Object>),
     /// A component and its settings.
-    Component(Component, Settings),
+    Component(Cow<'a, ConfiguredComponent>),
     /// A chart and its values.
     Chart(Box<Cow<'a, Chart>>, Cow<'a, UserValues>),
 }
 
-/// A chart's questions go to `cluster`, and its random draws through `interceptor`. Other sources have neither.
+/// The questions of a chart or component go to `cluster`, and its random draws through `interceptor`.
 #[tracing::instrument(skip_all)]
 pub(crate) fn render(
     source: LoadedSource<'_>,
@@ -30,19 +30,13 @@ pub(crate) fn render(
     cluster: &dyn ClusterView,
     interceptor: Option<&dyn Interceptor>,
 ) -> Result<Rendered> {
-    let package = |name: &str, version: &str, description: &str, values| Package {
-        metadata: json!({"apiVersion": "v2", "name": name, "version": version, "description": description}),
-        values,
-    };
     let rendered = match source {
         LoadedSource::Objects(objects) => {
-            Rendered::of_objects(objects, package("yaml", "0.0.0", "Plain objects", json!({})))
+            let metadata =
+                json!({"apiVersion": "v2", "name": "yaml", "version": "0.0.0", "description": "Plain objects"});
+            Rendered::of_objects(objects, Package { metadata, values: json!({}) })
         }
-        LoadedSource::Component(component, settings) => {
-            let RenderedComponent { name, version, description, settings, objects } =
-                component::render(&component, &settings, &options.name, &options.namespace)?;
-            Rendered::of_objects(objects, package(&name, &version, &description, settings))
-        }
+        LoadedSource::Component(component) => component::render(&component, options, cluster, interceptor)?,
         LoadedSource::Chart(chart, values) => chart::render(&chart, &values, options, cluster, interceptor)?,
     };
     with_layers(rendered, layers, &options.namespace)

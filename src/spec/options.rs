@@ -118,6 +118,10 @@ declare! {
             skip_schema_validation: bool => skip_schema_validation() = true,
             /// Says what to do with the chart's `crds/` folder. By default its files are created and upgraded.
             crds: CrdPolicy => crds(policy: CrdPolicy) = policy,
+        }
+
+        #[schemars(extend("steps" = ["chart", "component"], "reads" = Outputs))]
+        {
             /// Draws generated values anew: true for all of them, or those of `SECRET[:KEY]`.
             #[serde(deserialize_with = "regenerate")]
             #[schemars(with = "AllOrSome")]

@@ -65,11 +65,12 @@ impl Lookahead {
         }
     }
 
-    /// Fails for the first chart that is sure not to render. YAML and components were rendered when they were loaded.
+    /// Fails for the first chart or component that is sure not to render against its cluster.
     pub async fn check_charts(&self) -> Result<()> {
         let steps = &self.loaded.stack.steps;
         let mut places = self.loaded.graph.order();
-        places.retain(|&place| self.loaded.roles[place] == Role::Selected && steps[place].kind == StepKind::Chart);
+        let has_templates = |place: usize| matches!(steps[place].kind, StepKind::Chart | StepKind::Component);
+        places.retain(|&place| self.loaded.roles[place] == Role::Selected && has_templates(place));
         let is_waiting = |step: &Step| !step.unknown_inputs(&self.scope(step)).is_empty();
         let waiting: Vec<_> = places.extract_if(.., |place| is_waiting(&steps[*place])).collect();
         for place in waiting {
@@ -177,7 +178,10 @@ async fn forecast(install: Install, deployer: &Deployer) -> Result<Forecast> {
     match install.source.clone() {
         Source::Chart(chart) => {
             let app = install.map_source(|_| chart);
-            release.forecast_chart(release::Source::Chart(Box::new(app.inputs()), app.patches)).boxed().await
+            release.forecast_templates(release::Source::Chart(Box::new(app.inputs()), app.patches)).boxed().await
+        }
+        Source::Component(component) => {
+            release.forecast_templates(install.map_source(|_| component).into_source()).boxed().await
         }
         _ => release.forecast_objects(install.render(None, &Observer::default()).boxed().await?).await,
     }

@@ -101,7 +101,12 @@ impl Install {
                 return blocking(move || values.resolve_with(None, &downloader).map(drop)).await;
             }
             Source::Component(it) if !is_whole => return blocking(move || it.component.check(&it.settings)).await,
-            Source::Component(_) => {}
+            Source::Component(FromComponent { component, settings }) => {
+                let Err(error) = self.render(None, observer).await else { return Ok(()) };
+                // It may only have failed for want of a cluster.
+                let asks = blocking(move || component.configure(&settings)?.asks_the_cluster()).await?;
+                return if asks { Ok(()) } else { Err(error) };
+            }
             Source::Yaml(yaml) => self.with_source(yaml).check_naming()?,
         }
         if is_whole { self.render(None, observer).await.map(drop) } else { Ok(()) }

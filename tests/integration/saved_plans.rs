@@ -196,7 +196,7 @@ fn the_example_stack_is_installed_from_its_plan() {
     let space = Space::private();
     let command = format!("ensure-stack -f {}", repo("examples/stack/stack.yaml").display());
     plan(&space, &command).lacks("Not planned");
-    follow(&space, &command).prints("5 of 5 steps changed");
+    follow(&space, &command).prints("6 of 6 steps changed");
 }
 
 #[test]

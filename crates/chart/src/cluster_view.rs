@@ -71,7 +71,7 @@ impl ClusterView for OfflineCluster {
 }
 
 /// The two or more numbers that a Kubernetes version begins with: 1, 34 and 1 of `v1.34.1-gke.2`.
-pub(super) fn release_numbers(version: &str) -> Result<Vec<u64>> {
+pub fn release_numbers(version: &str) -> Result<Vec<u64>> {
     let digits = version.trim().strip_prefix('v').unwrap_or(version.trim());
     let digits = digits.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
     let numbers: Vec<u64> = digits.split('.').map_while(|number| number.parse().ok()).collect();

@@ -20,14 +20,15 @@ mod render;
 mod schema;
 mod scope;
 mod tree;
+mod unread;
 mod values;
 
 use aws_lc_rs::digest;
 
-pub use cluster_view::{ClusterView, OfflineCluster};
+pub use cluster_view::{ClusterView, OfflineCluster, release_numbers};
 pub use crds::crds;
 pub use deployer_core::manifest::{Document, Rendered, placed_in};
-pub use documents::{Listing, keep_templates};
+pub use documents::{HOOK_EVENTS, Listing, keep_templates};
 pub use downloader::{Downloader, SchemaFiles};
 use file::{Content, File};
 pub use glob::Glob;

@@ -9,6 +9,7 @@ use super::documents;
 use super::metadata::satisfies;
 use super::scope::{ClusterHost, Scope};
 use super::tree::Node;
+use super::unread::Doubts;
 use super::{Chart, ClusterView, File, UserValues, base_name, crds, functions, schema};
 use deployer_core::error::{Error, Location, Result};
 use deployer_core::manifest::Rendered;
@@ -25,6 +26,8 @@ pub struct RenderOptions {
     pub skip_schema_validation: bool,
     /// The files of `crds/` can be most of a chart, so they are read only on request.
     pub with_crds: bool,
+    /// Whether to warn of the user's values that no template reads.
+    pub finds_unread_values: bool,
     /// Knows what an error must not show, and learns more if there is one.
     pub masker: Masker,
 }
@@ -108,9 +111,10 @@ fn render_once(chart: &Chart, job: &Job<'_>) -> Result<Rendered> {
         warnings.push(format!("the chart {} is deprecated", chart.name()));
     }
     let root = Node::resolve(chart, user, &mut warnings)?;
+    let doubts = if options.finds_unread_values { Doubts::find(&root, user) } else { Doubts::default() };
     let values = root.coalesce(user, &mut warnings)?;
     let checks = if options.skip_schema_validation { Vec::new() } else { schema::checks(&root, &values)? };
-    let (verdict, rendered) = schema::validate_while(&checks, || run_templates(&root, values, job));
+    let (verdict, rendered) = schema::validate_while(&checks, || run_templates(&root, values, doubts, job));
     // Values that break the schema explain a failed template better than the template's own error does.
     warnings.extend(verdict?);
     let mut rendered = rendered?;
@@ -130,7 +134,7 @@ fn is_partial(name: &str) -> bool {
     base_name(name).starts_with('_')
 }
 
-fn run_templates(root: &Node<'_>, values: Map, job: &Job<'_>) -> Result<Rendered> {
+fn run_templates(root: &Node<'_>, values: Map, doubts: Doubts, job: &Job<'_>) -> Result<Rendered> {
     let Job { options, host, interceptor, .. } = job;
     let scopes = Scope::all(root, values, options, host.capabilities());
     let files = in_running_order(&scopes);
@@ -162,6 +166,8 @@ fn run_templates(root: &Node<'_>, values: Map, job: &Job<'_>) -> Result<Rendered
         }
     }
     documents::sort_into(&mut rendered, outputs, || job.masker())?;
+    let runs: Vec<_> = files.iter().filter(|it| !is_partial(&it.name)).map(|it| (it.name.as_str(), it.scope)).collect();
+    rendered.warnings.extend(doubts.warnings(&templates, &runs, &scopes));
     if options.with_crds {
         rendered.crds = crds::of_enabled(root)?;
     }

@@ -70,6 +70,7 @@ fn render_with(chart: &Chart, cluster: &Witness) -> Rendered {
         is_install: true,
         skip_schema_validation: false,
         with_crds: true,
+        finds_unread_values: true,
         masker: Default::default(),
     };
     render(chart, &UserValues::default(), &options, cluster, None).unwrap()

@@ -10,7 +10,7 @@ use deployer_gotemplate::{CallResult, Map, Value};
 
 /// Aliases multiply at each level, so the size of the files does not bound this.
 const MAX_ALIASED_CHARTS: usize = 2_000;
-const TAGS: &str = "tags";
+pub(super) const TAGS: &str = "tags";
 
 /// One use of a chart.
 #[derive(Clone)]
@@ -181,7 +181,8 @@ impl Selection<'_> {
     }
 }
 
-fn deciding_keys<'a>(chart: &'a Chart, keys: &mut BTreeSet<&'a str>) {
+/// Adds every key on the way to a subchart, a condition or a tag.
+pub(super) fn deciding_keys<'a>(chart: &'a Chart, keys: &mut BTreeSet<&'a str>) {
     for dependency in chart.metadata.dependencies.iter().flatten() {
         keys.insert(dependency.local_name());
         keys.extend(dependency.condition_paths().flat_map(|path| path.split('.')));

@@ -41,7 +41,12 @@ impl Site {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// A call that another template language makes. `site` tells it from that render's other calls.
+    pub fn new(name: &'a str, args: &'a [Value], site: &'a Str) -> Self {
+        Self { name, args, source: site, offset: 0 }
+    }
+
     pub fn site(&self) -> Site {
         Site::new(self.source, self.offset)
     }

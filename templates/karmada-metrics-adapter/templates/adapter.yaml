@@ -1,15 +1,21 @@
-{% set prefix = release.name if "karmada" in release.name else release.name ~ "-karmada" %}
-{% set labels = {"app.kubernetes.io/name": "karmada-metrics-adapter", "app.kubernetes.io/instance": release.name} %}
+{% from "_names.yaml" import prefix, name, labels, secret_keys %}
+{% set secret_name = name ~ "-env" %}
+{% set own_variables = [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"} } }] %}
 {% set config_folder = "/etc/karmada/config" %}
 {% set pki_folder = "/etc/karmada/pki" %}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ prefix }}-metrics-adapter
+  name: {{ name }}
   namespace: {{ release.namespace }}
   labels: {{ labels }}
+  {% if secret_keys %}
+  annotations: {deployer/restart-on-config-change: "true"}
+  {% endif %}
 spec:
+  {% if not settings.autoscaler %}
   replicas: {{ settings.replicas }}
+  {% endif %}
   selector:
     matchLabels: {{ labels }}
   template:
@@ -48,10 +54,7 @@ spec:
             - --audit-log-path=-
             - --audit-log-maxage=0
             - --audit-log-maxbackup=0
-          env:
-            - name: POD_IP
-              valueFrom:
-                fieldRef: {fieldPath: status.podIP}
+          {% include "_environment.yaml" %}
           ports:
             - {name: https, containerPort: 443, protocol: TCP}
             - {name: metrics, containerPort: 8080, protocol: TCP}
@@ -80,10 +83,20 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ prefix }}-metrics-adapter
+  name: {{ name }}
   namespace: {{ release.namespace }}
   labels: {{ labels }}
 spec:
   selector: {{ labels }}
   ports:
     - {name: https, port: 443, targetPort: 443, protocol: TCP}
+{% if secret_keys %}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ secret_name }}
+  namespace: {{ release.namespace }}
+  labels: {{ labels }}
+stringData: {{ settings.secretEnv }}
+{% endif %}

@@ -1,48 +1,29 @@
-{% set has_volumes = settings.secrets or settings.configMaps or settings.readOnlyRootFilesystem %}
+{% from "_names.yaml" import name, labels, secret_keys %}
+{% set secret_name = name ~ "-env" %}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ release.name }}
+  name: {{ name }}
   namespace: {{ release.namespace }}
-  labels: &labels
-    app.kubernetes.io/name: {{ release.name }}
-    app.kubernetes.io/instance: {{ release.name }}
+  labels: {{ labels }}
+  {% if secret_keys %}
+  annotations: {deployer/restart-on-config-change: "true"}
+  {% endif %}
 spec:
-  {% if settings.replicas is not none %}
+  {% if settings.replicas is not none and not settings.autoscaler %}
   replicas: {{ settings.replicas }}
   {% endif %}
   selector:
-    matchLabels: *labels
+    matchLabels: {{ labels }}
   template:
     metadata:
-      labels: *labels
+      labels: {{ labels }}
     spec:
-      {% if settings.serviceAccountName %}
-      serviceAccountName: {{ settings.serviceAccountName }}
-      {% else %}
-      automountServiceAccountToken: false
-      {% endif %}
-      securityContext:
-        runAsNonRoot: true
-        {% if settings.runAsUser %}
-        runAsUser: {{ settings.runAsUser }}
-        {% endif %}
-        seccompProfile: {type: RuntimeDefault}
-      containers:
-        {# A release's name may hold dots, and a container's may not. #}
-        - name: {{ release.name | replace(".", "-") }}
+      {% include "_pod.yaml" %}
           image: {{ settings.image }}
-          imagePullPolicy: {{ settings.imagePullPolicy }}
           {% for key in ["command", "args", "readinessProbe", "livenessProbe", "startupProbe", "resources"] if settings[key] %}
           {{ key }}: {{ settings[key] }}
           {% endfor %}
-          {% if settings.env %}
-          env:
-            {% for name, value in settings.env | items %}
-            - name: {{ name }}
-              value: {{ value }}
-            {% endfor %}
-          {% endif %}
           {% if settings.ports %}
           ports:
             {# Several ports of the Service may lead to one of the container. #}
@@ -57,43 +38,3 @@ spec:
             {% endif %}
             {% endfor %}
           {% endif %}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: {{ settings.readOnlyRootFilesystem }}
-            capabilities: {drop: [ALL]}
-          {% if has_volumes %}
-          volumeMounts:
-            {% for secret in settings.secrets %}
-            - name: secret-{{ loop.index0 }}
-              mountPath: {{ secret.mountPath }}
-              readOnly: true
-            {% endfor %}
-            {% for map in settings.configMaps %}
-            - name: config-{{ loop.index0 }}
-              mountPath: {{ map.mountPath }}
-              readOnly: true
-            {% endfor %}
-            {% if settings.readOnlyRootFilesystem %}
-            - name: tmp
-              mountPath: /tmp
-            {% endif %}
-          {% endif %}
-      {% if has_volumes %}
-      volumes:
-        {% for secret in settings.secrets %}
-        - name: secret-{{ loop.index0 }}
-          secret:
-            secretName: {{ secret.name }}
-            optional: {{ secret.optional }}
-        {% endfor %}
-        {% for map in settings.configMaps %}
-        - name: config-{{ loop.index0 }}
-          configMap:
-            name: {{ map.name }}
-            optional: {{ map.optional }}
-        {% endfor %}
-        {% if settings.readOnlyRootFilesystem %}
-        - name: tmp
-          emptyDir: {}
-        {% endif %}
-      {% endif %}

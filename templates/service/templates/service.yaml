@@ -1,15 +1,14 @@
+{% from "_names.yaml" import name, labels %}
 {% if settings.ports %}
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ release.name }}
+  name: {{ name }}
   namespace: {{ release.namespace }}
-  labels: &labels
-    app.kubernetes.io/name: {{ release.name }}
-    app.kubernetes.io/instance: {{ release.name }}
+  labels: {{ labels }}
 spec:
   type: {{ settings.serviceType }}
-  selector: *labels
+  selector: {{ labels }}
   ports:
     {% for port in settings.ports %}
     - name: {{ port.name or (port.protocol | lower) ~ "-" ~ port.port }}

@@ -40,6 +40,7 @@ fn values_and_set_file_take_urls() {
 /// Gives the chart `app` a schema whose rule for `port` is two downloads away.
 fn refer_to_remote_schema(scratch: &Scratch) -> Web {
     let web = Web::start(scratch, "");
+    scratch.write("app/values.yaml", "port: http");
     scratch.write("www/all.json", json!({"$defs": {"port": {"$ref": "port.json"}}}).to_string());
     scratch.write("www/port.json", json!({"type": "string", "pattern": r"^[\w-.]+$"}).to_string());
     let rules = json!({"port": {"$ref": format!("{}/all.json#/$defs/port", web.url)}});

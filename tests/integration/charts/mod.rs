@@ -7,6 +7,7 @@ mod like_helm;
 mod limits;
 mod loading;
 mod schemas;
+mod unread;
 mod values;
 
 use crate::support::Scratch;

@@ -1,7 +1,12 @@
 //! Components, from the command line to the cluster.
 
+mod functions;
 mod installer;
+mod restarts;
+mod service;
+mod settings;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, Space, deployer};
@@ -56,6 +61,18 @@ readOnlyRootFilesystem: true
 fn write_notes_component(scratch: &Scratch) {
     scratch.write("notes/component.yaml", DEFINITION);
     scratch.write("notes/templates/config.yaml", TEMPLATE);
+}
+
+/// Writes the component `app`, which has one template.
+fn write_component(scratch: &Scratch, settings: &str, template: &str) {
+    let head = "apiVersion: deployer/v1\nkind: Component\nname: app\nversion: 1.0.0";
+    scratch.write("app/component.yaml", format!("{head}\nsettings: {settings}\n"));
+    scratch.write("app/templates/all.yaml", template);
+}
+
+fn secret_value(space: &Space, name: &str, key: &str) -> String {
+    String::from_utf8(BASE64_STANDARD.decode(space.get("Secret", name)["data"][key].as_str().unwrap()).unwrap())
+        .unwrap()
 }
 
 /// Has the API server judge a pod made from the Deployment's template, as its controller would.

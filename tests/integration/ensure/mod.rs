@@ -13,5 +13,6 @@ mod plans;
 mod previews;
 mod repeats;
 mod scale;
+mod strings;
 mod traps;
 mod usage;

@@ -35,7 +35,11 @@ fn images_lists_what_each_kind_of_input_runs_after_patches() {
     let example = deployer("images stack -f examples/stack/stack.yaml -o json --var agent=false").ok().lacks("warning");
     assert_eq!(
         example.json(),
-        json!(["docker.io/nginxinc/nginx-unprivileged:1.28-alpine", "docker.io/valkey/valkey:8-alpine"])
+        json!([
+            "docker.io/nginxinc/nginx-unprivileged:1.28-alpine",
+            "docker.io/valkey/valkey:8-alpine",
+            "registry.example/shop/orders:1.0"
+        ])
     );
 
     let later = "- {name: later, component: service, settings: {image: '${{ steps.a.outputs.uid }}'}}
@@ -67,6 +71,7 @@ fn publish(origin: &Scratch, registry: &str, web: &str) {
     origin.write("site/parent/Chart.yaml", format!("apiVersion: v2\nname: parent\nversion: 1.0.0\n{dependency}"));
     origin
         .write("site/values.yaml", format!("image: {registry}/team/web:1\nmirror: {{image: '{registry}/team/web:1'}}"));
+    origin.write("site/parent/values.yaml", "image: ''");
     origin.write("site/layers.yaml", "labels: {team: platform}");
     origin.write("site/manifests/a.yaml", config_map("settings", "pin: '007'"));
     origin.write("site/own/component.yaml", "{apiVersion: deployer/v1, kind: Component, name: own, version: 1.0.0}");

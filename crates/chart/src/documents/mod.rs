@@ -13,7 +13,7 @@ use deployer_core::manifest::{self, Document, Rendered, install_rank};
 use deployer_core::mask::Masker;
 
 const NO_VALUE: &str = "<no value>";
-const HOOK_EVENTS: [&str; 10] = [
+pub const HOOK_EVENTS: [&str; 10] = [
     "pre-install",
     "post-install",
     "pre-upgrade",

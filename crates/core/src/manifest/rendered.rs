@@ -28,12 +28,12 @@ pub struct Package {
     pub values: Value,
 }
 
-/// One YAML document that a template printed, one file of `crds/`, or all objects of a source that is no chart.
+/// One YAML document that a template printed, one file of `crds/`, one object of a component, or all of plain YAML.
 ///
 /// It starts as text or as objects, and the other form is made only if somebody asks for it.
 #[derive(Clone, Default)]
 pub struct Document {
-    /// The template, such as `parent/charts/child/templates/service.yaml`. Only a chart's documents have one.
+    /// The template, such as `parent/charts/child/templates/service.yaml`. Only hooks and a chart's documents have one.
     pub source: String,
     /// The kind of a template's document.
     pub kind: String,
@@ -90,6 +90,10 @@ impl Rendered {
 impl Document {
     pub fn new(source: String, text: String) -> Self {
         Self { source, text: text.into(), ..Self::default() }
+    }
+
+    pub fn of_object(object: Object) -> Self {
+        Self { kind: object.kind().to_owned(), objects: Some(vec![object]), ..Self::default() }
     }
 
     /// Whether it is a hook of `helm test`.

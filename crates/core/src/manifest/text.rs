@@ -138,9 +138,7 @@ impl Collector<'_> {
     fn check_string(&self, path: &[&str], value: &Value) -> Result<()> {
         match value {
             Value::Null | Value::String(_) => Ok(()),
-            Value::Bool(_) | Value::Number(_) => {
-                Err(self.mistyped(path, value, "a string").with_hint("put the value in quotes"))
-            }
+            Value::Bool(_) | Value::Number(_) => Err(self.mistyped(path, value, "a string").with_hint("quote it")),
             _ => Err(self.mistyped(path, value, "a string")),
         }
     }

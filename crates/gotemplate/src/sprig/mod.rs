@@ -14,7 +14,7 @@ mod lists;
 mod logic;
 mod math;
 mod paths;
-mod random;
+pub mod random;
 pub mod regex;
 mod semver;
 mod strings;

@@ -44,6 +44,15 @@ fn text(context: &Context, args: Args, is_allowed: fn(&u8) -> bool) -> CallResul
     let length = usize::try_from(args.int(0)).unwrap_or(0);
     context.reserve_text(length)?;
     context.charge(length)?;
+    draw_text(length, is_allowed)
+}
+
+/// What `randAlphaNum` gives.
+pub fn alphanumeric(length: usize) -> CallResult {
+    draw_text(length, u8::is_ascii_alphanumeric)
+}
+
+fn draw_text(length: usize, is_allowed: fn(&u8) -> bool) -> CallResult {
     let alphabet: Vec<u8> = (0..128).filter(is_allowed).collect();
     // Bytes past the last whole run of the alphabet would favour its start.
     let fair = 256 / alphabet.len() * alphabet.len();
