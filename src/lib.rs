@@ -60,8 +60,11 @@ pub use error::{Error, ErrorCode, ErrorKind, Location, Result};
 pub use event::{Event, StepState};
 pub use fetch::FetchOptions;
 pub use patch::{ImageRule, Patch, Target};
-pub use readiness::{OutputField, WaitFor};
-pub use release::{CrdPolicy, ReleaseDetails, ReleaseState, ReleaseStorage, Revision};
+pub use plan::{Drift, DriftedField};
+pub use readiness::{NotReady, OutputField, WaitFor};
+pub use release::{
+    CrdPolicy, ReleaseDetails, ReleaseState, ReleaseStorage, Revision, RevisionChanges, RevisionDetails, RevisionDiff,
+};
 pub use report::{Action, Change, HookRun, ObjectId, ReleaseAction, ReleaseChange, Report};
 pub use saved_plan::{ClusterIdentity, FieldChange, PlannedObject, PlannedRelease, PlannedStep, SavedPlan};
 pub use source::ChartSource;

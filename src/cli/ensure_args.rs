@@ -140,6 +140,9 @@ struct ReleaseArgs {
     /// How many revisions to keep; 0 keeps all [default: 10]
     #[arg(long, value_name = "NUMBER")]
     history_max: Option<usize>,
+    /// Describe the new revision in the history, such as by a commit
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
     /// Make a revision although nothing changed
     #[arg(long, conflicts_with_all = ["install_only", "reinstall"])]
     new_revision: bool,
@@ -165,6 +168,7 @@ impl EnsureArgs {
         app = waiting.contract_kind.iter().fold(app, App::contract_kind);
         app = objects.ignore_field.iter().fold(app, App::ignore_field);
         app = release.history_max.into_iter().fold(app, App::history_max);
+        app = release.description.iter().fold(app, App::description);
         app = app.validation(objects.validate);
         app = self.plan.configure(app, App::make_plan, App::follow_plan)?;
         Ok(switch_on(

@@ -1,31 +1,39 @@
-//! `deployer list`, `status` and `history`.
+//! `deployer list` and `deployer status`.
 
-use std::fmt::Write;
 use std::process::ExitCode;
 
-use deployer::{Action, Deployer, Event, ReleaseDetails, Revision};
+use deployer::{Deployer, Event, ReleaseDetails, ReleaseState, Revision};
+use serde_json::{Value, json};
 
 use super::connection::ConnectionArgs;
-use super::output::{self, Format, HEADING};
+use super::ensure_args::CHANGES_FOUND;
+use super::health;
+use super::output::{self, BAD, Format, HEADING};
 use super::release::NamedArgs;
 
 #[derive(clap::Args)]
 pub struct ListArgs {
     /// The namespace to look in [default: the context's]
     #[arg(short, long)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// Look in every namespace
     #[arg(short = 'A', long)]
-    all_namespaces: bool,
+    pub all_namespaces: bool,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
-    output: Format,
+    pub output: Format,
 }
 
 #[derive(clap::Args)]
 pub struct StatusArgs {
     #[command(flatten)]
     release: NamedArgs,
+    /// Exit with 3 unless the release is deployed, all of it is ready, and nothing has drifted
+    #[arg(long, conflicts_with = "revision")]
+    check: bool,
+    /// Show this revision as it is recorded, and do not look at the objects
+    #[arg(long, value_name = "NUMBER")]
+    revision: Option<u32>,
     /// Show the values too, which may be secret
     #[arg(long)]
     values: bool,
@@ -45,40 +53,53 @@ pub async fn list(args: ListArgs, connection: &ConnectionArgs) -> anyhow::Result
             output::note(&format!("There are no releases in the namespace {namespace}."))
         }
         Format::Text => {
-            let row = |it: &Revision| [vec![it.name.clone(), it.namespace.clone()], facts(it)].concat();
-            let headings = [&["NAME", "NAMESPACE"][..], &FACTS].concat();
+            let stack = |it: &Revision| stack_of(it).unwrap_or_else(|| "-".into());
+            let row =
+                |it: &Revision| [vec![it.name.clone(), it.namespace.clone()], facts(it), vec![stack(it)]].concat();
+            let headings = [&["NAME", "NAMESPACE"][..], &FACTS, &["STACK"]].concat();
             output::print_styled(&output::table(&headings, releases.iter().map(row)))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn history(args: NamedArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    let revisions = connect(connection).await?.history(args.release()).await?;
-    match args.run.output {
-        Format::Json => output::print_json(&revisions)?,
-        Format::Text => {
-            let row = |it: &Revision| [facts(it), vec![it.description.clone()]].concat();
-            output::print_styled(&output::table(&[&FACTS[..], &["DESCRIPTION"]].concat(), revisions.iter().map(row)))?;
-        }
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
 pub async fn status(args: StatusArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    let details = connect(connection).await?.status(args.release.release()).await?;
-    match args.release.run.output {
-        Format::Text => output::print_styled(&describe(&details, &args)?)?,
-        Format::Json => {
-            let mut shown: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(details)?)?;
-            shown.retain(|key, _| (args.values || key != "values") && (args.manifest || key != "manifest"));
-            output::print_json(&shown)?;
-        }
+    let deployer = connect(connection).await?;
+    if let Some(revision) = args.revision {
+        let details = deployer.revision(args.release.release(), revision).await?;
+        return args.print(json!(details), recorded_facts(&details.revision, None)).map(|()| ExitCode::SUCCESS);
     }
-    Ok(ExitCode::SUCCESS)
+    let details = deployer.status(args.release.release()).await?;
+    args.print(json!(details), live_facts(&details))?;
+    Ok(if args.check && !details.healthy { CHANGES_FOUND.into() } else { ExitCode::SUCCESS })
 }
 
-async fn connect(connection: &ConnectionArgs) -> anyhow::Result<Deployer> {
+impl StatusArgs {
+    /// `details` is a revision in full, and `text` the first part of its text form.
+    fn print(&self, mut details: Value, mut text: String) -> anyhow::Result<()> {
+        if let Some(details) = details.as_object_mut() {
+            details.retain(|key, _| (self.values || key != "values") && (self.manifest || key != "manifest"));
+        }
+        if self.release.run.output == Format::Json {
+            return output::print_json(&details);
+        }
+        for (title, key) in [("Values", "values"), ("Manifest", "manifest"), ("Notes", "notes")] {
+            let body = match &details[key] {
+                Value::Null => continue,
+                Value::String(body) => body.trim_matches('\n').to_owned(),
+                values => format!("{values:#}"),
+            };
+            text += &format!("\n{HEADING}{title}{HEADING:#}\n{body}\n");
+        }
+        if !self.values && !self.manifest && !self.check {
+            text += "\n--values and --manifest show those too; they may hold secrets.\n";
+        }
+        output::print_styled(&text)
+    }
+}
+
+/// A deployer for a command that only reads.
+pub async fn connect(connection: &ConnectionArgs) -> anyhow::Result<Deployer> {
     Ok(connection.connect().await?.on_event(|event| {
         if let Event::Warning(message) | Event::Delayed(message) = event {
             output::warn(message);
@@ -86,44 +107,51 @@ async fn connect(connection: &ConnectionArgs) -> anyhow::Result<Deployer> {
     }))
 }
 
-const FACTS: [&str; 5] = ["REVISION", "STATUS", "UPDATED", "CHART", "APP VERSION"];
+pub const FACTS: [&str; 5] = ["REVISION", "STATUS", "UPDATED", "CHART", "APP VERSION"];
 
-fn facts(revision: &Revision) -> Vec<String> {
-    let updated = revision.updated.parse::<jiff::Timestamp>().map(|time| time.strftime("%F %T UTC").to_string());
+pub fn facts(revision: &Revision) -> Vec<String> {
     vec![
         revision.revision.to_string(),
         revision.status.to_string(),
-        updated.unwrap_or_else(|_| revision.updated.clone()),
+        output::time(&revision.updated),
         format!("{}-{}", revision.chart, revision.chart_version),
         revision.app_version.clone(),
     ]
 }
 
-fn describe(details: &ReleaseDetails, args: &StatusArgs) -> anyhow::Result<String> {
-    let revision = &details.revision;
-    let labels = ["Name", "Namespace", "Revision", "Status", "Updated", "Chart", "App version", "Description"];
-    let facts =
-        [vec![revision.name.clone(), revision.namespace.clone()], facts(revision), vec![revision.description.clone()]];
-    let mut text = String::new();
-    for (label, fact) in labels.into_iter().zip(facts.concat()).filter(|(_, fact)| !fact.is_empty()) {
-        writeln!(text, "{HEADING}{label:12}{HEADING:#} {fact}")?;
-    }
-    write!(text, "{HEADING}{:12}{HEADING:#}", "Drift")?;
-    let drifted = details.drift.iter().map(|change| {
-        format!("{} is {}", change.object, if change.action == Action::Created { "missing" } else { "edited" })
-    });
-    let drift = drifted.collect::<Vec<_>>().join(&format!("\n{:13}", ""));
-    writeln!(text, " {}", if drift.is_empty() { "none" } else { &drift })?;
+/// The stack's name, with its namespace if that is not the release's.
+fn stack_of(revision: &Revision) -> Option<String> {
+    let name = revision.stack.as_ref()?;
+    let elsewhere = revision.stack_namespace.as_ref().filter(|namespace| **namespace != revision.namespace);
+    Some(elsewhere.map_or_else(|| name.clone(), |namespace| format!("{namespace}/{name}")))
+}
 
-    let values = args.values.then(|| serde_json::to_string_pretty(&details.values)).transpose()?;
-    let manifest = args.manifest.then_some(&details.manifest);
-    for (title, body) in [("Values", values.as_ref()), ("Manifest", manifest), ("Notes", details.notes.as_ref())] {
-        if let Some(body) = body {
-            writeln!(text, "\n{HEADING}{title}{HEADING:#}\n{}", body.trim_matches('\n'))?;
-        }
-    }
-    if !args.values && !args.manifest {
-        text += "\n--values and --manifest show those too; they may hold secrets.\n";
-    }
-    Ok(text)
+/// `trouble` is what the cluster says against the recorded state.
+fn recorded_facts(revision: &Revision, trouble: Option<&str>) -> String {
+    let link = if revision.status == ReleaseState::Deployed { "but" } else { "and" };
+    let trouble = trouble.map(|trouble| format!(", {link} {BAD}{trouble}{BAD:#}")).unwrap_or_default();
+    let facts = [
+        ("Name", revision.name.clone()),
+        ("Namespace", revision.namespace.clone()),
+        ("Stack", stack_of(revision).unwrap_or_default()),
+        ("Revision", revision.revision.to_string()),
+        ("Status", format!("{}{trouble}", revision.status)),
+        ("Updated", output::time(&revision.updated)),
+        ("Chart", format!("{}-{}", revision.chart, revision.chart_version)),
+        ("App version", revision.app_version.clone()),
+        ("Description", output::one_line(&revision.description)),
+    ];
+    facts.into_iter().filter(|(_, fact)| !fact.is_empty()).map(|(label, fact)| labelled(label, &[fact])).collect()
+}
+
+fn live_facts(ReleaseDetails { revision, not_ready, drift, .. }: &ReleaseDetails) -> String {
+    let ready = [vec![if not_ready.is_empty() { "yes" } else { "no" }.to_owned()], health::not_ready_lines(not_ready)];
+    let drifted = if drift.is_empty() { vec!["none".to_owned()] } else { health::drift_lines(drift) };
+    recorded_facts(revision, health::trouble(not_ready, drift))
+        + &labelled("Ready", &ready.concat())
+        + &labelled("Drift", &drifted)
+}
+
+fn labelled(label: &str, lines: &[String]) -> String {
+    format!("{HEADING}{label:12}{HEADING:#} {}\n", lines.join(&format!("\n{:13}", "")))
 }

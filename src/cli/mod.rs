@@ -7,8 +7,11 @@ mod components;
 mod connection;
 mod ensure;
 mod ensure_args;
+mod health;
+mod history;
 mod images;
 mod inspect;
+mod json;
 mod new_component;
 mod output;
 mod patch_args;
@@ -24,6 +27,8 @@ mod stack_args;
 mod stack_history;
 mod stack_report;
 mod stack_show;
+mod stack_status;
+mod stack_steps;
 mod template;
 mod values_args;
 
@@ -67,12 +72,15 @@ enum Command {
     /// List releases, Helm's included
     #[command(visible_alias = "ls", after_help = "Example:\n  deployer list -A")]
     List(inspect::ListArgs),
-    /// Show a release, and how the cluster has drifted from it
+    /// Show a release, whether it is ready, and what has drifted
     #[command(after_help = "Example:\n  deployer status dns -n kube-system --values")]
     Status(inspect::StatusArgs),
-    /// List a release's revisions
+    /// List a release's revisions, and what each changed
     #[command(after_help = "Example:\n  deployer history dns -n kube-system")]
     History(release::NamedArgs),
+    /// Show how two revisions of a release differ
+    #[command(after_help = "Example:\n  deployer diff dns 3 4 -n kube-system")]
+    Diff(history::DiffArgs),
     /// Go back to an earlier revision of a release
     #[command(after_help = "Example:\n  deployer rollback dns 3 -n kube-system --wait")]
     Rollback(release::RollbackArgs),
@@ -90,7 +98,7 @@ enum Command {
     /// List the built-in components, show one component's settings, or start a new one
     #[command(after_help = "Examples:\n  deployer components service\n  deployer components new my-app")]
     Components(components::Args),
-    /// Inspect or remove a stack
+    /// List, inspect, test, roll back or remove stacks
     Stack(Box<stack::Args>),
     /// Reset a cluster that ensure-cluster has built
     Cluster(Box<cluster::Args>),
@@ -107,7 +115,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            json::print_wrong_usage(&error);
+        }
+        error.exit()
+    });
     cli.connection.start_logging();
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
@@ -116,6 +129,7 @@ pub fn main() -> ExitCode {
             runtime.shutdown_background();
             outcome
         });
+    let outcome = outcome.inspect_err(json::print_failure).and_then(|code| json::print_result().map(|()| code));
     outcome.unwrap_or_else(|error| output::fail(&error))
 }
 
@@ -130,7 +144,8 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
         Command::Plan(args) => plan::run(args),
         Command::List(args) => inspect::list(args, &connection).await,
         Command::Status(args) => inspect::status(args, &connection).await,
-        Command::History(args) => inspect::history(args, &connection).await,
+        Command::History(args) => history::history(args, &connection).await,
+        Command::Diff(args) => history::diff(args, &connection).await,
         Command::Rollback(args) => release::rollback(args, &connection).await,
         Command::Test(args) => release::test(args, &connection).await,
         Command::Remove(args) => release::remove(*args, &connection).await,

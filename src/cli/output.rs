@@ -10,6 +10,7 @@ use super::signals::{Interrupted, killed_by};
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const HEADING: Style = Style::new().bold();
+pub const BAD: Style = AnsiColor::Red.on_default();
 const WARNING: Style = AnsiColor::Yellow.on_default();
 
 /// The value of `-o`.
@@ -30,8 +31,10 @@ pub fn print_styled(text: &str) -> anyhow::Result<()> {
     write_all(anstream::stdout().lock(), text)
 }
 
+/// Gives the command's result for `-o json`. It is printed when the command ends.
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    print(&(serde_json::to_string_pretty(value)? + "\n"))
+    super::json::set_result(serde_json::to_string_pretty(value)?);
+    Ok(())
 }
 
 fn write_all(mut out: impl Write, text: &str) -> anyhow::Result<()> {
@@ -60,6 +63,27 @@ pub fn fail(error: &anyhow::Error) -> ExitCode {
     let causes = Vec::from_iter(error.chain().take(shown).map(ToString::to_string));
     note(&format!("{ERROR}error:{ERROR:#} {}", advice::in_error(causes.join(": "), error)));
     error.downcast_ref().map_or(ExitCode::FAILURE, |Interrupted(signal)| killed_by(signal.as_raw()))
+}
+
+/// A time in RFC 3339 form, as people read it.
+pub fn time(text: &str) -> String {
+    text.parse::<jiff::Timestamp>().map_or_else(|_| text.to_owned(), |time| time.strftime("%F %T UTC").to_string())
+}
+
+/// A controller's message may hold line breaks, or anything else.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_control() || c == ' ').filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// The line with which a run that writes says where it does so.
+pub fn cluster_line(server: &str, context: Option<&str>) -> String {
+    let context = context.map_or_else(|| "no context".to_owned(), |name| format!("context {HEADING}{name}{HEADING:#}"));
+    format!("{HEADING}cluster   {HEADING:#} {server}, {context}")
+}
+
+pub fn announce(deployer: &deployer::Deployer) {
+    note(&cluster_line(&deployer.server().unwrap_or_default(), deployer.context()));
 }
 
 /// Lines up `rows` under `headings`.

@@ -43,6 +43,9 @@ pub struct RollbackArgs {
     /// How many revisions to keep; 0 keeps all [default: 10]
     #[arg(long, value_name = "NUMBER")]
     history_max: Option<usize>,
+    /// Describe the new revision in the history, such as by the reason
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
     #[command(flatten)]
     change: ChangeArgs,
 }
@@ -132,6 +135,7 @@ impl RemoveArgs {
 pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     let release =
         args.history_max.into_iter().fold(args.change.configure(args.release.release()), ReleaseRef::history_max);
+    let release = args.description.iter().fold(release, ReleaseRef::description);
     let release = switch_on(release, &[(args.recreate, ReleaseRef::recreate), (args.recover, ReleaseRef::recover)]);
     let shown = Shown::connect(connection, args.release.run.output, args.change.preview.view(None)).await?;
     // To Helm, revision 0 is the one before.

@@ -57,6 +57,9 @@ impl Shown {
             }
             _ => observer.observe(event),
         });
+        if !view.is_preview {
+            output::announce(&deployer);
+        }
         Ok(Self { deployer, progress, format, view })
     }
 

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use deployer::bundle::Bundle;
-use deployer::stack::{Stack, StackRemoval, StackStatus};
+use deployer::stack::{Stack, StackRemoval};
 use deployer::{FetchOptions, StepState};
 
 use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
+use super::inspect::ListArgs;
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::plan::PlanArgs;
@@ -20,8 +21,10 @@ use super::progress::Progress;
 use super::source_args::FetchArgs;
 use super::stack_args::{BundleArgs, ReadArgs, SelectorArgs, VarArgs, check_login, observed, read_stack};
 use super::stack_history::{self, HistoryArgs, RollbackArgs};
-use super::stack_report::{ShownStack, state_name, status_text};
+use super::stack_report::{ShownStack, state_name};
 use super::stack_show::{self, ShowArgs};
+use super::stack_status::{self, StatusArgs};
+use super::stack_steps::{self, ForgetArgs, TestArgs};
 use super::{Switch, switch_on};
 
 const ENSURE_EXAMPLES: &str = "Examples:
@@ -58,6 +61,9 @@ pub struct EnsureArgs {
     /// Remove the steps that have left the file or are switched off; with --selector, those that match
     #[arg(long, conflicts_with = "only")]
     prune: bool,
+    /// Describe the revisions that the run makes, such as by a commit
+    #[arg(long, value_name = "TEXT")]
+    description: Option<String>,
     /// Take the whole run back if a step fails
     #[arg(long, visible_alias = "rollback-on-failure")]
     atomic: bool,
@@ -112,18 +118,18 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Show how far a stack has come, also while it runs
-    #[command(after_help = "Example:\n  deployer stack status platform -o json")]
-    Status {
-        /// The stack's name
-        name: String,
-        /// The namespace of its status [default: the context's, then any]
-        #[arg(short, long)]
-        namespace: Option<String>,
-        /// The form of the output
-        #[arg(short, long, value_enum, default_value_t)]
-        output: Format,
-    },
+    /// List the stacks
+    #[command(visible_alias = "ls", after_help = "Example:\n  deployer stack list -A")]
+    List(ListArgs),
+    /// Show how far a stack has come, whether its steps are ready, and what has drifted
+    #[command(after_help = "Example:\n  deployer stack status platform --check")]
+    Status(StatusArgs),
+    /// Run the test hooks of a stack's releases
+    #[command(after_help = "Example:\n  deployer stack test platform")]
+    Test(TestArgs),
+    /// Take a step out of a stack, and leave its release installed
+    #[command(after_help = "Example:\n  deployer stack forget platform database")]
+    Forget(ForgetArgs),
     /// List the runs that changed a stack
     #[command(after_help = "Example:\n  deployer stack history platform")]
     History(HistoryArgs),
@@ -216,6 +222,7 @@ impl EnsureArgs {
         stack = self.concurrency.into_iter().map(NonZeroUsize::get).fold(stack, Stack::concurrency);
         stack = self.replace_environment.iter().fold(stack, Stack::replace_environment);
         stack = switch_on(stack, &[(self.atomic, Stack::atomic)]);
+        stack = self.description.iter().fold(stack, Stack::description);
         stack = self.registry.iter().fold(stack, Stack::registry);
         stack = self.kube_version.iter().fold(stack, Stack::kube_version);
         stack = self.run.namespace.iter().fold(stack, Stack::namespace);
@@ -234,20 +241,10 @@ impl EnsureArgs {
 
 pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     match args.command {
-        Command::Status { name, namespace, output } => {
-            let stored =
-                async { anyhow::Ok(connection.connect().await?.stack_status(&name, namespace.as_deref()).await?) };
-            let status = match stored.await {
-                Ok(Some(status)) => Some(status),
-                other => StackStatus::read_local(&name)?.map_or(other, |local| Ok(Some(local)))?,
-            };
-            let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
-            let status = status.with_context(|| format!("there is no stack `{name}`{place}"))?;
-            match output {
-                Format::Json => output::print_json(&status)?,
-                Format::Text => output::print_styled(&status_text(&status))?,
-            }
-        }
+        Command::List(args) => stack_status::list(args, connection).await?,
+        Command::Status(args) => return stack_status::status(args, connection).await,
+        Command::Test(args) => stack_steps::test(args, connection).await?,
+        Command::Forget(args) => stack_steps::forget(args, connection).await?,
         Command::History(args) => stack_history::history(args, connection).await?,
         Command::Rollback(args) => return stack_history::rollback(args, connection).await,
         Command::Remove(args) => remove(args, connection).await?,

@@ -68,7 +68,10 @@ pub async fn history(args: HistoryArgs, connection: &ConnectionArgs) -> anyhow::
 
 fn run_row(run: &RecordedRun) -> Vec<String> {
     let change = |step: &RecordedStep| match step.release.as_ref().and_then(|release| release.revision) {
-        _ if step.state == StepState::Failed => Some(format!("{} failed", step.name)),
+        _ if step.state == StepState::Failed => match step.release.as_ref().and_then(|it| it.failed_revision) {
+            Some(revision) => Some(format!("{} r{revision} failed", step.name)),
+            None => Some(format!("{} failed", step.name)),
+        },
         _ if !step.changed => None,
         Some(revision) => Some(format!("{} r{revision}", step.name)),
         None => Some(step.name.clone()),

@@ -1,8 +1,8 @@
-//! Shows a stack's run and its status.
+//! Shows a stack's run.
 
 use std::fmt::Write;
 
-use deployer::stack::{StackError, StackReport, StackStatus, StepReport, StepStatus};
+use deployer::stack::{StackError, StackReport, StepReport};
 use deployer::{Deployer, Event, StepState};
 use serde_json::{Value, json};
 
@@ -30,14 +30,22 @@ impl ShownStack {
         Self { deployer: self.deployer.on_event(move |event| observe(event, &shown, format, view)), view, ..self }
     }
 
+    /// Says which cluster a run that writes is for, and awaits it.
+    pub async fn outcome<T>(&self, work: impl Future<Output = T>) -> anyhow::Result<T> {
+        if !self.view.is_preview {
+            self.progress.suspend(|| output::announce(&self.deployer));
+        }
+        let outcome = interruptible(&self.deployer, work).await;
+        self.progress.finish();
+        outcome
+    }
+
     /// Awaits a run of this deployer's, and prints how it ended.
     pub async fn run(
         &self,
         work: impl Future<Output = Result<StackReport, StackError>>,
     ) -> anyhow::Result<StackReport> {
-        let outcome = interruptible(&self.deployer, work).await;
-        self.progress.finish();
-        let outcome = outcome?;
+        let outcome = self.outcome(work).await?;
         let report = outcome.as_ref().unwrap_or_else(StackError::report);
         if self.format == Format::Text && self.view.is_preview {
             let lines = |step: &StepReport| Some(self.view.report_lines(Some(&step.name), step.report()?));
@@ -56,6 +64,7 @@ pub fn observe(event: &Event, progress: &Progress, format: Format, view: View) {
             // If standard output has failed, printing the summary will say so.
             drop(progress.suspend(|| output::print_styled(&lines)));
         }
+        Event::OtherCluster { .. } if view.is_preview => {}
         _ => progress.observe(event),
     }
 }
@@ -106,10 +115,7 @@ fn summary(report: &StackReport) -> String {
             let _ = writeln!(text, "output     [{}] {name} = {value}", step.name);
         }
     }
-    if !report.steps.is_empty() {
-        let row = |step: &StepReport| vec![step.name.clone(), state_name(step.state), advice::in_note(&step.message)];
-        let _ = write!(text, "\n{}", output::table(&["STEP", "STATE", "RESULT"], report.steps.iter().map(row)));
-    }
+    text += &step_table(report);
     let count = |is_counted: fn(&StepReport) -> bool| report.steps.iter().filter(|step| is_counted(step)).count();
     let (changed, failed) = (count(|step| step.changed), count(|step| step.error.is_some()));
     let steps = if report.steps.len() == 1 { "1 step".to_owned() } else { format!("{} steps", report.steps.len()) };
@@ -123,50 +129,22 @@ fn summary(report: &StackReport) -> String {
     format!("{text}stack {}: {outcome}{remark}\n", report.name)
 }
 
+/// A blank line and a row for each step, unless there are none.
+pub fn step_table(report: &StackReport) -> String {
+    if report.steps.is_empty() {
+        return String::new();
+    }
+    let row = |step: &StepReport| {
+        let failed = step.report().and_then(|report| report.failed_revision);
+        let revision = failed.map(|revision| format!("revision {revision}: ")).unwrap_or_default();
+        vec![step.name.clone(), state_name(step.state), revision + &advice::in_note(&step.message)]
+    };
+    format!("\n{}", output::table(&["STEP", "STATE", "RESULT"], report.steps.iter().map(row)))
+}
+
 pub fn state_name(state: StepState) -> String {
     match json!(state) {
         Value::String(name) => name,
         other => other.to_string(),
     }
-}
-
-pub fn status_text(status: &StackStatus) -> String {
-    let StackStatus { name, namespace, started, ended, .. } = status;
-    let environment = status.environment.as_ref().map(|name| format!(", environment {name}")).unwrap_or_default();
-    let mut text = format!("stack {namespace}/{name}{environment}: {}\nstarted {started}", state_name(status.state));
-    text.extend(ended.iter().map(|ended| format!(", ended {ended}")));
-    let headings = ["STEP", "STATE", "STARTED", "ENDED", "RELEASE", "MESSAGE"];
-    let _ = write!(text, "\n\n{}", output::table(&headings, status.steps.iter().map(step_row)));
-
-    if let Some(build) = &status.build {
-        text += &super::cluster::build_text(build);
-    } else if let Some(cluster) = &status.cluster {
-        let _ = write!(text, "\nKubernetes {}", cluster.kubernetes_version);
-        let counts: Vec<_> = cluster.node_counts.iter().map(|(role, count)| format!("{count} {role}")).collect();
-        let _ = match &cluster.nodes {
-            None => writeln!(text),
-            Some(nodes) if nodes.is_empty() => writeln!(text, ", no nodes"),
-            Some(nodes) => {
-                let rows = nodes.iter().map(|it| vec![it.name.clone(), or_dash(&it.address), it.roles.join(",")]);
-                write!(text, ", nodes: {}\n{}", counts.join(", "), output::table(&["NODE", "ADDRESS", "ROLES"], rows))
-            }
-        };
-    }
-    text
-}
-
-fn step_row(step: &StepStatus) -> Vec<String> {
-    let release = step.release.as_ref().map(|release| {
-        let mut text = format!("{}/{}", release.namespace, release.name);
-        text.extend(release.revision.map(|revision| format!(" r{revision}")));
-        text.extend(release.source.iter().zip(&release.version).map(|(name, version)| format!(" ({name} {version})")));
-        text.extend(release.context.iter().map(|context| format!(" in {context}")));
-        text
-    });
-    let (started, ended) = (or_dash(&step.started), or_dash(&step.ended));
-    vec![step.name.clone(), state_name(step.state), started, ended, or_dash(&release), advice::in_note(&step.message)]
-}
-
-fn or_dash(text: &Option<String>) -> String {
-    text.as_deref().unwrap_or("-").to_owned()
 }

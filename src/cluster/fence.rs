@@ -6,6 +6,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, timeout_at};
 
 use super::lease::Claim;
+use super::{Cluster, LONGEST_TIMEOUT};
 
 /// What the holder of a lock may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,5 +45,35 @@ impl Fence {
                 return;
             }
         }
+    }
+}
+
+/// Holds back the first write behind its fence, so that something can be recorded before it.
+pub(crate) struct Gate {
+    permission: watch::Sender<Permission>,
+    demand: Arc<Notify>,
+}
+
+impl Cluster {
+    /// A closed gate, and its fence for a handle like this one.
+    pub fn gate(&self) -> (Gate, Fence) {
+        let (sender, permission) = watch::channel(Permission::WriteUntil(Instant::now()));
+        let demand = Arc::<Notify>::default();
+        // A lock that is taken behind the gate is still one within the lock outside it.
+        let holder = self.fences.last().map(|fence| fence.holder.clone()).unwrap_or_default();
+        (Gate { permission: sender, demand: demand.clone() }, Fence { permission, demand, holder, abandoned: None })
+    }
+}
+
+impl Gate {
+    /// Returns when a write is waiting.
+    pub async fn demanded(&self) {
+        self.demand.notified().await;
+    }
+
+    pub fn open(self) {
+        self.permission.send_replace(Permission::WriteUntil(Instant::now() + LONGEST_TIMEOUT));
+        // A fence closes when its sender is dropped, and a run that was interrupted still has locks to give back.
+        tokio::spawn(async move { self.permission.closed().await });
     }
 }

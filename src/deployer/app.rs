@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Deployer;
 use crate::error::Result;
 use crate::patch::Patch;
-use crate::release::Release;
+use crate::release::{Release, patch_digests};
 use crate::spec::Options;
 
 /// Something to ensure, and how. Make one as a [`Yaml`](super::Yaml), a [`ChartApp`](super::ChartApp) or a
@@ -60,7 +60,8 @@ impl<S> App<S> {
 
     pub(super) fn open(&self, deployer: &Deployer) -> Result<Release> {
         self.check()?;
-        deployer.open(self.release_name(), &self.options)
+        deployer
+            .open(self.release_name(), &Options { patch_digests: patch_digests(&self.patches), ..self.options.clone() })
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Deployer {
     /// Where other contexts are looked up.
     kubeconfig: Option<Arc<KubeconfigSource>>,
     connect_options: Arc<ConnectOptions>,
+    /// The name of the kubeconfig's context that is in use.
+    context: Option<String>,
     /// The start of the larger run that this one's runs are part of.
     part_of: Option<Instant>,
     unfinished: Unfinished,
@@ -88,6 +90,7 @@ impl Deployer {
     async fn connect_by(kubeconfig: Arc<KubeconfigSource>, options: ConnectOptions) -> Result<Self> {
         let config = kubeconfig.config_with(&options).await?;
         Ok(Self {
+            context: kubeconfig.context_name(&options).map(String::from),
             kubeconfig: Some(kubeconfig),
             connect_options: Arc::new(options),
             ..blocking(move || Self::new(config)).await?
@@ -100,6 +103,7 @@ impl Deployer {
             config,
             kubeconfig: None,
             connect_options: Arc::default(),
+            context: None,
             part_of: None,
             unfinished: Unfinished::default(),
             storage: ReleaseStorage::default(),
@@ -115,7 +119,13 @@ impl Deployer {
         };
         let other = Self::connect_by(kubeconfig, self.connect_options.for_context(context)).await?;
         let cluster = self.cluster.redirected_to(&other.cluster);
-        Ok(Self { cluster, config: other.config, connect_options: other.connect_options, ..self.clone() })
+        Ok(Self {
+            cluster,
+            config: other.config,
+            context: other.context,
+            connect_options: other.connect_options,
+            ..self.clone()
+        })
     }
 
     /// Whether it was connected by the name of this context.
@@ -144,6 +154,16 @@ impl Deployer {
     /// The client, for requests of your own.
     pub fn client(&self) -> &kube::Client {
         self.cluster.client()
+    }
+
+    /// The address of the API server. It is not known for a client that the caller has made.
+    pub fn server(&self) -> Option<String> {
+        Some(self.cluster.address().server).filter(|server| !server.is_empty())
+    }
+
+    /// The name of the kubeconfig's context that is in use, if there is one.
+    pub fn context(&self) -> Option<&str> {
+        self.context.as_deref()
     }
 
     /// The namespace of whatever names none: the context's, or `default`.
@@ -238,6 +258,7 @@ mod tests {
             let _ = (deployer.remove_yaml(yaml.clone()).await, deployer.ensure_yaml(yaml).await);
             let _ = (deployer.ensure_chart(chart).await, deployer.ensure_component(component).await);
             let _ = (deployer.list_all().await, deployer.status("a").await, deployer.history("a").await);
+            let _ = (deployer.revision("a", 1).await, deployer.diff("a", None, None).await);
             let _ = (deployer.rollback("a", None).await, deployer.test("a").await, deployer.remove("a").await);
             let _ = (Deployer::infer().await, Deployer::from_kubeconfig("").await, deployer.in_context("a").await);
         });

@@ -3,7 +3,7 @@ use tracing::{Instrument, info_span};
 
 use super::Deployer;
 use crate::error::Result;
-use crate::release::{self, Release, ReleaseDetails, Revision};
+use crate::release::{self, Release, ReleaseDetails, Revision, RevisionDetails, RevisionDiff};
 use crate::report::Report;
 use crate::spec::Options;
 
@@ -60,13 +60,30 @@ impl Deployer {
         release::list(&self.cluster.with_timeout(None), self.storage, None).await
     }
 
-    /// The newest revision in full, and how the cluster differs from it. It writes nothing.
+    /// The newest revision in full, with the objects that are not ready or have drifted. It writes nothing.
     pub async fn status(&self, release: impl Into<ReleaseRef>) -> Result<ReleaseDetails> {
         let release = release.into().dry_run().open(self)?;
         Box::pin(release.details()).await.map_err(|error| release.run.journal.redact(error))
     }
 
-    /// Every revision that is kept, the oldest first.
+    /// Any revision that is kept, in full. The release's objects are not looked at.
+    pub async fn revision(&self, release: impl Into<ReleaseRef>, revision: u32) -> Result<RevisionDetails> {
+        let release = release.into().open(self)?;
+        Box::pin(release.revision_details(revision)).await.map_err(|error| release.run.journal.redact(error))
+    }
+
+    /// How two revisions differ. By default `to` is the newest, and `from` is the one before `to`.
+    pub async fn diff(
+        &self,
+        release: impl Into<ReleaseRef>,
+        from: Option<u32>,
+        to: Option<u32>,
+    ) -> Result<RevisionDiff> {
+        let release = release.into().open(self)?;
+        Box::pin(release.diff(from, to)).await.map_err(|error| release.run.journal.redact(error))
+    }
+
+    /// Every revision that is kept, the oldest first, each with what it changed.
     pub async fn history(&self, release: impl Into<ReleaseRef>) -> Result<Vec<Revision>> {
         release.into().open(self)?.revisions().await
     }
@@ -87,7 +104,8 @@ impl Deployer {
         release.finish(Box::pin(release.test()).instrument(info_span!("test", release = release.name)).await).await
     }
 
-    /// Deletes the release's objects and records, but keeps what holds data. An absent release is no failure.
+    /// Deletes the release's objects and records, but keeps what holds data. An absent release is no failure,
+    /// unless neither the call nor the context names a namespace, and another namespace has a release of that name.
     pub async fn remove(&self, release: impl Into<ReleaseRef>) -> Result<Report> {
         let release = release.into().open(self)?;
         release.finish(Box::pin(release.remove()).instrument(info_span!("remove", release = release.name)).await).await

@@ -116,7 +116,7 @@ impl Yaml {
             Some(_) if options.fields_only => "a release owns whole objects, so it cannot set only some fields",
             Some(_) if options.field_manager.is_some() => "a release always writes as the field manager `helm`",
             None if options.rollback_on_failure => "only a release can be rolled back, and these objects have no name",
-            None if options.mode() != Mode::UpgradeIfChanged => {
+            None if options.mode() != Mode::UpgradeIfChanged || options.description.is_some() => {
                 "only a release has revisions, and these objects have no name"
             }
             None if self.patches.iter().any(Patch::asks_for_restarts) => {

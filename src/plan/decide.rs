@@ -1,6 +1,7 @@
 //! Decides for each object whether it has to be written, and why.
 
 use futures::future::try_join_all;
+use serde_json::Value;
 
 use super::compare::surely_matches;
 use super::desired::{Difference, dropped_stored_versions};
@@ -111,20 +112,22 @@ impl Run {
             // The write itself will say what is wrong, if what comes before it does not cure it.
             outcome => outcome.ok(),
         };
-        if outcome
-            .as_ref()
-            .is_some_and(|it| it["metadata"]["resourceVersion"] != item.live_metadata()["resourceVersion"])
-        {
-            // A controller wrote in between, and its change is not ours.
-            self.read_one(item).await?;
-            self.find_autoscaling(item, false).await?;
-        }
+        self.catch_up(item, outcome.as_ref()).await?;
         item.decision = match (&item.live, &outcome) {
             (Some(live), Some(outcome)) if item.difference(&self.options, live, outcome) == Difference::None => {
                 Decision::Unchanged
             }
             _ => Decision::Write(Reason::Differs),
         };
+        Ok(())
+    }
+
+    /// Reads the object again if a controller has written it before our dry run gave `stored`. That change is not ours.
+    pub(super) async fn catch_up(&self, item: &mut Item, stored: Option<&Value>) -> Result<()> {
+        if stored.is_some_and(|it| it["metadata"]["resourceVersion"] != item.live_metadata()["resourceVersion"]) {
+            self.read_one(item).await?;
+            self.find_autoscaling(item, false).await?;
+        }
         Ok(())
     }
 

@@ -106,7 +106,13 @@ impl Item {
         match difference {
             Difference::None => change.action = Action::Unchanged,
             Difference::Ownership if self.autoscaling_note().is_some() => {}
-            Difference::Ownership => change.reason = Some("only the ownership of its fields changed".into()),
+            // A handover may remove fields, which no dry run shows. Without one, the object stays just as it is.
+            Difference::Ownership => {
+                change.reason = Some("only the ownership of its fields changed".into());
+                if (Self { live: Some(before.clone()), ..self.clone() }).handover(options).is_none() {
+                    change.action = Action::Unchanged;
+                }
+            }
             Difference::Content if change.reason.is_some() => {}
             Difference::Content => change.taken_from = managed::taken_from(before, after, &options.manager),
         }

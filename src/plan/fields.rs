@@ -70,6 +70,18 @@ pub(super) fn changes(before: &Fields, after: &Fields) -> Vec<FieldChange> {
     paths.into_iter().filter_map(change).collect()
 }
 
+/// The fields that differ. A map or list that was empty and is filled now, or the other way round, is no field of its own.
+pub(crate) fn changed_fields(before: &Value, after: &Value) -> Vec<FieldChange> {
+    let [before, after] = [before, after].map(|side| fields(Some(side), Items::ByName));
+    let mut changed = changes(&before, &after);
+    changed.retain(|change| {
+        let is_within = |path: &String| path.strip_prefix(&change.path).is_some_and(|it| it.starts_with(['.', '[']));
+        let is_container = change.before.iter().chain(&change.after).all(|it| it.is_object() || it.is_array());
+        !(is_container && before.keys().chain(after.keys()).any(is_within))
+    });
+    changed
+}
+
 /// The names in `order` that `other` has too.
 fn shared<'a>(order: Option<&'a Value>, other: Option<&'a Value>) -> Vec<&'a str> {
     let [order, other] = [order, other].map(|names| names.and_then(Value::as_str).unwrap_or_default());

@@ -15,6 +15,7 @@ mod deletions;
 mod derived;
 mod desired;
 mod diff;
+mod drift;
 mod fields;
 pub(crate) mod finished_jobs;
 mod foresight;
@@ -42,6 +43,8 @@ pub(crate) mod waves;
 
 pub(crate) use compare::contains;
 pub(crate) use decide::Decision;
+pub use drift::{Drift, DriftedField};
+pub(crate) use fields::changed_fields;
 pub(crate) use foresight::Foresight;
 pub(crate) use item::Item;
 pub(crate) use merge::as_if_applied;

@@ -112,6 +112,9 @@ impl Run {
 
     /// The report, or the error with the part of the report that was done.
     pub fn finish(&self, outcome: Result<()>) -> Result<Report> {
+        if self.options.shares_secrets {
+            self.journal.share_secrets();
+        }
         let mut report = self.journal.report();
         if self.options.diff && outcome.is_ok() {
             report.plan.get_or_insert_with(|| SavedPlan::new(self.cluster.address()));

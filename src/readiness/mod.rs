@@ -17,7 +17,7 @@ use serde_json::Value;
 pub(crate) use criteria::Readiness;
 pub use criteria::{OutputField, WaitFor};
 pub(crate) use path::FieldPath;
-pub(crate) use wait::{wait_gone, wait_hook, wait_ready};
+pub(crate) use wait::{not_ready, wait_gone, wait_hook, wait_ready};
 
 use crate::cluster::Resource;
 use crate::report::ObjectId;
@@ -31,6 +31,18 @@ pub(crate) struct Target {
     pub live: Option<Value>,
     /// Whether this run found it as it should be, and did not write it.
     pub is_unchanged: bool,
+}
+
+/// An object that is not ready.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct NotReady {
+    /// The object.
+    pub object: ObjectId,
+    /// What its own status says, such as `0 of 4 pods ready`.
+    pub reason: String,
+    /// Lines that say what lies beneath that, from its pods, their logs, claims and events.
+    pub causes: Vec<String>,
 }
 
 /// What one look at an object says.

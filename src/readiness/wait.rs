@@ -11,10 +11,10 @@ use tokio::time::{Instant, sleep_until};
 
 use super::fields::is_terminating;
 use super::goal::{Goal, Tracked, runs_once};
-use super::{Readiness, Target, Verdict, claim, columns, contract, diagnosis, feed};
+use super::{NotReady, Readiness, Target, Verdict, claim, columns, contract, diagnosis, feed};
 use crate::cluster::{Backoff, Cluster};
 use crate::error::{Error, ErrorKind, Result};
-use crate::event::Event;
+use crate::event::{Event, Observer};
 use crate::report::ObjectId;
 
 /// Pods are not looked into before this, as a short wait needs no explanation.
@@ -28,18 +28,27 @@ pub(crate) async fn wait_ready(
     targets: Vec<Target>,
     readiness: &Readiness,
 ) -> Result<BTreeMap<String, Value>> {
-    let has_own_rule = |id| readiness.follows_contract(id) || readiness.has_criteria(id);
-    let by_status: Vec<&Target> = targets.iter().filter(|target| !has_own_rule(&target.id)).collect();
-    let expectations = columns::expectations(cluster, &by_status).await?;
-    let mut wait = Wait::new(cluster, Goal::Ready(readiness), targets);
-    for tracked in &mut wait.objects {
-        if let Some(expected) = expectations.get(&tracked.target.resource) {
-            tracked.expected = *expected;
-            wait.goal.judge(tracked);
-        }
-    }
-    let ready = wait.run().await?;
+    let ready = Wait::until_ready(cluster, targets, readiness).await?.run().await?;
     Ok(readiness.read_outputs(ready.iter().filter_map(|target| Some((&target.id, target.live.as_ref()?)))))
+}
+
+/// The targets that a wait would still be waiting for, with the causes. They must have been read.
+pub(crate) async fn not_ready(cluster: &Cluster, targets: Vec<Target>, readiness: &Readiness) -> Result<Vec<NotReady>> {
+    let quiet = cluster.with_observer(Observer::default());
+    let mut wait = Wait::until_ready(&quiet, targets, readiness).await?;
+    for tracked in wait.objects.iter_mut().filter(|it| it.target.live.is_none()) {
+        wait.goal.update(tracked, feed::Observation::Absent(None));
+    }
+    let findings = wait.look_beneath(false).await;
+    wait.take_in(findings);
+    let pending: Vec<_> = wait.unfinished().map(|(_, it)| it).collect();
+    let causes = wait.diagnose(&pending).await;
+    let describe = |(tracked, causes): (&Tracked, _)| NotReady {
+        object: tracked.target.id.clone(),
+        reason: tracked.verdict.reason().to_owned(),
+        causes,
+    };
+    Ok(pending.into_iter().zip(causes).map(describe).collect())
 }
 
 /// Waits until a Job or a Pod has succeeded. Any other kind of hook is done once it is written.
@@ -83,6 +92,20 @@ impl<'a> Wait<'a> {
     fn new(cluster: &'a Cluster, goal: Goal<'a>, targets: Vec<Target>) -> Self {
         let objects = targets.into_iter().map(|target| goal.track(target)).collect();
         Self { cluster, goal, objects, told: BTreeMap::new() }
+    }
+
+    async fn until_ready(cluster: &'a Cluster, targets: Vec<Target>, readiness: &'a Readiness) -> Result<Self> {
+        let has_own_rule = |id| readiness.follows_contract(id) || readiness.has_criteria(id);
+        let by_status: Vec<&Target> = targets.iter().filter(|target| !has_own_rule(&target.id)).collect();
+        let expectations = columns::expectations(cluster, &by_status).await?;
+        let mut wait = Self::new(cluster, Goal::Ready(readiness), targets);
+        for tracked in &mut wait.objects {
+            if let Some(expected) = expectations.get(&tracked.target.resource) {
+                tracked.expected = *expected;
+                wait.goal.judge(tracked);
+            }
+        }
+        Ok(wait)
     }
 
     async fn run(mut self) -> Result<Vec<Target>> {
@@ -214,8 +237,8 @@ impl<'a> Wait<'a> {
         }
     }
 
-    /// Names the `culprits` in `error`, with the causes beneath them.
-    async fn explain(&self, mut error: Error, culprits: &[&Tracked]) -> Error {
+    /// For each of the `culprits`, lines that say what lies beneath its status.
+    async fn diagnose(&self, culprits: &[&Tracked]) -> Vec<Vec<String>> {
         let cluster = diagnosis::aside(self.cluster);
         let diagnose = async |position: usize, culprit: &Tracked| match &culprit.target.live {
             Some(object) if position < MOST_DIAGNOSED && !matches!(self.goal, Goal::Gone) => {
@@ -223,8 +246,12 @@ impl<'a> Wait<'a> {
             }
             _ => Vec::new(),
         };
-        let diagnoses = join_all(culprits.iter().enumerate().map(|(position, culprit)| diagnose(position, culprit)));
-        for (culprit, lines) in culprits.iter().zip(diagnoses.await) {
+        join_all(culprits.iter().enumerate().map(|(position, culprit)| diagnose(position, culprit))).await
+    }
+
+    /// Names the `culprits` in `error`, with the causes beneath them.
+    async fn explain(&self, mut error: Error, culprits: &[&Tracked]) -> Error {
+        for (culprit, lines) in culprits.iter().zip(self.diagnose(culprits).await) {
             let id = &culprit.target.id;
             error = if culprits.len() == 1 {
                 error.on(id.clone()).with_detail(lines.join("\n"))

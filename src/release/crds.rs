@@ -14,6 +14,15 @@ pub(super) const WRITTEN_BY: &str = "deployer/release";
 const CHART: &str = "deployer/chart";
 const CHART_VERSION: &str = "deployer/chart-version";
 
+/// Gives a definition the notes that its live object has of who wrote it, so that they are no difference.
+pub(super) fn keep_writer(item: &mut Item) {
+    for key in [WRITTEN_BY, CHART, CHART_VERSION] {
+        if let Some(noted) = item.live_metadata()["annotations"][key].as_str().map(String::from) {
+            item.object.set_annotation(key, &noted);
+        }
+    }
+}
+
 impl Release {
     /// Notes on a definition who writes it, and exempts it if a later version of the chart wrote it before.
     pub(super) fn note_writer(&self, item: &mut Item, chart: &serde_json::Value) {

@@ -12,6 +12,8 @@ use crate::plan::Plan;
 use crate::readiness;
 use crate::report::ReleaseAction;
 
+const LONGEST_OWN_DESCRIPTION: usize = 500;
+
 impl Release {
     /// Makes a new revision. `attempted` is set once it is stored.
     pub(super) async fn deploy(
@@ -33,8 +35,12 @@ impl Release {
         self.run.hold_to_saved_plan(&plan, false).await?;
         let revision = history.next_revision();
         let first_deployed = history.baseline().and_then(|baseline| baseline.info("first_deployed"));
+        if !matches!(operation, Operation::Rollback(_)) {
+            provenance.patches = Some(self.options.patch_digests.clone());
+            provenance.wait_for = self.options.readiness.wait_for.iter().filter_map(|it| it.text.clone()).collect();
+        }
         record.start(revision, first_deployed, provenance);
-        record.set_state(pending, Some(&format!("{verb} under way")));
+        record.set_state(pending, Some(&self.describe(format!("{verb} under way"))));
         let (mut record, payload) = blocking(move || record.shrink_to_fit().map(|payload| (record, payload))).await?;
 
         let Some(executor) = Executor::new(&self.run) else {
@@ -76,15 +82,15 @@ impl Release {
         }
         self.trim_history(&executor, history, outcome.is_ok()).await;
 
-        match (&outcome, operation) {
+        let (state, description) = match (&outcome, operation) {
             (Err(error), _) => {
-                record.set_state(ReleaseState::Failed, Some(&format!("{verb} failed: {}", self.summary(error))))
+                self.run.journal.update(|report| report.failed_revision = report.failed_revision.or(Some(revision)));
+                (ReleaseState::Failed, self.describe(format!("{verb} failed: {}", self.summary(error))))
             }
-            (Ok(()), Operation::Rollback(to)) => {
-                record.set_state(ReleaseState::Deployed, Some(&format!("Rollback to {to}")))
-            }
-            (Ok(()), _) => record.set_state(ReleaseState::Deployed, Some(&format!("{verb} complete"))),
-        }
+            (Ok(()), Operation::Rollback(to)) => (ReleaseState::Deployed, self.describe(format!("Rollback to {to}"))),
+            (Ok(()), _) => (ReleaseState::Deployed, self.own_description().unwrap_or(format!("{verb} complete"))),
+        };
+        record.set_state(state, Some(&description));
         if !outcome.and(lock.release(Some(&record)).await)? {
             return Ok(Pass::Overtaken);
         }
@@ -94,20 +100,24 @@ impl Release {
 
     /// Puts back what has drifted from the deployed revision. Takes the lock only if there is something to do.
     pub(super) async fn repair(&self, planned: PlannedRevision, history: &History) -> Result<Pass> {
-        let PlannedRevision { record, mut plan, .. } = planned;
+        let PlannedRevision { mut record, mut plan, provenance, .. } = planned;
+        // A status has only the record to tell it which fields are left to others.
+        let outdated = record.provenance.as_mut().filter(|it| it.ignored_fields != provenance.ignored_fields);
+        let is_amended = outdated.is_some();
+        outdated.into_iter().for_each(|it| it.ignored_fields.clone_from(&provenance.ignored_fields));
         let has_drifted = self.run.find_drift(plan.crds.iter_mut().chain(&mut plan.items).collect()).await?;
         self.run.decide(&mut plan).await?;
         plan.background = self.background(ReleaseAction::Unchanged, Some(&record), history).await?;
         self.run.hold_to_saved_plan(&plan, true).await?;
         if let Some(executor) = Executor::new(&self.run) {
             // An abandoned claim is cleared, or every later run would wait for it too.
-            if has_drifted || history.is_claimed() {
+            if has_drifted || is_amended || history.is_claimed() {
                 let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
                 let outcome = put_back(&executor, &mut plan).await;
                 if lock.is_lost() {
                     return Ok(Pass::Overtaken);
                 }
-                outcome.and(lock.release(None).await)?;
+                outcome.and(lock.release(is_amended.then_some(&record)).await)?;
             } else {
                 put_back(&executor, &mut plan).await?;
             }
@@ -152,6 +162,17 @@ impl Release {
         if let Err(error) = self.delete_records(executor, excess).await {
             self.run.journal.warn(&format!("cannot delete old revisions of {}: {}", self.name, error.message()));
         }
+    }
+
+    /// The user's text for the revision. It leaves room in the record for the cause of a failure.
+    fn own_description(&self) -> Option<String> {
+        let text = self.options.description.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
+        Some(self.run.journal.mask(text).chars().take(LONGEST_OWN_DESCRIPTION).collect())
+    }
+
+    /// A revision's description, where `event` is worth telling beside the user's text.
+    fn describe(&self, event: String) -> String {
+        self.own_description().map(|own| format!("{own} ({event})")).unwrap_or(event)
     }
 
     /// An error on one line, fit to be stored.

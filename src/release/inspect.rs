@@ -1,4 +1,4 @@
-//! Looking at releases, and running their tests.
+//! Listing releases, and running their tests.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,17 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Release;
+use super::changes::RevisionChanges;
 use super::history::{Head, History};
+use super::owning_stack::STACK_LABELS;
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
 use crate::apply::Executor;
 use crate::cluster::{Cluster, Query};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
-use crate::plan::{Decision, Item, Plan, contains};
-use crate::report::{Action, Change, ReleaseAction};
+use crate::plan::{Item, Plan};
+use crate::report::ReleaseAction;
 
 /// One revision of a release.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -39,28 +41,21 @@ pub struct Revision {
     pub chart_version: String,
     /// The version of what the chart installs.
     pub app_version: String,
-}
-
-/// A release's newest revision in full. The values and the manifest may hold secrets.
-#[derive(Clone, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ReleaseDetails {
-    /// The revision.
-    #[serde(flatten)]
-    pub revision: Revision,
-    /// The values or settings that the user gave. The settings that a component declares as `secret` are masked.
-    pub values: Value,
-    /// The objects, as YAML.
-    pub manifest: String,
-    /// The chart's notes, with the values of its Secrets masked.
-    pub notes: Option<String>,
-    /// The objects that differ from the manifest, and what putting each back would be.
-    pub drift: Vec<Change>,
+    /// The name of the stack that the release is a step of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
+    /// The namespace of that stack's status.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack_namespace: Option<String>,
+    /// What it changed. Only a history has this, and not for the oldest revision that is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<RevisionChanges>,
 }
 
 impl Revision {
-    fn of(record: &Record) -> Self {
+    /// `metadata` is that of the object which holds the record.
+    pub(super) fn of(record: &Record, metadata: &Value) -> Self {
+        let [stack, stack_namespace] = STACK_LABELS.map(|key| metadata["labels"][key].as_str().map(String::from));
         let chart = record.chart_metadata();
         let text = |key: &str| chart[key].as_str().unwrap_or_default().to_owned();
         Self {
@@ -73,6 +68,9 @@ impl Revision {
             chart: text("name"),
             chart_version: text("version"),
             app_version: text("appVersion"),
+            stack,
+            stack_namespace,
+            changes: None,
         }
     }
 }
@@ -95,7 +93,8 @@ pub(crate) async fn list(cluster: &Cluster, storage: ReleaseStorage, namespace: 
         let resource = &resource;
         reads.push(async move {
             let Some(stored) = cluster.get(resource, &id).await? else { return Ok(None) };
-            let revision = blocking(move || Record::from_stored(&stored).map(|record| Revision::of(&record))).await;
+            let revision =
+                blocking(move || Ok(Revision::of(&Record::from_stored(&stored)?, &stored["metadata"]))).await;
             // One damaged record must not hide all the other releases.
             Ok::<_, Error>(revision.inspect_err(|error| cluster.observer().warn(error.to_string())).ok())
         });
@@ -104,26 +103,9 @@ pub(crate) async fn list(cluster: &Cluster, storage: ReleaseStorage, namespace: 
 }
 
 impl Release {
-    /// Every revision that is kept, the oldest first.
-    pub async fn revisions(&self) -> Result<Vec<Revision>> {
-        let records = self.all_records().await?;
-        let read = |stored: &Value| Record::from_stored(stored).map(|record| Revision::of(&record));
-        let mut revisions: Vec<Revision> = blocking(move || records.iter().map(read).collect()).await?;
-        revisions.sort_by_key(|revision| revision.revision);
-        if revisions.is_empty() { Err(self.not_found()) } else { Ok(revisions) }
-    }
-
-    pub async fn details(&self) -> Result<ReleaseDetails> {
-        let history = self.history().await?;
-        let record = history.newest().ok_or_else(|| self.not_found())?;
-        let drift = self.as_recorded(&history).drift(record).await?;
-        Ok(ReleaseDetails {
-            revision: Revision::of(record),
-            values: record.shown_config(),
-            manifest: record.manifest.clone(),
-            notes: record.info("notes").map(|notes| self.run.journal.masker.mask(notes)),
-            drift,
-        })
+    pub async fn newest_revision(&self) -> Result<Option<Revision>> {
+        let Some(head) = self.heads().await?.into_iter().next() else { return Ok(None) };
+        Ok(self.record(head.revision).await?.map(|record| Revision::of(&record, &head.metadata)))
     }
 
     /// The objects of a revision, each with what the cluster has of it.
@@ -134,33 +116,15 @@ impl Release {
         self.run.read_live(items.iter_mut().collect()).await.map(|()| items)
     }
 
-    async fn drift(&self, record: &Record) -> Result<Vec<Change>> {
-        let mut items = self.live_objects(record).await?;
-        for item in &mut items {
-            self.mark(item);
-            self.run.find_autoscaling(item, false).await?;
-            // Only values count here, not who owns them: Helm may have written them.
-            let has_values = item.live.as_ref().is_some_and(|live| contains(live, &item.wanted(&self.run.options)));
-            if has_values || item.has_expired() {
-                item.decision = Decision::Unchanged;
-            }
-        }
-        self.run.find_drift(items.iter_mut().collect()).await?;
-        let drifted = items.into_iter().filter(|item| item.decision != Decision::Unchanged);
-        Ok(drifted
-            .map(|it| Change::new(it.id, if it.live.is_some() { Action::Configured } else { Action::Created }))
-            .collect())
-    }
-
     /// Runs the chart's `test` hooks, and records how they went, as Helm does.
     pub async fn test(&self) -> Result<()> {
         loop {
             let history = self.await_turn().await?;
-            let mut record = self.testable(&history)?.clone();
+            let mut record = self.testable(&history).await?.clone();
             let mut plan = Plan { before: self.plan_event(&record.hooks, "test").await?, ..Plan::default() };
             // Resolving the manifest teaches the journal which secrets to keep out of a failed test's log.
             self.run.resolve_former(record.objects()?, &self.namespace, &*self.run.discovery().await?);
-            if let Some(executor) = Executor::new(&self.run) {
+            if let Some(executor) = Executor::new(&self.run).filter(|_| !plan.before.items.is_empty()) {
                 let Some((lock, executor)) = self.lock(&executor, &history).await? else { continue };
                 let outcome = self.run_hooks(&executor, &mut record.hooks, &mut plan.before).await;
                 outcome.and(lock.release(Some(&record)).await)?;
@@ -172,9 +136,9 @@ impl Release {
         }
     }
 
-    fn testable<'a>(&self, history: &'a History) -> Result<&'a Record> {
+    async fn testable<'a>(&self, history: &'a History) -> Result<&'a Record> {
         match history.newest() {
-            None => Err(self.not_found()),
+            None => Err(self.not_found().await),
             Some(record) if record.state().is_pending() || record.state() == ReleaseState::Uninstalled => {
                 Err(Error::new(
                     ErrorKind::Conflict,

@@ -4,6 +4,7 @@ mod adopted;
 mod answers;
 mod awaited_kinds;
 mod background;
+mod changes;
 mod content;
 mod crds;
 mod deploy;
@@ -17,6 +18,7 @@ mod inspect;
 mod kept;
 mod lock;
 mod moves;
+mod not_found;
 mod ownership;
 mod owning_stack;
 mod plan;
@@ -28,26 +30,30 @@ mod rollback;
 mod run_hooks;
 mod secret_settings;
 mod source;
+mod status;
 mod storage;
 mod takeover;
 mod unfinished;
 mod unnamed;
 mod way_back;
 
+pub(crate) use changes::patch_digests;
+pub use changes::{RevisionChanges, RevisionDiff};
 pub use crds::CrdPolicy;
 pub(crate) use forecast::Forecast;
+pub use inspect::Revision;
 pub(crate) use inspect::list;
-pub use inspect::{ReleaseDetails, Revision};
 pub(crate) use moves::{OtherSteps, StepForecast};
 pub(crate) use owning_stack::OwningStack;
 pub use record::ReleaseState;
 pub(crate) use source::{ChartInputs, ComponentInputs, Source};
+pub use status::{ReleaseDetails, RevisionDetails};
 pub use storage::ReleaseStorage;
 pub(crate) use unfinished::Unfinished;
 pub(crate) use unnamed::{ensure_unnamed, remove_unnamed};
 pub(crate) use way_back::{Goal, Position, WayBack};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::plan::Run;
 use crate::report::{ReleaseAction, ReleaseChange, Report};
 pub(crate) use crate::spec::{Mode, ReleaseOptions};
@@ -85,14 +91,6 @@ impl Release {
         let mut change = ReleaseChange::new(&self.name, &self.namespace, revision, action);
         change.notes = notes.filter(|notes| !notes.trim().is_empty()).map(|notes| self.run.journal.masker.mask(notes));
         self.run.journal.update(|report| report.release = Some(change));
-    }
-
-    fn not_found(&self) -> Error {
-        Error::new(
-            ErrorKind::NotFound,
-            format!("there is no release {} in the namespace {}", self.name, self.namespace),
-        )
-        .with_hint("`deployer list -A` shows all releases")
     }
 }
 

@@ -15,6 +15,7 @@ use crate::report::ReleaseAction;
 
 const NAME_LABEL: &str = "deployer/stack";
 const NAMESPACE_LABEL: &str = "deployer/stack-namespace";
+pub(super) const STACK_LABELS: [&str; 2] = [NAME_LABEL, NAMESPACE_LABEL];
 
 /// The stack that a run is a step of.
 #[derive(Clone, Debug)]
@@ -97,6 +98,18 @@ impl Release {
         self.run.journal.warn(&format!("the release {} stays, as {reason}", self.qualified_name()));
         self.report(newest.revision, ReleaseAction::Unchanged, None);
         true
+    }
+
+    /// Takes the labels of this run's stack off the release. Its next revision gets them from the newest, and so has none.
+    pub async fn leave_stack(&self) -> Result<()> {
+        let history = self.await_turn().await?;
+        let newest = history.heads.first().filter(|_| self.is_step_of_own_stack(&history));
+        if let Some((newest, executor)) = newest.zip(Executor::new(&self.run)) {
+            let id = self.record_id(newest.revision);
+            let patch = json!({"metadata": {"labels": {NAME_LABEL: null, NAMESPACE_LABEL: null}}});
+            self.storage.patch(&record_writer(&executor), &id, PatchKind::Merge, &patch).await?;
+        }
+        Ok(())
     }
 
     /// Labels a release that gets no new revision.

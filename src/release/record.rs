@@ -17,6 +17,7 @@ use super::{now, storage};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::generated::Memory;
 use crate::manifest::{self, Object};
+use crate::mask::Masker;
 use crate::plan::Volatile;
 use crate::report::ObjectId;
 
@@ -103,6 +104,12 @@ pub(super) struct Provenance {
     pub rollback_to: Option<u32>,
     pub ignored_fields: Vec<String>,
     pub contract_kinds: Vec<String>,
+    /// The user's own criteria of readiness, as they were written.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wait_for: Vec<String>,
+    /// A digest for each key of the patch layers. Absent if it is not known which layers there were.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patches: Option<BTreeMap<String, String>>,
     /// The passwords, keys and certificates that the chart generated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generated: Option<Memory>,
@@ -197,6 +204,20 @@ impl Record {
         let origin = Location::new(self.title());
         let objects = manifest::parse_stored(&self.manifest, origin.file())?;
         Ok(objects.into_iter().map(|object| Object { origin: origin.clone(), ..object }).collect())
+    }
+
+    pub fn objects_and_hooks(&self) -> Result<Vec<Object>> {
+        let mut objects = self.objects()?;
+        for hook in &self.hooks {
+            objects.extend(hook.objects()?);
+        }
+        Ok(objects)
+    }
+
+    /// Tells `masker` the secrets that the revision's Secrets would not show it.
+    pub fn reveal_secrets_to(&self, masker: &Masker) {
+        self.provenance.iter().flat_map(|provenance| &provenance.secrets).for_each(|secret| masker.add(secret));
+        masker.add_credentials_in(&self.config());
     }
 
     pub fn title(&self) -> String {

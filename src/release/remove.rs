@@ -29,7 +29,7 @@ impl Release {
                 return Ok(());
             }
             if let Pass::Done = self.as_recorded(&history).uninstall(&history, AlsoKeep::Nothing).await? {
-                return Ok(());
+                return if history.heads.is_empty() { self.refuse_if_namespace_was_forgotten().await } else { Ok(()) };
             }
         }
     }

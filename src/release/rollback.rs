@@ -32,6 +32,7 @@ impl Release {
         release.run.options.readiness.wait_for.clear();
         release.run.options.readiness.outputs.clear();
         release.run.options.follows = None;
+        release.options.description = None;
         error.with_detail(match release.try_undo(failed).await {
             Ok(outcome) => outcome,
             Err(second) => format!("rolling back failed too: {}", self.summary(&second)),
@@ -62,7 +63,7 @@ impl Release {
 
     /// The revision to go back to, and a record with its content.
     async fn rollback_target(&self, history: &History, revision: Option<u32>) -> Result<(u32, Record)> {
-        let Some(newest) = history.newest() else { return Err(self.not_found()) };
+        let Some(newest) = history.newest() else { return Err(self.not_found().await) };
         // The unfinished revision is a copy of its target, whose own record may have been trimmed away since.
         if let Some(target) = unfinished_rollback(newest).filter(|target| revision.is_none_or(|it| it == *target)) {
             return Ok((target, newest.clone()));

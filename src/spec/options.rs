@@ -1,5 +1,6 @@
 //! The options of a run, each declared once.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,6 +51,8 @@ declare! {
             no_hooks: bool => no_hooks() = true,
             /// Keeps this many revisions; 0 keeps all. The default is 10.
             history_max: Option<usize> => history_max(revisions: usize) = Some(revisions),
+            /// Describes the revision that the run makes, such as by a commit. It does not cause a revision.
+            description: Option<String> => description(text: impl Into<String>) = Some(text.into()),
         }
 
         #[schemars(extend("steps" = INSTALLS, "reads" = Outputs))]
@@ -63,10 +66,6 @@ declare! {
             #[serde(deserialize_with = "criteria")]
             #[schemars(with = "Vec<String>")]
             wait_for: Vec<Result<WaitFor>> => wait_for(criterion: WaitFor) += Ok(criterion),
-            /// Waits for an object, and makes a field of it an output. The field is written as `KIND/NAME:.path`.
-            #[serde(deserialize_with = "outputs")]
-            #[schemars(with = "TextMap")]
-            outputs: Vec<Result<OutputField>> => output_field(output: OutputField) += Ok(output),
             /// Asks for a reconcile of the objects that another controller fulfils, even of unchanged ones.
             reconcile: bool => reconcile() = true,
             /// Says that `Kind` or `Kind.group` follows the contract of Gardener's extension resources.
@@ -86,6 +85,15 @@ declare! {
             new_revision: bool => new_revision() = true,
             /// Removes the release and installs it anew, once the new inputs have rendered. Secrets and data stay.
             reinstall: bool => reinstall() = true,
+        }
+
+        #[schemars(extend("steps" = ALL, "reads" = Outputs))]
+        impl App<S> {
+            /// Waits for an object, and makes a field of it an output. The field is written as `KIND/NAME:.path`.
+            /// In a stack file, the output of a command is written as `stdout` or `secretStdout`.
+            #[serde(deserialize_with = "outputs")]
+            #[schemars(with = "TextMap")]
+            outputs: Vec<Result<OutputField>> => output_field(output: OutputField) += Ok(output),
         }
 
         #[schemars(extend("steps" = INSTALLS, "reads" = Vars))]
@@ -142,6 +150,10 @@ declare! {
             foresight: Option<Foresight>,
             /// Whether data stays elsewhere that the Secrets of this run may open.
             keep_secrets: bool,
+            /// What a revision records of its patch layers, for its history.
+            patch_digests: BTreeMap<String, String>,
+            /// Whether the stack's masker is to learn all secrets of this run, as a command might print them.
+            shares_secrets: bool,
             /// The stack that this run is a step of.
             stack: Option<OwningStack>,
             /// The steps that this run may hand objects to, or get objects from.

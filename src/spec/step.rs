@@ -181,6 +181,8 @@ declare! {
             env: Option<TextMap>,
         }
         #[schemars(extend("steps" = ["run"], "reads" = Vars))] {
+            /// Steps to wait for. The program runs only if one of them has changed since it last succeeded.
+            on_change: Vec<Text>,
             /// The files and folders that the commands read, for a bundle to hold.
             #[serde(rename = "files")]
             command_files: Vec<Text>,

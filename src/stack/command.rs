@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
@@ -11,14 +11,11 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 
+use super::command_output::{Printed, StdoutOutputs};
 use super::step::{BoxError, RunContext, from_closure};
 use crate::cluster::ConnectOptions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::watchdog::PrivateFolder;
-
-/// How much of a failed command's output is shown.
-const TAIL_BYTES: u64 = 8 << 10;
-const TAIL_LINES: usize = 20;
 
 pub(super) type Closure<T> = Arc<dyn Fn(RunContext) -> BoxFuture<'static, Result<T, BoxError>> + Send + Sync>;
 
@@ -37,24 +34,26 @@ pub(super) struct Task {
 }
 
 impl Task {
-    pub async fn is_needed(&self, context: &RunContext) -> Result<bool> {
+    pub async fn is_needed(&self, step: &str, context: &RunContext) -> Result<bool> {
         match &self.unless {
             None => Ok(true),
             Some(Action::Closure(is_done)) => Ok(!is_done(context.clone()).await.map_err(from_closure)?),
-            Some(Action::Command(command)) => match command.run(context, self.namespace.as_deref()).await? {
-                // A check that was killed has not said no.
-                (status, output) if status.code().is_none() => Err(command.failure(status, output)),
-                (status, _) => Ok(!status.success()),
-            },
+            Some(Action::Command(command)) => {
+                match command.run(step, context, self.namespace.as_deref(), &StdoutOutputs::default()).await? {
+                    // A check that was killed has not said no.
+                    (status, printed) if status.code().is_none() => Err(command.failure(status, &printed)),
+                    (status, _) => Ok(!status.success()),
+                }
+            }
         }
     }
 
-    pub async fn perform(&self, context: &RunContext) -> Result<()> {
+    pub async fn perform(&self, step: &str, context: &RunContext, outputs: &StdoutOutputs) -> Result<Printed> {
         match &self.action {
-            Action::Closure(run) => run(context.clone()).await.map_err(from_closure),
-            Action::Command(command) => match command.run(context, self.namespace.as_deref()).await? {
-                (status, _) if status.success() => Ok(()),
-                (status, output) => Err(command.failure(status, output)),
+            Action::Closure(run) => run(context.clone()).await.map(|()| Printed::default()).map_err(from_closure),
+            Action::Command(command) => match command.run(step, context, self.namespace.as_deref(), outputs).await? {
+                (status, printed) if status.success() => Ok(printed),
+                (status, printed) => Err(command.failure(status, &printed)),
             },
         }
     }
@@ -69,8 +68,13 @@ pub(super) struct Command {
 }
 
 impl Command {
-    /// Returns how it ended, and the file that holds its output.
-    async fn run(&self, context: &RunContext, namespace: Option<&str>) -> Result<(ExitStatus, File)> {
+    async fn run(
+        &self,
+        step: &str,
+        context: &RunContext,
+        namespace: Option<&str>,
+        outputs: &StdoutOutputs,
+    ) -> Result<(ExitStatus, Printed)> {
         let unwritable = |error| Error::io("write a temporary file", &std::env::temp_dir(), &error);
         let mut running = Running { folder: PrivateFolder::new("deployer-run-")?, has_ended: false };
         let (kubeconfig, text) =
@@ -79,6 +83,8 @@ impl Command {
         file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(unwritable)?;
         // A file, as a daemon that the command starts would hold a pipe open.
         let output = tempfile::tempfile().map_err(unwritable)?;
+        // In one file, the lines of both streams keep their order.
+        let stdout = (!outputs.names.is_empty()).then(tempfile::tempfile).transpose().map_err(unwritable)?;
 
         let cannot_run =
             |error| Error::io("run the program", Path::new(&self.program), &error).with_kind(ErrorKind::Program);
@@ -98,7 +104,7 @@ impl Command {
             .envs(&self.env)
             .envs(running.folder.watchdog.mark())
             .stdin(Stdio::null())
-            .stdout(output.try_clone().map_err(unwritable)?)
+            .stdout(stdout.as_ref().unwrap_or(&output).try_clone().map_err(unwritable)?)
             .stderr(output.try_clone().map_err(unwritable)?)
             .process_group(0)
             .spawn()
@@ -106,18 +112,14 @@ impl Command {
         child.id().into_iter().for_each(|leader| running.folder.watchdog.watch_group(leader));
         let status = child.wait().await.map_err(cannot_run)?;
         running.has_ended = true;
-        Ok((status, output))
+        let masker = context.deployer().cluster().observer().masker();
+        masker.add_credentials_in(&serde_json::json!(self.env));
+        Ok((status, Printed::read(&output, stdout.as_ref(), outputs, step, masker)))
     }
 
     /// Arguments may be secret, so only the program is named.
-    fn failure(&self, status: ExitStatus, mut output: File) -> Error {
-        let mut tail = Vec::new();
-        let start = output.metadata().map_or(0, |found| found.len().saturating_sub(TAIL_BYTES));
-        let _ = output.seek(SeekFrom::Start(start)).and_then(|_| output.take(TAIL_BYTES).read_to_end(&mut tail));
-        let tail = String::from_utf8_lossy(&tail);
-        let lines: Vec<_> = tail.lines().collect();
-        Error::new(ErrorKind::Program, format!("`{}` ended with {status}", self.program))
-            .with_detail(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
+    fn failure(&self, status: ExitStatus, printed: &Printed) -> Error {
+        Error::new(ErrorKind::Program, format!("`{}` ended with {status}", self.program)).with_detail(&printed.end)
     }
 }
 

@@ -89,6 +89,8 @@ pub(super) struct StackRun {
     pub is_environment_in_doubt: bool,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
+    /// In a preview, the steps of which it cannot be told whether they would change.
+    pub may_change: Mutex<BTreeSet<String>>,
     /// The step of each release, as far as that is known.
     pub releases: Mutex<BTreeMap<ReleaseKey, String>>,
 }
@@ -158,10 +160,26 @@ impl StackRun {
             pace: Pace::of(stack),
             is_environment_in_doubt,
             fields_only,
+            may_change: Mutex::default(),
             releases: Mutex::default(),
             loaded,
         };
+        run.check_printed_inputs()?;
         run.assign_releases().map(|()| (run, lock))
+    }
+
+    /// Fails if a step uses the output of a command that is not selected. No cluster can say what that would print.
+    fn check_printed_inputs(&self) -> Result<()> {
+        let (steps, roles) = (&self.loaded.stack.steps, &self.loaded.roles);
+        let with_role = |is_used| steps.iter().zip(roles).filter(move |(_, it)| (**it != Role::Untouched) == is_used);
+        for (command, _) in with_role(false).filter(|(step, _)| !step.stdout_outputs().names.is_empty()) {
+            let reads_it = |step: &Step| step.needs.iter().any(|need| need.reads_outputs && need.step == command.name);
+            if let Some((reader, _)) = with_role(true).find(|(step, _)| reads_it(step)) {
+                let error = Error::input(format!("it uses the output of `{}`, which is not selected", command.name));
+                return Err(reader.blame(error.with_hint("select that step too, since its output is not stored")));
+            }
+        }
+        Ok(())
     }
 
     async fn carry_out(&self, mut report: StackReport) -> Result<StackReport, StackError> {
@@ -217,6 +235,10 @@ impl StackRun {
         let assumes = self.loaded.stack.options.dry_run && failed.is_none();
         let uncertain = if assumes { self.assumptions.assume(step, &mut scope) } else { Vec::new() };
         let attempt = self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await;
+        let attempt = match attempt {
+            Err(error) => Err(self.blame_missing_need(place, error).boxed().await),
+            report => report,
+        };
         let mut report = qualify(step, &scope, &uncertain, attempt)
             .unwrap_or_else(|error| StepReport::failed(&step.name, step.kind, step.place(error)));
         if report.error.is_some() {
@@ -225,6 +247,7 @@ impl StackRun {
         report.mask(&self.masker);
         self.assumptions.note_outputs(&report);
         if role == Role::Selected {
+            self.note_for_watchers(step, &report);
             self.record(&report).await;
             self.tell(&step.name, report.state, &report.message);
         }
@@ -232,7 +255,7 @@ impl StackRun {
         let is_unapplied = self.loaded.stack.options.dry_run && role == Role::Selected && report.changed;
         let has_outputs = match report.state {
             StepState::Succeeded => !is_unapplied && report.details.awaited_output.is_none(),
-            StepState::Deferred => step.kind == StepKind::Run,
+            StepState::Deferred => step.kind == StepKind::Run && step.stdout_outputs().names.is_empty(),
             state => state == StepState::Disabled,
         };
         let outputs = report.report().map(|report| report.outputs.clone()).unwrap_or_default();
@@ -264,6 +287,9 @@ impl StackRun {
         }
         if let Some(failed) = failed {
             return Ok(ended(StepState::Skipped, &format!("{failed} failed")));
+        }
+        if let Some(report) = self.unless_due(step)? {
+            return Ok(report);
         }
         self.loaded.check_command(step)?;
         let unknown = step.unknown_inputs(scope);
@@ -315,7 +341,7 @@ impl StackRun {
 
         self.tell(&step.name, StepState::Running, "");
         self.recorder.begin(&step.name, release).await?;
-        let outcome = self.watching_for_changes(step, deployer, |deployer| async move {
+        let work = |deployer| async move {
             match work {
                 Work::Task(run) => {
                     let context = RunContext { deployer, outputs: Outputs(scope.outputs.clone()) };
@@ -323,8 +349,9 @@ impl StackRun {
                 }
                 Work::Install(install) => self.install(step, *install, &deployer).boxed().await,
             }
-        });
-        let outcome = outcome.await;
+        };
+        let work = |gated: Deployer| async move { self.watching_for_changes(step, &gated, work).boxed().await };
+        let outcome = self.marking_watchers(step, deployer, work).boxed().await;
         // A release that was there before, and that the step has failed to take over, is not the stack's to remove.
         if let (Err(_), Some((release, revision))) = (&outcome, foreign)
             && newest(&release).await.is_ok_and(|newest| newest == Some(revision))
@@ -402,20 +429,23 @@ impl StackRun {
 
     async fn run(&self, step: &Step, run: &Task, context: RunContext) -> Result<StepReport> {
         let clock = context.deployer().cluster().with_timeout(run.timeout);
-        let has_run = tokio::time::timeout_at(clock.deadline(), async {
-            let is_needed = run.is_needed(&context).await?;
-            if is_needed {
-                context.deployer().cluster().await_locks().await?;
-                self.recorder.note_change().await;
-                run.perform(&context).await?;
-                // It may have brought new kinds, which later charts must see.
-                clock.discovery(tokio::time::Instant::now()).await?;
+        let outputs = step.stdout_outputs();
+        let running = tokio::time::timeout_at(clock.deadline(), async {
+            if !run.is_needed(&step.name, &context).await? {
+                return Ok(None);
             }
-            Ok::<_, Error>(is_needed)
+            context.deployer().cluster().await_locks().await?;
+            self.recorder.note_change().await;
+            let printed = run.perform(&step.name, &context, &outputs).await?;
+            // It may have brought new kinds, which later charts must see.
+            clock.discovery(tokio::time::Instant::now()).await.map(|_| Some(printed))
         });
-        let changed = has_run.await.map_err(|_| clock.timed_out("waiting for it to end"))??;
-        let message = if changed { "ran" } else { "had no need to run" };
-        Ok(StepReport { changed, ..StepReport::new(&step.name, step.kind, StepState::Succeeded, message) })
+        let ended = |message: &str| StepReport::new(&step.name, step.kind, StepState::Succeeded, message);
+        let Some(printed) = running.await.map_err(|_| clock.timed_out("waiting for it to end"))?? else {
+            return Ok(ended("had no need to run"));
+        };
+        let details = printed.stdout.transpose()?.map(|text| outputs.details(text, &self.masker)).unwrap_or_default();
+        Ok(StepReport { changed: true, output: Some(printed.end).filter(|it| !it.is_empty()), details, ..ended("ran") })
     }
 
     pub async fn record(&self, report: &StepReport) {

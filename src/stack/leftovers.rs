@@ -7,10 +7,11 @@ use super::ensure::{StackRun, lock};
 use super::file;
 use super::remove::{Objects, Remover, StackRemoval};
 use super::status::{StepRelease, StepStatus};
-use crate::deployer::{Deployer, ReleaseRef};
-use crate::error::{ErrorKind, Result};
+use crate::deployer::Deployer;
+use crate::error::Result;
 use crate::event::StepState;
 use crate::release::Revision;
+use crate::spec::Options;
 
 impl StackRun {
     /// A step whose `context` got another name for the same cluster has not moved, and has left nothing behind.
@@ -87,8 +88,6 @@ impl StackRun {
 }
 
 pub(super) async fn newest_revision(deployer: &Deployer, release: &StepRelease) -> Result<Option<Revision>> {
-    match deployer.history(ReleaseRef::new(&release.name).namespace(&release.namespace)).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        history => Ok(history?.pop()),
-    }
+    let options = Options { namespace: Some(release.namespace.clone()), ..Options::default() };
+    deployer.open(&release.name, &options)?.newest_revision().await
 }

@@ -191,6 +191,7 @@ impl LoadedStack {
         (options.dry_run, options.diff, options.make_plan) = (stack.dry_run, stack.diff, stack.make_plan);
         options.follows = stack.follows.as_ref().map(|plan| Arc::new(plan.of_step(&step.name)));
         options.delete_data |= stack.delete_data;
+        options.shares_secrets = self.stack.steps.iter().any(|step| step.kind == StepKind::Run);
         let counted = |layer: &Patch| layer.clone().counting_in(&self.image_tally);
         for layer in patches.iter_mut().filter(|layer| layer.file().is_some_and(|it| self.shared_files.contains(it))) {
             *layer = counted(layer);
@@ -198,6 +199,7 @@ impl LoadedStack {
         // Objects that belong to somebody else get no release, no namespace and none of the stack's layers.
         if !options.fields_only {
             options.adopt |= stack.adopt;
+            options.description = options.description.take().or(stack.description.clone());
             options.create_namespace |= is_from_rust;
             patches.splice(..0, self.shared_patches.iter().map(counted).map(Patch::optional));
             patches.extend(self.stack.patches.iter().map(counted).map(Patch::optional));
@@ -244,6 +246,9 @@ impl Stack {
             step.release.iter().try_for_each(|name| check_name("release", name))?;
             if step.release.is_some() && step.kind == StepKind::Run {
                 return Err(Error::input(format!("the step `{}` installs nothing, so has no release", step.name)));
+            }
+            if step.watched().is_some() && step.kind != StepKind::Run {
+                return Err(Error::input(format!("the step `{}` runs nothing, so takes no `on_change`", step.name)));
             }
             if step.unless.is_some() && step.kind != StepKind::Run {
                 return Err(Error::input(format!("the step `{}` runs nothing, so takes no `unless`", step.name)));

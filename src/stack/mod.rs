@@ -25,11 +25,14 @@ mod bundle;
 #[cfg(feature = "hosts")]
 mod cluster;
 mod command;
+mod command_output;
 mod ensure;
 mod environment;
 mod expression;
 mod file;
+mod forget;
 mod graph;
+mod health;
 mod input;
 mod layers;
 mod leftovers;
@@ -37,7 +40,9 @@ mod load;
 mod loaded;
 mod lockfile;
 mod lookahead;
+mod missing_kind;
 mod moves;
+mod on_change;
 mod pace;
 mod releases;
 mod remove;
@@ -51,6 +56,7 @@ mod select;
 mod show;
 mod status;
 mod step;
+mod test;
 mod unset;
 mod values_from;
 mod vars;
@@ -67,6 +73,7 @@ use serde::Serialize;
 pub use crate::hosts::{ClusterSummary, HostChange, NodeSummary};
 #[cfg(feature = "hosts")]
 pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, Stage, StageStatus};
+pub use health::{StackHealth, StepHealth};
 pub use lockfile::{LockChange, LockReport, LockUpdate};
 pub use remove::StackRemoval;
 pub use report::{RenderedStep, StackError, StackReport, StepReport};
@@ -74,6 +81,7 @@ pub use rollback::StackRollback;
 pub use show::ShownStep;
 pub use status::{ClusterStatus, NodeStatus, RecordedRun, RecordedStep, StackStatus, StepRelease, StepStatus};
 pub use step::{BoxError, Outputs, RunContext, Step, StepKind};
+pub use test::StackTest;
 
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
@@ -152,6 +160,8 @@ declare! {
         delete_data: bool => delete_data() = true,
         /// Lets every step take over a release or objects that are not the stack's, as `adopt: true` does for one.
         adopt: bool => adopt() = true,
+        /// Describes the revisions that the run makes, such as by a commit. A step's own `description` wins.
+        description: Option<String> => description(text: impl Into<String>) = Some(text.into()),
         /// Takes the whole run back if a step fails. What holds data is kept, and commands are not undone.
         atomic: bool => atomic() = true,
         /// Writes nothing and runs no command, and reports what would happen.

@@ -10,7 +10,9 @@ use super::graph::Graph;
 use super::moves::Moves;
 use super::pace::DEFAULT_CONCURRENCY;
 use super::rollback::Returns;
-use super::status::{IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, namespaces_with_stack};
+use super::status::{
+    IfDeleted, Recorder, StackLock, StepRelease, StepStatus, Store, list_stacks, namespaces_with_stack,
+};
 use super::step::check_name;
 use super::{Stack, StackError, StackOptions, StackReport, StackStatus, StepKind, StepReport};
 use crate::deployer::{Deployer, ReleaseRef};
@@ -106,6 +108,25 @@ impl Deployer {
         }
     }
 
+    /// The status of each stack in `namespace`.
+    pub async fn list_stacks(&self, namespace: &str) -> Result<Vec<StackStatus>> {
+        crate::release::check_namespace(namespace)?;
+        list_stacks(&self.cluster().with_timeout(None), Some(namespace)).await
+    }
+
+    /// The status of each stack in the cluster.
+    pub async fn list_all_stacks(&self) -> Result<Vec<StackStatus>> {
+        list_stacks(&self.cluster().with_timeout(None), None).await
+    }
+
+    /// The error for a run that writes, and does not find its stack. One elsewhere may be somebody else's, so it is only
+    /// pointed out.
+    pub(super) async fn no_stack_in(&self, name: &str, namespace: &str) -> Error {
+        let others = namespaces_with_stack(&self.cluster().with_timeout(None), name).await.unwrap_or_default();
+        let hints = others.iter().take(1).map(|other| format!("there is one in {other}: use `namespace {other}`"));
+        hints.fold(no_stack(name, Some(namespace)), |error, hint| error.with_hint(hint).naming(&["namespace"]))
+    }
+
     /// Removes each step's release once those that needed it are gone, and then the status.
     /// A stack that does not exist is no failure.
     pub async fn remove_stack(&self, removal: StackRemoval) -> Result<StackReport, StackError> {
@@ -147,6 +168,11 @@ impl Deployer {
     }
 }
 
+pub(super) fn no_stack(name: &str, namespace: Option<&str>) -> Error {
+    let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
+    Error::new(ErrorKind::NotFound, format!("there is no stack `{name}`{place}"))
+}
+
 /// A deployer for each kubeconfig context that steps name.
 #[derive(Clone)]
 pub(super) struct Clusters {
@@ -161,9 +187,20 @@ impl Clusters {
 
     pub async fn connect(&mut self, context: Option<&str>) -> Result<()> {
         if let Some(context) = context.filter(|context| !self.others.contains_key(*context)) {
-            self.others.insert(context.to_owned(), self.own.in_context(context).await);
+            let other = self.own.in_context(context).await;
+            if let Some(server) = other.as_ref().ok().and_then(Deployer::server) {
+                self.own.cluster().observer().send(Event::other_cluster(context, server));
+            }
+            self.others.insert(context.to_owned(), other);
         }
         self.get(context).map(drop)
+    }
+
+    /// Connects to the clusters of the steps' releases. A context that cannot be used fails only the steps in it.
+    pub async fn connect_to_all(&mut self, steps: &[StepStatus]) {
+        for release in steps.iter().flat_map(|step| &step.release) {
+            let _ = self.connect(release.context.as_deref()).await;
+        }
     }
 
     pub fn get(&self, context: Option<&str>) -> Result<&Deployer> {
@@ -222,10 +259,7 @@ impl Remover<'_> {
         mut clusters: Clusters,
         objects: impl Fn(&StepStatus) -> Objects,
     ) -> Vec<StepReport> {
-        for release in entries.iter().filter_map(|entry| entry.release.as_ref()) {
-            // A context that cannot be used fails only the steps in it.
-            let _ = clusters.connect(release.context.as_deref()).await;
-        }
+        clusters.connect_to_all(entries).await;
         let graph = Graph::of_entries(entries.iter()).reversed();
         let start = |place: usize, earlier: Vec<&Outcome>| {
             let entry = &entries[place];

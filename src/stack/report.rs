@@ -82,6 +82,9 @@ pub struct StepReport {
     pub message: String,
     /// Whether it changed anything, or in a dry run would.
     pub changed: bool,
+    /// The last 20 lines that its command printed, with secret values masked. After a failure, the error has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
     /// Its objects and outputs, as far as it got.
     #[serde(flatten)]
     pub(super) details: Details,
@@ -118,7 +121,7 @@ impl Serialize for Details {
 impl StepReport {
     pub(super) fn new(name: &str, kind: StepKind, state: StepState, message: impl Into<String>) -> Self {
         let (name, message) = (name.to_owned(), message.into());
-        Self { name, kind, state, message, changed: false, details: Details::default(), error: None }
+        Self { name, kind, state, message, changed: false, output: None, details: Details::default(), error: None }
     }
 
     pub(super) fn done(name: &str, kind: StepKind, state: StepState, report: Report) -> Self {

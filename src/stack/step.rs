@@ -90,6 +90,8 @@ pub(super) struct Need {
     pub reads_outputs: bool,
     /// The output, where it is known which.
     pub output: Option<String>,
+    /// Whether a change of that step makes this one's command due.
+    pub is_watched: bool,
 }
 
 impl Need {
@@ -178,7 +180,14 @@ impl Step {
     /// Starts only when `step` is ready, and is skipped if that fails.
     pub fn needs(mut self, step: impl Into<String>) -> Self {
         let reads_outputs = self.kind == StepKind::Run || matches!(self.body, Body::FromOutputs(_));
-        self.needs.push(Need { step: step.into(), at: None, reads_outputs, output: None });
+        self.needs.push(Need { step: step.into(), at: None, reads_outputs, output: None, is_watched: false });
+        self
+    }
+
+    /// For a [`run`](Self::run) step: waits for `step`, and runs only if that one, or another that is named so, has
+    /// changed since the action last succeeded.
+    pub fn on_change(mut self, step: impl Into<String>) -> Self {
+        self.needs.push(Need { step: step.into(), at: None, reads_outputs: false, output: None, is_watched: true });
         self
     }
 

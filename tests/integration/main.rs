@@ -19,4 +19,5 @@ mod secrets;
 mod slips;
 mod sources;
 mod stacks;
+mod status;
 mod support;

@@ -1,5 +1,6 @@
 //! Keeps track of what is under way, and puts it into words.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
@@ -7,6 +8,7 @@ use deployer::{Event, StepState};
 
 use super::screen::Size;
 use crate::cli::advice;
+use crate::cli::output::{cluster_line, one_line};
 
 const GOOD: Style = AnsiColor::Green.on_default();
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -26,6 +28,8 @@ pub struct Board {
     /// In the order shown: each step is followed by what is under way within it.
     activities: Vec<Activity>,
     last_delay: String,
+    /// The further contexts that have been named.
+    contexts: BTreeSet<String>,
 }
 
 struct Activity {
@@ -39,7 +43,7 @@ struct Activity {
 
 impl Board {
     pub fn new(is_live: bool) -> Self {
-        Self { is_live, activities: Vec::new(), last_delay: String::new() }
+        Self { is_live, activities: Vec::new(), last_delay: String::new(), contexts: BTreeSet::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,6 +59,9 @@ impl Board {
         let (style, label, text) = match event {
             Event::InStep { step, event, .. } => return self.record(Some(step), event),
             Event::Step { step, state, message, .. } => return self.record_step(step, *state, message),
+            Event::OtherCluster { context, server, .. } => {
+                return self.contexts.insert(context.clone()).then(|| cluster_line(server, Some(context)));
+            }
             Event::Warning(message) => (NOTABLE, "warning:", advice::in_note(message)),
             Event::Delayed(why) if *why != self.last_delay => {
                 self.last_delay.clone_from(why);
@@ -206,12 +213,6 @@ fn clip(text: &str, width: usize) -> String {
         return text.to_owned();
     }
     text.chars().take(width.saturating_sub(1)).chain(['…']).collect()
-}
-
-/// A controller's message may hold line breaks, or anything else.
-fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_control() || c == ' ').filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join(" ")
 }
 
 fn span(duration: Duration) -> String {

@@ -66,6 +66,12 @@ impl KubeconfigSource {
         self.config_with(&ConnectOptions::new().context(context.unwrap_or_default())).await
     }
 
+    /// The name of the context that `options` choose.
+    pub fn context_name<'a>(&'a self, options: &'a ConnectOptions) -> Option<&'a str> {
+        let Self::Loaded(kubeconfig) = self else { return None };
+        options.context.as_deref().or(kubeconfig.current_context.as_deref())
+    }
+
     /// The settings of the context that `options` choose, with what they override.
     pub async fn config_with(&self, options: &ConnectOptions) -> Result<kube::Config> {
         let kubeconfig = match (self, &options.context) {
@@ -73,7 +79,7 @@ impl KubeconfigSource {
             (Self::InCluster, None) => return context::in_cluster(options).await,
             (Self::InCluster, Some(context)) => return Err(no_such_context(context, &[])),
         };
-        let name = options.context.as_deref().or(kubeconfig.current_context.as_deref());
+        let name = self.context_name(options);
         if name.is_none() && options.server.is_some() {
             let config = context::resolve(kubeconfig, &Context::default(), options).await;
             return config.map_err(|error| {

@@ -3,6 +3,7 @@
 mod follow;
 mod placeholders;
 mod publish;
+mod revisions;
 mod volatile;
 
 use std::collections::HashMap;

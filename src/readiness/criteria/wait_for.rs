@@ -29,6 +29,8 @@ use crate::report::ObjectId;
 pub struct WaitFor {
     pub(super) object: Reference,
     test: Test,
+    /// As it was written. One that is a function has no text.
+    pub(crate) text: Option<String>,
 }
 
 #[derive(Clone)]
@@ -43,7 +45,7 @@ impl WaitFor {
     ///
     /// It is called whenever the object changes, and must not block.
     pub fn custom(object: &str, is_ready: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Result<Self> {
-        Ok(Self { object: object.parse()?, test: Test::Custom(Arc::new(is_ready)) })
+        Ok(Self { object: object.parse()?, test: Test::Custom(Arc::new(is_ready)), text: None })
     }
 
     /// Why the object does not meet the criterion, if it does not.
@@ -102,7 +104,7 @@ impl FromStr for WaitFor {
             },
             _ => return Err(malformed()),
         };
-        Ok(Self { object: object.parse()?, test })
+        Ok(Self { object: object.parse()?, test, text: Some(text.to_owned()) })
     }
 }
 

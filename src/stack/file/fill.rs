@@ -24,7 +24,8 @@ pub(in crate::stack) fn stack_keys(root: &Node, scope: &Scope, keys: &[&str]) ->
 }
 
 pub(in crate::stack) fn step_spec(step: &Declaration, scope: &Scope) -> Result<StepSpec> {
-    let (filled, is_partial) = fill(step, &step.scope(scope), &STEP_KEYS, |key| !["when", "needs"].contains(&key))?;
+    let (filled, is_partial) =
+        fill(step, &step.scope(scope), &STEP_KEYS, |key| !["when", "needs", "onChange"].contains(&key))?;
     let mut options: Options = read_known_keys(&filled)?;
     options.wait |= filled.field("wait").is_none();
     options.create_namespace |= filled.field("createNamespace").is_none() && !options.fields_only;

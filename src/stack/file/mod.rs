@@ -103,7 +103,7 @@ fn check_expressions(map: &Node, keys: &Keys, vars: &Vars, has_item: bool) -> Re
                         return Err(Error::input(message).at(at));
                     }
                     Use::Output { step, name } => {
-                        needs.push(Need { step, at: Some(at), reads_outputs: true, output: name })
+                        needs.push(Need { step, at: Some(at), reads_outputs: true, output: name, is_watched: false })
                     }
                 }
             }

@@ -11,6 +11,7 @@ use crate::chart::Glob;
 use crate::error::{Error, Result};
 use crate::spec::schema::STEP_KEYS;
 use crate::spec::{Located, Options, StepSpec, read_known_keys};
+use crate::stack::command_output::StdoutOutputs;
 use crate::stack::expression::Scope;
 use crate::stack::graph::{Graph, MAX_STEPS, too_many_steps};
 use crate::stack::pace::Group;
@@ -136,11 +137,19 @@ pub(in crate::stack) fn literal_step(node: Node, folder: &str) -> Result<Step> {
 
 /// `needs` are those that follow from the outputs that the step reads.
 fn declared_step(declared: Declaration, kind: StepKind, mut needs: Vec<Need>, scope: &Scope) -> Result<Step> {
-    let spec = fill::only_keys(&declared, scope, &["name", "needs"])?;
+    let spec = fill::only_keys(&declared, scope, &["name", "needs", "onChange"])?;
     let place = &declared.required("name", "the step")?.at;
     check_name("step", &spec.name).map_err(|error| error.at(place.clone()))?;
-    for need in spec.needs {
-        needs.push(Need { step: need.value, at: Some(need.node.at), reads_outputs: false, output: None });
+    for (named, is_watched) in [(spec.needs, false), (spec.on_change, true)] {
+        for need in named {
+            needs.push(Need {
+                step: need.value,
+                at: Some(need.node.at),
+                reads_outputs: false,
+                output: None,
+                is_watched,
+            });
+        }
     }
     let is_enabled = declared.get("when").and_then(Node::scalar) != Some(&Value::Bool(false));
     Ok(Step { needs, is_enabled, ..Step::new(spec.name, kind, Body::Declared(declared)) })
@@ -168,6 +177,9 @@ pub(super) fn check_keys(node: &Node) -> Result<StepKind> {
         if let Some(other) = key.requires.as_ref().filter(|other| !value.is_null() && node.field(other).is_none()) {
             return Err(Error::input(format!("`{name}` needs `{other}`")).at(value.at.clone()));
         }
+    }
+    if kind == StepKind::Run {
+        StdoutOutputs::read(node)?;
     }
     let literal = literal_keys(node)?;
     read_known_keys::<Options>(&literal)?;

@@ -10,8 +10,8 @@ use std::time::Duration;
 use futures::FutureExt;
 use tracing::{Instrument, info_span};
 
-use super::remove::Clusters;
-use super::status::{IfDeleted, RecordedRun, StackLock, Store, namespaces_with_stack};
+use super::remove::{Clusters, no_stack};
+use super::status::{IfDeleted, RecordedRun, StackLock, Store};
 use super::step::check_name;
 use super::{StackError, StackReport};
 use crate::deployer::Deployer;
@@ -89,13 +89,7 @@ impl Deployer {
         let store = Store::new(cluster, name, namespace, options.timeout);
         loop {
             let (lock, Some(stored)) = StackLock::await_turn(self, store.clone(), options.dry_run).await? else {
-                // A stack elsewhere may be somebody else's, so it is only pointed out.
-                let others = namespaces_with_stack(&cluster.with_timeout(options.timeout), name).await?;
-                let hints = others.iter().take(1).map(|other| format!("use `namespace {other}`"));
-                return Err(hints
-                    .fold(no_stack(name, Some(namespace)), Error::with_hint)
-                    .naming(&["namespace"])
-                    .into());
+                return Err(self.no_stack_in(name, namespace).await.into());
             };
             let store = lock.store();
             let route = Route::to_run(&store.runs, &stored.steps, options.run, &options.skip)?;
@@ -121,9 +115,4 @@ impl Deployer {
             }
         }
     }
-}
-
-fn no_stack(name: &str, namespace: Option<&str>) -> Error {
-    let place = namespace.map(|namespace| format!(" in the namespace {namespace}")).unwrap_or_default();
-    Error::new(ErrorKind::NotFound, format!("there is no stack `{name}`{place}"))
 }

@@ -245,7 +245,11 @@ impl<'a> RollbackRun<'a> {
         } else {
             // An error may cite a value, and far more people may read the status than this run's output.
             let message = if report.error.is_some() { "could not be rolled back" } else { &report.message };
-            let reached = step.then.clone().filter(|_| revision.is_some()).map(|it| StepRelease { revision, ..it });
+            let reached = step.then.clone().filter(|_| revision.is_some()).map(|it| StepRelease {
+                revision,
+                failed_revision: None,
+                ..it
+            });
             pass.recorder.restoring(entry, report.state, message, reached).await;
         }
         pass.observer.send(Event::step(name, report.state, &report.message));

@@ -8,7 +8,7 @@ mod nodes;
 mod recorder;
 mod store;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -16,7 +16,7 @@ pub use history::{RecordedRun, RecordedStep};
 pub(super) use history::{RunLog, StepOptions};
 pub(super) use lock::{IfDeleted, StackLock};
 pub(super) use recorder::Recorder;
-pub(super) use store::{Store, namespaces_with_stack};
+pub(super) use store::{Store, list_stacks, namespaces_with_stack};
 
 use super::StepKind;
 use crate::event::StepState;
@@ -53,6 +53,18 @@ pub struct StackStatus {
     #[cfg(feature = "hosts")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<super::BuildStatus>,
+}
+
+impl StackStatus {
+    /// The state that follows from those of the steps, once no run is under way.
+    pub(super) fn state_of_steps(&self) -> StepState {
+        let has = |state| self.steps.iter().any(|step| step.state == state);
+        match () {
+            () if has(StepState::Failed) => StepState::Failed,
+            () if has(StepState::Pending) || has(StepState::Skipped) || has(StepState::Running) => StepState::Pending,
+            () => StepState::Succeeded,
+        }
+    }
 }
 
 /// A stored release with no name has that of its step.
@@ -93,6 +105,9 @@ pub struct StepStatus {
     /// The release that it has installed, or begun to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<StepRelease>,
+    /// For a command with `onChange` that has succeeded: those of the steps that it watches which have not changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub up_to_date_with: Option<BTreeSet<String>>,
 }
 
 /// The release of a step.
@@ -111,6 +126,9 @@ pub struct StepRelease {
     /// Its revision when the step last succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// The revision that the step made when it last ran, if that failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_revision: Option<u32>,
     /// The name of its chart or component.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
@@ -125,7 +143,15 @@ pub(super) type ReleaseKey = (String, String, Option<String>);
 impl StepRelease {
     pub(super) fn new(name: &str, namespace: &str, context: Option<&str>) -> Self {
         let (namespace, context) = (namespace.to_owned(), context.map(String::from));
-        Self { name: name.to_owned(), namespace, context, revision: None, source: None, version: None }
+        Self {
+            name: name.to_owned(),
+            namespace,
+            context,
+            revision: None,
+            failed_revision: None,
+            source: None,
+            version: None,
+        }
     }
 
     /// What tells it from every other release.
@@ -140,8 +166,19 @@ impl StepRelease {
 
 impl StepStatus {
     pub(super) fn pending(name: &str, kind: StepKind, needs: Vec<String>) -> Self {
-        let (message, started, ended, tags, release) = Default::default();
-        Self { name: name.to_owned(), kind, state: StepState::Pending, message, started, ended, needs, tags, release }
+        let (message, started, ended, tags, release, up_to_date_with) = Default::default();
+        Self {
+            name: name.to_owned(),
+            kind,
+            state: StepState::Pending,
+            up_to_date_with,
+            message,
+            started,
+            ended,
+            needs,
+            tags,
+            release,
+        }
     }
 
     /// Whether both stand for one and the same release.

@@ -5,7 +5,7 @@
 //!
 //! Each write holds all steps. So a large stack writes its progress once a second, and not at each change.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -73,7 +73,9 @@ impl Recorder {
         let mut current = Vec::new();
         for (step, is_selected) in steps {
             current.push(match places.get(&step.name).and_then(|&place| leftover[place].take()) {
-                Some(old) if is_selected => StepStatus { release: old.release, ..step },
+                Some(old) if is_selected => {
+                    StepStatus { release: old.release, up_to_date_with: old.up_to_date_with, ..step }
+                }
                 Some(old) => StepStatus { tags: step.tags, ..old },
                 None => step,
             });
@@ -118,6 +120,8 @@ impl Recorder {
         let tags: HashMap<_, _> = stored.steps.iter().map(|step| (&step.name, &step.tags)).collect();
         for step in &mut steps {
             step.tags = tags.get(&step.name).map(|&tags| tags.clone()).unwrap_or_default();
+            // A rollback runs no commands, and may change what they watch.
+            step.up_to_date_with = None;
         }
         let status = StackStatus { state: StepState::Running, started: now(), ended: None, steps, ..stored };
         let recorder = Self::new(store, status, stored.steps, true, if dry_run { Mode::Preview } else { Mode::Ensure });
@@ -215,6 +219,38 @@ impl Recorder {
         Ok(OwningStack { name: self.store.stack.clone(), namespace: namespace.to_owned(), name_suffices, revision })
     }
 
+    /// The revision that the step's release had when the step last succeeded.
+    pub fn revision_of(&self, name: &str) -> Option<u32> {
+        self.state().status.steps.iter().find(|step| step.name == name)?.release.as_ref()?.revision
+    }
+
+    pub fn up_to_date_with(&self, command: &str) -> Option<BTreeSet<String>> {
+        self.state().status.steps.iter().find(|step| step.name == command)?.up_to_date_with.clone()
+    }
+
+    pub fn set_up_to_date_with(&self, command: &str, watched: Option<BTreeSet<String>>) {
+        self.update(command, |step, _| std::mem::replace(&mut step.up_to_date_with, watched) != step.up_to_date_with);
+    }
+
+    /// The commands that are up to date with the step `name`.
+    pub fn watchers_of(&self, name: &str) -> Vec<String> {
+        let is_watcher = |step: &&StepStatus| step.up_to_date_with.as_ref().is_some_and(|it| it.contains(name));
+        self.state().status.steps.iter().filter(is_watcher).map(|step| step.name.clone()).collect()
+    }
+
+    pub fn outdate_watchers_of(&self, name: &str) {
+        let State { status, is_worth_writing, .. } = &mut *self.state();
+        for unchanged in status.steps.iter_mut().flat_map(|step| &mut step.up_to_date_with) {
+            *is_worth_writing |= unchanged.remove(name);
+        }
+    }
+
+    pub fn restore_watchers(&self, watchers: &[String], name: &str) {
+        for watcher in watchers {
+            self.update(watcher, |step, _| step.up_to_date_with.as_mut().is_some_and(|it| it.insert(name.to_owned())));
+        }
+    }
+
     pub fn forget_release(&self, name: &str) {
         self.update(name, |step, _| step.release.take().is_some());
     }
@@ -282,6 +318,9 @@ impl Recorder {
                     (release.source, release.version) = (Some(source), Some(version));
                 }
             }
+            if let (Some(release), StepState::Succeeded | StepState::Failed) = (&mut step.release, state) {
+                release.failed_revision = report.report().and_then(|report| report.failed_revision);
+            }
             let is_as_before = |old: &StepStatus| {
                 old.state == state
                     && old.release == step.release
@@ -294,6 +333,9 @@ impl Recorder {
 
     /// Notes how far the removal of the release of `entry` has come.
     pub async fn removal(&self, entry: &StepStatus, state: StepState, message: String) {
+        if entry.state == StepState::Disabled {
+            self.outdate_watchers_of(&entry.name);
+        }
         {
             let mut guard = self.state();
             let State { status, is_worth_writing, .. } = &mut *guard;
@@ -342,7 +384,11 @@ impl Recorder {
         for failed in self.before.iter().filter(|step| step.state == StepState::Failed) {
             match status.steps.iter_mut().find(|step| step.name == failed.name) {
                 Some(step) if step.is_idle() => {}
-                Some(step) => (step.state, step.message) = (failed.state, failed.message.clone()),
+                Some(step) => {
+                    (step.state, step.message) = (failed.state, failed.message.clone());
+                    let failed_revision = failed.release.as_ref().and_then(|release| release.failed_revision);
+                    step.release.iter_mut().for_each(|release| release.failed_revision = failed_revision);
+                }
                 None => status.steps.push(StepStatus { release: None, ..failed.clone() }),
             }
         }
@@ -361,14 +407,7 @@ impl Recorder {
         let cluster = ClusterStatus::read(&self.store.cluster()).await;
         {
             let status = &mut self.state().status;
-            let has = |state| status.steps.iter().any(|step| step.state == state);
-            status.state = match () {
-                () if has_failed || has(StepState::Failed) => StepState::Failed,
-                () if has(StepState::Pending) || has(StepState::Skipped) || has(StepState::Running) => {
-                    StepState::Pending
-                }
-                () => StepState::Succeeded,
-            };
+            status.state = if has_failed { StepState::Failed } else { status.state_of_steps() };
             status.ended = Some(now());
             status.cluster = cluster.as_ref().ok().cloned().or(status.cluster.take());
         }

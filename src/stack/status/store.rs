@@ -6,12 +6,14 @@ use serde_json::{Value, json};
 
 use super::encoding::{Encoded, GZIPPED, PLAIN, unpack};
 use super::namesakes::Namesake;
-use super::{RecordedRun, StackStatus, history};
+use super::{RecordedRun, StackStatus, StepRelease, history};
 use crate::cluster::{ApiResult, Claim, Cluster, Fence, PatchKind, Query, Resource, Writer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
 const LABEL: &str = "deployer/stack";
+/// The records of a stack's releases have its label too, and may be ConfigMaps.
+const NO_RECORD: &str = "owner!=helm";
 const MANAGER: &str = "deployer";
 
 fn config_maps() -> Resource {
@@ -107,6 +109,13 @@ impl Store {
         }
     }
 
+    /// Writes `status`, and takes `releases` out of the history, so that no rollback brings them back into the stack.
+    pub async fn write_without(mut self, status: &StackStatus, releases: &[StepRelease]) -> Result<()> {
+        let is_meant = |release: &StepRelease| releases.iter().any(|other| other.is_same_as(release));
+        self.runs.iter_mut().for_each(|run| run.steps.retain(|step| !step.release.as_ref().is_some_and(is_meant)));
+        self.overwrite(status, self.runs.clone()).await
+    }
+
     pub(super) async fn edit(&self, cluster: &Cluster, json_patch: &Value) -> ApiResult<Value> {
         writer(cluster).answering_briefly().patch(&config_maps(), &self.id, PatchKind::Json, json_patch).await
     }
@@ -196,10 +205,23 @@ fn decode(stored: &Value) -> Result<StackStatus> {
 
 /// The namespaces that hold a stack of this name, as far as the user may look.
 pub(in crate::stack) async fn namespaces_with_stack(cluster: &Cluster, name: &str) -> Result<Vec<String>> {
-    let query = Query { metadata_only: true, ..Query::labels(format!("{LABEL}={name}")) };
+    let query = Query { metadata_only: true, ..Query::labels(format!("{LABEL}={name},{NO_RECORD}")) };
     let items = match cluster.list(&config_maps(), None, &query).await {
         Err(error) if error.is(403) => Vec::new(),
         list => list?.items,
     };
     Ok(items.iter().filter_map(|item| item["metadata"]["namespace"].as_str()).map(String::from).collect())
+}
+
+/// The status of each stack in `namespace`, or in all namespaces.
+pub(in crate::stack) async fn list_stacks(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<StackStatus>> {
+    let list = cluster.list(&config_maps(), namespace, &Query::labels(format!("{LABEL},{NO_RECORD}"))).await?;
+    let read = |stored: &Value| {
+        let [namespace, name] = ["namespace", "name"].map(|key| stored["metadata"][key].as_str().unwrap_or_default());
+        // One damaged status must not hide all the other stacks.
+        let warn =
+            |error: Error| cluster.observer().warn(error.on(config_maps().id(Some(namespace), name)).to_string());
+        decode(stored).map_err(warn).ok()
+    };
+    Ok(list.items.iter().filter_map(read).collect())
 }

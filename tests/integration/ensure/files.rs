@@ -90,7 +90,7 @@ fn a_dead_aggregated_api_is_not_asked() {
 
     // Its objects may well exist, so their removal has not succeeded.
     space.write("dead.yaml", "{apiVersion: dead.example.com/v1, kind: Thing, metadata: {name: a}}");
-    eventually("the API is listed", || !space.deployer("remove -f dead.yaml").run().stderr.is_empty());
+    eventually("the API is listed", || !space.deployer("remove -f dead.yaml").run().status.success());
     space.deployer("remove -f dead.yaml").fails_with("is registered, but not available");
 }
 

@@ -20,7 +20,7 @@ fn a_log_gets_one_plain_line_for_each_change_of_state() {
 waiting    Deployment/ns/web: 0 of 1 pods created
 waiting    Deployment/ns/web: 0 of 1 pods ready
 ready      Deployment/ns/web";
-    assert_eq!(log.split_once(" after ").unwrap().0, expected);
+    assert_eq!(log.split_once('\n').unwrap().1.split_once(" after ").unwrap().0, expected);
 }
 
 /// util-linux's `script` lends the command a terminal.

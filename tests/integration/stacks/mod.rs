@@ -2,12 +2,14 @@
 
 mod bundles;
 mod checks;
+mod command_output;
 mod commands;
 mod context;
 mod environments;
 mod example;
 mod expressions;
 mod for_each;
+mod health;
 mod hints;
 mod includes;
 mod large;
@@ -16,6 +18,7 @@ mod leftovers;
 mod library;
 mod locks;
 mod moves;
+mod on_change;
 mod options;
 mod order;
 mod ownership;

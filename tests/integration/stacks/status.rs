@@ -97,7 +97,9 @@ fn the_first_format_is_read_and_a_later_one_is_left_alone() {
     let mut written: Value = serde_json::from_str(stored["data"]["status"].as_str().unwrap()).unwrap();
     written["steps"][0]["release"]["name"] = "dns".into();
     written["steps"][3]["release"]["name"] = "old".into();
-    assert_eq!(status(&space), written);
+    let mut shown = status(&space);
+    shown.as_object_mut().unwrap().retain(|key, _| key != "live" && key != "healthy");
+    assert_eq!(shown, written);
     space.deployer("stack status platform").ok().prints("kube-system/dns r3 (coredns 1.43.0) in edge");
 
     space.patch("ConfigMap", OBJECT, json!({"data": {"format": "2"}}));
