@@ -35,6 +35,13 @@ impl File {
     }
 }
 
+impl crate::Chart {
+    /// The content of a file that is not a subchart's, such as `values.yaml`.
+    pub fn read_file(&self, name: &str) -> Result<Option<Bytes>> {
+        self.file(name).map(File::read).transpose()
+    }
+}
+
 impl Content {
     pub fn read(&self) -> Result<Bytes> {
         match self {

@@ -35,6 +35,11 @@ pub trait Build: Sized {
         Self::scalar(meaning)
     }
 
+    /// A string that was written as a `>` block.
+    fn folded(text: &str) -> Self {
+        Self::scalar(Scalar::String(text))
+    }
+
     fn list(items: Vec<Self>) -> Self;
 
     /// Entries come in the order written. A key can come twice, and then the later one counts.
@@ -234,13 +239,14 @@ pub(super) fn scalar<T: Build>(text: &str, tag: Tag) -> Result<T, Fault> {
             Err(Fault::Invalid("Kubernetes has no infinite numbers and no NaN; put the value in quotes"))
         }
         scalar if tag == Tag::Plain => Ok(T::plain(text, scalar)),
+        _ if tag == Tag::Folded => Ok(T::folded(text)),
         scalar => Ok(T::scalar(scalar)),
     }
 }
 
 #[inline]
 fn resolve(text: &str, tag: Tag) -> Result<Scalar<'_>, Fault> {
-    if matches!(tag, Tag::String | Tag::Merge | Tag::Binary) {
+    if matches!(tag, Tag::String | Tag::Folded | Tag::Merge | Tag::Binary) {
         return Ok(Scalar::String(text));
     }
     match (tag, Scalar::of_plain(text)) {

@@ -28,6 +28,8 @@ pub(super) enum Token<'a> {
 pub(super) enum Tag {
     Plain,
     String,
+    /// A string in a `>` block.
+    Folded,
     Binary,
     Merge,
     Null,
@@ -222,7 +224,8 @@ fn is_block(style: ScalarStyle) -> bool {
 }
 
 fn tag_of(style: ScalarStyle, tag: Option<&granit_parser::Tag>) -> Tag {
-    let Some(tag) = tag else { return if style.is_plain() { Tag::Plain } else { Tag::String } };
+    let string = if matches!(style, ScalarStyle::Folded { .. }) { Tag::Folded } else { Tag::String };
+    let Some(tag) = tag else { return if style.is_plain() { Tag::Plain } else { string } };
     match tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() {
         Some("binary") => Tag::Binary,
         Some("merge") => Tag::Merge,
@@ -230,6 +233,6 @@ fn tag_of(style: ScalarStyle, tag: Option<&granit_parser::Tag>) -> Tag {
         Some("bool") => Tag::Bool,
         Some("int") => Tag::Int,
         Some("float") => Tag::Float,
-        _ => Tag::String,
+        _ => string,
     }
 }

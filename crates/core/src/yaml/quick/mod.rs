@@ -121,7 +121,8 @@ impl<'a, T: Build> Reader<'a, T> {
     /// Reads a scalar, `[ ]` or `{ }`, and goes on to the next content.
     fn value(&mut self, cursor: &mut Cursor<'a>, parent: usize) -> Option<T> {
         let value = match cursor.byte() {
-            b'|' | b'>' => return read::scalar(&scalars::block(cursor, parent)?, Tag::String).ok(),
+            b'|' => return read::scalar(&scalars::block(cursor, parent)?, Tag::String).ok(),
+            b'>' => return read::scalar(&scalars::block(cursor, parent)?, Tag::Folded).ok(),
             b'"' | b'\'' => read::scalar(&scalars::quoted(cursor, Some(parent))?, Tag::String).ok()?,
             b'[' | b'{' => self.bracketed(cursor)?,
             _ => return read::scalar(&scalars::plain(cursor, parent)?, Tag::Plain).ok(),
