@@ -16,6 +16,14 @@ pub enum Event {
     Object(Change),
     /// A hook is about to run.
     Hook(HookRun),
+    /// A command that is to show what it prints has ended, such as a helmfile's hook with `showlogs`.
+    #[non_exhaustive]
+    Output {
+        /// Which command it is.
+        source: String,
+        /// The end of what it has printed, with secrets masked.
+        text: String,
+    },
     /// An object is being waited for. Sent again whenever the reason changes.
     #[non_exhaustive]
     Waiting {
@@ -72,6 +80,10 @@ pub enum Event {
 impl Event {
     pub fn waiting(object: ObjectId, reason: impl Into<String>) -> Self {
         Self::Waiting { object, reason: reason.into() }
+    }
+
+    pub fn output(source: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::Output { source: source.into(), text: text.into() }
     }
 
     pub fn transfer(name: impl Into<String>, done: u64, total: Option<u64>) -> Self {

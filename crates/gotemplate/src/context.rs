@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::eval::Slot;
+use super::eval::{Piece, Slot};
 use super::limits::{self, Budget, MAX_INCLUDE_DEPTH};
 use super::syntax::Tree;
 use super::templates::Template;
@@ -50,6 +50,9 @@ pub struct Context<'a> {
     parsed_texts: HashMap<Str, Rc<Tree>>,
     parsed_bytes: usize,
     cycles: Cycles,
+    /// The plain text that the outermost template has written, if its caller wants to know.
+    pub(super) pieces: Option<Vec<Piece>>,
+    keeps_no_value: bool,
 }
 
 impl<'a> Context<'a> {
@@ -68,12 +71,24 @@ impl<'a> Context<'a> {
             parsed_texts: HashMap::default(),
             parsed_bytes: 0,
             cycles: Cycles::default(),
+            pieces: None,
+            keeps_no_value: false,
         }
     }
 
     pub fn with_host(mut self, host: &'a dyn Host) -> Self {
         self.host = Some(host);
         self
+    }
+
+    /// Makes [`tpl`](Self::tpl) leave `<no value>` in its result, as Go does. Helm takes it out.
+    pub fn keeping_no_value(mut self) -> Self {
+        self.keeps_no_value = true;
+        self
+    }
+
+    pub(super) fn source_of(&self, name: &str) -> Option<Str> {
+        Some(self.templates.get(name)?.tree.source.clone())
     }
 
     pub fn with_interceptor(mut self, interceptor: Option<&'a dyn Interceptor>) -> Self {
@@ -107,8 +122,9 @@ impl<'a> Context<'a> {
     /// Runs `text` as a template from inside a function, giving a string without `<no value>`. It sees all other
     /// templates, and what it defines lasts only while it runs.
     pub fn tpl(&mut self, text: &Str, data: &Value) -> CallResult {
+        let keep: fn(&str) -> Value = if self.keeps_no_value { |text| text.into() } else { without_no_value };
         if !text.contains("{{") {
-            return Ok(if text.contains(NO_VALUE) { without_no_value(text) } else { text.clone().into() });
+            return Ok(if text.contains(NO_VALUE) { keep(text) } else { text.clone().into() });
         }
         let tree = self.parse_text(text)?;
         let mut replaced = Vec::new();
@@ -121,7 +137,7 @@ impl<'a> Context<'a> {
         // Counted while it runs, as recursion could keep any number of trees alive.
         let weight = tree.parts() * limits::BYTES_PER_SYNTAX_PART;
         limits::hold(weight);
-        let text = self.capture(|context| context.run(&Template::new(None, &tree, tree.main), data), without_no_value);
+        let text = self.capture(|context| context.run(&Template::new(None, &tree, tree.main), data), keep);
         limits::release(weight);
         for (name, earlier) in replaced {
             match earlier {

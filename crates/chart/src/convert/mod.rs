@@ -7,6 +7,7 @@ mod toml_read;
 mod toml_write;
 mod yaml;
 
+pub use self::yaml::to_pretty_yaml;
 pub(super) use self::yaml::to_yaml;
 use deployer_gotemplate::Param::{Any, Str};
 use deployer_gotemplate::sprig::json::{self, unless_failed};

@@ -13,6 +13,11 @@ pub(super) fn to_pretty(value: &Value) -> CallResult {
     write(&Pretty(value), Style::Pretty).map(Value::from)
 }
 
+/// A whole document, as version 3 of Go's library writes it.
+pub fn to_pretty_yaml(value: &Value) -> CallResult<String> {
+    Ok(yaml::write(&Pretty(value), Style::Pretty)?)
+}
+
 fn write(value: &impl View, style: Style) -> CallResult<String> {
     let mut text = yaml::write(value, style)?;
     text.pop();

@@ -1,8 +1,10 @@
 //! Runs parsed templates.
 
 mod call;
+mod lines;
 mod pipeline;
 
+pub(super) use self::lines::Piece;
 use super::context::NO_VALUE;
 use super::limits::{self, MAX_RUN_DEPTH};
 use super::syntax::{Branch, Node, Span, Term, TermKind, Tree};
@@ -95,6 +97,10 @@ impl Context<'_> {
             limits::spend(1);
             match *node {
                 Node::Text(span) => {
+                    if let (Some(pieces), 0) = (&mut self.pieces, frame.base) {
+                        limits::spend(4);
+                        pieces.push((self.output.len(), span.range()));
+                    }
                     self.output.push_str(frame.tree.text(span));
                     self.check_output(span.range().len()).map_err(|error| frame.locate(error, span))?;
                 }

@@ -10,6 +10,7 @@ mod x509;
 pub use self::certificate::Pair;
 use self::certificate::{CERTIFICATE, authority, custom, self_signed, signed};
 pub use self::cipher::decrypted;
+pub use self::password::MasterKey;
 use super::Family;
 use crate::Param::{self, Int, Str, Uint32};
 use crate::{Function, List};

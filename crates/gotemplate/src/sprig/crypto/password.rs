@@ -61,21 +61,39 @@ fn alphabet(letter: u8) -> &'static [u8] {
 
 /// `derivePassword COUNTER TYPE PASSWORD USER SITE`
 pub(super) fn derive(context: &mut Context, args: Args) -> CallResult {
-    let Some(shapes) = shapes(args.str(1)) else {
-        return Ok(format!("cannot find password template {}", args.str(1)).into());
-    };
+    if shapes(args.str(1)).is_none() {
+        return Ok(no_such_type(args.str(1)).into());
+    }
     context.charge(SCRYPT_STEPS)?;
-    let scoped = |text| {
-        let bytes = bytes_of(text);
-        [&b"com.lyndir.masterpassword"[..], &(bytes.len() as u32).to_be_bytes(), &bytes].concat()
-    };
-    let (mut key, effort) = ([0; 64], scrypt::Params::new(15, 8, 2).map_err(CallError::new)?);
-    scrypt::scrypt(&bytes_of(args.str(2)), &scoped(args.str(3)), &effort, &mut key).map_err(CallError::new)?;
-    let site = [&scoped(args.str(4))[..], &(args.int(0) as u32).to_be_bytes()].concat();
-    let seed = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), &site);
+    Ok(MasterKey::new(args.str(2), args.str(3))?.password(args.int(0) as u32, args.str(1), args.str(4)).into())
+}
 
-    let mut draws = seed.as_ref().iter().copied().map(usize::from);
-    let shape = draws.next().and_then(|draw| shapes.split(' ').cycle().nth(draw)).unwrap_or_default();
-    let characters = shape.bytes().map(alphabet).zip(draws).map(|(choices, draw)| choices[draw % choices.len()]);
-    Ok(characters.map(char::from).collect::<String>().into())
+/// The slow half of `derivePassword`, which all sites of one user share.
+pub struct MasterKey(hmac::Key);
+
+impl MasterKey {
+    pub fn new(password: &str, user: &str) -> CallResult<Self> {
+        let (mut key, effort) = ([0; 64], scrypt::Params::new(15, 8, 2).map_err(CallError::new)?);
+        scrypt::scrypt(&bytes_of(password), &scoped(user), &effort, &mut key).map_err(CallError::new)?;
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &key)))
+    }
+
+    /// An unknown type gives a complaint in place of a password, as in Sprig.
+    pub fn password(&self, counter: u32, password_type: &str, site: &str) -> String {
+        let Some(shapes) = shapes(password_type) else { return no_such_type(password_type) };
+        let seed = hmac::sign(&self.0, &[&scoped(site)[..], &counter.to_be_bytes()].concat());
+        let mut draws = seed.as_ref().iter().copied().map(usize::from);
+        let shape = draws.next().and_then(|draw| shapes.split(' ').cycle().nth(draw)).unwrap_or_default();
+        let characters = shape.bytes().map(alphabet).zip(draws).map(|(choices, draw)| choices[draw % choices.len()]);
+        characters.map(char::from).collect()
+    }
+}
+
+fn scoped(text: &str) -> Vec<u8> {
+    let bytes = bytes_of(text);
+    [&b"com.lyndir.masterpassword"[..], &(bytes.len() as u32).to_be_bytes(), &bytes].concat()
+}
+
+fn no_such_type(password_type: &str) -> String {
+    format!("cannot find password template {password_type}")
 }

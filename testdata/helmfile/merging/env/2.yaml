@@ -1,0 +1,7 @@
+layered: two
+nested: {gone: null}
+flag: false
+count: 0
+list: []
+becomesMap: {a: 1}
+emptied: {}

@@ -1,0 +1,2 @@
+layered: file
+list: [x]

@@ -1,0 +1,1 @@
+releases: [{name: without-environments, chart: ../../chart, labels: {tier: data}}]
