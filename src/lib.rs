@@ -34,6 +34,7 @@ mod deployer;
 mod generated;
 #[cfg(feature = "hosts")]
 mod hosts;
+mod kustomization;
 mod patch;
 mod plan;
 mod readiness;
@@ -59,6 +60,7 @@ pub use deployer::{App, ChartApp, ComponentApp, Deployer, ReleaseRef, TemplateOp
 pub use error::{Error, ErrorCode, ErrorKind, Location, Result};
 pub use event::{Event, StepState};
 pub use fetch::FetchOptions;
+pub use kustomization::{Kustomization, LoadRestrictor};
 pub use patch::{ImageRule, Patch, Target};
 pub use plan::{Drift, DriftedField};
 pub use readiness::{NotReady, OutputField, WaitFor};
@@ -82,7 +84,7 @@ mod manual {
 
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(bundles charts clusters components library patches plans sandbox stacks waiting);
+    pages!(bundles charts clusters components kustomize library patches plans sandbox stacks waiting);
     #[doc = include_str!("../docs/stack-rollback.md")]
     mod stack_rollback {}
 }

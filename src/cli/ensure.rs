@@ -11,6 +11,7 @@ use deployer::{App, ChartApp, ComponentApp, CrdPolicy, Deployer, Report, Templat
 use super::components::SettingsArgs;
 use super::connection::ConnectionArgs;
 use super::ensure_args::EnsureArgs;
+use super::kustomize_args::KustomizeArgs;
 use super::progress::Progress;
 use super::report::Shown;
 use super::source_args::{FetchArgs, SourceArgs};
@@ -23,8 +24,10 @@ const ALL: &str = "*";
 #[derive(clap::Args)]
 pub struct YamlArgs {
     /// A file, a folder, a URL, or - for standard input (repeatable)
-    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "kustomize")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    kustomize: KustomizeArgs,
     /// Record the objects as this release, so that what leaves the input is deleted
     #[arg(long)]
     name: Option<String>,
@@ -89,12 +92,13 @@ pub struct ComponentArgs {
 }
 
 pub async fn yaml(args: YamlArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    let mut yaml = args.shared.configure(read_yaml(&args.files, &args.fetch)?)?;
+    let mut yaml = args.shared.configure(args.kustomize.add_to(read_yaml(&args.files, &args.fetch)?))?;
     yaml = args.name.iter().fold(yaml, Yaml::name);
     yaml = args.field_manager.iter().fold(yaml, Yaml::field_manager);
     yaml = switch_on(yaml, &[(args.fields_only, Yaml::fields_only)]);
     if args.shared.render {
-        return print(&for_render(yaml, &args.shared, connection)?.render().await?);
+        let yaml = for_render(yaml, &args.shared, connection)?;
+        return print_rendered(async |options| yaml.render_with(options).await).await;
     }
     ensure(&args.shared, connection, async |deployer| deployer.ensure_yaml(yaml).await).await
 }
@@ -113,12 +117,8 @@ pub async fn chart(args: ChartArgs, connection: &ConnectionArgs) -> anyhow::Resu
         ],
     );
     if args.shared.render {
-        let progress = Progress::new();
-        let observer = progress.clone();
-        let options = TemplateOptions::new().on_event(move |event| observer.observe(event));
-        let yaml = for_render(app, &args.shared, connection)?.render_with(options).await;
-        progress.finish();
-        return print(&yaml?);
+        let app = for_render(app, &args.shared, connection)?;
+        return print_rendered(async |options| app.render_with(options).await).await;
     }
     ensure(&args.shared, connection, async |deployer| deployer.ensure_chart(app).await).await
 }
@@ -148,6 +148,15 @@ async fn ensure(
 /// Gives `app` the namespace that a run would take from the connection.
 fn for_render<S>(app: App<S>, args: &EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<App<S>> {
     Ok(if args.run.namespace.is_some() { app } else { app.namespace(connection.default_namespace()?) })
+}
+
+/// Shows the warnings and downloads of `render`, and then its result.
+async fn print_rendered(render: impl AsyncFnOnce(TemplateOptions) -> deployer::Result<String>) -> anyhow::Result<ExitCode> {
+    let progress = Progress::new();
+    let observer = progress.clone();
+    let yaml = render(TemplateOptions::new().on_event(move |event| observer.observe(event))).await;
+    progress.finish();
+    print(&yaml?)
 }
 
 fn print(yaml: &str) -> anyhow::Result<ExitCode> {

@@ -8,6 +8,7 @@ use deployer::{App, ChartApp, ComponentApp, TemplateOptions};
 
 use super::components::SettingsArgs;
 use super::ensure::read_yaml;
+use super::kustomize_args::KustomizeArgs;
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::progress::Progress;
@@ -55,12 +56,14 @@ enum Input {
         #[command(flatten)]
         settings: SettingsArgs,
     },
-    /// The images of YAML files
+    /// The images of YAML files and kustomizations
     #[command(after_help = "Example:\n  deployer images yaml -f manifests/")]
     Yaml {
         /// A file, a folder, a URL, or - for standard input (repeatable)
-        #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+        #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "kustomize")]
         files: Vec<PathBuf>,
+        #[command(flatten)]
+        kustomize: KustomizeArgs,
         #[command(flatten)]
         shared: SharedArgs,
         #[command(flatten)]
@@ -114,7 +117,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 .images()
                 .await?
         }
-        Input::Yaml { files, shared, fetch } => shared.configure(read_yaml(&files, &fetch)?)?.images().await?,
+        Input::Yaml { files, kustomize, shared, fetch } => shared.configure(kustomize.add_to(read_yaml(&files, &fetch)?))?.images().await?,
         Input::Stack { file, shared, vars, fetch } => {
             check_login(&file, &fetch)?;
             let mut stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);

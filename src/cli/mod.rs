@@ -12,6 +12,7 @@ mod history;
 mod images;
 mod inspect;
 mod json;
+mod kustomize_args;
 mod new_component;
 mod output;
 mod patch_args;

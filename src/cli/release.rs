@@ -7,6 +7,7 @@ use deployer::{ReleaseRef, Yaml};
 
 use super::connection::ConnectionArgs;
 use super::ensure::read_yaml;
+use super::kustomize_args::KustomizeArgs;
 use super::ensure_args::{PreviewArgs, RunArgs};
 use super::output::{self, Format};
 use super::plan::PlanArgs;
@@ -62,12 +63,14 @@ pub struct TestArgs {
 #[derive(clap::Args)]
 pub struct RemoveArgs {
     /// The release's name
-    #[arg(required_unless_present = "files", conflicts_with_all = ["files", "contract_kind"])]
+    #[arg(required_unless_present_any = ["files", "kustomize"], conflicts_with_all = ["files", "kustomize", "contract_kind"])]
     name: Option<String>,
     /// Delete the objects of a file, a folder, a URL, or - for standard input (repeatable)
     #[arg(short = 'f', long = "filename", value_name = "FILE", conflicts_with = "adopt")]
     files: Vec<PathBuf>,
-    /// With -f, treat KIND or KIND.GROUP as Gardener's extension resources are treated
+    #[command(flatten)]
+    kustomize: KustomizeArgs,
+    /// With -f or -k, treat KIND or KIND.GROUP as Gardener's extension resources are treated
     #[arg(long, value_name = "KIND")]
     contract_kind: Vec<String>,
     #[command(flatten)]
@@ -116,7 +119,8 @@ impl ChangeArgs {
 
 impl RemoveArgs {
     fn yaml(&self) -> anyhow::Result<Yaml> {
-        let mut yaml = self.run.namespace.iter().fold(read_yaml(&self.files, &self.fetch)?, Yaml::namespace);
+        let mut yaml = self.kustomize.add_to(read_yaml(&self.files, &self.fetch)?);
+        yaml = self.run.namespace.iter().fold(yaml, Yaml::namespace);
         yaml = self.run.timeout.into_iter().fold(yaml, Yaml::timeout);
         yaml = self.plan.configure(yaml, Yaml::make_plan, Yaml::follow_plan)?;
         yaml = self.contract_kind.iter().fold(yaml, Yaml::contract_kind);

@@ -10,18 +10,20 @@ use super::{App, Deployer, ReleaseRef, TemplateOptions};
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, without_secrets};
+use crate::kustomization::Kustomization;
 use crate::manifest::{self, Object, Rendered};
 use crate::patch::Patch;
 use crate::plan::Run;
 use crate::release::{self, Mode, Source};
 use crate::render::LoadedSource;
 use crate::report::Report;
+use crate::spec::Context;
 
 const FIELD_MANAGER: &str = "deployer";
 /// Apart from the other, so that setting some fields does not drop the rest of what that one applied.
 const FIELDS_ONLY_MANAGER: &str = "deployer-fields";
 
-/// Objects from text, files, URLs or Rust values. Hand it to [`Deployer::ensure_yaml`].
+/// Objects from text, files, URLs, kustomizations or Rust values. Hand it to [`Deployer::ensure_yaml`].
 ///
 /// ```
 /// use deployer::Yaml;
@@ -44,6 +46,7 @@ enum Input {
     Bytes { label: String, bytes: Vec<u8> },
     Path(PathBuf),
     Url(String),
+    Kustomization(Kustomization),
     Objects(Result<Vec<Object>>),
 }
 
@@ -66,6 +69,11 @@ impl Yaml {
     /// A file to download.
     pub fn from_url(url: impl Into<String>) -> Self {
         Self::from_input(Input::Url(url.into()))
+    }
+
+    /// The objects that `kustomize build` gives for a folder, or for the address of one in a git repository.
+    pub fn from_kustomization(kustomization: impl Into<Kustomization>) -> Self {
+        Self::from_input(Input::Kustomization(kustomization.into()))
     }
 
     /// Values that serialize as objects, such as those of `k8s_openapi`.
@@ -107,7 +115,12 @@ impl Yaml {
 
     /// The final YAML, Secrets included. It needs no cluster.
     pub async fn render(&self) -> Result<String> {
-        Ok(manifest::to_yaml(&self.install_objects(TemplateOptions::new()).await?))
+        self.render_with(TemplateOptions::new()).await
+    }
+
+    /// As [`render`](Self::render). `options` say where warnings go.
+    pub async fn render_with(&self, options: TemplateOptions) -> Result<String> {
+        Ok(manifest::to_yaml(&self.install_objects(options).await?))
     }
 
     pub(crate) fn check_naming(&self) -> Result<()> {
@@ -144,6 +157,7 @@ impl Load for Yaml {
                 Input::Bytes { label, bytes } => blocking(move || manifest::read(&bytes, &label)).await?,
                 Input::Path(path) => blocking(move || manifest::load(&path)).await?,
                 Input::Objects(objects) => objects?,
+                Input::Kustomization(it) => it.build(fetch_options.clone(), Context::all(), observer).await?,
                 Input::Url(url) => {
                     let bytes = fetch_options.download(&url, observer).await?;
                     blocking(move || manifest::read(&bytes, &without_secrets(&url))).await?

@@ -47,9 +47,18 @@ pub(crate) enum Reads {
     Outputs,
 }
 
+/// The keys that make a step one of this kind.
+pub(crate) fn keys_that_make(kind: &'static str) -> impl Iterator<Item = &'static str> {
+    std::iter::once(kind).chain((kind == "yaml").then_some("kustomize"))
+}
+
 /// The schema of a stack file. `cluster` is that of the key with this name, if there is one.
 pub(crate) fn stack_file(cluster: Option<Value>) -> Value {
-    let steps = ALL.map(|kind| object(&STEP_KEYS, |key| key.steps.iter().any(|it| it == kind), &["name", kind]));
+    let steps = ALL.map(|kind| {
+        let mut step = object(&STEP_KEYS, |key| key.steps.iter().any(|it| it == kind), &["name"]);
+        step["anyOf"] = keys_that_make(kind).map(|key| json!({"required": [key]})).collect();
+        step
+    });
     let mut schema = object(&STACK_KEYS, |_| true, &["apiVersion", "kind", "name"]);
     let properties = &mut schema["properties"];
     properties["apiVersion"] = json!({"description": "The version of this format.", "const": API_VERSION});

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::schema::Reads::{Nothing, Outputs, OutputsInMaps, Vars};
 use super::schema::{ALL, INSTALLS};
 use super::{Located, Options, Text, TextMap, Tree, declare};
+use crate::kustomization::LoadRestrictor;
 use crate::yaml::node::{Content, Node};
 
 declare! {
@@ -94,6 +95,13 @@ declare! {
         #[schemars(extend("steps" = ["yaml"], "reads" = OutputsInMaps))] {
             /// Files, folders, URLs and objects written in place.
             yaml: Vec<PathOrMap>,
+        }
+        #[schemars(extend("steps" = ["yaml"], "reads" = Vars))] {
+            /// Folders with a kustomization, or their addresses in git repositories.
+            kustomize: Vec<Text>,
+            /// Which files a local kustomization may read.
+            #[schemars(extend("requires" = "kustomize"))]
+            load_restrictor: Option<LoadRestrictor>,
         }
         #[schemars(extend("steps" = ["chart"], "reads" = Vars))] {
             /// A folder, a .tgz, a URL, an oci:// reference, or a name in a repository.

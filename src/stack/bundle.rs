@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `stack/format` | the version of this layout |
 //! | `stack/stack.yaml` | the stack's file, byte for byte |
-//! | `stack/{charts,components,files,manifests}/KEY/…` | what a reference in it stood for |
+//! | `stack/{charts,components,files,kustomizations,manifests}/KEY/…` | what a reference in it stood for |
 //! | `stack/schemas/KEY/…` | the schemas that the chart with this KEY refers to by URL |
 //! | `stack/includes.json` | the files that each pattern in `include` has matched, if there is any |
 //! | `stack/run/…` | the files of its commands |
@@ -118,7 +118,7 @@ impl Stack {
                 let schemas = schemas.into_iter().map(|(name, text)| (name.to_owned(), text)).collect();
                 Some(Input::Chart(ChartSource::from_bytes(files.remove(0).1).bundled_schemas(schemas)))
             }
-            Reference::Manifests(_) => {
+            Reference::Manifests(_) | Reference::Kustomization(..) => {
                 files.sort();
                 let is_folder = files.len() > 1;
                 let named = |(name, bytes): (&str, Vec<u8>)| match name.split_once('-').filter(|_| is_folder) {
@@ -196,6 +196,7 @@ fn folder_of(reference: &Reference) -> String {
     let (folder, parts) = match reference {
         Reference::File(name) => ("files", vec![Some(name)]),
         Reference::Manifests(name) => ("manifests", vec![Some(name)]),
+        Reference::Kustomization(name, _) => ("kustomizations", vec![Some(name)]),
         Reference::Component(name) => ("components", vec![Some(name)]),
         Reference::Chart(it) => {
             let mut parts = vec![Some(&it.chart), it.repo.as_ref(), it.version.as_ref(), it.sha256.as_ref()];

@@ -10,6 +10,7 @@ use crate::component::Component;
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, blocking, is_url, without_secrets};
+use crate::kustomization::{Kustomization, LoadRestrictor};
 use crate::source::{ChartSource, Manifests};
 use crate::spec::{Context, PathOrMap, StepSpec, Text};
 use crate::yaml;
@@ -21,6 +22,7 @@ pub(super) enum Reference {
     File(String),
     /// A file, folder or URL of objects.
     Manifests(String),
+    Kustomization(String, LoadRestrictor),
     Chart(ChartReference),
     Component(String),
 }
@@ -45,7 +47,7 @@ pub(super) struct Signatures {
     verify_key: Option<String>,
 }
 
-/// What the [`Reference`] of the same position stands for.
+/// What a [`Reference`] stands for. A kustomization is built, and so becomes manifests.
 #[derive(Clone)]
 pub(super) enum Input {
     /// As it is stored, and so perhaps encrypted.
@@ -75,7 +77,7 @@ enum Place {
 impl Reference {
     pub fn name(&self) -> &str {
         match self {
-            Self::File(name) | Self::Manifests(name) | Self::Component(name) => name,
+            Self::File(name) | Self::Manifests(name) | Self::Kustomization(name, _) | Self::Component(name) => name,
             Self::Chart(chart) => &chart.chart,
         }
     }
@@ -162,6 +164,10 @@ impl StepSpec {
         Some(Reference::Chart(ChartReference { chart, repo, version, sha256, save_to, folder, signatures }))
     }
 
+    pub(super) fn kustomization_reference(&self, target: &Text) -> Reference {
+        Reference::Kustomization(target.value.clone(), self.load_restrictor.unwrap_or_default())
+    }
+
     /// All that the step names outside the stack's file.
     pub(super) fn references(&self) -> Vec<(Reference, Location)> {
         let named = |text: &Text, kind: fn(String) -> Reference| (kind(text.value.clone()), text.node.at.clone());
@@ -170,6 +176,7 @@ impl StepSpec {
         (self.chart_reference().zip(self.chart.as_ref().map(|chart| chart.node.at.clone())).into_iter())
             .chain(self.component.iter().map(|name| named(name, Reference::Component)))
             .chain(self.yaml.iter().filter_map(PathOrMap::path).map(|path| named(path, Reference::Manifests)))
+            .chain(self.kustomize.iter().map(|it| (self.kustomization_reference(it), it.node.at.clone())))
             .chain(files.map(|path| named(path, Reference::File)))
             .chain(self.set_file.iter().flat_map(|it| it.entries()).map(|(_, path)| named(&path, Reference::File)))
             .collect()
@@ -241,6 +248,12 @@ impl Stack {
                     blocking(move || Manifests::read(vec![(without_secrets(&url), bytes)], &decryptor)).await?
                 }
             }),
+            Reference::Kustomization(name, restrictor) => {
+                let target = if Kustomization::is_address(name) { name.into() } else { self.local_path(name)? };
+                let kustomization = Kustomization::new(target).load_restrictor(*restrictor);
+                let objects = kustomization.build(options, self.context, observer).await?;
+                Input::Manifests(Manifests { objects, stored: None })
+            }
             Reference::Component(name) if Component::is_built_in_name(name) => {
                 Input::Component(Component::built_in(name))
             }

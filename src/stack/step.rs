@@ -16,7 +16,8 @@ use super::work::{Install, Source, Work};
 use crate::deployer::{ChartApp, ComponentApp, Deployer, Yaml};
 use crate::error::{Error, ErrorKind, Location, Result, describe_chain};
 use crate::release;
-use crate::yaml::node::suggest;
+use crate::spec::schema::keys_that_make;
+use crate::yaml::node::{Node, suggest};
 
 /// What the closures of a step may fail with. `?` converts any error to it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -26,7 +27,7 @@ pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum StepKind {
-    /// Plain objects.
+    /// Plain objects, from files or from kustomizations.
     Yaml,
     /// A Helm chart.
     Chart,
@@ -37,9 +38,19 @@ pub enum StepKind {
 }
 
 impl StepKind {
-    pub(super) const ALL: [Self; 4] = [Self::Yaml, Self::Chart, Self::Component, Self::Run];
+    const ALL: [Self; 4] = [Self::Yaml, Self::Chart, Self::Component, Self::Run];
 
-    /// The key that makes a step of this kind in a file.
+    /// The kinds that the keys of `step` make it. A sound step has exactly one.
+    pub(super) fn of(step: &Node) -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().filter(|kind| keys_that_make(kind.key()).any(|key| step.field(key).is_some()))
+    }
+
+    /// Whether `key` makes a step one of some kind.
+    pub(super) fn is_made_by(key: &str) -> bool {
+        Self::ALL.into_iter().flat_map(|kind| keys_that_make(kind.key())).any(|it| it == key)
+    }
+
+    /// What a file calls this kind.
     pub(super) fn key(self) -> &'static str {
         match self {
             Self::Yaml => "yaml",

@@ -7,6 +7,7 @@ mod ensure;
 mod functions;
 mod generated;
 mod hosts;
+mod kustomize;
 mod language;
 mod library;
 mod manual;

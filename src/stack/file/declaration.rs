@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::component::Component;
+use crate::kustomization::Kustomization;
 use crate::spec::{PathOrMap, StepSpec, Text};
 use crate::stack::expression::Scope;
 use crate::stack::input::join;
@@ -52,6 +53,7 @@ impl Declaration {
         let mixed = spec.yaml.iter_mut().chain(&mut spec.patches).chain(&mut spec.values_context);
         let paths = mixed
             .filter_map(|item| if let PathOrMap::Path(path) = item { Some(path) } else { None })
+            .chain(spec.kustomize.iter_mut().filter(|target| !Kustomization::is_address(&target.value)))
             .chain(&mut spec.values_files)
             .chain(&mut spec.values_template)
             .chain(&mut spec.settings_files)

@@ -17,8 +17,7 @@ pub(super) fn check(defaults: &Node) -> Result<()> {
 pub(super) fn apply(defaults: Option<&Node>, step: &Node) -> Result<Node> {
     step.expect_map("a step")?;
     let Some(defaults) = defaults else { return Ok(step.clone()) };
-    let kind_of = |map: &Node| StepKind::ALL.into_iter().find(|kind| map.field(kind.key()).is_some());
-    let kind = kind_of(step).or_else(|| kind_of(defaults));
+    let kind = StepKind::of(step).chain(StepKind::of(defaults)).next();
     let is_set = |name: &str| step.get(name).or(defaults.get(name)).is_some_and(|value| !value.is_null());
     let applies = |name: &str| {
         STEP_KEYS.get(name).zip(kind).is_some_and(|(key, kind)| {

@@ -90,7 +90,7 @@ fn fill(map: &Node, scope: &Scope, keys: &Keys, is_wanted: impl Fn(&str) -> bool
         if is_blank && ["name", "context", "namespace", "release"].contains(&name.as_str()) && has_expression(written) {
             return Err(Error::input(format!("the expression in `{name}` gives no name")).at(value.at));
         }
-        if value.is_null() && StepKind::ALL.iter().any(|kind| kind.key() == name) {
+        if value.is_null() && StepKind::is_made_by(name) {
             return Err(Error::input(format!("`{name}` is null")).at(value.at));
         }
         entries.push((name.clone(), value));

@@ -163,9 +163,9 @@ pub(super) fn steps_in(file: &Node) -> Result<&[Node]> {
 pub(super) fn check_keys(node: &Node) -> Result<StepKind> {
     node.expect_keys("a step", &STEP_KEYS.keys().map(String::as_str).collect::<Vec<_>>())?;
     let name = node.required("name", "the step")?.expect_text("`name`")?;
-    let kinds: Vec<_> = StepKind::ALL.into_iter().filter(|kind| node.field(kind.key()).is_some()).collect();
+    let kinds: Vec<_> = StepKind::of(node).collect();
     let [kind] = kinds[..] else {
-        let message = format!("the step `{name}` must have exactly one of `yaml`, `chart`, `component` and `run`");
+        let message = format!("the step `{name}` must have exactly one of `yaml` or `kustomize`, `chart`, `component` and `run`");
         return Err(Error::input(message).at(node.at.clone()));
     };
 

@@ -46,13 +46,17 @@ impl Builder<'_> {
     }
 
     fn yaml(&self) -> Result<Yaml> {
+        let loaded = |reference: Reference, name: &Text| match self.inputs.get(&reference) {
+            Some(Input::Manifests(read)) => Ok(&read.objects),
+            _ => Err(not_loaded(name)),
+        };
         let mut objects = Vec::new();
+        for target in &self.spec.kustomize {
+            objects.extend_from_slice(loaded(self.spec.kustomization_reference(target), target)?);
+        }
         for item in &self.spec.yaml {
             match item {
-                PathOrMap::Path(path) => match self.inputs.get(&Reference::Manifests(path.value.clone())) {
-                    Some(Input::Manifests(read)) => objects.extend_from_slice(&read.objects),
-                    _ => return Err(not_loaded(path)),
-                },
+                PathOrMap::Path(path) => objects.extend_from_slice(loaded(Reference::Manifests(path.value.clone()), path)?),
                 PathOrMap::Map(object) => objects.extend(manifest::from_value(object.to_json(), &object.at)?),
             }
         }

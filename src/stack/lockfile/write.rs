@@ -219,6 +219,7 @@ impl Stack {
             for (reference, at) in spec.references() {
                 let source = match &reference {
                     Reference::Chart(chart) if self.is_remote(chart, &options).await? => Source::of_chart(chart),
+                    Reference::Kustomization(..) => continue,
                     other if is_url(other.name()) => Source::of_url(other.name()),
                     _ => continue,
                 };

@@ -73,6 +73,12 @@ fn merge_by_keys<T: Tree>(
             continue;
         }
         merge_key(change, keys.first)?;
+        // Of a port that the patch gives both with and without a protocol, only the former counts.
+        let is_complete = |item: &T| keys.further.iter().all(|key| key_of(item, key).is_some());
+        if !is_complete(change) && changes.iter().any(|other| is_complete(other) && keys.are_compatible(*other, change))
+        {
+            continue;
+        }
         // Of an item that the patch repeats, the last counts in a new list, and the first in any other.
         if changes[..index].iter().any(|earlier| keys.are_equal(*earlier, change)) {
             if let Some(earlier) = front.iter_mut().find(|item| is_new_list && keys.are_equal(&**item, change)) {
@@ -81,7 +87,7 @@ fn merge_by_keys<T: Tree>(
             continue;
         }
         match (items.iter().position(|item| keys.are_equal(item, change)), directive(change)) {
-            (Some(twin), Some("delete")) if keys.further.iter().all(|key| key_of(change, key).is_some()) => {
+            (Some(twin), Some("delete")) if is_complete(change) => {
                 items.remove(twin);
             }
             (_, Some("delete")) => {}

@@ -1,0 +1,104 @@
+//! Kustomizations as a source of objects. The crate `deployer-kustomize` builds them.
+
+mod git;
+mod host;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use deployer_kustomize::{LoadRestrictions, Repository};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::runtime::Handle;
+
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::fetch::{FetchOptions, blocking, without_secrets};
+use crate::manifest::Object;
+use crate::spec::Context;
+
+/// A folder with a `kustomization.yaml`, on this machine or in a git repository. Hand it to
+/// [`Yaml::from_kustomization`](crate::Yaml::from_kustomization).
+///
+/// ```
+/// use deployer::{Kustomization, LoadRestrictor, Yaml};
+///
+/// let local = Yaml::from_kustomization("overlays/prod").name("shop");
+/// let remote = Yaml::from_kustomization("https://git.example/shop/config.git//overlays/prod?ref=v1.2.0");
+/// let reaching_out = Kustomization::new("overlays/prod").load_restrictor(LoadRestrictor::None);
+/// ```
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[must_use]
+pub struct Kustomization {
+    target: PathBuf,
+    load_restrictor: LoadRestrictor,
+}
+
+/// Which files a local kustomization may read, as with kustomize's `--load-restrictor`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum LoadRestrictor {
+    /// Only those in and below its own folder.
+    #[default]
+    #[serde(rename = "LoadRestrictionsRootOnly")]
+    RootOnly,
+    /// Any. A kustomization from a git repository is still restricted.
+    #[serde(rename = "LoadRestrictionsNone")]
+    None,
+}
+
+impl Kustomization {
+    /// What `kustomize build` would take: a folder, or the address of one in a git repository.
+    pub fn new(target: impl Into<PathBuf>) -> Self {
+        Self { target: target.into(), load_restrictor: LoadRestrictor::default() }
+    }
+
+    /// Says which files it may read. The default is [`LoadRestrictor::RootOnly`].
+    pub fn load_restrictor(self, load_restrictor: LoadRestrictor) -> Self {
+        Self { load_restrictor, ..self }
+    }
+
+    /// Whether `target` is in a git repository, and no path.
+    pub(crate) fn is_address(target: &str) -> bool {
+        Repository::is_address(target)
+    }
+
+    /// Its objects. The caller has checked that `context` allows a local folder, if this is one.
+    pub(crate) async fn build(self, options: FetchOptions, context: Context, observer: &Observer) -> Result<Vec<Object>> {
+        let restrictions = match self.load_restrictor {
+            LoadRestrictor::RootOnly => LoadRestrictions::RootOnly,
+            LoadRestrictor::None => LoadRestrictions::None,
+        };
+        // Its author chooses the hosts that it names, so credentials that name no host go to none of them.
+        let (options, observer, runtime) = (options.only_for(None), observer.clone(), Handle::current());
+        blocking(move || {
+            let host = host::Machine { options, context, observer, runtime, checkouts: Default::default() };
+            let objects = deployer_kustomize::build(&self.target, restrictions, &host)?;
+            objects.iter().try_for_each(refuse_encrypted)?;
+            Ok(objects)
+        })
+        .await
+    }
+}
+
+/// Flux decrypts such a Secret after the build. Applied as it is, it would overwrite the real values.
+fn refuse_encrypted(object: &Object) -> Result<()> {
+    if object.is("", "Secret") && object.body["sops"]["mac"].is_string() {
+        let error = Error::input("SOPS has encrypted it, and the files of a kustomization are not decrypted");
+        return Err(object.blame(error).with_hint("take its file out of the kustomization, and install it as plain YAML"));
+    }
+    Ok(())
+}
+
+impl<T: AsRef<Path>> From<T> for Kustomization {
+    fn from(target: T) -> Self {
+        Self::new(target.as_ref())
+    }
+}
+
+// An address may hold a password.
+impl fmt::Debug for Kustomization {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Kustomization({})", without_secrets(&self.target.to_string_lossy()))
+    }
+}
