@@ -24,6 +24,8 @@
 //! version of `k8s-openapi` yourself.
 
 #![deny(missing_docs)]
+// A debug build copies a future at each level that awaits it, so large ones overflow the stack of a user's thread.
+#![warn(clippy::large_futures)]
 
 mod apply;
 #[cfg(feature = "bundle")]

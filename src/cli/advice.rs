@@ -8,10 +8,10 @@ use deployer::stack::StackError;
 use serde_json::Value;
 
 /// The options whose flag is not simply their name.
-const OTHER_FLAGS: [(&str, &str); 2] = [("credentials", "username"), ("validation", "validate")];
+const OTHER_FLAGS: [(&str, &str); 3] = [("credentials", "username"), ("named", "name"), ("validation", "validate")];
 
 /// The options that warnings and reasons may name. Unlike an error, these are plain text.
-const OPTIONS_IN_NOTES: [&str; 4] = ["delete_data", "prune", "prune_hosts", "recreate"];
+const OPTIONS_IN_NOTES: [&str; 5] = ["allow_run", "delete_data", "prune", "prune_hosts", "recreate"];
 
 /// The long flags of the subcommand that is running.
 static FLAGS: LazyLock<Vec<String>> = LazyLock::new(|| {

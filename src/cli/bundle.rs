@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use deployer::bundle::{Bundle, BundleBuilder, BundleLocation, Contents, Platform};
 use deployer::stack::Stack;
 
+use super::helmfile_args::HelmfileArgs;
 use super::output::{self, Format};
 use super::progress::{Progress, bytes};
 use super::source_args::FetchArgs;
@@ -24,15 +25,15 @@ enum Command {
     #[command(after_help = "Examples:
   deployer bundle create -f stack.yaml --to platform.tar --platform linux/amd64,linux/arm64
   deployer bundle create -f stack.yaml --to oci://registry.example/bundles/platform:1.0")]
-    Create(CreateArgs),
+    Create(Box<CreateArgs>),
     /// Show what a bundle holds
     #[command(after_help = "Example:\n  deployer bundle inspect platform.tar")]
-    Inspect(InspectArgs),
+    Inspect(Box<InspectArgs>),
 }
 
 #[derive(clap::Args)]
 struct CreateArgs {
-    /// The stack: a file or a URL
+    /// The stack or helmfile: a file, a URL, or a helmfile.d folder
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: String,
     /// Where to write the bundle
@@ -49,6 +50,8 @@ struct CreateArgs {
     output: Format,
     #[command(flatten)]
     vars: VarArgs,
+    #[command(flatten)]
+    helmfile: HelmfileArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
@@ -91,7 +94,7 @@ async fn create(args: &CreateArgs, progress: &Progress) -> anyhow::Result<Conten
     anyhow::ensure!(from.is_none() || from != to, "--to names the stack's own file, which the bundle would replace");
     let options = args.fetch.options()?;
     let stack = args.vars.give_to(read_stack(&args.file, options.clone(), progress).await?);
-    let bundle = args.kube_version.iter().fold(stack, Stack::kube_version).to_bundle().await?;
+    let bundle = args.kube_version.iter().fold(args.helmfile.give_to(stack), Stack::kube_version).to_bundle().await?;
     let bundle = args.platforms.iter().cloned().fold(bundle, BundleBuilder::platform);
     Ok(bundle.write(bundle_location(&args.to, options, progress)).await?)
 }

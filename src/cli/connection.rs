@@ -95,6 +95,11 @@ impl ConnectionArgs {
     /// Resolves `stack`, and gives the flags for its cluster. Its context wins over the kubeconfig's current one and
     /// over `HELM_KUBECONTEXT`, but not over `--context`.
     pub async fn for_stack(&self, stack: Stack) -> anyhow::Result<(Self, Stack)> {
+        // A helmfile's templates see the context, and each of its releases may name one.
+        let stack = match &self.context {
+            Some(given) if stack.is_helmfile() && !given.is_empty() => stack.kube_context(given),
+            _ => stack,
+        };
         let stack = stack.resolve().await?;
         match (&self.context, stack.context_name()?) {
             (Some(given), Some(named)) if *given != named && !given.is_empty() => {

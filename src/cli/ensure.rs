@@ -151,7 +151,9 @@ fn for_render<S>(app: App<S>, args: &EnsureArgs, connection: &ConnectionArgs) ->
 }
 
 /// Shows the warnings and downloads of `render`, and then its result.
-async fn print_rendered(render: impl AsyncFnOnce(TemplateOptions) -> deployer::Result<String>) -> anyhow::Result<ExitCode> {
+async fn print_rendered(
+    render: impl AsyncFnOnce(TemplateOptions) -> deployer::Result<String>,
+) -> anyhow::Result<ExitCode> {
     let progress = Progress::new();
     let observer = progress.clone();
     let yaml = render(TemplateOptions::new().on_event(move |event| observer.observe(event))).await;

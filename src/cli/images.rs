@@ -8,6 +8,7 @@ use deployer::{App, ChartApp, ComponentApp, TemplateOptions};
 
 use super::components::SettingsArgs;
 use super::ensure::read_yaml;
+use super::helmfile_args::HelmfileArgs;
 use super::kustomize_args::KustomizeArgs;
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
@@ -72,13 +73,15 @@ enum Input {
     /// The images of a stack's steps, and those that it lists
     #[command(after_help = "Example:\n  deployer images stack -f stack.yaml --var monitoring=true")]
     Stack {
-        /// The stack: a file, a URL, or - for standard input
+        /// The stack or helmfile: a file, a URL, a helmfile.d folder, or - for standard input
         #[arg(short = 'f', long = "filename", value_name = "FILE")]
         file: String,
         #[command(flatten)]
         shared: SharedArgs,
         #[command(flatten)]
         vars: VarArgs,
+        #[command(flatten)]
+        helmfile: HelmfileArgs,
         #[command(flatten)]
         fetch: FetchArgs,
     },
@@ -117,11 +120,13 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 .images()
                 .await?
         }
-        Input::Yaml { files, kustomize, shared, fetch } => shared.configure(kustomize.add_to(read_yaml(&files, &fetch)?))?.images().await?,
-        Input::Stack { file, shared, vars, fetch } => {
+        Input::Yaml { files, kustomize, shared, fetch } => {
+            shared.configure(kustomize.add_to(read_yaml(&files, &fetch)?))?.images().await?
+        }
+        Input::Stack { file, shared, vars, helmfile, fetch } => {
             check_login(&file, &fetch)?;
             let mut stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);
-            stack = shared.patches.layers()?.into_iter().fold(stack, Stack::patch);
+            stack = shared.patches.layers()?.into_iter().fold(helmfile.give_to(stack), Stack::patch);
             stack = shared.namespace.iter().fold(stack, Stack::namespace);
             shared.kube_version.iter().fold(stack, Stack::kube_version).images().await?
         }

@@ -8,6 +8,7 @@ mod connection;
 mod ensure;
 mod ensure_args;
 mod health;
+mod helmfile_args;
 mod history;
 mod images;
 mod inspect;

@@ -7,8 +7,8 @@ use deployer::{ReleaseRef, Yaml};
 
 use super::connection::ConnectionArgs;
 use super::ensure::read_yaml;
-use super::kustomize_args::KustomizeArgs;
 use super::ensure_args::{PreviewArgs, RunArgs};
+use super::kustomize_args::KustomizeArgs;
 use super::output::{self, Format};
 use super::plan::PlanArgs;
 use super::report::{Shown, View};

@@ -13,6 +13,7 @@ use deployer::{FetchOptions, StepState};
 
 use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
+use super::helmfile_args::HelmfileArgs;
 use super::inspect::ListArgs;
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
@@ -31,12 +32,13 @@ const ENSURE_EXAMPLES: &str = "Examples:
   deployer ensure-stack -f stack.yaml --var domain=shop.example
   deployer ensure-stack -f stack.yaml --only dns --diff
   deployer ensure-stack -f stack.yaml -e prod -l tier=data
+  deployer ensure-stack -f helmfile.yaml.gotmpl -e prod --diff
   deployer ensure-stack --bundle platform.tar --registry registry.site:5000";
 
 #[derive(clap::Args)]
 #[command(after_help = ENSURE_EXAMPLES)]
 pub struct EnsureArgs {
-    /// The stack: a file, a URL, or - for standard input
+    /// The stack or helmfile: a file, a URL, a helmfile.d folder, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "FILE", required_unless_present = "bundle")]
     file: Option<String>,
     #[command(flatten)]
@@ -73,9 +75,6 @@ pub struct EnsureArgs {
     /// Let pruning delete what holds data, such as claims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
-    /// Let a stack from a URL or a bundle run commands on this machine
-    #[arg(long)]
-    allow_run: bool,
     #[command(flatten)]
     run: RunArgs,
     /// Print the final YAML, Secrets included, with no cluster
@@ -90,6 +89,8 @@ pub struct EnsureArgs {
     plan: PlanArgs,
     #[command(flatten)]
     vars: VarArgs,
+    #[command(flatten)]
+    helmfile: HelmfileArgs,
     #[command(flatten)]
     patches: PatchArgs,
     #[command(flatten)]
@@ -217,11 +218,10 @@ impl EnsureArgs {
                 observed(Stack::from_bundle(bundle).await?, progress)
             }
         };
-        stack = layers.into_iter().fold(self.vars.give_to(stack), Stack::patch);
+        stack = layers.into_iter().fold(self.helmfile.give_to(self.vars.give_to(stack)), Stack::patch);
         stack = self.only.iter().fold(self.selectors.give_to(stack), Stack::only);
         stack = self.concurrency.into_iter().map(NonZeroUsize::get).fold(stack, Stack::concurrency);
         stack = self.replace_environment.iter().fold(stack, Stack::replace_environment);
-        stack = switch_on(stack, &[(self.atomic, Stack::atomic)]);
         stack = self.description.iter().fold(stack, Stack::description);
         stack = self.registry.iter().fold(stack, Stack::registry);
         stack = self.kube_version.iter().fold(stack, Stack::kube_version);
@@ -231,8 +231,8 @@ impl EnsureArgs {
             (self.prune, Stack::prune),
             (self.adopt, Stack::adopt),
             (self.delete_data, Stack::delete_data),
-            (self.allow_run, Stack::allow_run),
-            (self.preview.is_dry_run(), Stack::dry_run),
+            (self.atomic, Stack::atomic),
+            (self.preview.is_dry_run() || self.render, Stack::dry_run),
             (self.preview.diff, Stack::diff),
         ];
         self.plan.configure(switch_on(stack, &switches), Stack::make_plan, Stack::follow_plan)

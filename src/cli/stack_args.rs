@@ -6,6 +6,7 @@ use deployer::FetchOptions;
 use deployer::bundle::{Bundle, BundleLocation};
 use deployer::stack::Stack;
 
+use super::helmfile_args::HelmfileArgs;
 use super::progress::Progress;
 use super::source_args::FetchArgs;
 use super::switch_on;
@@ -58,13 +59,15 @@ impl SelectorArgs {
 /// The flags of a command that only reads a stack.
 #[derive(clap::Args)]
 pub struct ReadArgs {
-    /// The stack: a file, a URL, or - for standard input [default: stack.yaml]
+    /// The stack or helmfile: a file, a URL, a helmfile.d folder, or - for standard input [default: stack.yaml]
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: Option<String>,
     #[command(flatten)]
     bundle: BundleArgs,
     #[command(flatten)]
     vars: VarArgs,
+    #[command(flatten)]
+    helmfile: HelmfileArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
@@ -81,7 +84,7 @@ impl ReadArgs {
             Some(bundle) if self.file.is_none() => observed(Stack::from_bundle(bundle).await?, progress),
             bundle => bundle.into_iter().fold(read_stack(file, options, progress).await?, Stack::bundle),
         };
-        Ok(self.vars.give_to(stack))
+        Ok(self.helmfile.give_to(self.vars.give_to(stack)).dry_run())
     }
 }
 

@@ -191,7 +191,7 @@ impl Deployer {
                 .await;
         }
         let may_create_namespace = yaml.options.create_namespace;
-        let (run, namespace, objects) = self.read_unnamed(yaml).await?;
+        let (run, namespace, objects) = Box::pin(self.read_unnamed(yaml)).await?;
         run.finish(
             Box::pin(release::ensure_unnamed(&run, objects, &namespace, may_create_namespace))
                 .instrument(info_span!("ensure_yaml", namespace))
@@ -208,7 +208,7 @@ impl Deployer {
         if let Some(name) = yaml.name {
             return self.remove(ReleaseRef { name, options: yaml.options }).await;
         }
-        let (run, namespace, objects) = self.read_unnamed(yaml).await?;
+        let (run, namespace, objects) = Box::pin(self.read_unnamed(yaml)).await?;
         run.finish(
             Box::pin(release::remove_unnamed(&run, objects, &namespace))
                 .instrument(info_span!("remove_yaml", namespace))

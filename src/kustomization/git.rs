@@ -55,7 +55,8 @@ impl Checkout {
 
         git.run(&["init", "--quiet"]).await?;
         let is_commit = matches!(reference.len(), 40 | 64) && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let listing = if is_commit { reference.to_owned() } else { git.run(&["ls-remote", "--", url, reference]).await? };
+        let listing =
+            if is_commit { reference.to_owned() } else { git.run(&["ls-remote", "--", url, reference]).await? };
         let exact_name = format!("{name} {listing}");
         if let Some(cached) = cache.get_named(&exact_name).await.filter(|_| !options.refresh) {
             cache.remember(&name, cached.digest).await?;
@@ -129,7 +130,8 @@ impl Git<'_> {
         let mut said = String::from_utf8_lossy(&output.stderr).replace(|c: char| c.is_control() && c != '\n', " ");
         // A token can stand in the place of the user too.
         if let Some(url) = url::Url::parse(&repository.url).ok().filter(|url| url.scheme().starts_with("http")) {
-            let login = [url.username(), url.password().unwrap_or_default()].into_iter().filter(|part| !part.is_empty());
+            let login =
+                [url.username(), url.password().unwrap_or_default()].into_iter().filter(|part| !part.is_empty());
             said = login.fold(said, |said, part| said.replace(part, "***"));
         }
         Err(fetch_error(format!("git cannot get {repository}")).with_detail(said))

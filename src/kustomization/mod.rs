@@ -64,7 +64,12 @@ impl Kustomization {
     }
 
     /// Its objects. The caller has checked that `context` allows a local folder, if this is one.
-    pub(crate) async fn build(self, options: FetchOptions, context: Context, observer: &Observer) -> Result<Vec<Object>> {
+    pub(crate) async fn build(
+        self,
+        options: FetchOptions,
+        context: Context,
+        observer: &Observer,
+    ) -> Result<Vec<Object>> {
         let restrictions = match self.load_restrictor {
             LoadRestrictor::RootOnly => LoadRestrictions::RootOnly,
             LoadRestrictor::None => LoadRestrictions::None,
@@ -85,7 +90,9 @@ impl Kustomization {
 fn refuse_encrypted(object: &Object) -> Result<()> {
     if object.is("", "Secret") && object.body["sops"]["mac"].is_string() {
         let error = Error::input("SOPS has encrypted it, and the files of a kustomization are not decrypted");
-        return Err(object.blame(error).with_hint("take its file out of the kustomization, and install it as plain YAML"));
+        return Err(object
+            .blame(error)
+            .with_hint("take its file out of the kustomization, and install it as plain YAML"));
     }
     Ok(())
 }

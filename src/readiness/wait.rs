@@ -242,7 +242,7 @@ impl<'a> Wait<'a> {
         let cluster = diagnosis::aside(self.cluster);
         let diagnose = async |position: usize, culprit: &Tracked| match &culprit.target.live {
             Some(object) if position < MOST_DIAGNOSED && !matches!(self.goal, Goal::Gone) => {
-                diagnosis::explain(&cluster, &culprit.target.id, object).await
+                Box::pin(diagnosis::explain(&cluster, &culprit.target.id, object)).await
             }
             _ => Vec::new(),
         };

@@ -29,12 +29,12 @@ impl Release {
         let mut mode = self.options.mode;
         loop {
             let mut attempted = None;
-            match self.ensure_once(&loaded, &mut history, &mut mode, &mut attempted).await {
+            match Box::pin(self.ensure_once(&loaded, &mut history, &mut mode, &mut attempted)).await {
                 Ok(Pass::Done) => return Ok(()),
                 Ok(Pass::Overtaken) => history = self.await_turn().await?,
                 Err(error) => {
                     return Err(match attempted.filter(|_| self.options.rollback_on_failure) {
-                        Some(revision) => self.undo(revision, error).await,
+                        Some(revision) => Box::pin(self.undo(revision, error)).await,
                         None => error,
                     });
                 }
@@ -58,10 +58,10 @@ impl Release {
         if *mode == Mode::UpgradeIfChanged
             && let Some(record) = history.newest().filter(|record| record.state() == ReleaseState::Deployed)
             && (inputs.made(record) || self.restates(&inputs, record).await?)
-            && let Some(planned) = self.plan_repair(record, &inputs, history).await?
+            && let Some(planned) = Box::pin(self.plan_repair(record, &inputs, history)).await?
             && planned.plan.namespace.is_none()
         {
-            return self.repair(planned, history).await;
+            return Box::pin(self.repair(planned, history)).await;
         }
 
         let reinstalls = *mode == Mode::Reinstall && !history.heads.is_empty();
@@ -100,7 +100,7 @@ impl Release {
                 let rehearsal = Box::new(Self { run: self.run.rehearsal(), ..self.clone() });
                 Box::pin(rehearsal.ensure_once(loaded, history, &mut Mode::Reinstall, &mut None)).await?;
             }
-            if let Pass::Overtaken = self.uninstall(history, AlsoKeep::Secrets).await? {
+            if let Pass::Overtaken = Box::pin(self.uninstall(history, AlsoKeep::Secrets)).await? {
                 return Ok(Pass::Overtaken);
             }
             if !self.run.is_preview() {
@@ -109,9 +109,9 @@ impl Release {
                 return Ok(Pass::Overtaken);
             }
             self.assume_uninstalled(plan);
-            return self.deploy(planned, &History::default(), attempted).await;
+            return Box::pin(self.deploy(planned, &History::default(), attempted)).await;
         }
-        self.deploy(planned, history, attempted).await
+        Box::pin(self.deploy(planned, history, attempted)).await
     }
 
     /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives, or a certificate
@@ -133,10 +133,10 @@ impl Release {
             },
         };
         let Inputs::Templates(run) = inputs else {
-            return self.plan(Operation::Repair, draft, history).await.map(Some);
+            return Box::pin(self.plan(Operation::Repair, draft, history)).await.map(Some);
         };
         draft.crds.clone_from(&run.crds);
-        let planned = match self.plan(Operation::Repair, draft, history).await {
+        let planned = match Box::pin(self.plan(Operation::Repair, draft, history)).await {
             // The cluster has moved on, and a new render may know how to go with it.
             Err(error) if error.kind() == ErrorKind::UnknownKind => return Ok(None),
             planned => planned?,

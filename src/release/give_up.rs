@@ -20,7 +20,7 @@ impl Release {
             if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }
-            if let Pass::Done = self.give_up_once(&history).await? {
+            if let Pass::Done = Box::pin(self.give_up_once(&history)).await? {
                 return Ok(());
             }
         }

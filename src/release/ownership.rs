@@ -108,7 +108,7 @@ impl Release {
             if check_namespace(namespace).and(check_name(name)).is_err() {
                 continue;
             }
-            match self.listed_by(namespace, name).await {
+            match Box::pin(self.listed_by(namespace, name)).await {
                 // A release that we cannot see may well be there.
                 Err(error) if error.kind() == ErrorKind::Denied => {}
                 listed => {

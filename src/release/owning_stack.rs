@@ -27,6 +27,8 @@ pub(crate) struct OwningStack {
     pub name_suffices: bool,
     /// The revision that the step last left, according to the stack's status.
     pub revision: Option<u32>,
+    /// Whether the user has named the release for removal, so that only another stack's claim keeps it.
+    pub removes_unowned: bool,
 }
 
 impl OwningStack {
@@ -53,6 +55,7 @@ impl OwningStack {
         let newest = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled)?;
         match self.owner_of(history) {
             Owner::Other(other) => Some(format!("it is now a step of {other}")),
+            _ if self.removes_unowned => None,
             Owner::NoStack => Some("the stack did not install it".to_owned()),
             Owner::ThisStack => self.was_changed_by_helm(newest).then(|| "Helm has upgraded it since".to_owned()),
         }

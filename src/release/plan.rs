@@ -67,7 +67,7 @@ impl Release {
         provenance.crds = self.retain_definitions(operation, &plan.crds, &former, &mut wanted);
         (plan.dropped, plan.stray_hooks) = former.except(&mut wanted);
 
-        self.run.read(&mut plan, Some(&self.namespace), self.options.create_namespace).await?;
+        Box::pin(self.run.read(&mut plan, Some(&self.namespace), self.options.create_namespace)).await?;
         if history.heads.is_empty() {
             self.refuse_if_recorded_elsewhere(&plan.items).await?;
         }

@@ -28,14 +28,14 @@ impl Release {
             if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }
-            if let Pass::Done = self.as_recorded(&history).uninstall(&history, AlsoKeep::Nothing).await? {
+            if let Pass::Done = Box::pin(self.as_recorded(&history).uninstall(&history, AlsoKeep::Nothing)).await? {
                 return if history.heads.is_empty() { self.refuse_if_namespace_was_forgotten().await } else { Ok(()) };
             }
         }
     }
 
     pub(super) async fn uninstall(&self, history: &History, also_keep: AlsoKeep) -> Result<Pass> {
-        let (mut plan, ends_kept_list) = self.plan_removal(history, also_keep).await?;
+        let (mut plan, ends_kept_list) = Box::pin(self.plan_removal(history, also_keep)).await?;
         let action = if history.newest().is_some() { ReleaseAction::Removed } else { ReleaseAction::Unchanged };
         plan.background = self.background(action, None, history).await?;
         plan.background.is_part = also_keep != AlsoKeep::Nothing;

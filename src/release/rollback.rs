@@ -18,7 +18,7 @@ impl Release {
             let history = self.await_turn().await?;
             self.refuse_if_helm_is_pending(&history)?;
             let (target, content) = self.rollback_target(&history, revision).await?;
-            if let Pass::Done = self.as_recorded(&history).roll_back_to(target, content, &history).await? {
+            if let Pass::Done = Box::pin(self.as_recorded(&history).roll_back_to(target, content, &history)).await? {
                 return Ok(());
             }
         }
@@ -33,7 +33,7 @@ impl Release {
         release.run.options.readiness.outputs.clear();
         release.run.options.follows = None;
         release.options.description = None;
-        error.with_detail(match release.try_undo(failed).await {
+        error.with_detail(match Box::pin(release.try_undo(failed)).await {
             Ok(outcome) => outcome,
             Err(second) => format!("rolling back failed too: {}", self.summary(&second)),
         })
@@ -46,13 +46,15 @@ impl Release {
         let (pass, outcome) = match history.baseline() {
             _ if !is_as_we_left_it => (Pass::Overtaken, String::new()),
             Some(baseline) => (
-                self.roll_back_to(baseline.revision, baseline.clone(), &history).await?,
+                Box::pin(self.roll_back_to(baseline.revision, baseline.clone(), &history)).await?,
                 format!("the release was rolled back to revision {}", baseline.revision),
             ),
             None if history.recent.iter().flat_map(|record| &record.provenance).any(|it| it.receives) => {
                 (Pass::Done, "the release was not removed, as objects have moved to it from another step".into())
             }
-            None => (self.uninstall(&history, AlsoKeep::Adopted).await?, "the release was removed again".into()),
+            None => {
+                (Box::pin(self.uninstall(&history, AlsoKeep::Adopted)).await?, "the release was removed again".into())
+            }
         };
         Ok(if let Pass::Done = pass {
             outcome
@@ -80,13 +82,13 @@ impl Release {
 
     async fn roll_back_to(&self, target: u32, content: Record, history: &History) -> Result<Pass> {
         let draft = blocking(move || Draft::of_record(content)).await?;
-        let mut planned = self.plan(Operation::Rollback(target), draft, history).await?;
+        let mut planned = Box::pin(self.plan(Operation::Rollback(target), draft, history)).await?;
         planned.provenance.rollback_to = Some(target);
         let adopted = self.keep_adopted(&mut planned.plan.dropped, target, history).await?;
         planned.provenance.leftovers.retain(|id| !adopted.contains(id));
         planned.provenance.adopted.retain(|id| !adopted.contains(id));
         planned.provenance.adopted.extend(adopted);
-        self.deploy(planned, history, &mut None).await
+        Box::pin(self.deploy(planned, history, &mut None)).await
     }
 
     /// This handle, with the options of the newest revision that say how its objects are to be treated.

@@ -47,8 +47,11 @@ impl Release {
         if self.is_step_of_own_stack(history) && newest.provenance.is_some() {
             return Ok(());
         }
-        let origin = Origin::of(new);
-        let problem = if !recent.any(|record| Origin::of(record) == origin) {
+        let (origin, earlier) = (Origin::of(new), Vec::from_iter(recent.map(Origin::of)));
+        if self.options.wrapping_chart.clone().is_some_and(|name| earlier.contains(&Origin::Chart(name))) {
+            return Ok(());
+        }
+        let problem = if !earlier.contains(&origin) {
             format!("was made from {}, and this is {}", Origin::of(newest).describe(), origin.describe())
         } else if origin != Origin::Yaml {
             return Ok(());

@@ -106,7 +106,7 @@ impl Release {
             if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }
-            if let Pass::Done = self.as_recorded(&history).uninstall(&history, AlsoKeep::Adopted).await? {
+            if let Pass::Done = Box::pin(self.as_recorded(&history).uninstall(&history, AlsoKeep::Adopted)).await? {
                 return Ok(());
             }
         }

@@ -154,6 +154,8 @@ declare! {
             patch_digests: BTreeMap<String, String>,
             /// Whether the stack's masker is to learn all secrets of this run, as a command might print them.
             shares_secrets: bool,
+            /// The name of the chart that helmfile wraps these plain objects in. A release of that is the same release.
+            wrapping_chart: Option<String>,
             /// The stack that this run is a step of.
             stack: Option<OwningStack>,
             /// The steps that this run may hand objects to, or get objects from.

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `stack/format` | the version of this layout |
 //! | `stack/stack.yaml` | the stack's file, byte for byte |
+//! | `stack/helmfile/…` | in place of that file, a helmfile and all that it has read |
 //! | `stack/{charts,components,files,kustomizations,manifests}/KEY/…` | what a reference in it stood for |
 //! | `stack/schemas/KEY/…` | the schemas that the chart with this KEY refers to by URL |
 //! | `stack/includes.json` | the files that each pattern in `include` has matched, if there is any |
@@ -37,6 +38,8 @@ use crate::watchdog::PrivateFolder;
 const FORMAT: &str = "1";
 /// The same layout with encrypted files in it, which a reader of the first format would install as they are.
 const FORMAT_WITH_SOPS: &str = "2";
+/// A helmfile stands in for the stack's file, and may have encrypted files too.
+const FORMAT_WITH_HELMFILE: &str = "3";
 const FORMAT_FILE: &str = "stack/format";
 const STACK_FILE: &str = "stack/stack.yaml";
 const MATCHES_FILE: &str = "stack/includes.json";
@@ -61,9 +64,13 @@ impl Stack {
             Input::Manifests(manifests) => manifests.stored.is_some(),
             _ => false,
         });
-        let format = if has_encrypted { FORMAT_WITH_SOPS } else { FORMAT };
-        let mut files =
-            vec![NewFile::from_bytes(FORMAT_FILE, format), NewFile::from_bytes(STACK_FILE, &*loaded.stack.bytes)];
+        let stack_file = || vec![NewFile::from_bytes(STACK_FILE, &*loaded.stack.bytes)];
+        let (format, mut files) = match loaded.stack.pack_helmfile() {
+            Some(files) => (FORMAT_WITH_HELMFILE, files),
+            None if has_encrypted => (FORMAT_WITH_SOPS, stack_file()),
+            None => (FORMAT, stack_file()),
+        };
+        files.insert(0, NewFile::from_bytes(FORMAT_FILE, format));
         if !sources.matches.is_empty() {
             files.push(NewFile::from_bytes(MATCHES_FILE, serde_json::json!(sources.matches).to_string()));
         }
@@ -80,6 +87,9 @@ impl Stack {
     /// The stack in `bundle`. It needs nothing else, and its commands need [`allow_run`](Self::allow_run).
     pub async fn from_bundle(bundle: Bundle) -> Result<Self> {
         check_format(&bundle).await?;
+        if let Some(stack) = Self::from_bundled_helmfile(&bundle).await? {
+            return Ok(stack.bundle(bundle));
+        }
         let base = BaseLocation::Bundle(unpack_commands(&bundle).await?.map(Arc::new));
         Ok(file::read(&bundle.read(STACK_FILE).await?, "stack.yaml", base)?.bundle(bundle))
     }
@@ -307,8 +317,10 @@ fn files_in<'a>(bundle: &'a Bundle, folder: &str) -> Vec<(&'a str, &'a BundledFi
 
 async fn check_format(bundle: &Bundle) -> Result<()> {
     match bundle.read(FORMAT_FILE).await {
-        Ok(format) if format == FORMAT.as_bytes() || format == FORMAT_WITH_SOPS.as_bytes() => Ok(()),
-        Ok(_) => Err(Error::input(format!("the bundle's stack is in a later format than {FORMAT_WITH_SOPS}"))
+        Ok(format) if [FORMAT, FORMAT_WITH_SOPS, FORMAT_WITH_HELMFILE].iter().any(|it| format == it.as_bytes()) => {
+            Ok(())
+        }
+        Ok(_) => Err(Error::input(format!("the bundle's stack is in a later format than {FORMAT_WITH_HELMFILE}"))
             .with_hint("use a newer deployer")),
         Err(error) if error.kind() == ErrorKind::NotFound => {
             Err(Error::input(format!("the bundle `{}` holds no stack", bundle.contents().name())))

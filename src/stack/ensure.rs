@@ -17,7 +17,7 @@ use super::lookahead::Lookahead;
 use super::moves::Moves;
 use super::pace::Pace;
 use super::remove::Clusters;
-use super::render::{DISABLED, NOT_RUN, awaiting_outputs};
+use super::render::{NOT_RUN, awaiting_outputs};
 use super::report::Details;
 use super::status::{IfDeleted, Recorder, ReleaseKey, StackLock, StepOptions, StepRelease, StepStatus, Store};
 use super::step::{Outputs, RunContext};
@@ -82,7 +82,7 @@ pub(super) struct StackRun {
     pub observer: Observer,
     pub moves: Arc<Moves>,
     /// Knows the secret inputs and outputs, and what expressions have computed from them.
-    masker: Masker,
+    pub masker: Masker,
     assumptions: Assumptions,
     pace: Pace,
     /// Whether the status names no environment, so that it may be another's.
@@ -186,7 +186,11 @@ impl StackRun {
         self.recorder.flush().await?;
         self.announce();
         let LoadedStack { graph, roles, stack, .. } = &*self.loaded;
-        let steps = graph.run(|place, needs| self.step(place, Before::of(&needs)));
+        // A removed release has no history left, so an atomic run could not bring it back.
+        let removes_last = stack.options.atomic && !stack.options.dry_run;
+        let removed = if removes_last { Default::default() } else { self.remove_uninstalled().boxed().await };
+        let steps =
+            graph.run(|place, needs| self.step(place, Before::of(&needs), removed.get(&stack.steps[place].name)));
         let mut outcomes = self.recorder.during(steps).await;
 
         let is_told = |place: usize, step: &StepReport| roles[place] == Role::Selected || step.error.is_some();
@@ -197,6 +201,9 @@ impl StackRun {
         report.steps = reports.collect();
         if stack.options.atomic && !stack.options.dry_run && report.steps.iter().any(|step| step.error.is_some()) {
             return self.undo(report).boxed().await;
+        }
+        if removes_last {
+            self.remove_uninstalled_last(&mut report.steps).boxed().await;
         }
         self.prune_deferred(&mut report.steps).boxed().await;
         // In doubt, what is pruned could be a step that is still wanted.
@@ -222,7 +229,8 @@ impl StackRun {
         self.observer.send(Event::step(step, state, message));
     }
 
-    async fn step(&self, place: usize, before: Before) -> Outcome {
+    /// `removal` says what has become of the step's release, if a helmfile has asked to remove that.
+    async fn step(&self, place: usize, before: Before, removal: Option<&StepReport>) -> Outcome {
         let (step, role) = (&self.loaded.stack.steps[place], self.loaded.roles[place]);
         let Before { outputs, failed, unapplied } = before;
         if role == Role::Untouched {
@@ -234,7 +242,10 @@ impl StackRun {
         let mut scope = Scope { outputs, masker: self.masker.clone(), ..self.loaded.scope.clone() };
         let assumes = self.loaded.stack.options.dry_run && failed.is_none();
         let uncertain = if assumes { self.assumptions.assume(step, &mut scope) } else { Vec::new() };
-        let attempt = self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await;
+        let attempt = match removal {
+            Some(report) => Ok(report.clone()),
+            None => self.attempt(step, role, &scope, failed.as_deref(), unapplied.as_deref()).boxed().await,
+        };
         let attempt = match attempt {
             Err(error) => Err(self.blame_missing_need(place, error).boxed().await),
             report => report,
@@ -256,7 +267,7 @@ impl StackRun {
         let has_outputs = match report.state {
             StepState::Succeeded => !is_unapplied && report.details.awaited_output.is_none(),
             StepState::Deferred => step.kind == StepKind::Run && step.stdout_outputs().names.is_empty(),
-            state => state == StepState::Disabled,
+            state => matches!(state, StepState::Disabled | StepState::Removed),
         };
         let outputs = report.report().map(|report| report.outputs.clone()).unwrap_or_default();
         let outputs = has_outputs.then(|| (step.name.clone(), outputs));
@@ -283,7 +294,7 @@ impl StackRun {
             ..ended(StepState::Deferred, message)
         };
         if self.loaded.is_enabled(step, scope)? == Some(false) {
-            return Ok(ended(StepState::Disabled, DISABLED));
+            return Ok(ended(StepState::Disabled, self.loaded.stack.why_disabled(step)));
         }
         if let Some(failed) = failed {
             return Ok(ended(StepState::Skipped, &format!("{failed} failed")));
@@ -347,7 +358,7 @@ impl StackRun {
                     let context = RunContext { deployer, outputs: Outputs(scope.outputs.clone()) };
                     self.run(step, &run, context).boxed().await
                 }
-                Work::Install(install) => self.install(step, *install, &deployer).boxed().await,
+                Work::Install(install) => self.install_with_hooks(step, *install, &deployer).boxed().await,
             }
         };
         let work = |gated: Deployer| async move { self.watching_for_changes(step, &gated, work).boxed().await };
@@ -400,7 +411,7 @@ impl StackRun {
         futures::join!(work, record).0
     }
 
-    async fn install(&self, step: &Step, mut install: Install, deployer: &Deployer) -> Result<StepReport> {
+    pub async fn install(&self, step: &Step, mut install: Install, deployer: &Deployer) -> Result<StepReport> {
         let (secret_outputs, required) = (install.secret_outputs(), install.required_outputs());
         let origin = install.load(deployer.cluster().observer()).await?;
         let report = Box::pin(install.ensure(deployer)).instrument(info_span!("step", name = step.name)).await?;
@@ -427,7 +438,7 @@ impl StackRun {
             .naming(&["only"]))
     }
 
-    async fn run(&self, step: &Step, run: &Task, context: RunContext) -> Result<StepReport> {
+    pub async fn run(&self, step: &Step, run: &Task, context: RunContext) -> Result<StepReport> {
         let clock = context.deployer().cluster().with_timeout(run.timeout);
         let outputs = step.stdout_outputs();
         let running = tokio::time::timeout_at(clock.deadline(), async {

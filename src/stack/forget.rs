@@ -80,7 +80,8 @@ fn take_entries(status: &mut StackStatus, step: &str) -> Result<Vec<StepStatus>>
 
 async fn disown(release: &StepRelease, status: &StackStatus, clusters: &Clusters) -> Result<()> {
     let (name, namespace) = (status.name.clone(), status.namespace.clone());
-    let stack = Some(OwningStack { name, namespace, name_suffices: true, revision: release.revision });
+    let stack =
+        Some(OwningStack { name, namespace, name_suffices: true, revision: release.revision, removes_unowned: false });
     let options = Options { namespace: Some(release.namespace.clone()), stack, ..Options::default() };
     clusters.get(release.context.as_deref())?.open(&release.name, &options)?.leave_stack().await
 }

@@ -59,6 +59,10 @@ impl LoadedStack {
     }
 
     async fn of_resolved(mut stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
+        // A bundle is made before the site has what an installation needs.
+        if let Some(problem) = stack.helmfile_problems().first().filter(|_| !stack.options.tolerates_unset) {
+            return Err(problem.clone());
+        }
         let graph = stack.check_structure()?;
         let scope = stack.scope()?;
         let namespace = stack.own_namespace(&scope)?;
@@ -191,6 +195,7 @@ impl LoadedStack {
         (options.dry_run, options.diff, options.make_plan) = (stack.dry_run, stack.diff, stack.make_plan);
         options.follows = stack.follows.as_ref().map(|plan| Arc::new(plan.of_step(&step.name)));
         options.delete_data |= stack.delete_data;
+        options.wrapping_chart = self.stack.wrapping_chart(step);
         options.shares_secrets = self.stack.steps.iter().any(|step| step.kind == StepKind::Run);
         let counted = |layer: &Patch| layer.clone().counting_in(&self.image_tally);
         for layer in patches.iter_mut().filter(|layer| layer.file().is_some_and(|it| self.shared_files.contains(it))) {

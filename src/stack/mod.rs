@@ -33,6 +33,7 @@ mod file;
 mod forget;
 mod graph;
 mod health;
+mod helmfile;
 mod input;
 mod layers;
 mod leftovers;
@@ -105,6 +106,8 @@ pub struct Stack {
     /// The root of its file, and that file as it was read.
     file: Option<Node>,
     bytes: Arc<[u8]>,
+    /// What it has in place of that file, if it is read from a helmfile.
+    helmfile: Option<helmfile::Helmfile>,
     #[cfg(feature = "bundle")]
     bundle: Option<crate::bundle::Bundle>,
     base: BaseLocation,
@@ -149,6 +152,16 @@ declare! {
         replaces: Option<String> => replace_environment(name: impl Into<String>) = Some(name.into()),
         /// Has [`Stack::show`] give secret values as they are.
         show_secrets: bool => show_secrets() = true,
+        /// Sets state values of a helmfile, as in `a.b=1,c[0]=x`.
+        state_values: Vec<String> => state_values_set(assignments: impl Into<String>) += assignments.into(),
+        /// As [`Stack::state_values_set`], but every value is a string.
+        state_strings: Vec<String> => state_values_set_string(assignments: impl Into<String>) += assignments.into(),
+        /// Takes state values of a helmfile from a file. Later files win.
+        state_files: Vec<PathBuf> => state_values_file(path: impl Into<PathBuf>) += path.into(),
+        /// Whether [`Stack::named`] has given the name.
+        is_named: bool,
+        /// Whether a preview may run the commands that belong to reading a helmfile.
+        runs_in_previews: bool,
         environment: Option<String>,
         /// The default namespace of the deployer's context, for selectors to test.
         context_namespace: Option<String>,
@@ -190,6 +203,7 @@ impl Stack {
             steps: Vec::new(),
             file: None,
             bytes: Arc::default(),
+            helmfile: None,
             #[cfg(feature = "bundle")]
             bundle: None,
             base: BaseLocation::Folder(PathBuf::new()),
@@ -207,21 +221,37 @@ impl Stack {
     }
 
     /// Reads a stack file. Its paths are relative to its folder, and it obeys a [`stack.lock`](Self::lock) there.
+    /// A helmfile, or a folder of them, is read as by [`from_helmfile`](Self::from_helmfile).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        if path.is_dir() {
+            return Ok(Self::from_helmfile(path));
+        }
         let bytes = std::fs::read(path).map_err(|error| Error::io("read the stack", path, &error))?;
-        file::read(&bytes, &path.display().to_string(), BaseLocation::Folder(path.parent().unwrap_or(path).to_owned()))
-            .map(Self::obeying_lock)
+        let (name, folder) = (path.display().to_string(), path.parent().unwrap_or(path).to_owned());
+        if helmfile::is_helmfile(&name, &bytes) {
+            return Ok(Self::from_helmfile(path));
+        }
+        file::read(&bytes, &name, BaseLocation::Folder(folder)).map(Self::obeying_lock)
     }
 
-    /// Reads the text of a stack file. Its paths are relative to the current folder.
+    /// Reads the text of a stack file or of a helmfile. Its paths are relative to the current folder.
     pub fn from_yaml(text: impl AsRef<[u8]>) -> Result<Self> {
+        if helmfile::is_helmfile("<stack>", text.as_ref()) {
+            return Ok(Self::from_helmfile_text(text.as_ref()));
+        }
         file::read(text.as_ref(), "<stack>", BaseLocation::Folder(PathBuf::new()))
     }
 
     /// Downloads a stack file. Its paths are relative to `url`, and its commands need [`allow_run`](Self::allow_run).
     pub async fn from_url(url: &str, options: FetchOptions) -> Result<Self> {
         let bytes = options.download(url, &Observer::default()).await?;
+        if helmfile::is_helmfile(&without_secrets(url), &bytes) {
+            return Err(Error::input(format!(
+                "{} is a helmfile, which has to be on this machine",
+                without_secrets(url)
+            )));
+        }
         let base = url.parse().map_err(|cause| Error::input(format!("the stack's URL is not valid: {cause}")))?;
         Ok(file::read(&bytes, &without_secrets(url), BaseLocation::Url(base))?.fetch_options(options).obeying_lock())
     }
@@ -250,8 +280,8 @@ impl Stack {
         self.file.as_ref()?.get("cluster")
     }
 
-    /// The steps and what they need, as a Mermaid flowchart. A stack with `include` or `environments` has to be
-    /// [resolved](Self::resolve) first.
+    /// The steps and what they need, as a Mermaid flowchart. A helmfile, and a stack with `include` or
+    /// `environments`, has to be [resolved](Self::resolve) first.
     pub fn to_mermaid(&self) -> Result<String> {
         let steps = self.clone().resolve_alone()?.steps;
         Ok(Graph::of(&steps)?.to_mermaid(&steps))
@@ -316,9 +346,10 @@ impl Stack {
         self.diff()
     }
 
-    /// Lets a stack from a URL or a bundle run commands on this machine.
+    /// Lets a stack from a URL or a bundle run commands on this machine. It also lets the preview of a helmfile run
+    /// `exec`, and the `prepare` and `cleanup` hooks.
     pub fn allow_run(mut self) -> Self {
-        self.context.commands = true;
+        (self.context.commands, self.options.runs_in_previews) = (true, true);
         Self { resolved: None, ..self }
     }
 

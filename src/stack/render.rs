@@ -45,7 +45,7 @@ impl Stack {
                 Rendering::Provisional(objects, steps) => {
                     (StepState::Deferred, awaiting_outputs(&steps), manifest::to_yaml(&objects))
                 }
-                Rendering::Disabled => (StepState::Disabled, DISABLED.into(), String::new()),
+                Rendering::Disabled => (StepState::Disabled, loaded.stack.why_disabled(step).into(), String::new()),
                 Rendering::Deferred(steps) => (StepState::Deferred, awaiting_outputs(&steps), String::new()),
                 Rendering::NeedsCluster => (StepState::Deferred, NEEDS_CLUSTER.into(), String::new()),
                 Rendering::LacksKey(_) => (StepState::Deferred, LACKS_KEY.into(), String::new()),

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::environment::Environment;
 use super::expression::{Scope, Variables};
 use super::file::{self, Included, StepList};
+use super::helmfile::Reading;
 use super::input::{Input, Inputs, Reference};
 use super::load::named_at;
 use super::vars::{Given, Vars};
@@ -29,6 +30,7 @@ pub(super) struct Resolved {
     pub has_placeholders: bool,
     #[cfg_attr(not(feature = "bundle"), expect(dead_code))]
     pub sources: Sources,
+    pub helmfile: Option<Reading>,
 }
 
 /// What had to be read to find a stack's steps and variables. A bundle has to hold it too.
@@ -56,8 +58,13 @@ impl Stack {
     /// Reads the environment and the included files, and works out the variables and the list of steps.
     ///
     /// Every run does this by itself. Call it before [`context_name`](Self::context_name) and
-    /// [`to_mermaid`](Self::to_mermaid), once the environment and the variables are given.
+    /// [`to_mermaid`](Self::to_mermaid), once the environment and the variables are given. Reading a helmfile runs its
+    /// `exec` and its `prepare` hooks, unless the stack is a [dry run](Self::dry_run).
     pub async fn resolve(self) -> Result<Self> {
+        if let Some(helmfile) = self.helmfile.clone() {
+            return Box::pin(self.resolve_helmfile(helmfile)).await;
+        }
+        self.refuse_state_values()?;
         if self.resolved.is_some() {
             return Ok(self);
         }
@@ -94,6 +101,8 @@ impl Stack {
     pub(super) fn resolve_alone(self) -> Result<Self> {
         if self.resolved.is_some() {
             return Ok(self);
+        } else if self.is_helmfile() {
+            return Err(Error::input("a helmfile has to be resolved first"));
         } else if self.file.iter().any(|root| root.field("include").or(root.field("environments")).is_some()) {
             return Err(Error::input("a stack with `include` or `environments` has to be resolved first"));
         }

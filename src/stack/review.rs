@@ -65,7 +65,9 @@ impl StackRun {
             return Ok(());
         }
         let planned = stack.options.follows.iter().flat_map(|saved| &saved.steps);
-        let left_out = Vec::from_iter(planned.filter_map(|step| left_out(step, report, stack.options.prune)));
+        let left_out = Vec::from_iter(
+            planned.filter_map(|step| left_out(step, report, stack.options.prune || stack.uninstalls(step))),
+        );
         if !left_out.is_empty() {
             return Err(not_as_planned(left_out));
         } else if !stack.options.diff {
@@ -85,6 +87,7 @@ impl StackRun {
         saved
             .steps
             .extend(steps.into_iter().filter_map(|it| planned_step(it, position(&it.name).map(|n| &stack.steps[n]))));
+        self.add_hooks_to(&mut saved, &report.steps);
         saved.mask(masker);
         report.plan = Some(saved);
         Ok(())

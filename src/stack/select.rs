@@ -95,9 +95,10 @@ impl Selection {
         for (step, tags) in stack.steps.iter().zip(&tags) {
             let own = if selectors.is_empty() { None } else { namespace_of(step, scope) };
             let namespace = own.as_deref().or(namespace).or(options.context_namespace.as_deref());
-            let mut is_match = stack.runs_every_step() || options.only.contains(&step.name);
+            let of_helmfile = stack.selects_release(step);
+            let mut is_match = of_helmfile.unwrap_or(stack.runs_every_step() || options.only.contains(&step.name));
             for (selector, has_matched) in &mut selectors {
-                if selector.matches(&Subject { name: &step.name, namespace, tags }) {
+                if of_helmfile.unwrap_or_else(|| selector.matches(&Subject { name: &step.name, namespace, tags })) {
                     (is_match, *has_matched) = (true, true);
                 }
             }
@@ -132,7 +133,8 @@ fn roles(stack: &Stack, graph: &Graph, mut is_chosen: Vec<bool>) -> Vec<Role> {
             () => continue,
         };
         providers.extend(step.needs.iter().filter(|need| need.reads_outputs).map(|need| &need.step));
-        if stack.options.include_needs {
+        // The reader of a helmfile has done this, as it can tell `needs` from the order of the files.
+        if stack.options.include_needs && !stack.is_helmfile() {
             graph.0[place].iter().for_each(|&need| is_chosen[need] = true);
         }
     }
@@ -163,7 +165,9 @@ impl Stack {
         self.options.only.is_empty() && self.options.selectors.is_empty()
     }
 
+    /// For a look at the steps that were not asked for. Reading those prints nothing and runs no command.
     pub(super) fn with_every_step(mut self) -> Self {
+        (self.observer, self.options.runs_in_previews) = Default::default();
         self.options.only.clear();
         self.options.selectors.clear();
         self

@@ -55,7 +55,9 @@ impl Stack {
     /// An output is `known-after-apply`, and what `valuesFrom` names is left out. Secrets are masked, unless you ask to
     /// [see them](Self::show_secrets).
     pub async fn show(self) -> Result<Vec<ShownStep>> {
-        let stack = self.resolve().boxed().await?;
+        let stack = self.dry_run().resolve().boxed().await?;
+        let observer = stack.masking(&stack.observer);
+        stack.helmfile_problems().iter().for_each(|problem| observer.warn(problem.to_string()));
         stack.shown_steps().await.map_err(|error| stack.masker().mask_error(error))
     }
 
@@ -138,7 +140,7 @@ impl Stack {
             },
             (_, StepKind::Chart) => builder.values()?.resolve(None)?.to_json(),
             (_, StepKind::Component) => builder.settings()?.merged()?.to_json(),
-            _ => json!({}),
+            _ => self.values_without_chart(step).unwrap_or_else(|| json!({})),
         })
     }
 }

@@ -6,6 +6,7 @@ mod components;
 mod ensure;
 mod functions;
 mod generated;
+mod helmfiles;
 mod hosts;
 mod kustomize;
 mod language;

@@ -26,6 +26,7 @@ mod values;
 use aws_lc_rs::digest;
 
 pub use cluster_view::{ClusterView, OfflineCluster, release_numbers};
+pub use convert::to_pretty_yaml;
 pub use crds::crds;
 pub use deployer_core::manifest::{Document, Rendered, placed_in};
 pub use documents::{HOOK_EVENTS, Listing, keep_templates};

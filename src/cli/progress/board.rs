@@ -68,6 +68,9 @@ impl Board {
                 (NOTABLE, "delayed   ", why.clone())
             }
             Event::Hook(hook) => (BUSY, "hook      ", format!("{} ({})", hook.object, hook.event)),
+            Event::Output { source, text, .. } => {
+                (BUSY, "output    ", format!("{source}:\n  {}", text.replace('\n', "\n  ")))
+            }
             Event::Waiting { object, reason, .. } => {
                 self.update(step, Some(&object.to_string()), reason);
                 (!self.is_live).then(|| (BUSY, "waiting   ", format!("{object}: {}", one_line(reason))))?

@@ -2,6 +2,7 @@
 
 use deployer::stack::{LockChange, LockUpdate};
 
+use crate::cli::helmfile_args::HelmfileArgs;
 use crate::cli::output::{self, Format};
 use crate::cli::progress::Progress;
 use crate::cli::source_args::FetchArgs;
@@ -9,7 +10,7 @@ use crate::cli::stack_args::{VarArgs, check_login, read_stack};
 
 #[derive(clap::Args)]
 pub struct LockArgs {
-    /// The stack's file
+    /// The stack's file, or a helmfile
     #[arg(short = 'f', long = "filename", value_name = "FILE", default_value = "stack.yaml")]
     file: String,
     /// Move the pins of these steps, or of all, to the newest that the stack allows
@@ -20,6 +21,8 @@ pub struct LockArgs {
     output: Format,
     #[command(flatten)]
     vars: VarArgs,
+    #[command(flatten)]
+    helmfile: HelmfileArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
@@ -33,7 +36,7 @@ pub async fn lock(args: LockArgs) -> anyhow::Result<()> {
         Some(steps) if steps.is_empty() => LockUpdate::All,
         Some(steps) => LockUpdate::Steps(steps),
     };
-    let report = stack.lock(update).await;
+    let report = args.helmfile.give_to(stack).lock(update).await;
     progress.finish();
     let report = report?;
     let path = report.path.display();

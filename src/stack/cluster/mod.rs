@@ -125,9 +125,9 @@ impl ClusterBuild {
         }
         tracker.end(counted(build.host_count(), "host"));
 
-        tracker.stage(Stage::Prepare, build.prepare()).await?;
+        Box::pin(tracker.stage(Stage::Prepare, build.prepare())).await?;
         tracker.stage(Stage::Etcd, build.ensure_etcd()).await?;
-        tracker.stage(Stage::Initialise, build.initialise()).await?;
+        Box::pin(tracker.stage(Stage::Initialise, build.initialise())).await?;
         let (mut deployer, mut kubeconfig) = (None, None);
         if build.exists() {
             let api = build.api().await?;
@@ -136,8 +136,8 @@ impl ClusterBuild {
             tracker.move_to(connected.cluster(), &stack, namespace.as_deref(), timeout).await?;
             (deployer, kubeconfig) = (Some(connected), Some(api.kubeconfig.clone()));
         }
-        tracker.stage(Stage::Join, build.join()).await?;
-        tracker.stage(Stage::Prune, build.prune()).await?;
+        Box::pin(tracker.stage(Stage::Join, build.join())).await?;
+        Box::pin(tracker.stage(Stage::Prune, build.prune())).await?;
         let departed: Vec<_> = build.departed().into_iter().map(String::from).collect();
         for host in departed.iter().filter(|_| !prunes_hosts) {
             observer

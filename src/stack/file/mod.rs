@@ -14,7 +14,7 @@ pub(super) use fill::{
     context, is_enabled, is_fields_only, only_keys, placement, release, stack_keys, stack_spec, step_spec,
 };
 pub(super) use include::Included;
-pub(super) use steps::StepList;
+pub(super) use steps::{StepList, literal_step};
 pub(super) use work::Builder;
 
 use super::expression::{Use, has_expression, uses};

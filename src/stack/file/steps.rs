@@ -127,7 +127,6 @@ impl<'a> StepList<'a> {
 
 /// A step that the reader of another format has made. `node` has the keys of a step in a stack file, and its places
 /// are those that errors name. Its text holds no expressions, and its paths start from `folder`.
-#[expect(dead_code, reason = "only stack files are read so far")]
 pub(in crate::stack) fn literal_step(node: Node, folder: &str) -> Result<Step> {
     let kind = check_keys(&node)?;
     let (node, folder) = (Arc::new(node), folder.to_owned());
@@ -165,7 +164,8 @@ pub(super) fn check_keys(node: &Node) -> Result<StepKind> {
     let name = node.required("name", "the step")?.expect_text("`name`")?;
     let kinds: Vec<_> = StepKind::of(node).collect();
     let [kind] = kinds[..] else {
-        let message = format!("the step `{name}` must have exactly one of `yaml` or `kustomize`, `chart`, `component` and `run`");
+        let message =
+            format!("the step `{name}` must have exactly one of `yaml` or `kustomize`, `chart`, `component` and `run`");
         return Err(Error::input(message).at(node.at.clone()));
     };
 

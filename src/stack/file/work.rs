@@ -56,7 +56,9 @@ impl Builder<'_> {
         }
         for item in &self.spec.yaml {
             match item {
-                PathOrMap::Path(path) => objects.extend_from_slice(loaded(Reference::Manifests(path.value.clone()), path)?),
+                PathOrMap::Path(path) => {
+                    objects.extend_from_slice(loaded(Reference::Manifests(path.value.clone()), path)?)
+                }
                 PathOrMap::Map(object) => objects.extend(manifest::from_value(object.to_json(), &object.at)?),
             }
         }

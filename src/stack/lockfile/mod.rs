@@ -85,8 +85,8 @@ impl Stack {
     async fn pins_of(&self, source: &Source) -> Result<Vec<&Pin>> {
         let Some(lock) = &self.lock else { return Ok(Vec::new()) };
         let Some(file) = lock.0.get_or_try_init(|| Box::pin(self.read_lock())).await? else { return Ok(Vec::new()) };
-        let environment = self.options.environment.as_deref();
-        let pins = file.pins(&self.name, environment.unwrap_or(environment::DEFAULT));
+        let environment = self.environment_name().or(self.options.environment.as_deref());
+        let pins = file.pins(self.name_in_lock(), environment.unwrap_or(environment::DEFAULT));
         let pins = Vec::from_iter(pins.iter().filter(|pin| pin.source == *source));
         if pins.is_empty() {
             let place = environment.map(|name| format!(" in the environment `{name}`")).unwrap_or_default();

@@ -74,7 +74,8 @@ impl Stack {
     /// Writes `stack.lock` beside the stack's file, with the version and digest of each remote chart and URL. Later
     /// runs take exactly those, and fail for a download that the lock does not have.
     ///
-    /// Each environment has its own pins. With no [`environment`](Self::environment) chosen, all of them are locked.
+    /// Each environment has its own pins. With no [`environment`](Self::environment) chosen, all of them are locked,
+    /// or of a helmfile's, its default one.
     pub async fn lock(mut self, update: LockUpdate) -> Result<LockReport> {
         let (Some(_), BaseLocation::Folder(folder)) = (self.lock.take(), &self.base) else {
             return Err(Error::input(format!("{FILE} lies beside the stack's file, so that has to be a local file")));
@@ -85,11 +86,12 @@ impl Stack {
             Some(bytes) => LockFile::parse(bytes, &self.base.label(FILE))?,
             None => LockFile::default(),
         };
-        let before = file.stacks.remove(&self.name).unwrap_or_default();
+        let before = file.stacks.remove(self.name_in_lock()).unwrap_or_default();
         let stacks = self.in_each_environment().await?;
         check_steps(&update, &stacks)?;
 
-        let mut after = if self.options.environment.is_some() { before.clone() } else { BTreeMap::new() };
+        let is_for_one = self.options.environment.is_some() || self.is_helmfile();
+        let mut after = if is_for_one { before.clone() } else { BTreeMap::new() };
         let (mut changes, mut found) = (Vec::new(), Pins::new());
         for stack in &stacks {
             let name = stack.environment_name().unwrap_or(environment::DEFAULT);
@@ -105,7 +107,7 @@ impl Stack {
             changes.extend(differences(Some(name), old, &[]));
         }
 
-        file.stacks.insert(self.name.clone(), after);
+        file.stacks.insert(self.name_in_lock().to_owned(), after);
         let (text, target) = (file.to_text(), path.clone());
         if stored.is_none_or(|stored| stored != text.as_bytes()) {
             let unwritable = |cause| Error::io("write the lock file", std::path::Path::new(FILE), &cause);

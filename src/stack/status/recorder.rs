@@ -202,6 +202,11 @@ impl Recorder {
         self.earlier(name).is_some_and(|step| step.state == StepState::Succeeded)
     }
 
+    /// Whether the last run began the step, and did not bring it to a good end.
+    pub fn was_cut_short(&self, name: &str) -> bool {
+        self.earlier(name).is_some_and(|step| matches!(step.state, StepState::Running | StepState::Failed))
+    }
+
     /// What the status said of a step's release when the run began.
     pub fn known_release(&self, release: &StepRelease) -> Option<&StepRelease> {
         self.before[*self.earlier_releases.get(&release.key())?].release.as_ref()
@@ -216,7 +221,8 @@ impl Recorder {
                 None => known.is_some() || release.namespace == namespace,
             };
         let revision = known.and_then(|known| known.revision);
-        Ok(OwningStack { name: self.store.stack.clone(), namespace: namespace.to_owned(), name_suffices, revision })
+        let (name, namespace) = (self.store.stack.clone(), namespace.to_owned());
+        Ok(OwningStack { name, namespace, name_suffices, revision, removes_unowned: false })
     }
 
     /// The revision that the step's release had when the step last succeeded.
@@ -306,7 +312,9 @@ impl Recorder {
 
     /// Notes how a step ended, and what it has installed.
     pub async fn end(&self, report: &StepReport, message: String) {
-        let (name, state) = (&report.name, report.state);
+        // Later runs find such a step switched off, and must not take that for a change.
+        let state = if report.state == StepState::Removed { StepState::Disabled } else { report.state };
+        let name = &report.name;
         let installed = report.report().and_then(|report| report.release.as_ref()).filter(|_| report.error.is_none());
         self.state().log.note_end(name, report.changed, installed.is_some());
         self.update(name, |step, _| {

@@ -50,7 +50,8 @@ fn what_kubectl_applied_is_left_as_it_is_and_can_be_removed() {
 fn images_and_the_library_see_the_built_objects() {
     let scratch = Scratch::new();
     scratch.write("kustomization.yaml", "resources: [pod.yaml]\nimages: [{name: web, newName: registry.example/web}]");
-    scratch.write("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{image: 'web:1'}]}}");
+    scratch
+        .write("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{image: 'web:1'}]}}");
     assert_eq!(scratch.deployer("images yaml -k .").ok().stdout, "registry.example/web:1\n");
     let objects = block_on(Yaml::from_kustomization(scratch.dir()).objects(TemplateOptions::new())).unwrap();
     assert_eq!(objects[0]["spec"]["containers"][0]["image"], "registry.example/web:1");
@@ -78,9 +79,8 @@ fn the_context_of_a_stack_holds_for_its_kustomizations() {
     let scratch = Scratch::new();
     write_app(&scratch, "s3cret");
     let path = scratch.write("site/stack.yaml", STACK);
-    let refusal = |context| {
-        block_on(Stack::from_path(&path).unwrap().with_context(context).images()).unwrap_err().to_string()
-    };
+    let refusal =
+        |context| block_on(Stack::from_file(&path).unwrap().with_context(context).images()).unwrap_err().to_string();
     assert!(refusal(Context::new()).contains("may not use local files"));
     scratch.write("site/app/kustomization.yaml", "resources: ['http://127.0.0.1:1/shop/config.git']");
     assert!(refusal(Context::new().allow_files()).contains("may not run commands"));

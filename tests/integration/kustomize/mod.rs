@@ -54,7 +54,10 @@ cases! {
 fn files_saved_on_windows_give_the_same_objects() {
     let (clean, windows) = (Scratch::new(), Scratch::new());
     for (path, text) in [
-        ("kustomization.yaml", "resources:\n- a.yaml\npatches:\n- path: p.json\n  target: {name: a}\nsecretGenerator:\n- {name: s, envs: [s.env]}\n"),
+        (
+            "kustomization.yaml",
+            "resources:\n- a.yaml\npatches:\n- path: p.json\n  target: {name: a}\nsecretGenerator:\n- {name: s, envs: [s.env]}\n",
+        ),
         ("a.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  text: |\n    one\n    two\n"),
         ("p.json", "[{\"op\": \"add\", \"path\": \"/data/b\", \"value\": \"c\"}]\n"),
         ("s.env", "A=1\nB=2\n"),
@@ -70,6 +73,9 @@ fn files_saved_on_windows_give_the_same_objects() {
 fn binary_files_are_kept_byte_for_byte() {
     let scratch = Scratch::new();
     scratch.write("blob", Vec::from_iter(0..=u8::MAX));
-    scratch.write("kustomization.yaml", "configMapGenerator: [{name: a, files: [blob]}]\nsecretGenerator: [{name: a, files: [blob]}]");
+    scratch.write(
+        "kustomization.yaml",
+        "configMapGenerator: [{name: a, files: [blob]}]\nsecretGenerator: [{name: a, files: [blob]}]",
+    );
     assert_same_objects(&scratch, ".");
 }

@@ -51,7 +51,8 @@ impl GitServer {
 fn answer(mut stream: &TcpStream, repository: &Path) {
     let mut reader = BufReader::new(stream);
     let head: Vec<String> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).unwrap_or(0)];
+    let mut body =
+        vec![0; head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body).unwrap();
     let (status, content, options) = match &head[0] {
         line if line.contains("/info/refs") => ("200 OK", "advertisement", &["--advertise-refs"][..]),
@@ -128,7 +129,10 @@ fn files_and_charts_are_downloaded_and_then_there_offline() {
     scratch.helm("package chart -d www").ok();
     scratch.helm("repo index www").ok();
     let web = Web::start_tls(&scratch, "");
-    let chart = format!("{{name: web, repo: '{}', version: 1.2.3, valuesFile: charts/web-1.2.3/web/values-prod.yaml}}", web.url);
+    let chart = format!(
+        "{{name: web, repo: '{}', version: 1.2.3, valuesFile: charts/web-1.2.3/web/values-prod.yaml}}",
+        web.url
+    );
     scratch.write("app/kustomization.yaml", format!("resources: ['{}/a.yaml']\nhelmCharts: [{chart}]", web.url));
     let online = scratch.deployer("ensure-yaml --render -k app --ca-file ca.pem").ok();
     let online = online.prints("name: downloaded").prints("name: prod");

@@ -21,7 +21,7 @@ fn key() -> String {
 }
 
 /// Puts the key where `sops` looks by default, and returns that path.
-fn install_key(scratch: &Scratch) -> PathBuf {
+pub fn install_key(scratch: &Scratch) -> PathBuf {
     scratch.write(scratch.home().join(".config/sops/age/keys.txt"), key())
 }
 
@@ -30,7 +30,7 @@ fn sops(scratch: &Scratch, args: &str) -> Cmd {
 }
 
 /// Writes `text` to `path`, encrypted for the key. The name of the file gives its format.
-fn encrypt(scratch: &Scratch, path: &str, text: impl AsRef<[u8]>) {
+pub fn encrypt(scratch: &Scratch, path: &str, text: impl AsRef<[u8]>) {
     let key = key();
     let recipient = key.lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap();
     scratch.write(path, text);

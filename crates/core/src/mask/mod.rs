@@ -199,7 +199,10 @@ impl Masker {
     pub fn mask_event(&self, event: &Event) -> Event {
         let mut event = event.clone();
         match &mut event {
-            Event::Warning(text) | Event::Delayed(text) | Event::Output { text, .. } | Event::Waiting { reason: text, .. } => {
+            Event::Warning(text)
+            | Event::Delayed(text)
+            | Event::Output { text, .. }
+            | Event::Waiting { reason: text, .. } => {
                 *text = self.mask_message(text);
             }
             Event::Object(change) => self.mask_change(change),

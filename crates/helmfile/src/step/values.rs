@@ -91,7 +91,9 @@ impl Builder<'_> {
             let name = item.text_of("value").unwrap_or_default();
             let value = self.host.variable(name).map_err(|error| error.at(item.at.clone()))?;
             if value.is_none() {
-                self.host.cannot_install(Error::input(format!("the environment variable {name} is not set")).at(item.at.clone()))?;
+                self.host.cannot_install(
+                    Error::input(format!("the environment variable {name} is not set")).at(item.at.clone()),
+                )?;
             }
             typed.push(assign(item, &escape(&value.unwrap_or_default())));
         }

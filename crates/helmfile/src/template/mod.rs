@@ -17,11 +17,14 @@ use machine::Machine;
 use crate::vals::Vals;
 use crate::{Host, files};
 
+/// The labels and texts of a folder's `_*.tpl` files, whose definitions all templates there can use.
+type Helpers = Rc<[(String, String)]>;
+
 pub struct Renderer<'h> {
     pub host: &'h dyn Host,
     pub vals: Vals,
-    /// For each folder, the labels and texts of its `_*.tpl` files, whose definitions all templates there can use.
-    helpers: RefCell<HashMap<String, Rc<[(String, String)]>>>,
+    /// By their folders.
+    helpers: RefCell<HashMap<String, Helpers>>,
     /// The key of `derivePassword` for each password and user. One takes a tenth of a second to make.
     master_keys: RefCell<HashMap<(String, String), MasterKey>>,
 }
@@ -83,7 +86,7 @@ impl<'h> Renderer<'h> {
         Ok(Rendered { text, start: start.clone(), lines })
     }
 
-    fn helpers_in(&self, folder: &str) -> Result<Rc<[(String, String)]>> {
+    fn helpers_in(&self, folder: &str) -> Result<Helpers> {
         if let Some(known) = self.helpers.borrow().get(folder) {
             return Ok(known.clone());
         }
