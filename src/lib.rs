@@ -87,6 +87,8 @@ mod manual {
     #[doc = include_str!("../README.md")]
     mod readme {}
     pages!(bundles charts clusters components kustomize library patches plans sandbox stacks waiting);
+    #[doc = include_str!("../docs/encrypted-files.md")]
+    mod encrypted_files {}
     #[doc = include_str!("../docs/stack-rollback.md")]
     mod stack_rollback {}
 }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use deployer::{Deployer, Event, ReleaseDetails, ReleaseState, Revision};
+use deployer::{Deployer, Event, ReleaseDetails, ReleaseRef, ReleaseState, Revision};
 use serde_json::{Value, json};
 
 use super::connection::ConnectionArgs;
@@ -10,6 +10,7 @@ use super::ensure_args::CHANGES_FOUND;
 use super::health;
 use super::output::{self, BAD, Format, HEADING};
 use super::release::NamedArgs;
+use super::switch_on;
 
 #[derive(clap::Args)]
 pub struct ListArgs {
@@ -40,6 +41,9 @@ pub struct StatusArgs {
     /// Show the manifest too, Secrets included
     #[arg(long)]
     manifest: bool,
+    /// Do not mask decrypted values, secret variables and secret settings in those
+    #[arg(long)]
+    show_secrets: bool,
 }
 
 pub async fn list(args: ListArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
@@ -65,11 +69,12 @@ pub async fn list(args: ListArgs, connection: &ConnectionArgs) -> anyhow::Result
 
 pub async fn status(args: StatusArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     let deployer = connect(connection).await?;
+    let release = switch_on(args.release.release(), &[(args.show_secrets, ReleaseRef::show_secrets)]);
     if let Some(revision) = args.revision {
-        let details = deployer.revision(args.release.release(), revision).await?;
+        let details = deployer.revision(release, revision).await?;
         return args.print(json!(details), recorded_facts(&details.revision, None)).map(|()| ExitCode::SUCCESS);
     }
-    let details = deployer.status(args.release.release()).await?;
+    let details = deployer.status(release).await?;
     args.print(json!(details), live_facts(&details))?;
     Ok(if args.check && !details.healthy { CHANGES_FOUND.into() } else { ExitCode::SUCCESS })
 }

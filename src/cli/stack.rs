@@ -19,6 +19,7 @@ use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::plan::PlanArgs;
 use super::progress::Progress;
+use super::report::View;
 use super::source_args::FetchArgs;
 use super::stack_args::{BundleArgs, ReadArgs, SelectorArgs, VarArgs, check_login, observed, read_stack};
 use super::stack_history::{self, HistoryArgs, RollbackArgs};
@@ -265,5 +266,6 @@ async fn remove(args: RemoveArgs, connection: &ConnectionArgs) -> anyhow::Result
     ];
     let removal = args.run.timeout.into_iter().fold(switch_on(removal, &switches), StackRemoval::timeout);
     let shown = ShownStack::new(connection.connect().await?, Progress::new(), args.run.output);
+    let shown = shown.with_view(View { is_preview: args.dry_run, ..View::default() });
     shown.run(shown.deployer.remove_stack(removal)).await.map(drop)
 }

@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use crate::chart::{Step, set_assignments};
 use crate::error::{Error, Location, Result};
+use crate::sops::Decryptor;
 use crate::yaml::{
     self,
     node::{Content, Node},
@@ -15,7 +16,7 @@ use crate::yaml::{
 
 /// Values for a component's settings, in layers. Maps merge, and otherwise a later layer replaces an earlier one.
 ///
-/// Nothing is read or checked until the component is rendered.
+/// Nothing is read or checked until the component is rendered. Files and text that SOPS has encrypted are decrypted.
 ///
 /// ```
 /// let settings = deployer::Settings::new()
@@ -26,6 +27,7 @@ use crate::yaml::{
 #[must_use]
 pub struct Settings {
     layers: Vec<Layer>,
+    decryptor: Decryptor,
 }
 
 #[derive(Clone)]
@@ -86,6 +88,11 @@ impl Settings {
         self.with(Layer::Tree(Ok(node)))
     }
 
+    /// Reads the layers with the keys of a run, whose masker then learns what is decrypted.
+    pub(crate) fn decrypting_with(self, decryptor: &Decryptor) -> Self {
+        Self { decryptor: decryptor.clone(), ..self }
+    }
+
     fn with(mut self, layer: Layer) -> Self {
         self.layers.push(layer);
         self
@@ -96,11 +103,11 @@ impl Settings {
         for layer in &self.layers {
             let documents = match layer {
                 Layer::File(path) => {
-                    let bytes = std::fs::read(path).map_err(|error| Error::io("read the settings", path, &error))?;
-                    let file = path.display().to_string();
-                    Node::parse(&yaml::decode(&bytes, &file)?, &file)?
+                    Node::parse(&self.decryptor.read(path, "read the settings")?, &path.display().to_string())?
                 }
-                Layer::Yaml(text) => Node::parse(&yaml::decode(text, "settings")?, "settings")?,
+                Layer::Yaml(text) => {
+                    Node::parse(&self.decryptor.given_text(&yaml::decode(text, "settings")?, "settings")?, "settings")?
+                }
                 Layer::Tree(tree) => vec![tree.clone()?],
                 Layer::Set { assignments, as_strings } => {
                     assign(&mut merged, assignments, *as_strings)?;

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use super::Deployer;
 use crate::error::Result;
+use crate::mask::Masker;
 use crate::patch::Patch;
 use crate::release::{Release, patch_digests};
+use crate::sops::Decryptor;
 use crate::spec::Options;
 
 /// Something to ensure, and how. Make one as a [`Yaml`](super::Yaml), a [`ChartApp`](super::ChartApp) or a
@@ -41,6 +43,19 @@ impl<S> App<S> {
     /// Returns only when every object is ready, and gives the whole run `timeout`.
     pub fn wait(self, timeout: Duration) -> Self {
         self.wait_until_ready().timeout(timeout)
+    }
+
+    /// Adds an age key for the files that SOPS has encrypted: the text `AGE-SECRET-KEY-…`, or that of a file of keys.
+    /// The keys of this machine are tried too.
+    pub fn age_key(mut self, key: impl Into<String>) -> Self {
+        self.options.keys.push(key.into());
+        self
+    }
+
+    /// What the app's files are read through. `masker` learns their secrets, and those of the patch layers.
+    pub(crate) fn decryptor(&self, masker: &Masker) -> Decryptor {
+        self.patches.iter().for_each(|layer| layer.tell_secrets(masker));
+        Decryptor::new(&self.options.keys, masker)
     }
 
     /// Fails if an option or a patch layer is not valid.

@@ -21,8 +21,9 @@ pub trait Load: Clone + Send + Sync {
 }
 
 impl Load for ComponentApp {
-    async fn load(self, _: &Observer) -> Result<LoadedSource<'static>> {
-        let FromComponent { component, settings } = self.source;
+    async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
+        let (decryptor, FromComponent { component, settings }) = (self.decryptor(observer.masker()), self.source);
+        let settings = settings.decrypting_with(&decryptor);
         blocking(move || Ok(LoadedSource::Component(Cow::Owned(component.configure(&settings)?)))).await
     }
 }
@@ -30,8 +31,10 @@ impl Load for ComponentApp {
 impl Load for ChartApp {
     async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
         let chart = self.source.chart.load_for_one_use(observer).await?;
+        let decryptor = self.decryptor(observer.masker());
         blocking(move || {
-            let values = self.source.values.resolve_with(None, &chart.downloader)?;
+            let values = self.source.values.decrypting_with(&decryptor).resolve_with(None, &chart.downloader)?;
+            chart.tell_plain_input(decryptor.masker())?;
             Ok(LoadedSource::Chart(Box::new(Cow::Owned(chart)), Cow::Owned(values)))
         })
         .await
@@ -80,7 +83,7 @@ where
         self.check()?;
         self.name.as_deref().map_or(Ok(()), check_name)?;
         let cluster = OfflineCluster::new(options.kube_version.as_deref(), &options.api_versions)?;
-        let release = RenderOptions {
+        let mut release = RenderOptions {
             name: self.release_name().into(),
             namespace: namespace.into(),
             revision: 1,
@@ -89,17 +92,21 @@ where
             // A layer may match nothing else.
             with_crds: options.include_crds || !self.patches.is_empty(),
             finds_unread_values: true,
-            masker: options.observer.masker().fork(),
+            masker: options.observer.masker().clone(),
         };
         let layers = self.patches.clone();
-        let source = self.load(&options.observer).await?;
+        let source = self.load(&options.observer).await.map_err(|error| release.masker.mask_error(error))?;
+        // What only this render finds out is of no use to the next.
+        release.masker = release.masker.fork();
+        let masker = release.masker.clone();
         blocking(move || {
             let mut rendered = render::render(source, &layers, &release, &cluster, None)?;
-            rendered.warnings.iter().for_each(|warning| options.observer.warn(warning));
+            rendered.warnings.iter().for_each(|warning| options.observer.warn(release.masker.mask_message(warning)));
             rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
             rendered.crds.retain(|_| options.include_crds);
             finish(rendered)
         })
         .await
+        .map_err(|error| masker.mask_error(error))
     }
 }

@@ -27,6 +27,13 @@ impl ReleaseRef {
         self
     }
 
+    /// Has [`Deployer::status`] and [`Deployer::revision`] give decrypted values, secret variables and secret settings
+    /// as they are.
+    pub fn show_secrets(mut self) -> Self {
+        self.options.show_secrets = true;
+        self
+    }
+
     fn open(self, deployer: &Deployer) -> Result<Release> {
         deployer.open(&self.name, &self.options)
     }

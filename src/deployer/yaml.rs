@@ -17,7 +17,9 @@ use crate::plan::Run;
 use crate::release::{self, Mode, Source};
 use crate::render::LoadedSource;
 use crate::report::Report;
+use crate::source::Manifests;
 use crate::spec::Context;
+use crate::yaml;
 
 const FIELD_MANAGER: &str = "deployer";
 /// Apart from the other, so that setting some fields does not drop the rest of what that one applied.
@@ -146,6 +148,7 @@ impl Yaml {
 
 impl Load for Yaml {
     async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
+        let decryptor = self.decryptor(observer.masker());
         let first_url = self.source.inputs.iter().find_map(|input| match input {
             Input::Url(url) => Some(url.as_str()),
             _ => None,
@@ -153,14 +156,20 @@ impl Load for Yaml {
         let fetch_options = self.source.fetch_options.only_for(first_url);
         let mut objects = Vec::new();
         for input in self.source.inputs {
+            let decryptor = decryptor.clone();
             objects.extend(match input {
-                Input::Bytes { label, bytes } => blocking(move || manifest::read(&bytes, &label)).await?,
-                Input::Path(path) => blocking(move || manifest::load(&path)).await?,
+                Input::Bytes { label, bytes } => {
+                    blocking(move || {
+                        manifest::parse(&decryptor.given_text(&yaml::decode(&bytes, &label)?, &label)?, &label)
+                    })
+                    .await?
+                }
+                Input::Path(path) => blocking(move || Manifests::load(&path, &decryptor)).await?.objects,
                 Input::Objects(objects) => objects?,
                 Input::Kustomization(it) => it.build(fetch_options.clone(), Context::all(), observer).await?,
                 Input::Url(url) => {
                     let bytes = fetch_options.download(&url, observer).await?;
-                    blocking(move || manifest::read(&bytes, &without_secrets(&url))).await?
+                    blocking(move || Manifests::read(vec![(without_secrets(&url), bytes)], &decryptor)).await?.objects
                 }
             });
         }

@@ -10,6 +10,7 @@ use super::tally::Share;
 use super::{ImageRule, Target};
 use crate::error::{Error, Location, Result};
 use crate::manifest::entry;
+use crate::mask::Masker;
 
 /// One layer of changes to lay over YAML, a chart or a component.
 ///
@@ -36,6 +37,8 @@ pub struct Patch {
     pub(super) failure: Option<Error>,
     /// Set if its `images` rules are judged over several sources together.
     pub(super) share: Option<Share>,
+    /// Knows what was decrypted to read it, if anything was.
+    pub(super) decrypted: Option<Masker>,
 }
 
 impl Patch {

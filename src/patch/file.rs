@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::Patch;
 use super::layer::Layer;
 use crate::error::{Error, Location, Result};
-use crate::yaml;
+use crate::mask::Masker;
+use crate::sops::{Decryptor, Keys};
 use crate::yaml::node::{Content, Node};
 
 /// Keys that hold only text, where `1.10` and `no` must stay what they look like.
@@ -25,17 +26,41 @@ const TEXT_KEYS: [&str; 10] = [
 ];
 
 impl Patch {
-    /// The layers of a patch file: one for each YAML document.
+    /// The layers of a patch file: one for each YAML document. If SOPS has encrypted the file, it is decrypted with the
+    /// keys of this machine.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Vec<Self>> {
-        let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(|error| Error::io("read the patch file", path, &error))?;
-        let file = path.display().to_string();
-        Self::parse(&yaml::decode(&bytes, &file)?, &file)
+        Self::read(path.as_ref(), &Keys::default())
+    }
+
+    /// As [`from_file`](Self::from_file), with one more age key to try.
+    pub fn from_file_with_age_key(path: impl AsRef<Path>, key: impl Into<String>) -> Result<Vec<Self>> {
+        let mut keys = Keys::default();
+        keys.push(key.into());
+        Self::read(path.as_ref(), &keys)
     }
 
     /// The layers of a patch file's text: one for each YAML document.
     pub fn from_yaml(text: &str) -> Result<Vec<Self>> {
-        Self::parse(text, "<patch>")
+        let decryptor = Decryptor::default();
+        Self::parse_decrypted(&decryptor.given_text(text, "<patch>")?, "<patch>", decryptor.masker())
+    }
+
+    fn read(path: &Path, keys: &Keys) -> Result<Vec<Self>> {
+        let decryptor = Decryptor::new(keys, &Masker::default());
+        let text = decryptor.read(path, "read the patch file")?;
+        Self::parse_decrypted(&text, &path.display().to_string(), decryptor.masker())
+    }
+
+    /// A file is read before any run begins, so its layers carry what `masker` has learned.
+    fn parse_decrypted(text: &str, file: &str, masker: &Masker) -> Result<Vec<Self>> {
+        let layers = Self::parse(text, file).map_err(|error| masker.mask_error(error))?;
+        let decrypted = masker.has_secret_inputs().then(|| masker.clone());
+        Ok(layers.into_iter().map(|layer| Self { decrypted: decrypted.clone(), ..layer }).collect())
+    }
+
+    /// Tells the masker of a run what was decrypted to read this layer.
+    pub(crate) fn tell_secrets(&self, masker: &Masker) {
+        self.decrypted.iter().for_each(|decrypted| masker.learn_inputs_from(decrypted));
     }
 
     pub(crate) fn parse(text: &str, file: &str) -> Result<Vec<Self>> {

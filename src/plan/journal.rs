@@ -30,6 +30,7 @@ impl Journal {
             Event::Warning(text) => journal.warn(text),
             other => journal.observer.send(journal.masker.mask_event(other)),
         })
+        .hiding(self.masker.clone())
     }
 
     pub fn warn(&self, text: &str) {

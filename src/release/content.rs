@@ -29,6 +29,7 @@ impl Draft {
             inputs: digest(&[metadata.to_string().as_bytes(), draft.record.manifest.as_bytes()]),
             values: digest(&[values.to_string().as_bytes()]),
             secrets: release.run.journal.masker.secrets_in(&[&draft.record.manifest]),
+            secret_inputs: release.run.journal.masker.secret_inputs_in(&[&draft.record.manifest], &values),
             ..Provenance::default()
         };
         Ok(Self { provenance, ..draft })

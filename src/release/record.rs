@@ -116,6 +116,9 @@ pub(super) struct Provenance {
     /// Secret values in the manifest or the notes that the release's own Secrets would not show to be secret.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<String>,
+    /// The secret variables and decrypted values that went into it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub secret_inputs: Vec<String>,
     /// For a plan that is to be shown.
     #[serde(skip)]
     pub volatile: Volatile,
@@ -217,7 +220,12 @@ impl Record {
     /// Tells `masker` the secrets that the revision's Secrets would not show it.
     pub fn reveal_secrets_to(&self, masker: &Masker) {
         self.provenance.iter().flat_map(|provenance| &provenance.secrets).for_each(|secret| masker.add(secret));
+        self.secret_inputs().iter().for_each(|secret| masker.add_recorded_input(secret));
         masker.add_credentials_in(&self.config());
+    }
+
+    pub fn secret_inputs(&self) -> &[String] {
+        self.provenance.as_ref().map_or(&[], |provenance| &provenance.secret_inputs)
     }
 
     pub fn title(&self) -> String {

@@ -84,6 +84,7 @@ impl Release {
                 generated: Some(memory),
                 volatile,
                 secrets: journal.masker.secrets_in(&texts),
+                secret_inputs: journal.masker.secret_inputs_in(&texts, &run.config()),
                 ..run.provenance.clone()
             };
             if release.options.crds == CrdPolicy::Skip {

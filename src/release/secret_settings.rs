@@ -31,6 +31,7 @@ impl Record {
     /// Tells `masker` the secrets that the revision's own Secrets would not show it.
     pub fn tell_secrets(&self, masker: &Masker) {
         if let Some(provenance) = &self.provenance {
+            provenance.secret_inputs.iter().for_each(|secret| masker.add_recorded_input(secret));
             return masker.add_every_string(&provenance.secrets.clone().into());
         }
         // Helm has dropped that list, as it does in a rollback.

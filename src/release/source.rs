@@ -18,6 +18,7 @@ use crate::generated::Regenerate;
 use crate::manifest::{Object, Rendered};
 use crate::patch::Patch;
 use crate::render;
+use crate::sops::Decryptor;
 use crate::source::ChartSource;
 
 pub(crate) enum Source {
@@ -83,19 +84,23 @@ pub(super) struct TemplateRun {
 
 impl Release {
     pub(super) async fn load(&self, source: Source) -> Result<Loaded> {
+        let masker = &self.run.journal.masker;
+        let decryptor = Decryptor::new(&self.options.keys, masker);
         let (regenerate, templates, patches) = match source {
             Source::Content(content) => return Ok(Loaded::Content(content.into())),
-            Source::Chart(inputs, patches) => {
+            Source::Chart(mut inputs, patches) => {
+                inputs.values = inputs.values.decrypting_with(&decryptor);
                 let chart = inputs.source.load(self.run.cluster.observer()).await?;
                 (inputs.regenerate.clone(), Templates::Chart(Box::new(chart), inputs), patches)
             }
             Source::Component(inputs, patches) => {
                 let ComponentInputs { component, settings, regenerate } = *inputs;
-                let component = blocking(move || component.configure(&settings)).await?;
-                component.tell_secrets(&self.run.journal.masker);
+                let component = blocking(move || component.configure(&settings.decrypting_with(&decryptor))).await?;
+                component.tell_secrets(masker);
                 (regenerate, Templates::Component(component), patches)
             }
         };
+        patches.iter().for_each(|layer| layer.tell_secrets(masker));
         Ok(Loaded::Templates(Arc::new(LoadedTemplates { templates, patches, regenerate, last_seen: Mutex::default() })))
     }
 
@@ -154,6 +159,7 @@ impl TemplateRun {
         let (inputs, typed_values) = match &loaded.templates {
             Templates::Chart(chart, inputs) => {
                 values = inputs.values.resolve_with(base, &chart.downloader)?;
+                chart.tell_plain_input(&release.run.journal.masker)?;
                 if release.options.crds != CrdPolicy::Skip {
                     crds = render::crds(chart, &values, layers, &release.namespace)?;
                 }

@@ -21,9 +21,10 @@ pub struct ReleaseDetails {
     /// The revision.
     #[serde(flatten)]
     pub revision: Revision,
-    /// The values or settings that the user gave. The settings that a component declares as `secret` are masked.
+    /// The values or settings that the user gave. Secret settings, secret variables and decrypted values are
+    /// masked, unless you ask to [see them](crate::ReleaseRef::show_secrets).
     pub values: Value,
-    /// The objects, as YAML.
+    /// The objects, as YAML. If the revision has any such secret input, all its secrets are masked here.
     pub manifest: String,
     /// The chart's notes, with the values of its Secrets masked.
     pub notes: Option<String>,
@@ -43,9 +44,10 @@ pub struct RevisionDetails {
     /// The revision.
     #[serde(flatten)]
     pub revision: Revision,
-    /// The values or settings that the user gave. The settings that a component declares as `secret` are masked.
+    /// The values or settings that the user gave. Secret settings, secret variables and decrypted values are
+    /// masked, unless you ask to [see them](crate::ReleaseRef::show_secrets).
     pub values: Value,
-    /// The objects, as YAML.
+    /// The objects, as YAML. If the revision has any such secret input, all its secrets are masked here.
     pub manifest: String,
     /// The chart's notes, with the values of its Secrets masked.
     pub notes: Option<String>,
@@ -74,12 +76,15 @@ impl Release {
 
     /// The masker must know the revision's secrets by now.
     fn in_full(&self, record: &Record, metadata: &Value) -> RevisionDetails {
-        RevisionDetails {
-            revision: Revision::of(record, metadata),
-            values: record.shown_config(),
-            manifest: record.manifest.clone(),
-            notes: record.info("notes").map(|notes| self.run.journal.masker.mask(notes)),
+        let (masker, is_whole) = (&self.run.journal.masker, self.options.show_secrets);
+        let mut values = if is_whole { record.config() } else { record.shown_config() };
+        let mut manifest = record.manifest.clone();
+        if !is_whole && !record.secret_inputs().is_empty() {
+            masker.mask_value(&mut values);
+            manifest = masker.mask(&manifest);
         }
+        let notes = record.info("notes").map(|notes| masker.mask(notes));
+        RevisionDetails { revision: Revision::of(record, metadata), values, manifest, notes }
     }
 
     /// The objects that `read` gives of a record, also those of a kind that the cluster does not serve. The masker learns

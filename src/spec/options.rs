@@ -17,6 +17,7 @@ use crate::plan::Foresight;
 use crate::readiness::{OutputField, WaitFor};
 use crate::release::{OtherSteps, OwningStack};
 use crate::saved_plan::SavedPlan;
+use crate::sops::Keys;
 use crate::spec::IgnoredField;
 
 declare! {
@@ -146,6 +147,10 @@ declare! {
             make_plan: bool => make_plan() = true,
             /// Does what `plan` shows. If the run would do anything else, it fails before any write.
             follows: Option<Arc<SavedPlan>> => follow_plan(plan: SavedPlan) = Some(Arc::new(plan)),
+            /// Has a status give the values and the manifest whole, also where they hold secret inputs.
+            show_secrets: bool,
+            /// What the run's files may be decrypted with.
+            keys: Keys,
             /// Present in the preview of a stack's step, on which the previews of later steps build.
             foresight: Option<Foresight>,
             /// Whether data stays elsewhere that the Secrets of this run may open.

@@ -195,6 +195,10 @@ impl LoadedStack {
         (options.dry_run, options.diff, options.make_plan) = (stack.dry_run, stack.diff, stack.make_plan);
         options.follows = stack.follows.as_ref().map(|plan| Arc::new(plan.of_step(&step.name)));
         options.delete_data |= stack.delete_data;
+        match is_from_rust {
+            true => options.keys.extend(&self.stack.given_keys),
+            false => options.keys = self.stack.keys(),
+        }
         options.wrapping_chart = self.stack.wrapping_chart(step);
         options.shares_secrets = self.stack.steps.iter().any(|step| step.kind == StepKind::Run);
         let counted = |layer: &Patch| layer.clone().counting_in(&self.image_tally);

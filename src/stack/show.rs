@@ -133,12 +133,17 @@ impl Stack {
     fn values(&self, step: &Step, spec: &StepSpec, inputs: &Inputs) -> Result<Value> {
         let builder = Builder { spec, inputs, stack: self };
         Ok(match (&step.body, step.kind) {
-            (Body::Given(Work::Install(install)), _) => match &install.source {
-                Source::Chart(source) => source.values.resolve(None)?.to_json(),
-                Source::Component(source) => source.settings.merged()?.to_json(),
-                _ => json!({}),
-            },
-            (_, StepKind::Chart) => builder.values()?.resolve(None)?.to_json(),
+            (Body::Given(Work::Install(install)), _) => {
+                let mut install = install.clone();
+                install.options.keys.extend(&self.given_keys);
+                let decryptor = install.decryptor(self.masker());
+                match install.source {
+                    Source::Chart(source) => source.values.decrypting_with(&decryptor).resolve(None)?.to_json(),
+                    Source::Component(source) => source.settings.decrypting_with(&decryptor).merged()?.to_json(),
+                    Source::Yaml(_) => json!({}),
+                }
+            }
+            (_, StepKind::Chart) => builder.values()?.decrypting_with(&self.decryptor).resolve(None)?.to_json(),
             (_, StepKind::Component) => builder.settings()?.merged()?.to_json(),
             _ => self.values_without_chart(step).unwrap_or_else(|| json!({})),
         })

@@ -94,17 +94,26 @@ impl Install {
             None => self.patches = self.patches.into_iter().map(Patch::in_unknown_namespace).collect(),
         }
         self.check()?;
+        let decryptor = self.decryptor(observer.masker());
         match self.source.clone() {
             // What a chart renders hangs on the cluster.
             Source::Chart(FromChart { chart, values }) => {
                 let downloader = chart.downloader(&Observer::default());
-                return blocking(move || values.resolve_with(None, &downloader).map(drop)).await;
+                blocking(move || values.decrypting_with(&decryptor).resolve_with(None, &downloader)).await?;
+                if observer.masker().has_secret_inputs() && !self.options.install_only {
+                    chart.load(observer).await?.tell_plain_input(observer.masker())?;
+                }
+                return Ok(());
             }
-            Source::Component(it) if !is_whole => return blocking(move || it.component.check(&it.settings)).await,
+            Source::Component(it) if !is_whole => {
+                return blocking(move || it.component.check(&it.settings.decrypting_with(&decryptor))).await;
+            }
             Source::Component(FromComponent { component, settings }) => {
                 let Err(error) = self.render(None, observer).await else { return Ok(()) };
                 // It may only have failed for want of a cluster.
-                let asks = blocking(move || component.configure(&settings)?.asks_the_cluster()).await?;
+                let asks =
+                    blocking(move || component.configure(&settings.decrypting_with(&decryptor))?.asks_the_cluster())
+                        .await?;
                 return if asks { Ok(()) } else { Err(error) };
             }
             Source::Yaml(yaml) => self.with_source(yaml).check_naming()?,

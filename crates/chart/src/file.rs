@@ -40,6 +40,14 @@ impl crate::Chart {
     pub fn read_file(&self, name: &str) -> Result<Option<Bytes>> {
         self.file(name).map(File::read).transpose()
     }
+
+    /// Tells `masker` that a decrypted value which is also among the chart's defaults is no secret.
+    pub fn tell_plain_input(&self, masker: &deployer_core::mask::Masker) -> Result<()> {
+        if masker.has_secret_inputs() {
+            masker.add_plain_input(&String::from_utf8_lossy(&self.read_file("values.yaml")?.unwrap_or_default()));
+        }
+        Ok(())
+    }
 }
 
 impl Content {

@@ -1,5 +1,7 @@
 //! Files that the real `sops` has encrypted, secret variables, and what shows of them.
 
+mod apps;
+mod example;
 mod stacks;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +22,10 @@ fn key() -> String {
     std::fs::read_to_string(key_file()).unwrap()
 }
 
+fn recipient() -> String {
+    key().lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap().to_owned()
+}
+
 /// Puts the key where `sops` looks by default, and returns that path.
 pub fn install_key(scratch: &Scratch) -> PathBuf {
     scratch.write(scratch.home().join(".config/sops/age/keys.txt"), key())
@@ -31,8 +37,7 @@ fn sops(scratch: &Scratch, args: &str) -> Cmd {
 
 /// Writes `text` to `path`, encrypted for the key. The name of the file gives its format.
 pub fn encrypt(scratch: &Scratch, path: &str, text: impl AsRef<[u8]>) {
-    let key = key();
-    let recipient = key.lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap();
+    let recipient = recipient();
     scratch.write(path, text);
     sops(scratch, &format!("encrypt --in-place --age {recipient} {path}")).ok();
 }

@@ -12,16 +12,20 @@ fn every_run_that_writes_says_first_which_cluster_it_is_for() {
     let server = space.config().cluster_url.to_string();
     let line = format!("cluster    {}, context {context}", server.trim_end_matches('/'));
     space.write("app.yaml", config_map("a", "{}"));
-    space.write("stack.yaml", "{apiVersion: deployer/v1, kind: Stack, name: s, steps: [{name: b, yaml: app.yaml}]}");
+    // A namesake in another test's namespace would be pointed out.
+    let with_name = |text: &str| text.replace("STACK", space.namespace());
+    let stack = "{apiVersion: deployer/v1, kind: Stack, name: STACK, steps: [{name: b, yaml: app.yaml}]}";
+    space.write("stack.yaml", with_name(stack));
     let runs = "ensure-yaml -f app.yaml --name app -o json; rollback app 1; test app; remove app --wait
-        ; ensure-stack -f stack.yaml; stack test s; stack rollback s 1; stack forget s b; stack remove s";
+        ; ensure-stack -f stack.yaml; stack test STACK; stack rollback STACK 1; stack forget STACK b; stack remove STACK";
     for run in runs.split(';') {
-        let outcome = space.deployer(run).ok();
+        let outcome = space.deployer(with_name(run)).ok();
         assert!(outcome.stderr.starts_with(&line) && !outcome.stdout.contains("cluster "), "{outcome}");
     }
-    for other in ["ensure-stack -f stack.yaml --dry-run", "stack remove s --dry-run", "remove b --dry-run", "status b"]
+    for other in
+        ["ensure-stack -f stack.yaml --dry-run", "stack remove STACK --dry-run", "remove b --dry-run", "status b"]
     {
-        space.deployer(other).ok().lacks(&line);
+        space.deployer(with_name(other)).ok().lacks(&line);
     }
 }
 

@@ -1,21 +1,22 @@
 //! The values that a user gives a chart.
 
 mod defaults;
+mod files;
 pub(super) mod set;
 mod template;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::PathBuf;
 
 pub(super) use defaults::read_defaults;
+use files::Files;
 use serde::Serialize;
 use serde_json::{Number, Value};
 use set::{SetKind, apply_set};
 
 use super::Downloader;
 use deployer_core::error::{Error, Location, Result};
-use deployer_fetch::{is_url, without_secrets};
+use deployer_fetch::sops::Decryptor;
 use deployer_gotemplate as gotemplate;
 
 type Table = serde_json::Map<String, Value>;
@@ -26,7 +27,8 @@ type Table = serde_json::Map<String, Value>;
 /// lowest to highest: files, YAML and objects; templates; `set_json`; `set`; `set_string`; `set_file`; `set_literal`.
 /// Maps merge, lists replace, and a null deletes the chart's default.
 ///
-/// Nothing is read until the values are used, and any error is reported then.
+/// Nothing is read until the values are used, and any error is reported then. Files and text that SOPS has encrypted
+/// are decrypted.
 ///
 /// ```
 /// # use deployer_chart as deployer;
@@ -43,6 +45,7 @@ pub struct Values {
     plain: Vec<Source>,
     templates: Vec<(Source, Source)>,
     sets: Vec<(SetKind, String)>,
+    decryptor: Decryptor,
 }
 
 #[derive(Clone)]
@@ -134,6 +137,12 @@ impl Values {
         self
     }
 
+    /// Reads the layers with the keys of a run, whose masker then learns what is decrypted.
+    #[doc(hidden)]
+    pub fn decrypting_with(self, decryptor: &Decryptor) -> Self {
+        Self { decryptor: decryptor.clone(), ..self }
+    }
+
     /// As [`resolve_with`](Self::resolve_with), for layers that name no URL.
     #[doc(hidden)]
     pub fn resolve(&self, base: Option<Value>) -> Result<UserValues> {
@@ -143,16 +152,17 @@ impl Values {
     /// Reads and merges the layers, over the values of an earlier release if there is a `base`.
     #[doc(hidden)]
     pub fn resolve_with(&self, base: Option<Value>, downloader: &Downloader) -> Result<UserValues> {
+        let files = &Files { downloader: downloader.clone(), decryptor: self.decryptor.clone() };
         let mut values = Table::new();
         for source in &self.plain {
-            overlay(&mut values, source.table(downloader)?);
+            overlay(&mut values, source.table(files)?);
         }
         for (template, context) in &self.templates {
-            let (name, text) = template.text(downloader)?;
-            overlay(&mut values, template::evaluate(&name, &text, &context.table(downloader)?)?);
+            let (name, text) = template.text(files)?;
+            overlay(&mut values, template::evaluate(&name, &text, &context.table(files)?)?);
         }
         for (kind, text) in &self.sets {
-            apply_set(&mut values, *kind, text, downloader)?;
+            apply_set(&mut values, *kind, text, files)?;
         }
         if let Some(Value::Object(base)) = base.map(as_read_from_file) {
             reuse(&mut values, base);
@@ -175,23 +185,20 @@ impl Source {
     }
 
     /// A name for errors, and the text.
-    fn text(&self, downloader: &Downloader) -> Result<(String, String)> {
+    fn text(&self, files: &Files) -> Result<(String, String)> {
         match self {
-            Self::File(path) => {
-                let name =
-                    if is_standard_input(path) { "<stdin>".into() } else { without_secrets(&path.to_string_lossy()) };
-                let text = deployer_core::yaml::decode(&read_bytes(path, downloader)?, &name)?.into_owned();
-                Ok((name, text))
+            Self::File(path) => files.named_text(path),
+            Self::Text { name, text } => {
+                Ok(((*name).into(), files.decryptor.given_text(text.trim_start_matches('\u{feff}'), name)?.into()))
             }
-            Self::Text { name, text } => Ok(((*name).into(), text.trim_start_matches('\u{feff}').into())),
             Self::Object(object) => Ok(("<values>".into(), object.clone()?.to_string())),
         }
     }
 
-    fn table(&self, downloader: &Downloader) -> Result<Table> {
+    fn table(&self, files: &Files) -> Result<Table> {
         match self {
             Self::Object(object) => into_table(object.clone()?),
-            _ => self.text(downloader).and_then(|(name, text)| parse(&text, &name)),
+            _ => self.text(files).and_then(|(name, text)| parse(&text, &name)),
         }
     }
 }
@@ -292,40 +299,4 @@ fn reuse(values: &mut Table, earlier: Table) {
             _ => {}
         }
     }
-}
-
-fn is_standard_input(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-fn read_bytes(path: &Path, downloader: &Downloader) -> Result<Vec<u8>> {
-    // Standard input can be read only once, but values may be resolved again.
-    static STANDARD_INPUT: OnceLock<Result<Vec<u8>>> = OnceLock::new();
-    if is_standard_input(path) {
-        return STANDARD_INPUT.get_or_init(|| read_bounded(Ok(std::io::stdin()), Path::new("<stdin>"))).clone();
-    }
-    match path.to_str().filter(|text| is_url(text)) {
-        Some(url) => read_bounded(Ok(&downloader.file(url)?[..]), Path::new(&without_secrets(url))),
-        None => read_bounded(std::fs::File::open(path), path),
-    }
-}
-
-fn read_bounded(opened: std::io::Result<impl std::io::Read>, path: &Path) -> Result<Vec<u8>> {
-    const MAX_BYTES: u64 = 32 << 20;
-    let mut bytes = Vec::new();
-    let read = opened.and_then(|source| std::io::Read::read_to_end(&mut source.take(MAX_BYTES + 1), &mut bytes));
-    if read.map_err(|cause| Error::io("read the file", path, &cause))? as u64 > MAX_BYTES {
-        let message = format!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        return Err(Error::new(deployer_core::error::ErrorKind::Limit, message).at(Location::of_path(path)));
-    }
-    Ok(bytes)
-}
-
-/// A file for `--set-file`, byte for byte.
-fn read_text(path: &str, downloader: &Downloader) -> Result<String> {
-    String::from_utf8(read_bytes(Path::new(path), downloader)?).map_err(|_| {
-        Error::input("the file is not UTF-8 text")
-            .at(Location::new(without_secrets(path)))
-            .with_hint("encode a binary file as base64 first")
-    })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::Downloader;
+use super::files::Files;
 use deployer_core::error::{Error, ErrorKind, Result};
 
 /// The highest list index, as in Helm.
@@ -42,13 +42,8 @@ impl SetKind {
 }
 
 /// Applies the assignments in `expression` to `values`. Errors name keys but never quote a value.
-pub fn apply_set(
-    values: &mut Map<String, Value>,
-    kind: SetKind,
-    expression: &str,
-    downloader: &Downloader,
-) -> Result<()> {
-    let mut reader = Reader { rest: expression, kind, downloader, last_key: None, padding: 0 };
+pub(super) fn apply_set(values: &mut Map<String, Value>, kind: SetKind, expression: &str, files: &Files) -> Result<()> {
+    let mut reader = Reader { rest: expression, kind, files, last_key: None, padding: 0 };
     let mut apply = || {
         if kind == SetKind::Json && expression.trim_start().starts_with('{') {
             let object = serde_json::from_str(expression).map_err(|error| not_json("the object", &error))?;
@@ -67,8 +62,8 @@ pub fn apply_set(
 
 /// The assignments in `expression`, with no types guessed: each value is a string or a list of strings.
 pub fn set_assignments(expression: &str) -> Result<Vec<(Vec<Step>, Value)>> {
-    let downloader = &Downloader::default();
-    let mut reader = Reader { rest: expression, kind: SetKind::String, downloader, last_key: None, padding: 0 };
+    let files = &Files::default();
+    let mut reader = Reader { rest: expression, kind: SetKind::String, files, last_key: None, padding: 0 };
     let mut found = Vec::new();
     while !reader.rest.is_empty() {
         let start = reader.rest;
@@ -103,7 +98,7 @@ enum Assigned {
 struct Reader<'a> {
     rest: &'a str,
     kind: SetKind,
-    downloader: &'a Downloader,
+    files: &'a Files,
     last_key: Option<&'a str>,
     padding: usize,
 }
@@ -216,7 +211,7 @@ impl<'a> Reader<'a> {
 
     fn scalar(&self, text: String) -> Result<Value> {
         Ok(match self.kind {
-            SetKind::File => super::read_text(&text, self.downloader)?.into(),
+            SetKind::File => self.files.whole_text(text.as_ref())?.into(),
             SetKind::Typed if text.eq_ignore_ascii_case("true") => true.into(),
             SetKind::Typed if text.eq_ignore_ascii_case("false") => false.into(),
             SetKind::Typed if text.eq_ignore_ascii_case("null") => Value::Null,

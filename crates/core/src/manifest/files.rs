@@ -1,28 +1,12 @@
-//! Reads objects from files and folders.
+//! Finds the files of objects in a folder.
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Object, parse};
 use crate::error::{Error, Location, Result};
-use crate::yaml;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-
-/// The objects in a file's bytes.
-pub fn read(bytes: &[u8], file: &str) -> Result<Vec<Object>> {
-    parse(&yaml::decode(bytes, file)?, file)
-}
-
-/// The objects of a file, or of the YAML and JSON files in and below a folder, in the order of their names.
-pub fn load(path: &Path) -> Result<Vec<Object>> {
-    let mut objects = Vec::new();
-    for file in files_at(path)? {
-        objects.extend(load_file(&file)?);
-    }
-    Ok(objects)
-}
 
 /// The file at `path`, or the YAML and JSON files in and below a folder, in the order of their names.
 pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
@@ -35,11 +19,6 @@ pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
         return Err(Error::input("the folder holds no .yaml, .yml or .json file").at(Location::of_path(path)));
     }
     Ok(files)
-}
-
-fn load_file(path: &Path) -> Result<Vec<Object>> {
-    let bytes = fs::read(path).map_err(|error| Error::io("read the file", path, &error))?;
-    read(&bytes, &path.display().to_string())
 }
 
 /// Links are followed, and `visited` keeps a loop of them from going round.

@@ -9,7 +9,7 @@ mod rendered;
 mod tests;
 mod text;
 
-pub use files::{files_at, load, read};
+pub use files::files_at;
 pub use object::{Object, entry, is_built_in};
 pub use order::install_rank;
 pub use quantity::{billionths, same_quantity};

@@ -1,6 +1,6 @@
 use std::fs;
 
-use super::{install_rank, load, parse, to_yaml};
+use super::{files_at, install_rank, parse, to_yaml};
 
 /// Stands `A` and `B` for two objects in block style, and `a` and `b` for the same in JSON.
 fn expand(form: &str) -> String {
@@ -80,15 +80,16 @@ fn written_objects_read_back() {
 fn a_folder_is_read_in_order_without_hidden_or_foreign_files() {
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path();
-    assert!(load(root).unwrap_err().message().contains("holds no .yaml"));
+    assert!(files_at(root).unwrap_err().message().contains("holds no .yaml"));
     fs::create_dir(root.join("a")).unwrap();
     for (name, form) in [("b.YML", "$B"), ("a/z.json", "$a"), ("empty.yaml", ""), (".c.yaml", "["), ("d.md", "[")] {
         fs::write(root.join(name), expand(form)).unwrap();
     }
     #[cfg(unix)]
     std::os::unix::fs::symlink(root, root.join("a/loop")).unwrap();
-    assert_eq!(load(root).unwrap().iter().map(|object| object.name()).collect::<Vec<_>>(), ["a", "b"]);
-    assert!(load(&root.join("missing.yaml")).unwrap_err().to_string().contains("missing.yaml: cannot read the file"));
+    let objects = |path| parse(&std::fs::read_to_string(path).unwrap(), "").unwrap();
+    let objects = Vec::from_iter(files_at(root).unwrap().into_iter().flat_map(objects));
+    assert_eq!(Vec::from_iter(objects.iter().map(|object| object.name())), ["a", "b"]);
 }
 
 #[test]
