@@ -1,20 +1,26 @@
-//! Lets the preview of a stack's step count on the CRDs that the steps before it would write.
+//! Lets the preview of a stack's step count on what the steps before it would do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use super::Plan;
+use super::{Plan, Run};
+use crate::report::ObjectId;
 
-/// Definitions by name. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Foresight(Arc<Mutex<BTreeMap<String, Arc<Value>>>>);
+pub(crate) struct Foresight {
+    /// The CRDs that would be written, by name. Clones share them.
+    definitions: Arc<Mutex<BTreeMap<String, Arc<Value>>>>,
+    /// The objects that would be deleted before the first step.
+    pub deleted: Arc<BTreeSet<ObjectId>>,
+}
 
 impl Foresight {
-    /// Starts with all that `earlier` have, and learns apart from them.
+    /// Starts with the definitions that `earlier` have, and learns apart from them.
     pub fn after<'a>(earlier: impl Iterator<Item = &'a Self>) -> Self {
-        Self(Arc::new(Mutex::new(earlier.flat_map(|it| it.definitions().clone()).collect())))
+        let definitions = earlier.flat_map(|it| it.definitions().clone()).collect();
+        Self { definitions: Arc::new(Mutex::new(definitions)), ..Self::default() }
     }
 
     /// Adds the definitions that a previewed plan would write.
@@ -25,6 +31,13 @@ impl Foresight {
     }
 
     pub(super) fn definitions(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Value>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.definitions.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Run {
+    /// Whether the object is there only because this is a preview.
+    pub(super) fn would_be_gone(&self, id: &ObjectId) -> bool {
+        self.options.foresight.as_ref().is_some_and(|foresight| foresight.deleted.contains(id))
     }
 }

@@ -121,7 +121,9 @@ impl Run {
         }
         let body = item.body_to_write(options);
         let mut answer = Answer::Valid;
-        if item.recreation().is_none() {
+        if self.would_be_gone(&item.id) {
+            answer = Answer::NotValidated("its predecessor has to be deleted first".into());
+        } else if item.recreation().is_none() {
             match self.ask(item, item.with_default_ip_family(options, &body).as_ref().unwrap_or(&body)).await {
                 Ok(given) => answer = given,
                 Err(refusal) => self.decide_to_recreate(item, refusal).await?,

@@ -1,7 +1,7 @@
 //! Lets a preview show a step whose inputs hang on steps that have yet to run.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
@@ -13,6 +13,7 @@ use super::{Step, StepReport};
 use crate::error::{ErrorKind, Result};
 use crate::event::StepState;
 use crate::plan::Foresight;
+use crate::report::{Action, ObjectId, Report};
 use crate::saved_plan::UNKNOWN;
 
 /// What the steps of a preview hand on to later ones.
@@ -21,6 +22,8 @@ pub(super) struct Assumptions {
     /// The outputs of the steps that would change, as far as their previews show them.
     outputs: Mutex<BTreeMap<String, BTreeMap<String, Value>>>,
     definitions: Mutex<BTreeMap<String, Foresight>>,
+    /// For each context, what the removals before the first step would delete.
+    deleted: Mutex<BTreeMap<Option<String>, Arc<BTreeSet<ObjectId>>>>,
 }
 
 impl Assumptions {
@@ -42,9 +45,16 @@ impl Assumptions {
         uncertain
     }
 
-    /// The definitions that `step` may count on, to which its preview adds its own.
-    pub fn foresight(&self, step: &Step) -> Option<Foresight> {
-        lock(&self.definitions).get(&step.name).cloned()
+    /// What `step` may count on in its context. Its preview adds its own definitions.
+    pub fn foresight(&self, step: &Step, context: &Option<String>) -> Option<Foresight> {
+        let mut foresight = lock(&self.definitions).get(&step.name).cloned()?;
+        foresight.deleted = lock(&self.deleted).get(context).cloned().unwrap_or_default();
+        Some(foresight)
+    }
+
+    pub fn note_removal(&self, context: Option<String>, removal: &Report) {
+        let deleted = removal.objects.iter().filter(|change| change.action == Action::Deleted);
+        Arc::make_mut(lock(&self.deleted).entry(context).or_default()).extend(deleted.map(|it| it.object.clone()));
     }
 
     pub fn note_outputs(&self, step: &StepReport) {

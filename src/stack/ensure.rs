@@ -83,7 +83,7 @@ pub(super) struct StackRun {
     pub moves: Arc<Moves>,
     /// Knows the secret inputs and outputs, and what expressions have computed from them.
     pub masker: Masker,
-    assumptions: Assumptions,
+    pub assumptions: Assumptions,
     pace: Pace,
     /// Whether the status names no environment, so that it may be another's.
     pub is_environment_in_doubt: bool,
@@ -187,7 +187,7 @@ impl StackRun {
         self.announce();
         let LoadedStack { graph, roles, stack, .. } = &*self.loaded;
         // A removed release has no history left, so an atomic run could not bring it back.
-        let removes_last = stack.options.atomic && !stack.options.dry_run;
+        let removes_last = stack.options.atomic;
         let removed = if removes_last { Default::default() } else { self.remove_uninstalled().boxed().await };
         let steps =
             graph.run(|place, needs| self.step(place, Before::of(&needs), removed.get(&stack.steps[place].name)));
@@ -326,7 +326,7 @@ impl StackRun {
             newest_revision(deployer, release).await.map(|newest| newest.map(|it| it.revision))
         };
         if let Work::Install(install) = &mut work {
-            install.options.foresight = self.assumptions.foresight(step);
+            install.options.foresight = self.assumptions.foresight(step, &context);
         }
         let mut foreign = None;
         if let (Work::Install(install), Some(release)) = (&mut work, &release) {

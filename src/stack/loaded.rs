@@ -60,8 +60,11 @@ impl LoadedStack {
 
     async fn of_resolved(mut stack: Stack, observer: &Observer) -> Result<Arc<Self>> {
         // A bundle is made before the site has what an installation needs.
-        if let Some(problem) = stack.helmfile_problems().first().filter(|_| !stack.options.tolerates_unset) {
-            return Err(problem.clone());
+        for problem in stack.helmfile_problems() {
+            match stack.options.tolerates_unset {
+                true => observer.warn(problem.to_string()),
+                false => return Err(problem.clone()),
+            }
         }
         let graph = stack.check_structure()?;
         let scope = stack.scope()?;

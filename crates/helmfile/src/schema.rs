@@ -41,12 +41,12 @@ const HOOKS: Shape = List(&Record("a hook", &[HOOK]));
 
 /// What both `helmDefaults` and a release take.
 const SETTINGS: Keys = &[
-    ("kubeContext keyring postRenderer cascade trackMode", Text),
+    ("kubeContext keyring postRenderer cascade trackMode serverSide", Text),
     ("verify enableDNS devel wait waitForJobs recreatePods force forceConflicts atomic cleanupOnFail", Flag),
     ("createNamespace reuseValues skipDeps skipRefresh skipSchemaValidation insecureSkipTLSVerify plainHttp", Flag),
     ("disableValidation disableOpenAPIValidation disableAutoDetectedKubeVersionForDiff", Flag),
-    ("deleteWait syncReleaseLabels takeOwnership", Flag),
-    ("timeout historyMax waitRetries deleteTimeout", Number),
+    ("deleteWait syncReleaseLabels takeOwnership rollbackOnFailure", Flag),
+    ("timeout historyMax waitRetries deleteTimeout helmStuckGrace", Number),
     ("postRendererArgs suppressOutputLineRegex", TEXTS),
 ];
 
@@ -59,7 +59,10 @@ const INHERIT: Keys = &[
 const RELEASE_ONLY: Keys = &[
     ("name namespace chart directory chartPath version condition description kubeVersion valuesPathPrefix", Text),
     ("installedTemplate waitTemplate verifyTemplate updateStrategy forceNamespace", Text),
-    ("installed disableValidationOnInstall suppressDiff forceGoGetter trackLogs trackFailOnError", Flag),
+    (
+        "installed disableValidationOnInstall suppressDiff forceGoGetter trackLogs trackFailedLogs trackFailOnError",
+        Flag,
+    ),
     ("needs apiVersions unitTests adopt trackKinds skipKinds", TEXTS),
     ("values valuesTemplate secrets jsonPatches strategicMergePatches transformers", ENTRIES),
     ("set setString setTemplate env", List(&Record("an assignment", &[ASSIGNMENT]))),
@@ -89,7 +92,10 @@ const STATE: Keys = &[
     ("bases apiVersions", TEXTS),
     ("values", ENTRIES),
     ("environments", Named(&Record("an environment", &[ENVIRONMENT, MISSING_FILES]))),
-    ("helmDefaults", Record("`helmDefaults`", &[SETTINGS, &[("args diffArgs syncArgs", TEXTS), ("skipCRDs", Flag)]])),
+    (
+        "helmDefaults",
+        Record("`helmDefaults`", &[SETTINGS, &[("args diffArgs syncArgs templateArgs", TEXTS), ("skipCRDs", Flag)]]),
+    ),
     ("helmfiles", List(&PathOr(&Record("an item of `helmfiles`", &[NESTED])))),
     ("repositories", List(&Record("a repository", &[REPOSITORY]))),
     ("commonLabels", Named(&Text)),

@@ -103,7 +103,7 @@ impl StackRun {
         }
 
         let owner = OwningStack { removes_unowned: true, ..self.recorder.owning_stack(&release, true).await? };
-        let options = Options {
+        let mut options = Options {
             stack: (!stack.adopt).then_some(owner),
             timeout: spec.options.timeout.or(stack.timeout),
             follows: stack.follows.as_ref().map(|plan| Arc::new(plan.of_step(&step.name))),
@@ -113,6 +113,10 @@ impl StackRun {
             make_plan: stack.make_plan,
             ..Options::default()
         };
+        if stack.atomic {
+            // The other steps have run by now, and have taken over the objects that they want.
+            self.moves.attach(&mut options, Some(&step.name), &release);
+        }
         let hooked = Hooked { run: self, step, deployer, namespace: Some(namespace), timeout: options.timeout };
         // It waits until the objects are gone, since a release that is installed next may have the same ones.
         let removal = ReleaseRef { name: release.name.clone(), options }.namespace(&release.namespace).wait();
@@ -124,8 +128,9 @@ impl StackRun {
             is_due = deployer.with_observer(Observer::default()).remove(preview).boxed().await?.changed();
         }
         let work = async {
-            let mut report =
-                StepReport::done(&step.name, step.kind, StepState::Removed, deployer.remove(removal).await?);
+            let removed = deployer.remove(removal).await?;
+            self.assumptions.note_removal(spec.context.clone(), &removed);
+            let mut report = StepReport::done(&step.name, step.kind, StepState::Removed, removed);
             if !report.changed {
                 (report.state, report.message) =
                     (StepState::Disabled, "its release is another stack's, and stays".into());

@@ -48,6 +48,10 @@ fn what_only_an_installation_needs_is_a_warning_when_showing() {
     let scratch = Scratch::new();
     write_helmfile(&scratch, "releases: [{name: web, chart: ./chart, set: [{name: ca, file: made-later.pem}]}]");
     show(&scratch, "").ok().says("made-later.pem does not exist");
+    write_helmfile(&scratch, "releases: [{name: web, chart: ./chart, recreatePods: true, postRenderer: ./edit.sh}]");
+    show(&scratch, "").ok().says("`recreatePods` is not supported").says("`postRenderer` is not supported");
+    scratch.deployer("bundle create -f helmfile.yaml --to all.tar").ok().says("`recreatePods` is not supported");
+    scratch.deployer("ensure-stack --bundle all.tar").fails_with("is not supported");
 }
 
 #[test]

@@ -87,14 +87,41 @@ fn installed_false_removes_a_release_whoever_installed_it() {
 }
 
 #[test]
-fn a_release_is_removed_before_its_successor_is_installed() {
+fn a_successor_gets_the_objects_of_a_removed_release_as_its_plan_says() {
+    for (flags, action) in [("", "created"), ("--atomic", "moved")] {
+        let space = Space::new();
+        space.chart("fixed", "1.0.0", &[&config_map("shared", "{owner: '{{ .Release.Name }}'}")]);
+        write_helmfile(&space, "releases: [{name: old, chart: ./fixed}]");
+        ensure(&space, "").ok();
+        write_helmfile(
+            &space,
+            "releases: [{name: new, chart: ./fixed}, {name: old, chart: ./fixed, installed: false}]",
+        );
+        for plan in ["--plan-out plan.json", "--plan plan.json"] {
+            ensure(&space, flags).args(plan).ok().prints(&format!("{action:10} [new] ConfigMap"));
+        }
+        assert_eq!(space.get("ConfigMap", "shared")["data"]["owner"], "new");
+        assert_eq!(space.helm("list --short").ok().stdout, "new\n");
+    }
+}
+
+#[test]
+fn an_atomic_run_removes_a_release_only_once_all_else_has_succeeded() {
     let space = Space::new();
-    space.chart("fixed", "1.0.0", &[&config_map("shared", "{owner: '{{ .Release.Name }}'}")]);
-    write_helmfile(&space, "releases: [{name: old, chart: ./fixed}]");
+    write_helmfile(&space, "releases: [{name: old, chart: ./chart}]");
     ensure(&space, "").ok();
-    write_helmfile(&space, "releases: [{name: new, chart: ./fixed}, {name: old, chart: ./fixed, installed: false}]");
-    ensure(&space, "").ok();
-    assert_eq!(space.get("ConfigMap", "shared")["data"]["owner"], "new");
+    let write = |key: &str| {
+        let patch = format!("{{kind: ConfigMap, metadata: {{name: new}}, data: {{'{key}': x}}}}");
+        let new = format!("{{name: new, chart: ./chart, strategicMergePatches: [{patch}]}}");
+        write_helmfile(&space, format!("releases: [{{name: old, chart: ./chart, installed: false}}, {new}]"));
+    };
+    write("not valid");
+    ensure(&space, "--atomic").fails_with("not valid");
+    assert_eq!(space.helm("list --short").ok().stdout, "old\n");
+    write("valid");
+    ensure(&space, "--atomic").ok();
+    assert_eq!(space.helm("list --short").ok().stdout, "new\n");
+    space.assert_no_writes(|| ensure(&space, "--atomic").ok());
 }
 
 #[test]

@@ -81,6 +81,17 @@ fn a_bundle_holds_the_helmfile_and_its_charts_but_no_secret() {
     assert!(site.exists("ConfigMap", "local"));
 }
 
+#[test]
+fn a_bundle_of_format_3_installs() {
+    let space = Space::new();
+    space
+        .deployer("ensure-stack --state-values-set site=north --bundle")
+        .arg(repo("testdata/formats/stack-bundle-3.tar"))
+        .ok();
+    assert_eq!(values_of(&space, "web"), json!({"site": "north"}));
+    assert!(space.exists("ConfigMap", "built"));
+}
+
 /// Compares the objects with those of `helmfile template`.
 #[track_caller]
 fn assert_same_objects(scratch: &Scratch) {

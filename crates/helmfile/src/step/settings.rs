@@ -22,10 +22,9 @@ const UNSUPPORTED: [(&str, &str); 10] = [
 ];
 
 /// Keys that have no effect here, where that changes no object in the cluster, with what happens instead.
-const WITHOUT_EFFECT: [(&str, &str); 4] = [
+const WITHOUT_EFFECT: [(&str, &str); 3] = [
     ("suppressDiff", "a diff shows every release, with its secrets masked"),
     ("suppressOutputLineRegex", "a diff shows every line, with its secrets masked"),
-    ("description", "a revision gets the usual description"),
     ("cleanupOnFail", "what a failed upgrade has created stays until the next run, unless `atomic` is set"),
 ];
 
@@ -47,7 +46,7 @@ impl Builder<'_> {
         let (at, is_chart) = (&self.spec.at, keys.get("chart").is_some());
         let is_on = |key| self.asked(key).is_some();
         keys.put_value("wait", is_on("wait"), at);
-        keys.put_value("rollbackOnFailure", is_on("atomic"), at);
+        keys.put_value("rollbackOnFailure", self.rolls_back(), at);
         keys.put_value("recreate", is_on("force"), at);
         keys.put_value("adopt", self.asked_anywhere("takeOwnership").is_some(), at);
         keys.put_value("createNamespace", self.setting("createNamespace").is_none() || is_on("createNamespace"), at);
@@ -55,6 +54,7 @@ impl Builder<'_> {
             keys.put_value("validate", "warn", at);
         }
         self.setting("historyMax").into_iter().for_each(|count| keys.put("historyMax", count.clone()));
+        self.spec.given("description").into_iter().for_each(|text| keys.put("description", text.clone()));
         self.add_timeout("timeout", keys);
         if is_chart {
             keys.put_value(if is_on("reuseValues") { "reuseValues" } else { "resetValues" }, true, at);
@@ -71,6 +71,10 @@ impl Builder<'_> {
         Ok(())
     }
 
+    fn rolls_back(&self) -> bool {
+        self.asked("atomic").or(self.asked("rollbackOnFailure")).is_some()
+    }
+
     fn add_timeout(&self, key: &str, keys: &mut Node) {
         if let Some(seconds) = self.asked(key) {
             keys.put_value("timeout", format!("{}s", seconds.to_json()), &seconds.at);
@@ -80,14 +84,15 @@ impl Builder<'_> {
     pub(super) fn check_support(&self) -> Result<()> {
         for (key, advice) in UNSUPPORTED {
             if let Some(value) = self.asked(key) {
-                return Err(unsupported(key, value, advice));
+                self.refuse(key, value, advice)?;
             }
         }
         self.refuse_other_than("trackMode", &["helm", "helm-legacy"], "use `wait: true`")?;
+        self.refuse_other_than("serverSide", &["true", "auto"], "objects are always applied on the server's side")?;
         let namespace = self.spec.text_of("namespace").unwrap_or_default();
         self.refuse_other_than("forceNamespace", &[namespace], "objects that name no namespace go to the release's")?;
         for (key, instead) in WITHOUT_EFFECT {
-            if let Some(value) = self.asked(key).filter(|_| key != "cleanupOnFail" || self.asked("atomic").is_none()) {
+            if let Some(value) = self.asked(key).filter(|_| key != "cleanupOnFail" || !self.rolls_back()) {
                 self.host.warn(format!("{}: `{key}` has no effect: {instead}", value.at));
             }
         }
@@ -96,9 +101,7 @@ impl Builder<'_> {
 
     fn refuse_other_than(&self, key: &str, supported: &[&str], advice: &str) -> Result<()> {
         match self.asked(key).and_then(|value| Some((value, value.text()?))) {
-            Some((value, text)) if !supported.contains(&text) => {
-                Err(unsupported(&format!("{key}: {text}"), value, advice))
-            }
+            Some((value, text)) if !supported.contains(&text) => self.refuse(&format!("{key}: {text}"), value, advice),
             _ => Ok(()),
         }
     }
@@ -129,19 +132,19 @@ impl Builder<'_> {
                 }
                 _ if NEEDLESS_FLAGS.contains(&flag) => continue,
                 _ => {
-                    return Err(unsupported(
-                        flag,
-                        item,
-                        "use the key of `helmDefaults` that means the same, if there is one",
-                    ));
+                    self.refuse(flag, item, "use the key of `helmDefaults` that means the same, if there is one")?;
+                    continue;
                 }
             };
             keys.put_value(key, value, &item.at);
         }
         Ok(())
     }
-}
 
-pub(super) fn unsupported(what: &str, node: &Node, advice: &str) -> Error {
-    Error::input(format!("`{what}` is not supported")).at(node.at.clone()).with_hint(advice)
+    /// The release cannot be installed, but its values can still be shown, and so can all that stands in the way.
+    pub(super) fn refuse(&self, what: &str, node: &Node, advice: &str) -> Result<()> {
+        let name = self.spec.text_of("name").unwrap_or_default();
+        let error = Error::input(format!("release `{name}`: `{what}` is not supported"));
+        self.host.cannot_install(error.at(node.at.clone()).with_hint(advice))
+    }
 }

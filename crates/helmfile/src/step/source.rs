@@ -5,7 +5,6 @@ use deployer_core::yaml::{self, node::Node};
 use serde_json::Value;
 
 use super::Builder;
-use super::settings::unsupported;
 use crate::record::{Record, list};
 use crate::yaml::relocate;
 use crate::{FileKind, files};
@@ -48,7 +47,7 @@ impl Builder<'_> {
     fn add_from(&self, repository: &Node, name: &str, keys: &mut Node) -> Result<()> {
         for key in ["managed", "registryConfig"] {
             if let Some(value) = repository.given(key) {
-                return Err(unsupported(key, value, "log in with `helm registry login` or `docker login`"));
+                self.refuse(key, value, "log in with `helm registry login` or `docker login`")?;
             }
         }
         let url = repository.required("url", "the repository")?;
