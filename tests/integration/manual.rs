@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::support::{Scratch, deployer, program, repo};
+use crate::support::{Cmd, Scratch, deployer, program, repo};
 
 fn pages() -> Vec<PathBuf> {
     fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([repo("README.md")]).collect()
@@ -23,18 +23,41 @@ fn blocks(language: &str) -> Vec<String> {
     pages().iter().flat_map(|page| blocks_of(page, language)).collect()
 }
 
+/// Runs commands of the manual that start a sandbox. Whatever fails, that ends.
+fn walk_through(scratch: &Scratch, script: &str) -> Cmd {
+    let script = script.replace("$(scripts/setup servers)", "$KUBEBUILDER_ASSETS");
+    let prelude = "PATH=${DEPLOYER%/*}:$PATH; trap 'deployer sandbox down' EXIT";
+    let shell = scratch.command("bash", ["-euc", &format!("{prelude}\n{script}")]);
+    shell.env("KUBEBUILDER_ASSETS", program("etcd").parent().unwrap()).env("DEPLOYER", env!("CARGO_BIN_EXE_deployer"))
+}
+
 #[test]
 fn each_walk_through_runs() {
     let mut scripts = blocks("sh");
-    scripts.retain(|script| script.contains("deployer sandbox up"));
+    scripts.retain(|script| script.contains("deployer sandbox up") && script.contains("deployer sandbox down"));
     assert!(scripts.len() >= 4);
     for script in scripts {
-        // Whatever fails, the sandbox ends. Its programs are installed already.
-        let script = script.replace("$(scripts/setup servers)", "$KUBEBUILDER_ASSETS");
-        let prelude = "PATH=${DEPLOYER%/*}:$PATH; trap 'deployer sandbox down' EXIT";
-        let servers = program("etcd").parent().unwrap().to_owned();
-        let shell = Scratch::new().command("bash", ["-euc", &format!("{prelude}\n{script}")]).current_dir(repo(""));
-        shell.env("KUBEBUILDER_ASSETS", servers).env("DEPLOYER", env!("CARGO_BIN_EXE_deployer")).ok();
+        walk_through(&Scratch::new(), &script).current_dir(repo("")).ok();
+    }
+}
+
+#[test]
+fn the_tutorial_runs_and_prints_the_plan_that_it_and_the_readme_show() {
+    let tutorial = repo("docs/tutorial.md");
+    let printed = walk_through(&Scratch::new(), &blocks_of(&tutorial, "sh").concat()).ok().stdout;
+    for page in [tutorial, repo("README.md")] {
+        let shown = &blocks_of(&page, "text")[0];
+        assert!(shown.split("…\n").all(|part| printed.contains(part)), "{shown}\nis not in\n{printed}");
+    }
+}
+
+#[test]
+fn the_commands_of_the_example_pipeline_exist() {
+    let pipeline = fs::read_to_string(repo("examples/ci/github-actions.yaml")).unwrap();
+    let commands = captures(r"(?m)^ +deployer ([^>\n]*)", &pipeline);
+    assert_eq!(commands.len(), 3);
+    for command in commands {
+        deployer(format!("{command} --help")).ok();
     }
 }
 
