@@ -124,6 +124,9 @@ pub fn main() -> ExitCode {
         error.exit()
     });
     cli.connection.start_logging();
+    // A freed block of this many KiB goes back to the system at once. By default that includes the 32 MiB which each key
+    // of `derivePassword` takes twice, and faulting them in again is a third of the time that some helmfiles take.
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, 34 << 10);
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
             let outcome = runtime.block_on(run(cli));

@@ -82,8 +82,7 @@ fn run_row(run: &RecordedRun) -> Vec<String> {
     });
     let removed = run.removed.iter().map(|name| format!("{name} removed"));
     let changes = Vec::from_iter(rollback.into_iter().chain(run.steps.iter().filter_map(change)).chain(removed));
-    let started = run.started.split_once('.').map_or_else(|| run.started.clone(), |(whole, _)| format!("{whole}Z"));
-    vec![run.number.to_string(), started, state_name(run.state), changes.join(", ")]
+    vec![run.number.to_string(), output::time(&run.started), state_name(run.state), changes.join(", ")]
 }
 
 pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {

@@ -14,30 +14,32 @@ use crate::plan::check_strings;
 use crate::release::{CrdPolicy, check_name};
 use crate::render::{self, LoadedSource};
 
+/// The part of loading that blocks. It runs on the thread that renders, as each change of threads shows in a short run.
+pub type Reader = Box<dyn FnOnce() -> Result<LoadedSource<'static>> + Send>;
+
 /// An app whose source can be read: any [`Yaml`](super::Yaml), [`ChartApp`] or [`ComponentApp`].
 pub trait Load: Clone + Send + Sync {
-    /// Reads and downloads what a render needs.
-    fn load(self, observer: &Observer) -> impl Future<Output = Result<LoadedSource<'static>>> + Send;
+    /// Downloads what a render needs, and returns what reads the rest.
+    fn load(self, observer: &Observer) -> impl Future<Output = Result<Reader>> + Send;
 }
 
 impl Load for ComponentApp {
-    async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
+    async fn load(self, observer: &Observer) -> Result<Reader> {
         let (decryptor, FromComponent { component, settings }) = (self.decryptor(observer.masker()), self.source);
         let settings = settings.decrypting_with(&decryptor);
-        blocking(move || Ok(LoadedSource::Component(Cow::Owned(component.configure(&settings)?)))).await
+        Ok(Box::new(move || Ok(LoadedSource::Component(Cow::Owned(component.configure(&settings)?)))))
     }
 }
 
 impl Load for ChartApp {
-    async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
+    async fn load(self, observer: &Observer) -> Result<Reader> {
         let chart = self.source.chart.load_for_one_use(observer).await?;
         let decryptor = self.decryptor(observer.masker());
-        blocking(move || {
+        Ok(Box::new(move || {
             let values = self.source.values.decrypting_with(&decryptor).resolve_with(None, &chart.downloader)?;
             chart.tell_plain_input(decryptor.masker())?;
             Ok(LoadedSource::Chart(Box::new(Cow::Owned(chart)), Cow::Owned(values)))
-        })
-        .await
+        }))
     }
 }
 
@@ -95,18 +97,19 @@ where
             masker: options.observer.masker().clone(),
         };
         let layers = self.patches.clone();
-        let source = self.load(&options.observer).await.map_err(|error| release.masker.mask_error(error))?;
-        // What only this render finds out is of no use to the next.
-        release.masker = release.masker.fork();
-        let masker = release.masker.clone();
+        let read = self.load(&options.observer).await?;
         blocking(move || {
-            let mut rendered = render::render(source, &layers, &release, &cluster, None)?;
-            rendered.warnings.iter().for_each(|warning| options.observer.warn(release.masker.mask_message(warning)));
-            rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
-            rendered.crds.retain(|_| options.include_crds);
-            finish(rendered)
+            let source = read().map_err(|error| release.masker.mask_error(error))?;
+            // What only this render finds out is of no use to the next.
+            release.masker = release.masker.fork();
+            let rendered = render::render(source, &layers, &release, &cluster, None).and_then(|mut rendered| {
+                rendered.warnings.iter().for_each(|it| options.observer.warn(release.masker.mask_message(it)));
+                rendered.hooks.retain(|hook| !(options.no_hooks || options.skip_tests && hook.is_test()));
+                rendered.crds.retain(|_| options.include_crds);
+                finish(rendered)
+            });
+            rendered.map_err(|error| release.masker.mask_error(error))
         })
         .await
-        .map_err(|error| masker.mask_error(error))
     }
 }

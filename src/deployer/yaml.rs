@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 use tracing::{Instrument, info_span};
 
-use super::offline::Load;
+use super::offline::{Load, Reader};
 use super::{App, Deployer, ReleaseRef, TemplateOptions};
 use crate::error::{Error, Location, Result};
 use crate::event::Observer;
-use crate::fetch::{FetchOptions, blocking, without_secrets};
+use crate::fetch::{FetchOptions, without_secrets};
 use crate::kustomization::Kustomization;
 use crate::manifest::{self, Object, Rendered};
 use crate::patch::Patch;
@@ -147,39 +147,42 @@ impl Yaml {
 }
 
 impl Load for Yaml {
-    async fn load(self, observer: &Observer) -> Result<LoadedSource<'static>> {
+    async fn load(self, observer: &Observer) -> Result<Reader> {
         let decryptor = self.decryptor(observer.masker());
         let first_url = self.source.inputs.iter().find_map(|input| match input {
             Input::Url(url) => Some(url.as_str()),
             _ => None,
         });
         let fetch_options = self.source.fetch_options.only_for(first_url);
-        let mut objects = Vec::new();
+        let mut parts = Vec::<Box<dyn FnOnce() -> Result<Vec<Object>> + Send>>::new();
         for input in self.source.inputs {
             let decryptor = decryptor.clone();
-            objects.extend(match input {
-                Input::Bytes { label, bytes } => {
-                    blocking(move || {
-                        manifest::parse(&decryptor.given_text(&yaml::decode(&bytes, &label)?, &label)?, &label)
-                    })
-                    .await?
-                }
-                Input::Path(path) => blocking(move || Manifests::load(&path, &decryptor)).await?.objects,
-                Input::Objects(objects) => objects?,
-                Input::Kustomization(it) => it.build(fetch_options.clone(), Context::all(), observer).await?,
+            parts.push(match input {
+                Input::Bytes { label, bytes } => Box::new(move || {
+                    manifest::parse(&decryptor.given_text(&yaml::decode(&bytes, &label)?, &label)?, &label)
+                }),
+                Input::Path(path) => Box::new(move || Ok(Manifests::load(&path, &decryptor)?.objects)),
+                Input::Objects(objects) => Box::new(|| objects),
+                Input::Kustomization(it) => Box::new(it.builder(fetch_options.clone(), Context::all(), observer)),
                 Input::Url(url) => {
-                    let bytes = fetch_options.download(&url, observer).await?;
-                    blocking(move || Manifests::read(vec![(without_secrets(&url), bytes)], &decryptor)).await?.objects
+                    let file = (without_secrets(&url), fetch_options.download(&url, observer).await?);
+                    Box::new(move || Ok(Manifests::read(vec![file], &decryptor)?.objects))
                 }
             });
         }
-        if objects.is_empty() {
-            let error = Error::input("the input has no objects");
-            return Err(self.name.iter().fold(error, |error, name| {
-                error.with_hint(format!("`deployer remove {name}` removes the whole release"))
-            }));
-        }
-        Ok(LoadedSource::Objects(objects))
+        Ok(Box::new(move || {
+            let mut objects = Vec::new();
+            for read in parts {
+                objects.extend(read()?);
+            }
+            if objects.is_empty() {
+                let error = Error::input("the input has no objects");
+                return Err(self.name.iter().fold(error, |error, name| {
+                    error.with_hint(format!("`deployer remove {name}` removes the whole release"))
+                }));
+            }
+            Ok(LoadedSource::Objects(objects))
+        }))
     }
 }
 

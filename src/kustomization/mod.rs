@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::fetch::{FetchOptions, blocking, without_secrets};
+use crate::fetch::{FetchOptions, without_secrets};
 use crate::manifest::Object;
 use crate::spec::Context;
 
@@ -63,26 +63,26 @@ impl Kustomization {
         Repository::is_address(target)
     }
 
-    /// Its objects. The caller has checked that `context` allows a local folder, if this is one.
-    pub(crate) async fn build(
+    /// A function that blocks, and gives its objects. The caller has checked that `context` allows a local folder, if
+    /// this is one.
+    pub(crate) fn builder(
         self,
         options: FetchOptions,
         context: Context,
         observer: &Observer,
-    ) -> Result<Vec<Object>> {
+    ) -> impl FnOnce() -> Result<Vec<Object>> + Send + use<> {
         let restrictions = match self.load_restrictor {
             LoadRestrictor::RootOnly => LoadRestrictions::RootOnly,
             LoadRestrictor::None => LoadRestrictions::None,
         };
         // Its author chooses the hosts that it names, so credentials that name no host go to none of them.
         let (options, observer, runtime) = (options.only_for(None), observer.clone(), Handle::current());
-        blocking(move || {
+        move || {
             let host = host::Machine { options, context, observer, runtime, checkouts: Default::default() };
             let objects = deployer_kustomize::build(&self.target, restrictions, &host)?;
             objects.iter().try_for_each(refuse_encrypted)?;
             Ok(objects)
-        })
-        .await
+        }
     }
 }
 

@@ -251,7 +251,7 @@ impl Stack {
             Reference::Kustomization(name, restrictor) => {
                 let target = if Kustomization::is_address(name) { name.into() } else { self.local_path(name)? };
                 let kustomization = Kustomization::new(target).load_restrictor(*restrictor);
-                let objects = kustomization.build(options, self.context, observer).await?;
+                let objects = blocking(kustomization.builder(options, self.context, observer)).await?;
                 Input::Manifests(Manifests { objects, stored: None })
             }
             Reference::Component(name) if Component::is_built_in_name(name) => {

@@ -173,8 +173,8 @@ impl Host for Machine<'_> {
             let keys = Map::from_iter(overlay.into_iter().chain([("resources".to_owned(), json!([way]))]));
             std::fs::write(top.path().join("kustomization.yaml"), json!(keys).to_string()).map_err(unusable)?;
             let (options, context) = (self.stack.fetch_options_for(&StepSpec::default())?, self.stack.context);
-            let building = Kustomization::new(top.path()).build(options, context, &self.runner.observer);
-            Ok(manifest::to_yaml(&block_on(&Handle::current(), building)?).into())
+            let build = Kustomization::new(top.path()).builder(options, context, &self.runner.observer);
+            Ok(manifest::to_yaml(&build()?).into())
         })
     }
 
