@@ -47,7 +47,7 @@ mod spec;
 pub mod stack;
 
 use deployer_chart as chart;
-use deployer_core::{error, event, links, manifest, mask, report, saved_plan, version, watchdog, yaml};
+use deployer_core::{error, event, files, links, manifest, mask, report, saved_plan, version, watchdog, yaml};
 use deployer_fetch as fetch;
 use deployer_fetch::sops;
 use deployer_gotemplate as gotemplate;

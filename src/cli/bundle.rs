@@ -6,11 +6,10 @@ use std::process::ExitCode;
 use deployer::bundle::{Bundle, BundleBuilder, BundleLocation, Contents, Platform};
 use deployer::stack::Stack;
 
-use super::helmfile_args::HelmfileArgs;
 use super::output::{self, Format};
 use super::progress::{Progress, bytes};
 use super::source_args::FetchArgs;
-use super::stack_args::{VarArgs, bundle_location, read_stack};
+use super::stack_args::{InputArgs, bundle_location, read_stack};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  deployer bundle create -f stack.yaml --to platform.tar")]
@@ -49,9 +48,7 @@ struct CreateArgs {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    vars: VarArgs,
-    #[command(flatten)]
-    helmfile: HelmfileArgs,
+    inputs: InputArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
@@ -93,8 +90,8 @@ async fn create(args: &CreateArgs, progress: &Progress) -> anyhow::Result<Conten
     let [from, to] = [&args.file, &args.to].map(|path| std::fs::canonicalize(path).ok());
     anyhow::ensure!(from.is_none() || from != to, "--to names the stack's own file, which the bundle would replace");
     let options = args.fetch.options()?;
-    let stack = args.vars.give_to(read_stack(&args.file, options.clone(), progress).await?);
-    let bundle = args.kube_version.iter().fold(args.helmfile.give_to(stack), Stack::kube_version).to_bundle().await?;
+    let stack = args.inputs.give_to(read_stack(&args.file, options.clone(), progress).await?);
+    let bundle = args.kube_version.iter().fold(stack, Stack::kube_version).to_bundle().await?;
     let bundle = args.platforms.iter().cloned().fold(bundle, BundleBuilder::platform);
     Ok(bundle.write(bundle_location(&args.to, options, progress)).await?)
 }

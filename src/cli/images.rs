@@ -8,13 +8,12 @@ use deployer::{App, ChartApp, ComponentApp, TemplateOptions};
 
 use super::components::SettingsArgs;
 use super::ensure::read_yaml;
-use super::helmfile_args::HelmfileArgs;
 use super::kustomize_args::KustomizeArgs;
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
 use super::progress::Progress;
 use super::source_args::{FetchArgs, SourceArgs};
-use super::stack_args::{VarArgs, check_login, read_stack};
+use super::stack_args::{InputArgs, check_login, read_stack};
 use super::values_args::ValuesArgs;
 
 const EXAMPLES: &str = "Examples:
@@ -79,9 +78,7 @@ enum Input {
         #[command(flatten)]
         shared: SharedArgs,
         #[command(flatten)]
-        vars: VarArgs,
-        #[command(flatten)]
-        helmfile: HelmfileArgs,
+        inputs: InputArgs,
         #[command(flatten)]
         fetch: FetchArgs,
     },
@@ -123,10 +120,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Input::Yaml { files, kustomize, shared, fetch } => {
             shared.configure(kustomize.add_to(read_yaml(&files, &fetch)?))?.images().await?
         }
-        Input::Stack { file, shared, vars, helmfile, fetch } => {
+        Input::Stack { file, shared, inputs, fetch } => {
             check_login(&file, &fetch)?;
-            let mut stack = vars.give_to(read_stack(&file, fetch.options()?, &progress).await?);
-            stack = shared.patches.layers()?.into_iter().fold(helmfile.give_to(stack), Stack::patch);
+            let mut stack = inputs.give_to(read_stack(&file, fetch.options()?, &progress).await?);
+            stack = shared.patches.layers()?.into_iter().fold(stack, Stack::patch);
             stack = shared.namespace.iter().fold(stack, Stack::namespace);
             shared.kube_version.iter().fold(stack, Stack::kube_version).images().await?
         }

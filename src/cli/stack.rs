@@ -13,7 +13,6 @@ use deployer::{FetchOptions, StepState};
 
 use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
-use super::helmfile_args::HelmfileArgs;
 use super::inspect::ListArgs;
 use super::output::{self, Format};
 use super::patch_args::PatchArgs;
@@ -21,7 +20,7 @@ use super::plan::PlanArgs;
 use super::progress::Progress;
 use super::report::View;
 use super::source_args::FetchArgs;
-use super::stack_args::{BundleArgs, ReadArgs, SelectorArgs, VarArgs, check_login, observed, read_stack};
+use super::stack_args::{BundleArgs, InputArgs, ReadArgs, SelectorArgs, check_login, observed, read_stack};
 use super::stack_history::{self, HistoryArgs, RollbackArgs};
 use super::stack_report::{ShownStack, state_name};
 use super::stack_show::{self, ShowArgs};
@@ -89,9 +88,7 @@ pub struct EnsureArgs {
     #[command(flatten)]
     plan: PlanArgs,
     #[command(flatten)]
-    vars: VarArgs,
-    #[command(flatten)]
-    helmfile: HelmfileArgs,
+    inputs: InputArgs,
     #[command(flatten)]
     patches: PatchArgs,
     #[command(flatten)]
@@ -219,7 +216,7 @@ impl EnsureArgs {
                 observed(Stack::from_bundle(bundle).await?, progress)
             }
         };
-        stack = layers.into_iter().fold(self.helmfile.give_to(self.vars.give_to(stack)), Stack::patch);
+        stack = layers.into_iter().fold(self.inputs.give_to(stack), Stack::patch);
         stack = self.only.iter().fold(self.selectors.give_to(stack), Stack::only);
         stack = self.concurrency.into_iter().map(NonZeroUsize::get).fold(stack, Stack::concurrency);
         stack = self.replace_environment.iter().fold(stack, Stack::replace_environment);

@@ -36,6 +36,21 @@ impl VarArgs {
     }
 }
 
+// What a command gives to the stack or helmfile that it reads. A doc comment would replace the help of that command.
+#[derive(clap::Args)]
+pub struct InputArgs {
+    #[command(flatten)]
+    variables: VarArgs,
+    #[command(flatten)]
+    helmfile: HelmfileArgs,
+}
+
+impl InputArgs {
+    pub fn give_to(&self, stack: Stack) -> Stack {
+        self.helmfile.give_to(self.variables.give_to(stack))
+    }
+}
+
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
 }
@@ -65,9 +80,7 @@ pub struct ReadArgs {
     #[command(flatten)]
     bundle: BundleArgs,
     #[command(flatten)]
-    vars: VarArgs,
-    #[command(flatten)]
-    helmfile: HelmfileArgs,
+    inputs: InputArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
@@ -84,7 +97,7 @@ impl ReadArgs {
             Some(bundle) if self.file.is_none() => observed(Stack::from_bundle(bundle).await?, progress),
             bundle => bundle.into_iter().fold(read_stack(file, options, progress).await?, Stack::bundle),
         };
-        Ok(self.helmfile.give_to(self.vars.give_to(stack)).dry_run())
+        Ok(self.inputs.give_to(stack).dry_run())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{ErrorKind as IoKind, Read};
+use std::io::ErrorKind as IoKind;
 use std::path::{Path, PathBuf};
 
 use deployer_kustomize::{ChartLocation, Entry, Host, Release, Repository};
@@ -12,9 +12,10 @@ use tokio::runtime::Handle;
 use super::git::Checkout;
 use crate::chart::Chart;
 use crate::deployer::{ChartApp, TemplateOptions};
-use crate::error::{Error, ErrorKind, Location, Result};
+use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::fetch::{FetchOptions, Fetcher, MAX_FILE_SIZE, block_on};
+use crate::files::read_bounded;
 use crate::source::ChartSource;
 use crate::spec::Context;
 
@@ -36,14 +37,7 @@ impl Host for Machine {
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        let unreadable = |cause| Error::io("read the file", path, &cause);
-        let file = std::fs::File::open(path).map_err(unreadable)?;
-        let mut bytes = Vec::with_capacity(file.metadata().map_err(unreadable)?.len().min(MAX_FILE_SIZE) as usize);
-        if file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_SIZE {
-            let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_SIZE >> 20);
-            return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(path)));
-        }
-        Ok(bytes)
+        read_bounded(std::fs::File::open(path), path, MAX_FILE_SIZE)
     }
 
     fn download(&self, url: &str) -> Result<Vec<u8>> {

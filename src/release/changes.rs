@@ -95,7 +95,7 @@ fn with_changes(mut stored: Vec<Value>, masker: &Masker) -> Result<Vec<Revision>
     let (mut revisions, mut previous) = (Vec::<Revision>::new(), None::<Contents>);
     for stored in &stored {
         let record = Record::from_stored(stored)?;
-        record.reveal_secrets_to(masker);
+        record.tell_secrets_and_credentials(masker);
         let (mut revision, after) = (Revision::of(&record, &stored["metadata"]), Contents::of(&record));
         revision.changes = revisions.last().zip(previous).map(|(earlier, before)| {
             let patches = before.patches.as_ref().zip(after.patches.as_ref());

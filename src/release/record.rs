@@ -17,7 +17,6 @@ use super::{now, storage};
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::generated::Memory;
 use crate::manifest::{self, Object};
-use crate::mask::Masker;
 use crate::plan::Volatile;
 use crate::report::ObjectId;
 
@@ -215,13 +214,6 @@ impl Record {
             objects.extend(hook.objects()?);
         }
         Ok(objects)
-    }
-
-    /// Tells `masker` the secrets that the revision's Secrets would not show it.
-    pub fn reveal_secrets_to(&self, masker: &Masker) {
-        self.provenance.iter().flat_map(|provenance| &provenance.secrets).for_each(|secret| masker.add(secret));
-        self.secret_inputs().iter().for_each(|secret| masker.add_recorded_input(secret));
-        masker.add_credentials_in(&self.config());
     }
 
     pub fn secret_inputs(&self) -> &[String] {

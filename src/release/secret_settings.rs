@@ -39,6 +39,12 @@ impl Record {
         self.secret_settings().iter().filter_map(|it| config.pointer(it)).for_each(|it| tell_secret(masker, it));
     }
 
+    /// As [`tell_secrets`](Self::tell_secrets), and also the values that are named as credentials are. That parses them.
+    pub fn tell_secrets_and_credentials(&self, masker: &Masker) {
+        self.tell_secrets(masker);
+        masker.add_credentials_in(&self.config());
+    }
+
     fn secret_settings(&self) -> Vec<String> {
         let metadata = self.chart_metadata();
         let listed = metadata["annotations"][SECRET_SETTINGS].as_str();

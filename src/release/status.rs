@@ -94,7 +94,7 @@ impl Release {
         record: &Record,
         read: fn(&Record) -> Result<Vec<Object>>,
     ) -> Result<Vec<Item>> {
-        record.reveal_secrets_to(&self.run.journal.masker);
+        record.tell_secrets_and_credentials(&self.run.journal.masker);
         let copy = record.clone();
         let (objects, kinds) = tokio::try_join!(blocking(move || read(&copy)), self.run.discovery())?;
         let resolve = |object: Object| {

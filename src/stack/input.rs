@@ -140,17 +140,7 @@ pub(super) fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() || name.starts_with('/') || name.contains("://") {
         return name.to_owned();
     }
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(name.split('/')).filter(|part| !["", "."].contains(part)) {
-        if part != ".." || parts.pop_if(|last: &mut &str| *last != "..").is_none() {
-            parts.push(part);
-        }
-    }
-    match parts.join("/") {
-        path if folder.starts_with('/') => format!("/{path}"),
-        path if path.is_empty() => ".".to_owned(),
-        path => path,
-    }
+    crate::files::join(folder, name)
 }
 
 impl StepSpec {

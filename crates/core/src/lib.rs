@@ -8,6 +8,7 @@ pub mod cancel;
 mod declare;
 pub mod error;
 pub mod event;
+pub mod files;
 pub mod links;
 pub mod manifest;
 pub mod mask;

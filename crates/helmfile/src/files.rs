@@ -2,29 +2,11 @@
 
 use deployer_chart::Glob;
 use deployer_core::error::{Error, Result};
+pub use deployer_core::files::join;
 use deployer_core::yaml::{self, node::Node};
 
 use crate::record::Record;
 use crate::{FileKind, Host};
-
-/// `name` as seen from `folder`, with `.` and `..` worked out by their text alone, as helmfile does.
-pub fn join(folder: &str, name: &str) -> String {
-    let folder = if name.starts_with('/') { "/" } else { folder };
-    let is_absolute = folder.starts_with('/');
-    let mut parts: Vec<&str> = Vec::new();
-    for part in folder.split('/').chain(name.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." if is_absolute || parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    match parts.join("/") {
-        path if is_absolute => format!("/{path}"),
-        path if path.is_empty() => ".".to_owned(),
-        path => path,
-    }
-}
 
 pub fn folder_of(path: &str) -> String {
     if is_url(path) { ".".to_owned() } else { join(path, "..") }

@@ -2,11 +2,10 @@
 
 use deployer::stack::{LockChange, LockUpdate};
 
-use crate::cli::helmfile_args::HelmfileArgs;
 use crate::cli::output::{self, Format};
 use crate::cli::progress::Progress;
 use crate::cli::source_args::FetchArgs;
-use crate::cli::stack_args::{VarArgs, check_login, read_stack};
+use crate::cli::stack_args::{InputArgs, check_login, read_stack};
 
 #[derive(clap::Args)]
 pub struct LockArgs {
@@ -20,9 +19,7 @@ pub struct LockArgs {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    vars: VarArgs,
-    #[command(flatten)]
-    helmfile: HelmfileArgs,
+    inputs: InputArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
@@ -30,13 +27,13 @@ pub struct LockArgs {
 pub async fn lock(args: LockArgs) -> anyhow::Result<()> {
     check_login(&args.file, &args.fetch)?;
     let progress = Progress::new();
-    let stack = args.vars.give_to(read_stack(&args.file, args.fetch.options()?, &progress).await?);
+    let stack = args.inputs.give_to(read_stack(&args.file, args.fetch.options()?, &progress).await?);
     let update = match args.update {
         None => LockUpdate::None,
         Some(steps) if steps.is_empty() => LockUpdate::All,
         Some(steps) => LockUpdate::Steps(steps),
     };
-    let report = args.helmfile.give_to(stack).lock(update).await;
+    let report = stack.lock(update).await;
     progress.finish();
     let report = report?;
     let path = report.path.display();

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{ErrorKind as Io, Read};
+use std::io::ErrorKind as Io;
 use std::path::{Path, PathBuf};
 
 use deployer_helmfile::{Command, FileKind, Host, Purpose};
@@ -12,8 +12,9 @@ use tokio::runtime::Handle;
 
 use super::program::Runner;
 use super::{Helmfile, Origin, TEXT_PATH};
-use crate::error::{Error, ErrorKind, Location, Result};
+use crate::error::{Error, Result};
 use crate::fetch::{Digest, block_on, is_url, without_secrets};
+use crate::files::read_bounded;
 use crate::kustomization::Kustomization;
 use crate::manifest;
 use crate::spec::StepSpec;
@@ -99,10 +100,12 @@ impl Machine<'_> {
             }
             _ => return Ok(()),
         };
-        Err(Error::input(message)
-            .with_hint("read the helmfile, and if you trust it, use `allow_run`")
-            .naming(&["allow_run"]))
+        Err(needs_consent(message))
     }
+}
+
+fn needs_consent(message: String) -> Error {
+    Error::input(message).with_hint("read the helmfile, and if you trust it, use `allow_run`").naming(&["allow_run"])
 }
 
 impl Host for Machine<'_> {
@@ -146,14 +149,8 @@ impl Host for Machine<'_> {
                 let options = self.stack.fetch_options_for(&StepSpec::default())?;
                 return block_on(&Handle::current(), options.download(path, &self.stack.observer));
             }
-            let (path, mut bytes) = (locate()?, Vec::new());
-            let read =
-                std::fs::File::open(&path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-            if read.map_err(|cause| Error::io("read the file", &path, &cause))? as u64 > MAX_FILE_BYTES {
-                let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
-                return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(&path)));
-            }
-            Ok(bytes)
+            let path = locate()?;
+            read_bounded(std::fs::File::open(&path), &path, MAX_FILE_BYTES)
         })
     }
 
@@ -181,9 +178,7 @@ impl Host for Machine<'_> {
     fn variable(&self, name: &str) -> Result<Option<String>> {
         if !self.stack.context.commands {
             let message = format!("the helmfile is not allowed to read the environment variable {name}");
-            return Err(Error::input(message)
-                .with_hint("read the helmfile, and if you trust it, use `allow_run`")
-                .naming(&["allow_run"]));
+            return Err(needs_consent(message));
         }
         Ok(std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }

@@ -1,7 +1,6 @@
 //! Reads a helmfile, and makes a step of each release.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use deployer_helmfile::{Event, Hook, Host, Options, Presence, Release};
 use serde_json::{Map, Value, json};
@@ -10,14 +9,13 @@ use super::host::{Findings, Machine};
 use super::name::{Origin, step_names};
 use super::program::{Cleanup, Runner};
 use super::{Extras, Folder, Helmfile, Reading};
+use crate::cluster::DEFAULT_TIMEOUT;
 use crate::error::{Error, Result};
 use crate::stack::environment::Environment;
 use crate::stack::file::literal_step;
 use crate::stack::resolve::Resolved;
 use crate::stack::{Stack, Step};
 use crate::yaml::node::{Content, Node};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// It blocks.
 pub(super) fn read(mut stack: Stack, helmfile: &Helmfile) -> Result<Stack> {

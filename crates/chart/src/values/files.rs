@@ -1,10 +1,10 @@
 //! Reads the files that values name: local ones, URLs, and standard input.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use deployer_core::error::{Error, ErrorKind, Location, Result};
+use deployer_core::error::{Error, Location, Result};
+use deployer_core::files::read_bounded;
 use deployer_fetch::sops::Decryptor;
 use deployer_fetch::{is_url, without_secrets};
 
@@ -41,25 +41,17 @@ impl Files {
         // Standard input can be read only once, but values may be resolved again.
         static READ_ONCE: OnceLock<Result<Vec<u8>>> = OnceLock::new();
         if path.as_os_str() == "-" {
-            return READ_ONCE.get_or_init(|| read_bounded(Ok(std::io::stdin()), Path::new(STANDARD_INPUT))).clone();
+            return READ_ONCE
+                .get_or_init(|| read_bounded(Ok(std::io::stdin()), Path::new(STANDARD_INPUT), MAX_BYTES))
+                .clone();
         }
         match path.to_str().filter(|text| is_url(text)) {
-            Some(url) => read_bounded(Ok(&self.downloader.file(url)?[..]), Path::new(&without_secrets(url))),
-            None => read_bounded(std::fs::File::open(path), path),
+            Some(url) => read_bounded(Ok(&self.downloader.file(url)?[..]), Path::new(&without_secrets(url)), MAX_BYTES),
+            None => read_bounded(std::fs::File::open(path), path, MAX_BYTES),
         }
     }
 }
 
 fn name_of(path: &Path) -> String {
     if path.as_os_str() == "-" { STANDARD_INPUT.into() } else { without_secrets(&path.to_string_lossy()) }
-}
-
-fn read_bounded(opened: std::io::Result<impl Read>, path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read = opened.and_then(|source| source.take(MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.map_err(|cause| Error::io("read the file", path, &cause))? as u64 > MAX_BYTES {
-        let message = format!("the file is larger than the limit of {} MiB", MAX_BYTES >> 20);
-        return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(path)));
-    }
-    Ok(bytes)
 }
