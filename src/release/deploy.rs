@@ -101,10 +101,7 @@ impl Release {
     /// Puts back what has drifted from the deployed revision. Takes the lock only if there is something to do.
     pub(super) async fn repair(&self, planned: PlannedRevision, history: &History) -> Result<Pass> {
         let PlannedRevision { mut record, mut plan, provenance, .. } = planned;
-        // A status has only the record to tell it which fields are left to others.
-        let outdated = record.provenance.as_mut().filter(|it| it.ignored_fields != provenance.ignored_fields);
-        let is_amended = outdated.is_some();
-        outdated.into_iter().for_each(|it| it.ignored_fields.clone_from(&provenance.ignored_fields));
+        let is_amended = self.amend(&mut record, provenance.ignored_fields);
         let has_drifted = self.run.find_drift(plan.crds.iter_mut().chain(&mut plan.items).collect()).await?;
         self.run.decide(&mut plan).await?;
         plan.background = self.background(ReleaseAction::Unchanged, Some(&record), history).await?;
@@ -127,6 +124,22 @@ impl Release {
         }
         self.report(record.revision, ReleaseAction::Unchanged, None);
         self.run.await_ready(&plan.items).await.map(|()| Pass::Done)
+    }
+
+    /// A status has only the record to tell it which fields are left to others, and which values are secret. Both can
+    /// change with no new revision. Returns whether they have.
+    fn amend(&self, record: &mut Record, ignored_fields: Vec<String>) -> bool {
+        let masker = &self.run.journal.masker;
+        let mut secrets = Vec::new();
+        if masker.has_secret_inputs() {
+            secrets = masker.secret_inputs_in(&record.texts(), &record.config());
+            secrets.retain(|secret| !record.secret_inputs().contains(secret));
+        }
+        let Some(provenance) = &mut record.provenance else { return false };
+        let is_outdated = provenance.ignored_fields != ignored_fields || !secrets.is_empty();
+        provenance.ignored_fields = ignored_fields;
+        provenance.secret_inputs.extend(secrets);
+        is_outdated
     }
 
     async fn apply(&self, executor: &Executor, plan: &mut Plan, record: &mut Record) -> Result<()> {

@@ -216,6 +216,12 @@ impl Record {
         Ok(objects)
     }
 
+    /// All that was rendered for it.
+    pub fn texts(&self) -> Vec<&str> {
+        let hooks = self.hooks.iter().map(|hook| hook.manifest.as_str());
+        [self.manifest.as_str(), self.info("notes").unwrap_or_default()].into_iter().chain(hooks).collect()
+    }
+
     pub fn secret_inputs(&self) -> &[String] {
         self.provenance.as_ref().map_or(&[], |provenance| &provenance.secret_inputs)
     }

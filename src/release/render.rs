@@ -75,9 +75,7 @@ impl Release {
             }
 
             draft.objects.iter().for_each(|object| journal.guard(&object.body));
-            let Record { manifest, hooks, .. } = &draft.record;
-            let mut texts = vec![manifest.as_str(), draft.record.info("notes").unwrap_or_default()];
-            texts.extend(hooks.iter().map(|hook| hook.manifest.as_str()));
+            let texts = draft.record.texts();
             draft.provenance = Provenance {
                 answers: live.answers(),
                 rendered_as: (revision, is_install),

@@ -3,8 +3,9 @@
 use deployer::{ChartApp, Patch, TemplateOptions, Values, Yaml};
 
 use super::*;
+use crate::sources::provenance::Gpg;
 use crate::support::fixtures::config_map;
-use crate::support::{Space, block_on};
+use crate::support::{Space, block_on, program};
 
 #[test]
 fn every_file_of_a_chart_is_decrypted_and_no_later_command_shows_it() {
@@ -89,6 +90,39 @@ fn a_missing_key_or_a_changed_file_is_an_error_before_any_write() {
         space.write("file.yaml", space.read("file.yaml").replace("\nsops:", "\nadded_unencrypted: x\nsops:"));
         space.assert_no_writes(|| masked(run().env("SOPS_AGE_KEY", key()).fails_with("MAC does not match")));
     }
+}
+
+#[test]
+fn a_value_that_is_encrypted_later_is_masked_with_no_new_revision() {
+    let space = Space::new();
+    install_key(&space);
+    space.chart("app", "1.0.0", &[&config_map("app", "{note: {{ .Values.note }} }")]);
+    let ensure = || space.deployer("ensure-chart app ./app -f values.yaml").ok();
+    let status = || space.deployer("status app --values --manifest -o json").ok();
+    space.write("values.yaml", "note: hush-later");
+    ensure();
+    status().prints("hush-later");
+
+    encrypt(&space, "values.yaml", "note: hush-later");
+    ensure();
+    assert_eq!(masked(status()).json()["revision"], 1);
+    space.assert_no_writes(ensure);
+}
+
+#[test]
+fn the_users_sops_decrypts_a_file_for_a_pgp_key() {
+    let gpg = Gpg(Scratch::new());
+    let scratch = &gpg.0;
+    write_chart(scratch);
+    gpg.run("--quick-generate-key team rsa2048 encrypt never").ok();
+    let path = format!("{}:/usr/bin:/bin", program("sops").parent().unwrap().display());
+    scratch.write("values.yaml", "note: hush-pgp");
+    sops(scratch, &format!("encrypt --in-place --pgp {} values.yaml", gpg.fingerprint("team"))).env("PATH", &path).ok();
+    assert_lacks(&scratch.read("values.yaml"), MARK, "the file");
+
+    let template = |path: &str| scratch.deployer("template app ./chart -f values.yaml").env("PATH", path);
+    template(&path).ok().prints("hush-pgp");
+    template("/nowhere").fails_with("sops");
 }
 
 #[test]
