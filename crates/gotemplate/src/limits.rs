@@ -1,6 +1,7 @@
 //! What one render may use. Each limit is far above the needs of any real chart.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::CallError;
 
@@ -22,6 +23,9 @@ pub const MAX_STEPS: usize = 100_000_000;
 pub const MAX_TEXT_BYTES: usize = 64 << 20;
 /// The memory that a render's values may hold at one time.
 pub const MAX_MEMORY_BYTES: usize = 384 << 20;
+/// Only one render of a process may hold more than this at a time. Many that run away together then need little more
+/// memory than one.
+const LARGE_RENDER_BYTES: usize = 32 << 20;
 
 pub(super) const BYTES_PER_SYNTAX_PART: usize = 96;
 /// Copying this many bytes counts as one step.
@@ -30,7 +34,11 @@ pub(super) const BYTES_PER_STEP: usize = 64;
 const STACK_MARGIN: usize = 256 << 10;
 const STACK_SEGMENT: usize = 4 << 20;
 
+static LARGE_RENDER: Mutex<()> = Mutex::new(());
+
 thread_local! {
+    /// Present while this thread's render is the large one.
+    static TURN: RefCell<Option<MutexGuard<'static, ()>>> = const { RefCell::new(None) };
     static HELD: Cell<usize> = const { Cell::new(0) };
     // These two set no bound while no render runs.
     static MOST_HELD: Cell<usize> = const { Cell::new(usize::MAX) };
@@ -63,12 +71,14 @@ pub(super) fn held() -> usize {
 pub(super) struct Budget {
     outer_steps: usize,
     outer_memory: usize,
+    outer_is_large: bool,
 }
 
 impl Budget {
     pub(super) fn start() -> Self {
-        let most_held = HELD.get().saturating_add(MAX_MEMORY_BYTES);
-        Self { outer_steps: STEPS_LEFT.replace(MAX_STEPS), outer_memory: MOST_HELD.replace(most_held) }
+        let outer_is_large = TURN.with_borrow(Option::is_some);
+        let most_held = HELD.get().saturating_add(if outer_is_large { MAX_MEMORY_BYTES } else { LARGE_RENDER_BYTES });
+        Self { outer_steps: STEPS_LEFT.replace(MAX_STEPS), outer_memory: MOST_HELD.replace(most_held), outer_is_large }
     }
 }
 
@@ -76,6 +86,9 @@ impl Drop for Budget {
     fn drop(&mut self) {
         STEPS_LEFT.set(self.outer_steps);
         MOST_HELD.set(self.outer_memory);
+        if !self.outer_is_large {
+            TURN.take();
+        }
     }
 }
 
@@ -85,10 +98,21 @@ pub(super) fn check_budget(extra: usize) -> Result<(), CallError> {
     if STEPS_LEFT.get() == 0 {
         Err(too_many_steps())
     } else if HELD.get().saturating_add(extra) > MOST_HELD.get() {
-        Err(too_much_memory())
+        become_large(extra)
     } else {
         Ok(())
     }
+}
+
+/// Waits until no other render is large, and then allows this one all of [`MAX_MEMORY_BYTES`].
+#[cold]
+fn become_large(extra: usize) -> Result<(), CallError> {
+    if TURN.with_borrow(Option::is_some) {
+        return Err(too_much_memory());
+    }
+    TURN.set(Some(LARGE_RENDER.lock().unwrap_or_else(PoisonError::into_inner)));
+    MOST_HELD.set(MOST_HELD.get().saturating_add(MAX_MEMORY_BYTES - LARGE_RENDER_BYTES));
+    check_budget(extra)
 }
 
 #[cold]
