@@ -276,6 +276,7 @@ impl Error {
     pub fn redact(mut self, mask: impl Fn(&str) -> String) -> Self {
         self.0.message = mask(&self.0.message);
         self.0.detail = self.0.detail.as_deref().map(&mask);
+        self.0.object.iter_mut().for_each(|object| object.name = mask(&object.name));
         if causes(&self).skip(1).map(ToString::to_string).any(|text| mask(&text) != text) {
             self.0.source = None;
         }
