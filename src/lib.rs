@@ -19,9 +19,9 @@
 //! # }
 //! ```
 //!
-//! [`stack`] runs many of these as a graph. The features `bundle`, `hosts` and `sandbox` add offline bundles, building
-//! clusters over SSH, and a control plane for tests. The default feature, `cli`, has them all. Without it, pick a
-//! version of `k8s-openapi` yourself.
+//! [`stack`] runs many of these as a graph. The features `bundle`, `hosts`, `controller` and `sandbox` add offline
+//! bundles, building clusters over SSH, running stacks from inside a cluster, and a control plane for tests. The default
+//! feature, `cli`, has them all. Without it, pick a version of `k8s-openapi` yourself.
 
 #![deny(missing_docs)]
 // A debug build copies a future at each level that awaits it, so large ones overflow the stack of a user's thread.
@@ -32,6 +32,8 @@ mod apply;
 pub mod bundle;
 mod cluster;
 mod component;
+#[cfg(feature = "controller")]
+pub mod controller;
 mod deployer;
 mod generated;
 #[cfg(feature = "hosts")]

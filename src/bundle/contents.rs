@@ -79,6 +79,12 @@ impl Contents {
     pub fn images(&self) -> &[BundledImage] {
         &self.catalog.images
     }
+
+    #[cfg(feature = "controller")]
+    pub(super) fn keep_only_files(&mut self, is_wanted: fn(&str) -> bool) {
+        self.catalog.files.retain(|file| is_wanted(&file.path));
+        self.catalog.images.clear();
+    }
 }
 
 impl BundledFile {

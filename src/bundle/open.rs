@@ -37,6 +37,21 @@ impl Bundle {
         Ok(Self { contents, blobs, fetcher, overwrite_tags: false })
     }
 
+    /// As [`open`](Self::open), but leaves out the images and each file that `is_wanted` does not choose.
+    #[cfg(feature = "controller")]
+    pub(crate) async fn open_files(location: BundleLocation, is_wanted: fn(&str) -> bool) -> Result<Self> {
+        let fetcher = location.fetcher();
+        let open = async {
+            let mut table = Table::read(location.place()?, &location, &fetcher).await?;
+            table.contents.keep_only_files(is_wanted);
+            let wanted = std::collections::BTreeSet::from_iter(table.contents.files().iter().map(|file| file.digest));
+            table.blobs.retain(|blob| wanted.contains(&blob.digest));
+            Ok((Arc::new(table.store.verified(&table.blobs, &location, &fetcher).await?), table.contents))
+        };
+        let (blobs, contents) = open.await.map_err(|error: Error| error.at(Location::new(location.to_string())))?;
+        Ok(Self { contents, blobs, fetcher, overwrite_tags: false })
+    }
+
     /// Reads the table of contents, and none of the files and images.
     pub async fn inspect(location: impl Into<BundleLocation>) -> Result<Contents> {
         let location = location.into();

@@ -5,6 +5,7 @@ mod bundle;
 mod cluster;
 mod components;
 mod connection;
+mod controller;
 mod ensure;
 mod ensure_args;
 mod health;
@@ -100,8 +101,10 @@ enum Command {
     /// List the built-in components, show one component's settings, or start a new one
     #[command(after_help = "Examples:\n  deployer components service\n  deployer components new my-app")]
     Components(components::Args),
-    /// List, inspect, test, roll back or remove stacks
+    /// List, inspect, test, roll back or remove stacks, and steer those that the controller runs
     Stack(Box<stack::Args>),
+    /// Keep the stacks true that Stack resources describe, and repair their drift
+    Controller(Box<controller::Args>),
     /// Reset a cluster that ensure-cluster has built
     Cluster(Box<cluster::Args>),
     /// List the container images that an input would run
@@ -127,13 +130,18 @@ pub fn main() -> ExitCode {
     // A freed block of this many KiB goes back to the system at once. By default that includes the 32 MiB which each key
     // of `derivePassword` takes twice, and faulting them in again is a third of the time that some helmfiles take.
     mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, 34 << 10);
-    let outcome =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Into::into).and_then(|runtime| {
-            let outcome = runtime.block_on(run(cli));
-            // An interrupted render, or a read of standard input, must not hold up the exit.
-            runtime.shutdown_background();
-            outcome
-        });
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    if matches!(cli.command, Command::Controller(_)) {
+        // The Lease is renewed on this thread, and so on time however busy the others are.
+        runtime = tokio::runtime::Builder::new_multi_thread();
+        runtime.worker_threads(std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4));
+    }
+    let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        // An interrupted render, or a read of standard input, must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
     let outcome = outcome.inspect_err(json::print_failure).and_then(|code| json::print_result().map(|()| code));
     outcome.unwrap_or_else(|error| output::fail(&error))
 }
@@ -157,6 +165,7 @@ async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
         Command::Template(args) => template::run(*args, &connection).await,
         Command::Components(args) => components::run(args),
         Command::Stack(args) => stack::run(*args, &connection).await,
+        Command::Controller(args) => controller::run(*args, &connection).await,
         Command::Images(args) => images::run(*args).await,
         Command::Bundle(args) => bundle::run(*args).await,
         Command::Sandbox(args) => sandbox::run(args).await,

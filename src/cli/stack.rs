@@ -1,5 +1,6 @@
 //! `deployer ensure-stack` and `deployer stack`.
 
+pub mod controlled;
 mod lock;
 
 use std::num::NonZeroUsize;
@@ -138,6 +139,18 @@ enum Command {
     /// Remove a stack's steps in reverse order; what holds data is kept
     #[command(after_help = "Example:\n  deployer stack remove platform --dry-run")]
     Remove(RemoveArgs),
+    /// Show the plan that a Stack resource waits with, and let exactly that plan through
+    #[command(after_help = "Example:\n  deployer stack approve platform -n ops")]
+    Approve(controlled::ApproveArgs),
+    /// Have the controller leave a Stack resource alone
+    #[command(after_help = "Example:\n  deployer stack suspend platform -n ops")]
+    Suspend(controlled::NamedArgs),
+    /// Have the controller look after a suspended Stack resource again
+    #[command(after_help = "Example:\n  deployer stack resume platform -n ops")]
+    Resume(controlled::NamedArgs),
+    /// Have the controller look at the source of a Stack resource now
+    #[command(after_help = "Example:\n  deployer stack reconcile platform -n ops")]
+    Reconcile(controlled::NamedArgs),
     /// Print the steps and what they need, as a Mermaid flowchart
     #[command(after_help = "Example:\n  deployer stack graph -f stack.yaml")]
     Graph(Box<ReadArgs>),
@@ -246,6 +259,10 @@ pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<Exit
         Command::History(args) => stack_history::history(args, connection).await?,
         Command::Rollback(args) => return stack_history::rollback(args, connection).await,
         Command::Remove(args) => remove(args, connection).await?,
+        Command::Approve(args) => controlled::approve(args, connection).await?,
+        Command::Suspend(args) => controlled::suspend(args, true, connection).await?,
+        Command::Resume(args) => controlled::suspend(args, false, connection).await?,
+        Command::Reconcile(args) => controlled::reconcile(args, connection).await?,
         Command::Graph(args) => stack_show::graph(*args).await?,
         Command::Show(args) => stack_show::show(*args, connection).await?,
         Command::Lock(args) => lock::lock(*args).await?,
@@ -255,6 +272,11 @@ pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<Exit
 }
 
 async fn remove(args: RemoveArgs, connection: &ConnectionArgs) -> anyhow::Result<()> {
+    let deployer = connection.connect().await?;
+    if let Some(resource) = controlled::resource_of(&deployer, &args.name, args.run.namespace.as_deref()).await? {
+        let hint = "hint: delete the Stack resource with `prune: true` in its spec, or suspend it first";
+        anyhow::ensure!(resource.suspended || args.dry_run, "the controller would install this stack again\n{hint}");
+    }
     let removal = args.run.namespace.iter().fold(StackRemoval::new(args.name), StackRemoval::namespace);
     let switches: [Switch<_>; 3] = [
         (args.delete_data, StackRemoval::delete_data),
@@ -262,7 +284,7 @@ async fn remove(args: RemoveArgs, connection: &ConnectionArgs) -> anyhow::Result
         (args.dry_run, StackRemoval::dry_run),
     ];
     let removal = args.run.timeout.into_iter().fold(switch_on(removal, &switches), StackRemoval::timeout);
-    let shown = ShownStack::new(connection.connect().await?, Progress::new(), args.run.output);
+    let shown = ShownStack::new(deployer, Progress::new(), args.run.output);
     let shown = shown.with_view(View { is_preview: args.dry_run, ..View::default() });
     shown.run(shown.deployer.remove_stack(removal)).await.map(drop)
 }

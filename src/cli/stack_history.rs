@@ -3,13 +3,14 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use deployer::StepState;
 use deployer::stack::{RecordedRun, RecordedStep, StackRollback};
+use deployer::{Deployer, StepState};
 
 use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
 use super::output::{self, Format};
 use super::progress::Progress;
+use super::stack::controlled;
 use super::stack_report::{ShownStack, state_name};
 use super::{Switch, switch_on};
 
@@ -57,13 +58,19 @@ pub struct RollbackArgs {
 }
 
 pub async fn history(args: HistoryArgs, connection: &ConnectionArgs) -> anyhow::Result<()> {
-    let runs = connection.connect().await?.stack_history(&args.name, args.namespace.as_deref()).await?;
+    let deployer = connection.connect().await?;
+    let namespace = status_namespace(&deployer, &args.name, args.namespace.as_deref()).await?;
+    let runs = deployer.stack_history(&args.name, namespace.as_deref()).await?;
     match args.output {
         Format::Json => output::print_json(&runs),
         Format::Text => {
             output::print_styled(&output::table(&["RUN", "STARTED", "STATE", "CHANGES"], runs.iter().map(run_row)))
         }
     }
+}
+
+async fn status_namespace(deployer: &Deployer, name: &str, given: Option<&str>) -> anyhow::Result<Option<String>> {
+    controlled::status_namespace(controlled::resource_of(deployer, name, given).await?.as_ref(), given)
 }
 
 fn run_row(run: &RecordedRun) -> Vec<String> {
@@ -86,7 +93,9 @@ fn run_row(run: &RecordedRun) -> Vec<String> {
 }
 
 pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    let mut rollback = args.namespace.iter().fold(StackRollback::new(args.name), StackRollback::namespace);
+    let deployer = connection.connect().await?;
+    let namespace = status_namespace(&deployer, &args.name, args.namespace.as_deref()).await?;
+    let mut rollback = namespace.iter().fold(StackRollback::new(args.name), StackRollback::namespace);
     rollback = args.run.into_iter().fold(rollback, StackRollback::to_run);
     rollback = args.skip.iter().fold(rollback, StackRollback::skip);
     rollback = args.timeout.into_iter().fold(rollback, StackRollback::timeout);
@@ -97,7 +106,7 @@ pub async fn rollback(args: RollbackArgs, connection: &ConnectionArgs) -> anyhow
         (args.preview.is_dry_run(), StackRollback::dry_run),
         (args.preview.diff, StackRollback::diff),
     ];
-    let shown = ShownStack::new(connection.connect().await?, Progress::new(), args.output);
+    let shown = ShownStack::new(deployer, Progress::new(), args.output);
     let shown = shown.with_view(args.preview.view(None));
     let report = shown.run(shown.deployer.rollback_stack(switch_on(rollback, &switches))).await?;
     Ok(args.preview.exit_code(report.changed()))

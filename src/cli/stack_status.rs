@@ -3,14 +3,16 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use deployer::StepState;
+use deployer::controller::{ControlledStack, StepSummary};
 use deployer::stack::{StackHealth, StackStatus, StepHealth, StepRelease, StepStatus};
+use deployer::{ErrorKind, StepState};
 use jiff::Timestamp;
 
 use super::connection::ConnectionArgs;
 use super::ensure_args::CHANGES_FOUND;
 use super::inspect::{ListArgs, connect};
 use super::output::{self, BAD, Format, HEADING};
+use super::stack::controlled;
 use super::stack_report::state_name;
 use super::{advice, health};
 
@@ -30,13 +32,8 @@ pub struct StatusArgs {
 }
 
 pub async fn status(args: StatusArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    let found =
-        async { anyhow::Ok(connect(connection).await?.stack_health(&args.name, args.namespace.as_deref()).await?) };
-    let is_healthy = match found.await {
-        Ok(health) => {
-            let StackHealth { status, live, healthy, .. } = &health;
-            args.print(&health, &status_text(status, live)).map(|()| *healthy)?
-        }
+    let is_healthy = match look_up(&args, connection).await {
+        Ok(found) => args.print(&found, &found.text()).map(|()| found.is_healthy())?,
         // A cluster that is still being built cannot hold its status yet.
         Err(error) => {
             let status = StackStatus::read_local(&args.name)?.ok_or(error)?;
@@ -44,6 +41,60 @@ pub async fn status(args: StatusArgs, connection: &ConnectionArgs) -> anyhow::Re
         }
     };
     Ok(if args.check && !is_healthy { CHANGES_FOUND.into() } else { ExitCode::SUCCESS })
+}
+
+/// At least one of the two is present.
+#[derive(serde::Serialize)]
+struct Found {
+    /// Absent for a Stack resource that has installed nothing in this cluster.
+    #[serde(flatten)]
+    health: Option<StackHealth>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    controller: Option<ControlledStack>,
+}
+
+async fn look_up(args: &StatusArgs, connection: &ConnectionArgs) -> anyhow::Result<Found> {
+    let (deployer, name, given) = (connect(connection).await?, &args.name, args.namespace.as_deref());
+    let mut controller = controlled::resource_of(&deployer, name, given).await?;
+    if controller.as_ref().is_some_and(|resource| resource.is_remote) {
+        return Ok(Found { health: None, controller });
+    }
+    let namespace = controlled::status_namespace(controller.as_ref(), given)?;
+    let health = deployer.stack_health(name, namespace.as_deref()).await;
+    if controller.is_none() && given.is_none() {
+        // The stack was looked for in all namespaces, so its resource is too.
+        let namespace = health.as_ref().ok().map(|health| &health.status.namespace);
+        let is_its_own = |it: &ControlledStack| {
+            namespace.is_none() || !it.is_remote && it.status.stack_namespace.as_ref() == namespace
+        };
+        controller = deployer.controlled_stack(name, None).await.unwrap_or_default().filter(is_its_own);
+    }
+    match health {
+        Err(error) if error.kind() == ErrorKind::NotFound && controller.is_some() => {
+            Ok(Found { health: None, controller })
+        }
+        health => Ok(Found { health: Some(health?), controller }),
+    }
+}
+
+impl Found {
+    fn is_healthy(&self) -> bool {
+        self.health.iter().all(|health| health.healthy) && self.controller.iter().all(controlled::is_ready)
+    }
+
+    fn text(&self) -> String {
+        let steps = match (&self.health, &self.controller) {
+            (Some(health), _) => Some(status_text(&health.status, &health.live)),
+            (None, Some(resource)) if !resource.status.steps.is_empty() => {
+                let row = |it: &StepSummary| {
+                    vec![it.name.clone(), state_name(it.state), it.message.clone().unwrap_or_default()]
+                };
+                Some(output::table(&["STEP", "STATE", "MESSAGE"], resource.status.steps.iter().map(row)))
+            }
+            _ => None,
+        };
+        Vec::from_iter(self.controller.iter().map(controlled::text).chain(steps)).join("\n")
+    }
 }
 
 impl StatusArgs {

@@ -8,6 +8,8 @@ mod identity;
 mod lease;
 mod limiter;
 mod resource;
+#[cfg(feature = "controller")]
+mod tenant;
 mod transport;
 mod verbs;
 mod watch;
@@ -75,9 +77,7 @@ impl Cluster {
         }
         // Ours know the deadline, and also cover broken connections.
         config.default_retry = false;
-        let url = &config.cluster_url;
-        let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-        let address = format!("{}://{}{port}", url.scheme_str().unwrap_or("https"), url.host().unwrap_or_default());
+        let address = address_of(&config.cluster_url);
         let client = config::client(config)?;
         Ok(Self::connected(client, Some(address)))
     }
@@ -176,6 +176,11 @@ impl Cluster {
         let allowed = jiff::SignedDuration::try_from(self.timeout).unwrap_or_default();
         Error::new(ErrorKind::Timeout, format!("timed out after {allowed:#} {doing}"))
     }
+}
+
+fn address_of(url: &http::Uri) -> String {
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{}://{}{port}", url.scheme_str().unwrap_or("https"), url.host().unwrap_or_default())
 }
 
 fn malformed(what: &str, cause: &serde_json::Error) -> Error {

@@ -85,12 +85,27 @@ impl Writer {
     }
 
     pub async fn patch(&self, resource: &Resource, id: &ObjectId, kind: PatchKind, body: &Value) -> ApiResult<Value> {
+        self.patch_at(path_of(resource, id), id, kind, body).await
+    }
+
+    #[cfg(any(feature = "controller", feature = "hosts"))]
+    pub async fn patch_status(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        kind: PatchKind,
+        body: &Value,
+    ) -> ApiResult<Value> {
+        self.patch_at(path_of(resource, id) + "/status", id, kind, body).await
+    }
+
+    async fn patch_at(&self, path: String, id: &ObjectId, kind: PatchKind, body: &Value) -> ApiResult<Value> {
         let (content_type, force) = match kind {
             PatchKind::Apply => ("application/apply-patch+yaml", "true"),
             PatchKind::Json => ("application/json-patch+json", ""),
             PatchKind::Merge => ("application/merge-patch+json", ""),
         };
-        let request = self.request(Method::PATCH, path_of(resource, id), body, id).with("force", force);
+        let request = self.request(Method::PATCH, path, body, id).with("force", force);
         self.send_json(&Request { content_type, ..request }).await
     }
 

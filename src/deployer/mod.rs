@@ -7,6 +7,8 @@ mod images;
 mod offline;
 mod releases;
 mod template;
+#[cfg(feature = "controller")]
+mod tenant;
 mod yaml;
 
 use std::fmt;

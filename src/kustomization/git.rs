@@ -1,4 +1,6 @@
 //! Gets the files of a git repository with the user's `git`, which knows their logins, and keeps them in the cache.
+//!
+//! A stack that is not trusted must not have those logins, so its repositories come over HTTPS, with no program.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -10,7 +12,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::{Extent, Fetcher, blocking, fetch_error};
+use crate::fetch::{Extent, FetchOptions, Fetcher, GitRemote, blocking, fetch_error};
 use crate::watchdog::PrivateFolder;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -21,22 +23,34 @@ const REPOSITORY_VARIABLES: [&str; 6] =
 /// The files of one commit, in a temporary folder.
 pub(super) struct Checkout {
     pub path: PathBuf,
-    _folder: PrivateFolder,
+    _folder: Box<dyn Send + Sync>,
 }
 
 impl Checkout {
     /// A commit that is cached costs no request. For a branch or a tag, the server is asked what it points to.
     pub async fn of(repository: &Repository, fetcher: &Fetcher) -> Result<Self> {
+        if fetcher.options().is_confined() {
+            return Self::without_git(repository, fetcher.options()).await;
+        }
         let folder = PrivateFolder::new("deployer-git-")?;
         let path = folder.path().join("files");
         let made = std::fs::create_dir(&path).and_then(|()| path.canonicalize());
-        let checkout = Self { path: made.map_err(|cause| Error::io("make a folder", &path, &cause))?, _folder: folder };
+        let checkout =
+            Self { path: made.map_err(|cause| Error::io("make a folder", &path, &cause))?, _folder: Box::new(folder) };
         let timeout = repository.timeout.unwrap_or(DEFAULT_TIMEOUT);
         match tokio::time::timeout(timeout, checkout.fill(repository, fetcher)).await {
             Ok(outcome) => outcome.map(|()| checkout),
             Err(_) => Err(Error::new(ErrorKind::Timeout, format!("git did not get {repository} in {timeout:?}"))
                 .with_hint("allow it longer with a `timeout` in the address, as in `?timeout=10m`")),
         }
+    }
+
+    async fn without_git(repository: &Repository, options: &FetchOptions) -> Result<Self> {
+        let (remote, parent) = (GitRemote::new(&repository.url, options)?, options.scratch_folder());
+        let commit = remote.find(Some(repository.reference.as_str()).filter(|name| !name.is_empty())).await?;
+        let folder = tempfile::tempdir_in(&parent).map_err(|cause| Error::io("make a folder", &parent, &cause))?;
+        remote.check_out(&commit, folder.path()).await?;
+        Ok(Self { path: folder.path().to_owned(), _folder: Box::new(folder) })
     }
 
     async fn fill(&self, repository: &Repository, fetcher: &Fetcher) -> Result<()> {

@@ -29,6 +29,7 @@ pub(super) struct Machine {
 
 impl Host for Machine {
     fn find(&self, path: &Path) -> Result<Option<Entry>> {
+        self.options.check_path(path)?;
         // Most paths that are asked about are absent, which this finds out with a single call.
         match path.metadata().and_then(|found| Ok(Entry { is_folder: found.is_dir(), path: path.canonicalize()? })) {
             Err(cause) if matches!(cause.kind(), IoKind::NotFound | IoKind::NotADirectory) => Ok(None),
@@ -37,6 +38,7 @@ impl Host for Machine {
     }
 
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        self.options.check_path(path)?;
         read_bounded(std::fs::File::open(path), path, MAX_FILE_SIZE)
     }
 
@@ -45,7 +47,7 @@ impl Host for Machine {
     }
 
     fn check_out(&self, repository: &Repository) -> Result<PathBuf> {
-        if !self.context.commands {
+        if !self.context.commands && !self.options.is_confined() {
             let error = Error::input(format!("getting {repository} runs git, and the stack may not run commands"));
             return Err(error.with_hint("read the stack, and if you trust it use `allow_run`").naming(&["allow_run"]));
         } else if repository.is_local() && !self.context.files {

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::manifest::{Object, Package, Rendered, objects_of};
 
 /// A revision that is not stored yet, with its objects parsed.
+#[derive(Clone)]
 pub(super) struct Draft {
     pub record: Record,
     pub provenance: Provenance,

@@ -22,7 +22,7 @@ impl Release {
         history: &History,
         attempted: &mut Option<u32>,
     ) -> Result<Pass> {
-        let PlannedRevision { operation, mut record, mut provenance, mut plan } = planned;
+        let PlannedRevision { operation, mut record, mut provenance, mut plan, resumes } = planned;
         let (pending, verb, action) = match operation {
             Operation::Install => (ReleaseState::PendingInstall, "Install", ReleaseAction::Installed),
             Operation::Rollback(_) => (ReleaseState::PendingRollback, "Rollback", ReleaseAction::RolledBack),
@@ -33,7 +33,7 @@ impl Release {
         plan.background = self.background(action, Some(&record), history).await?;
         plan.background.volatile = std::mem::take(&mut provenance.volatile);
         self.run.hold_to_saved_plan(&plan, false).await?;
-        let revision = history.next_revision();
+        let revision = history.next_revision() - u32::from(resumes);
         let first_deployed = history.baseline().and_then(|baseline| baseline.info("first_deployed"));
         if !matches!(operation, Operation::Rollback(_)) {
             provenance.patches = Some(self.options.patch_digests.clone());
@@ -60,27 +60,31 @@ impl Release {
         }
         executor.apply(plan.namespace.as_mut_slice(), &[]).await?;
         let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
-        let begun = lock.begin(&record, payload, history.heads.first()).await;
+        let begun = match resumes {
+            true => lock.resume(&record).await.map(|()| true),
+            false => lock.begin(&record, payload, history.heads.first()).await,
+        };
         if lock.is_lost() || !begun? {
             return Ok(Pass::Overtaken);
         }
         *attempted = Some(revision);
+        let earlier = Vec::from_iter(history.recent.iter().filter(|record| record.revision < revision));
 
         let outcome = async {
             // A revision that was being uninstalled stays so: that is what makes this one an install.
             let was_cut_short = |state: ReleaseState| state.is_pending() && state != ReleaseState::Uninstalling;
-            retire(&lock, history, was_cut_short, ReleaseState::Failed, Some("Interrupted")).await?;
+            retire(&lock, &earlier, was_cut_short, ReleaseState::Failed, Some("Interrupted")).await?;
             self.apply(&executor, &mut plan, &mut record).await?;
-            retire(&lock, history, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None)
+            retire(&lock, &earlier, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None)
                 .await?;
             // In this order a kill leaves no two deployed revisions, and the next run knows where it stands.
-            retire(&lock, history, |state| state == ReleaseState::Deployed, ReleaseState::Superseded, None).await
+            retire(&lock, &earlier, |state| state == ReleaseState::Deployed, ReleaseState::Superseded, None).await
         }
         .await;
         if lock.is_lost() {
             return Ok(Pass::Overtaken);
         }
-        self.trim_history(&executor, history, outcome.is_ok()).await;
+        self.trim_history(&executor, history, revision, outcome.is_ok()).await;
 
         let (state, description) = match (&outcome, operation) {
             (Err(error), _) => {
@@ -167,10 +171,10 @@ impl Release {
     }
 
     /// Deletes the oldest records beyond the limit. After a failure, the last good one stays whatever its age.
-    async fn trim_history(&self, executor: &Executor, history: &History, succeeded: bool) {
+    async fn trim_history(&self, executor: &Executor, history: &History, newest: u32, succeeded: bool) {
         let Some(earlier_kept) = self.options.history_max.checked_sub(1) else { return };
         let spared = history.baseline().filter(|_| !succeeded).map(|baseline| baseline.revision);
-        let candidates = history.heads.iter().filter(|head| Some(head.revision) != spared);
+        let candidates = history.heads.iter().filter(|head| head.revision < newest && Some(head.revision) != spared);
         let excess: Vec<_> = candidates.skip(earlier_kept.saturating_sub(spared.iter().len())).collect();
         if let Err(error) = self.delete_records(executor, excess).await {
             self.run.journal.warn(&format!("cannot delete old revisions of {}: {}", self.name, error.message()));
@@ -203,12 +207,12 @@ async fn put_back(executor: &Executor, plan: &mut Plan) -> Result<()> {
 /// Moves the recent revisions that are in some states to another.
 async fn retire(
     lock: &Lock,
-    history: &History,
+    recent: &[&Record],
     is_due: fn(ReleaseState) -> bool,
     state: ReleaseState,
     description: Option<&str>,
 ) -> Result<()> {
-    for record in history.recent.iter().filter(|record| is_due(record.state())).collect::<Vec<_>>() {
+    for record in recent.iter().filter(|record| is_due(record.state())).collect::<Vec<_>>() {
         let mut record = Record::clone(record);
         record.set_state(state, description);
         lock.rewrite(&record).await?;

@@ -66,9 +66,12 @@ impl Release {
 
         let reinstalls = *mode == Mode::Reinstall && !history.heads.is_empty();
         let is_install = reinstalls || history.baseline().is_none();
-        let draft = match inputs {
-            Inputs::Content(draft) => *draft,
-            Inputs::Templates(run) => self.render(&run, history.next_revision(), is_install).await?,
+        let resumed = Box::pin(self.draft_to_resume(&inputs, history, is_install)).await?;
+        let resumes = resumed.is_some();
+        let draft = match (resumed, inputs) {
+            (Some(draft), _) => draft,
+            (None, Inputs::Content(draft)) => *draft,
+            (None, Inputs::Templates(run)) => self.render(&run, history.next_revision(), is_install).await?,
         };
         let is_empty = draft.objects.is_empty();
         let no_objects =
@@ -82,7 +85,7 @@ impl Release {
         if !history.complete(heads?) {
             return Ok(Pass::Overtaken);
         }
-        let mut planned = planned?;
+        let mut planned = PlannedRevision { resumes, ..planned? };
         let plan = &mut planned.plan;
         if plan.namespace.is_some() && !history.heads.is_empty() {
             // The namespace is being deleted, and the release's records with it.
@@ -112,6 +115,20 @@ impl Release {
             return Box::pin(self.deploy(planned, &History::default(), attempted)).await;
         }
         Box::pin(self.deploy(planned, history, attempted)).await
+    }
+
+    /// The newest revision once more, if a killed run has left that pending and `inputs` give the same objects.
+    async fn draft_to_resume(&self, inputs: &Inputs, history: &History, is_install: bool) -> Result<Option<Draft>> {
+        let pending = if is_install { ReleaseState::PendingInstall } else { ReleaseState::PendingUpgrade };
+        let may_resume = self.options.resumes && self.options.mode == Mode::UpgradeIfChanged;
+        let Some(record) = history.newest().filter(|it| may_resume && it.state() == pending && inputs.made(it)) else {
+            return Ok(None);
+        };
+        let draft = match inputs {
+            Inputs::Content(draft) => Draft::clone(draft),
+            Inputs::Templates(run) => self.render(run, record.revision, is_install).await?,
+        };
+        Ok(draft.repeats(record).then_some(draft))
     }
 
     /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives, or a certificate

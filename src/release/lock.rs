@@ -117,6 +117,12 @@ impl Lock {
         Ok(won)
     }
 
+    /// Stores `record` in place of the pending revision that holds the lock.
+    pub async fn resume(&self, record: &Record) -> Result<()> {
+        self.state.held().begun = Some(record.clone());
+        self.update(record).await
+    }
+
     /// Rewrites a record, and takes any claim off it. For all but the one that holds the lock.
     pub async fn rewrite(&self, record: &Record) -> Result<()> {
         let patch = json!({

@@ -26,6 +26,8 @@ mod record;
 mod remove;
 mod render;
 mod restarts;
+#[cfg(feature = "controller")]
+mod restore;
 mod rollback;
 mod run_hooks;
 mod secret_settings;
@@ -46,6 +48,8 @@ pub(crate) use inspect::list;
 pub(crate) use moves::{OtherSteps, StepForecast};
 pub(crate) use owning_stack::OwningStack;
 pub use record::ReleaseState;
+#[cfg(feature = "controller")]
+pub(crate) use restore::Restored;
 pub(crate) use source::{ChartInputs, ComponentInputs, Source};
 pub use status::{ReleaseDetails, RevisionDetails};
 pub use storage::ReleaseStorage;

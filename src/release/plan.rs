@@ -34,6 +34,8 @@ pub(super) struct PlannedRevision {
     pub record: Record,
     pub provenance: Provenance,
     pub plan: Plan,
+    /// Whether it finishes the newest revision, which a killed run has left pending.
+    pub resumes: bool,
 }
 
 impl Release {
@@ -107,7 +109,7 @@ impl Release {
         plan.namespace = listed.or(plan.namespace).or(as_hook);
         // That this run made the namespace is no change of inputs for the next.
         provenance.answers.retain(|answer| plan.namespace.as_ref().is_none_or(|created| !answer.is_about(&created.id)));
-        Ok(PlannedRevision { operation, record, provenance, plan })
+        Ok(PlannedRevision { operation, record, provenance, plan, resumes: false })
     }
 
     /// The objects that the hooks of a first install would leave. One of the manifest that has become such a hook stays.

@@ -89,6 +89,7 @@ impl Resolver<'_> {
         let MissingDependency { name, version, repository, locked } = dependency;
         let chart = if let Some(path) = repository.strip_prefix("file://") {
             let (path, demands) = (folder.join(path), Demands::of_version(version)?);
+            self.options.check_path(&path)?;
             LinkBoundary::around(folder)?.check_path(&path)?;
             if path.is_dir() {
                 self.folder(path, &demands, above.to_vec()).await?

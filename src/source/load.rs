@@ -88,26 +88,27 @@ impl ChartSource {
             (_, Some(_)) => return Err(Error::input(format!("with a repository, give the chart's name, not {self}"))),
             (Origin::Archive(archive), None) => return Ok(Located::Memory(archive.clone())),
             (Origin::Loaded(chart, _), None) => return Ok(Located::Loaded(chart.clone())),
-            (Origin::Path(path), None) => return Ok(Located::Path(path.clone())),
+            (Origin::Path(path), None) => return self.options.check_path(path).map(|()| Located::Path(path.clone())),
             (Origin::Text(text), None) => match text.0.as_str() {
                 url if url.starts_with(Reference::SCHEME) => Remote::at(url, &self.options, observer),
                 url if fetch::is_url(url) => {
                     Remote::at(url, &KnownRepositories::load(&self.options).await?.at(url, &self.options), observer)
                 }
-                text => match self.local_path(text) {
-                    Ok(path) => return Ok(Located::Path(path)),
-                    Err(absent) => self.in_known_repository(text, absent, observer).await,
+                text => match self.local_path(text)? {
+                    absent if matches!(absent.try_exists(), Ok(false)) => {
+                        self.in_known_repository(text, absent, observer).await
+                    }
+                    // A path that cannot be looked at gets its error from being read.
+                    path => return Ok(Located::Path(path)),
                 },
             },
         };
         Ok(Located::Remote(Box::new(remote?)))
     }
 
-    /// The path that `text` names, as an error if nothing is there.
-    fn local_path(&self, text: &str) -> Result<PathBuf, PathBuf> {
+    fn local_path(&self, text: &str) -> Result<PathBuf> {
         let path = self.base.join(text.strip_prefix("file://").unwrap_or(text));
-        // A path that cannot be looked at gets its error from being read.
-        if matches!(path.try_exists(), Ok(false)) { Err(path) } else { Ok(path) }
+        self.options.check_path(&path).map(|()| path)
     }
 
     async fn in_known_repository(&self, text: &str, absent: PathBuf, observer: &Observer) -> Result<Remote> {

@@ -153,6 +153,8 @@ declare! {
             keys: Keys,
             /// Present in the preview of a stack's step, on which the previews of later steps build.
             foresight: Option<Foresight>,
+            /// Whether to finish the revision of a killed run that had the same inputs, in place of making another.
+            resumes: bool,
             /// Whether data stays elsewhere that the Secrets of this run may open.
             keep_secrets: bool,
             /// What a revision records of its patch layers, for its history.

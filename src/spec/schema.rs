@@ -36,6 +36,13 @@ pub(crate) struct Key {
     schema: Map<String, Value>,
 }
 
+impl Key {
+    #[cfg_attr(not(feature = "controller"), expect(dead_code))]
+    pub fn description(&self) -> &str {
+        self.schema.get("description").and_then(Value::as_str).unwrap_or_default()
+    }
+}
+
 /// What the expressions in a key's value may read.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Reads {

@@ -43,7 +43,7 @@ const FORMAT_WITH_HELMFILE: &str = "3";
 const FORMAT_FILE: &str = "stack/format";
 const STACK_FILE: &str = "stack/stack.yaml";
 const MATCHES_FILE: &str = "stack/includes.json";
-const RUN_FOLDER: &str = "stack/run/";
+pub(super) const RUN_FOLDER: &str = "stack/run/";
 const KEY_DIGITS: usize = 16;
 const MAX_FOLDER_DEPTH: usize = 32;
 

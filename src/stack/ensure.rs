@@ -131,6 +131,7 @@ impl StackRun {
         let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
         let (lock, stored) = StackLock::await_turn(deployer, store, stack.options.dry_run).await?;
         stored.iter().try_for_each(|stored| stack.check_environment(stored))?;
+        stack.yield_to_rollback(&lock.store().runs)?;
         let is_environment_in_doubt = stored.as_ref().is_some_and(|stored| stack.is_environment_in_doubt(stored));
         let mut clusters = Clusters::new(&lock.deployer(deployer));
         for (step, role) in stack.steps.iter().zip(&loaded.roles) {
@@ -413,13 +414,14 @@ impl StackRun {
 
     pub async fn install(&self, step: &Step, mut install: Install, deployer: &Deployer) -> Result<StepReport> {
         let (secret_outputs, required) = (install.secret_outputs(), install.required_outputs());
+        let is_install_only = install.options.install_only;
         let origin = install.load(deployer.cluster().observer()).await?;
         let report = Box::pin(install.ensure(deployer)).instrument(info_span!("step", name = step.name)).await?;
         let secret = report.outputs.iter().filter(|(name, _)| secret_outputs.contains(*name));
         secret.for_each(|(name, value)| self.masker.add_strings(name, value));
         let awaited_output = required.into_iter().find(|name| !report.outputs.contains_key(name));
         let mut report = StepReport::done(&step.name, step.kind, StepState::Succeeded, report);
-        report.details = Details { secret_outputs, origin, awaited_output, ..report.details };
+        report.details = Details { secret_outputs, origin, awaited_output, is_install_only, ..report.details };
         Ok(report)
     }
 

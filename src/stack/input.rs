@@ -177,7 +177,14 @@ impl Stack {
     /// The local file that the stack's file calls `name`, if the stack may use local files.
     pub(super) fn local_path(&self, name: &str) -> Result<PathBuf> {
         let stack = match &self.base {
-            BaseLocation::Folder(folder) if self.context.files => return Ok(folder.join(name)),
+            BaseLocation::Folder(folder) if self.context.files => {
+                let path = folder.join(name);
+                return self
+                    .fetch_options
+                    .check_path(&path)
+                    .map(|()| path)
+                    .map_err(|error| error.context(without_secrets(name)));
+            }
             BaseLocation::Url(_) => "a stack from a URL",
             _ => "a stack that may not use local files",
         };
@@ -269,8 +276,8 @@ impl Stack {
         source = match signatures.keyring.as_deref().map(|name| self.locate(name)).transpose()? {
             Some(Place::Path(path)) => source.keyring(path),
             Some(Place::Url(url)) => source.keyring_bytes(options.download(&url, observer).await?),
-            None if signatures.verify && !self.context.files => {
-                let error = Error::input("a stack that may not use local files has no default keyring");
+            None if signatures.verify && (!self.context.files || options.is_confined()) => {
+                let error = Error::input("a stack that may not use this machine's files has no default keyring");
                 return Err(error.with_hint("name one with `keyring`").naming(&["keyring"]));
             }
             None if signatures.verify => source.verify(),

@@ -198,6 +198,7 @@ impl LoadedStack {
         (options.dry_run, options.diff, options.make_plan) = (stack.dry_run, stack.diff, stack.make_plan);
         options.follows = stack.follows.as_ref().map(|plan| Arc::new(plan.of_step(&step.name)));
         options.delete_data |= stack.delete_data;
+        options.resumes = stack.controlled.is_some();
         match is_from_rust {
             true => options.keys.extend(&self.stack.given_keys),
             false => options.keys = self.stack.keys(),
@@ -269,8 +270,14 @@ impl Stack {
         Graph::of(&self.steps)
     }
 
+    /// Whether this is a preview that may show commands although it may not run them. The controller never runs any, so
+    /// a plan with one could only fail once it is approved.
+    pub(super) fn previews_commands(&self) -> bool {
+        self.options.dry_run && self.options.controlled.is_none()
+    }
+
     fn check_may_run(&self, step: &Step) -> Result<()> {
-        if self.context.commands || self.options.dry_run {
+        if self.context.commands || self.previews_commands() {
             return Ok(());
         }
         let message =

@@ -26,6 +26,7 @@ mod bundle;
 mod cluster;
 mod command;
 mod command_output;
+mod controlled;
 mod ensure;
 mod environment;
 mod expression;
@@ -80,6 +81,8 @@ pub use remove::StackRemoval;
 pub use report::{RenderedStep, StackError, StackReport, StepReport};
 pub use rollback::StackRollback;
 pub use show::ShownStep;
+#[cfg(feature = "controller")]
+pub(crate) use status::encoding::{pack, unpack};
 pub use status::{ClusterStatus, NodeStatus, RecordedRun, RecordedStep, StackStatus, StepRelease, StepStatus};
 pub use step::{BoxError, Outputs, RunContext, Step, StepKind};
 pub use test::StackTest;
@@ -192,6 +195,8 @@ declare! {
         tolerates_unset: bool,
         /// Set once the cluster that the file asks for has been built.
         is_on_own_cluster: bool,
+        /// Present if the controller makes the run.
+        controlled: Option<controlled::ControlledRun>,
     }
 }
 

@@ -100,6 +100,8 @@ pub(super) struct Details {
     pub origin: Option<Origin>,
     /// A required output that its object lacks so far. Only a run that waits for nothing can end so.
     pub awaited_output: Option<String>,
+    #[cfg_attr(not(feature = "controller"), expect(dead_code))]
+    pub is_install_only: bool,
 }
 
 impl Details {

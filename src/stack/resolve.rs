@@ -164,6 +164,10 @@ impl Stack {
 
     /// The kubeconfig context that a [resolved](Self::resolve) stack is meant for, if it names one.
     pub fn context_name(&self) -> Result<Option<String>> {
+        // A Stack resource says where its stack goes, as `--context` does.
+        if self.options.controlled.is_some() {
+            return Ok(None);
+        }
         self.options.kube_context.clone().map(Ok).or(self.resolved()?.context.clone()).transpose()
     }
 }

@@ -121,6 +121,20 @@ impl Vars {
         }
     }
 
+    /// What has been given by name, for a helmfile, which declares nothing. `masker` learns the secret ones.
+    pub fn as_state_values(&self, masker: &Masker) -> Result<serde_json::Map<String, Value>> {
+        let mut values = serde_json::Map::new();
+        for given in &self.given {
+            match given {
+                Given::Value(name, value) => values.insert(name.clone(), value.clone()?),
+                Given::Text(name, text) => values.insert(name.clone(), text.as_str().into()),
+                _ => None,
+            };
+        }
+        self.secret.iter().filter_map(|(name, _)| values.get(name)).for_each(|it| masker.add_secret_variable(it));
+        Ok(values)
+    }
+
     /// Those of `values` that did not come from the stack's own file, and so may be secret.
     pub fn given_values(&self, values: &BTreeMap<String, Value>) -> Vec<Value> {
         let given = values.iter().filter(|(name, value)| self.defaults.get(*name) != Some(value));

@@ -3,6 +3,7 @@
 mod bundles;
 mod charts;
 mod components;
+mod controller;
 mod ensure;
 mod functions;
 mod generated;

@@ -123,7 +123,11 @@ impl Fetcher {
     }
 
     /// The content and its ETag. `cached` is the answer if the server says that nothing has changed.
-    async fn transfer(&self, download: &Download<'_>, cached: Option<&Extent>) -> Result<(Extent, Option<String>)> {
+    pub(super) async fn transfer(
+        &self,
+        download: &Download<'_>,
+        cached: Option<&Extent>,
+    ) -> Result<(Extent, Option<String>)> {
         let mut retries = Retries::new(self);
         let mut partial = None;
         loop {
@@ -161,7 +165,7 @@ impl Fetcher {
         let total = response.content_length().map(|rest| rest.saturating_add(received.size));
         let mut progress = Progress::new(self.observer(), &download.name, total);
         progress.advance(received.size);
-        let outcome = received.receive(&mut response, download, cache, &mut progress).await;
+        let outcome = received.receive(&mut response, download, self, &mut progress).await;
         progress.finish(received.size, &outcome);
         if let Err(error) = outcome {
             *partial = Some(received);
@@ -188,9 +192,10 @@ impl Partial {
         &mut self,
         response: &mut Response,
         download: &Download<'_>,
-        cache: &Cache,
+        fetcher: &Fetcher,
         progress: &mut Progress,
     ) -> Result<()> {
+        let cache = fetcher.cache().await?;
         let unwritable = |why: std::io::Error| cache.write_error(&why);
         let mut file = tokio::fs::File::from_std(self.file.reopen().map_err(unwritable)?);
         file.seek(SeekFrom::Start(self.size)).await.map_err(unwritable)?;
@@ -207,6 +212,7 @@ impl Partial {
                 let url = &download.request.url;
                 return Err(web_page(url, &self.head).unwrap_or_else(|| oversized(download)));
             }
+            fetcher.options().spend(piece.len() as u64)?;
             self.hasher.update(&piece);
             writer.write_all(&piece).await.map_err(unwritable)?;
             progress.advance(piece.len() as u64);

@@ -1,6 +1,7 @@
 //! One request and its redirects, with credentials kept to the host that they are for.
 
 use std::path::Path;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,7 +18,7 @@ use super::options::{Login, Tls};
 use super::registry::Session;
 use super::{Extent, Fetcher, Progress, blocking, fetch_error, quote};
 use crate::net::tls::{self, Trust};
-use crate::net::{http_client, proxy};
+use crate::net::{http_client, pinned_client, proxy};
 use deployer_core::error::{Error, ErrorKind, Location, Result, root_cause};
 
 const MAX_REDIRECTS: usize = 10;
@@ -101,10 +102,8 @@ impl Fetcher {
                 .with_hint("run once without `offline` to download it")
                 .naming(&["offline"]));
         }
-        proxy::for_url(url)?;
-        let tls = self.options().tls.clone();
-        let client = self.0.client.get_or_try_init(|| blocking(move || build_client(&tls))).await?;
-        let mut builder = client.request(request.method.clone(), url.clone()).headers(request.headers.clone());
+        let mut builder =
+            self.client_for(url).await?.request(request.method.clone(), url.clone()).headers(request.headers.clone());
         if let Some(authorization) = authorization {
             builder = builder.header(AUTHORIZATION, authorization);
         }
@@ -124,6 +123,27 @@ impl Fetcher {
         self.heed_retry_after(&response);
         Ok(response)
     }
+
+    async fn client_for(&self, url: &Url) -> Result<Client> {
+        let (is_proxied, confinement) = (proxy::for_url(url)?.is_some(), &self.options().confinement);
+        let key = confinement.as_ref().map(|_| url.origin());
+        let clients = || self.0.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(client) = clients().get(&key) {
+            return Ok(client.clone());
+        }
+        let settings = self.options().tls.clone();
+        let tls = self.0.tls.get_or_try_init(|| blocking(move || tls_config(&settings))).await?.clone();
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let client = match confinement {
+            None => http_client(tls),
+            Some(confinement) => match confinement.addresses.resolve(host, port).await {
+                // A proxy may know names that this machine does not.
+                Err(error) if is_proxied && error.kind() == ErrorKind::Fetch => http_client(tls),
+                addresses => pinned_client(tls, host, &addresses?),
+            },
+        }?;
+        Ok(clients().entry(key).or_insert(client).clone())
+    }
 }
 
 fn file_body(extent: &Extent, mut progress: Progress) -> Result<reqwest::Body> {
@@ -132,7 +152,7 @@ fn file_body(extent: &Extent, mut progress: Progress) -> Result<reqwest::Body> {
     Ok(reqwest::Body::wrap_stream(pieces.inspect_ok(move |piece| progress.advance(piece.len() as u64))))
 }
 
-fn build_client(settings: &Tls) -> Result<Client> {
+fn tls_config(settings: &Tls) -> Result<rustls::ClientConfig> {
     let read = |path: &Path| std::fs::read(path).map_err(|why| Error::io("read the file", path, &why));
     let unusable = |path: &Path, what: &str| Error::input(format!("it holds no {what}")).at(Location::of_path(path));
     // Editors put a byte order mark before the first line, which then is not seen as the start of a certificate.
@@ -149,7 +169,7 @@ fn build_client(settings: &Tls) -> Result<Client> {
             .ok_or_else(|| unusable(certificate, &format!("PEM certificate with a key in {}", key.display())))
     });
     let trust = if settings.skip_verify { Trust::Anyone } else { Trust::Only(authorities) };
-    http_client(tls::client_config(trust, identity.transpose()?)?)
+    tls::client_config(trust, identity.transpose()?)
 }
 
 pub(super) fn header(response: &Response, name: impl AsHeaderName) -> Option<&str> {

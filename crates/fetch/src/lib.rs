@@ -4,8 +4,10 @@
 
 mod address;
 mod cache;
+pub mod confinement;
 mod digest;
 mod download;
+mod git_remote;
 mod helm_config;
 mod http;
 mod index;
@@ -15,6 +17,7 @@ pub mod registry;
 mod retry;
 pub mod signature;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -29,6 +32,7 @@ pub use cache::{Cache, Extent};
 pub use deployer_sops as sops;
 pub use digest::{Digest, Hasher};
 pub use download::Progress;
+pub use git_remote::{GitCommit, GitRemote};
 pub use helm_config::KnownRepositories;
 pub use index::Wanted;
 pub use options::FetchOptions;
@@ -47,7 +51,9 @@ pub struct Fetcher(Arc<Shared>);
 struct Shared {
     options: FetchOptions,
     observer: Observer,
-    client: OnceCell<reqwest::Client>,
+    tls: OnceCell<rustls::ClientConfig>,
+    /// One for all servers, or with confined options one for each, which knows the addresses that have passed the rule.
+    clients: Mutex<HashMap<Option<url::Origin>, reqwest::Client>>,
     cache: OnceCell<Cache>,
     /// The time before which a server has asked not to be tried again.
     pause: Mutex<Option<Instant>>,
@@ -56,8 +62,8 @@ struct Shared {
 impl Fetcher {
     /// Credentials that name no host are not used: bind them first, with [`FetchOptions::only_for`].
     pub fn new(options: FetchOptions, observer: &Observer) -> Self {
-        let (client, cache, pause) = Default::default();
-        Self(Arc::new(Shared { options, observer: observer.clone(), client, cache, pause }))
+        let (tls, clients, cache, pause) = Default::default();
+        Self(Arc::new(Shared { options, observer: observer.clone(), tls, clients, cache, pause }))
     }
 
     /// A fetcher for what the user named by `url`, and that URL without the credentials that were written into it.

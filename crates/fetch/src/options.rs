@@ -2,11 +2,14 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use deployer_core::declare;
 use reqwest::header::HeaderValue;
 use url::{Origin, Url};
+
+use crate::confinement::Confinement;
 
 declare! {
     /// How charts, files and images are downloaded: credentials, certificates and the cache.
@@ -26,6 +29,7 @@ declare! {
         host_logins: Vec<(String, Login)>,
         pub(super) origin_logins: Vec<(Origin, Login)>,
         pub(super) tls: Tls,
+        pub(super) confinement: Option<Arc<Confinement>>,
         /// Speaks HTTP to OCI registries, in place of HTTPS, and follows redirects from HTTPS to HTTP.
         pub(super) plain_http: bool => plain_http() = true,
         /// Uses only the cache. Whatever would need the network is an error.

@@ -47,6 +47,8 @@ pub struct Options {
     pub selectors: Vec<String>,
     /// As for `--state-values-file`.
     pub values_files: Vec<String>,
+    /// State values over those of the files.
+    pub values: serde_json::Map<String, serde_json::Value>,
     /// As for `--state-values-set`.
     pub assignments: Vec<String>,
     /// As for `--state-values-set-string`.

@@ -48,7 +48,10 @@ pub fn read(renderer: &Renderer, options: &Options, environment: &str, path: &st
     let host = renderer.host;
     let folder = if host.kind(path)? == Some(FileKind::Folder) { ".".to_owned() } else { files::folder_of(path) };
     let named = |name: &String| Node::from_json(name.as_str().into(), &Location::new("the files of state values"));
-    let entries: Vec<_> = options.values_files.iter().map(named).collect();
+    let mut entries: Vec<_> = options.values_files.iter().map(named).collect();
+    if !options.values.is_empty() {
+        entries.push(Node::from_json(options.values.clone().into(), &Location::new("the state values")));
+    }
     let mut overrides = Environment::named(environment);
     overrides.values = overrides.load(renderer, &entries, &folder, IfMissing::Fail, false)?;
     overrides.assigned = assignments::values(&options.assignments, &options.string_assignments)?;

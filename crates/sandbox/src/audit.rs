@@ -36,6 +36,8 @@ pub(super) fn policy(quiet: &[&str]) -> Value {
 pub struct Request {
     /// Who sent it.
     pub user: String,
+    /// The user that it impersonated, or an empty text.
+    pub impersonated: String,
     /// The `User-Agent` header.
     pub user_agent: String,
     /// `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`.
@@ -88,6 +90,7 @@ struct Event {
     uri: String,
     verb: String,
     user: UserInfo,
+    impersonated_user: UserInfo,
     user_agent: String,
     object_ref: ObjectRef,
     request_object: Value,
@@ -127,6 +130,7 @@ impl From<Event> for Request {
         Self {
             dry_run: in_query || event.request_object["dryRun"].get(0).is_some(),
             user: event.user.username,
+            impersonated: event.impersonated_user.username,
             user_agent: event.user_agent,
             verb: event.verb,
             uri: event.uri,

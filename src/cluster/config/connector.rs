@@ -19,6 +19,7 @@ use tower::{BoxError, ServiceExt};
 
 use super::invalid;
 use crate::error::{Error, ErrorKind, Result};
+use crate::fetch::confinement::AddressRule;
 use crate::fetch::net::tls::{self, Trust};
 
 /// Many requests may wait for one handshake, so it must not hang.
@@ -38,6 +39,8 @@ pub(super) struct Connector {
     server_name: Option<ServerName<'static>>,
     proxy: Option<Intercept>,
     patience: Duration,
+    /// Set for a server that somebody else has named.
+    pub rule: Option<AddressRule>,
 }
 
 impl Connector {
@@ -52,6 +55,7 @@ impl Connector {
             server_name: server_name.map_err(|_| invalid("tls-server-name is neither a host name nor an address"))?,
             proxy: proxy.transpose()?,
             patience: config.connect_timeout.unwrap_or(PATIENCE),
+            rule: None,
         })
     }
 
@@ -61,8 +65,8 @@ impl Connector {
         if let Some(name) = self.server_name.clone() {
             builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name));
         }
-        let (proxy, tls) = (self.proxy.clone(), self.tls.clone());
-        let route = tower::service_fn(move |server| route(server, proxy.clone(), tls.clone()));
+        let (proxy, tls, rule) = (self.proxy.clone(), self.tls.clone(), self.rule.clone());
+        let route = tower::service_fn(move |server| route(server, proxy.clone(), tls.clone(), rule.clone()));
         let connector = match protocol {
             Protocol::Http1 => builder.enable_http1().wrap_connector(route),
             Protocol::Http2 => builder.enable_all_versions().wrap_connector(route),
@@ -71,7 +75,23 @@ impl Connector {
     }
 }
 
-async fn route(server: Uri, proxy: Option<Intercept>, tls: rustls::ClientConfig) -> Result<Route, BoxError> {
+pub(super) fn host_and_port(server: &Uri) -> (&str, u16) {
+    let usual_port = if server.scheme_str() == Some("http") { 80 } else { 443 };
+    (server.host().unwrap_or_default(), server.port_u16().unwrap_or(usual_port))
+}
+
+async fn route(
+    server: Uri,
+    proxy: Option<Intercept>,
+    tls: rustls::ClientConfig,
+    rule: Option<AddressRule>,
+) -> Result<Route, BoxError> {
+    if let (Some(rule), None) = (rule, &proxy) {
+        let (host, port) = host_and_port(&server);
+        let stream = tokio::net::TcpStream::connect(&*rule.resolve(host, port).await?).await?;
+        stream.set_nodelay(true)?;
+        return Ok(Route::Http(TokioIo::new(stream)));
+    }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);

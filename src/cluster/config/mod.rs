@@ -10,6 +10,8 @@ mod options;
 mod plugin;
 mod pool;
 mod token_store;
+#[cfg(feature = "controller")]
+pub(super) mod untrusted;
 
 use std::path::PathBuf;
 

@@ -28,7 +28,11 @@ const CONNECTION_WINDOW: u32 = 64 << 20;
 
 /// A client that uses HTTP/2 where it can, and HTTP/1.1 for the rest.
 pub(super) fn client(config: kube::Config) -> Result<kube::Client> {
-    let connector = Arc::new(Connector::new(&config)?);
+    client_on(Connector::new(&config)?, config)
+}
+
+pub(super) fn client_on(connector: Connector, config: kube::Config) -> Result<kube::Client> {
+    let connector = Arc::new(connector);
     let lacks_http2 = Arc::new(AtomicBool::new(config.cluster_url.scheme_str() != Some("https")));
     let [http1, http2] = [Protocol::Http1, Protocol::Http2].map(|protocol| {
         let (connector, lacks_http2) = (connector.clone(), lacks_http2.clone());

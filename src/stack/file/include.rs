@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use super::parse;
 use crate::chart::Glob;
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
+use crate::fetch::{FetchOptions, blocking};
 use crate::spec::{Text, read};
 use crate::stack::Stack;
 use crate::stack::expression::{Scope, uses};
@@ -130,10 +130,10 @@ impl Reader<'_> {
                     .with_hint("a web server lists no folders, so name each file"));
             }
             BaseLocation::Folder(root) => {
-                self.stack.local_path(entry)?;
-                let (root, pattern) = (root.clone(), entry.to_owned());
+                self.stack.local_path(&path)?;
+                let (root, pattern, options) = (root.clone(), entry.to_owned(), self.stack.fetch_options.clone());
                 let start = if entry.starts_with('/') { "/".to_owned() } else { join(".", folder) };
-                blocking(move || find(&root, start, &pattern)).await?
+                blocking(move || find(&root, start, &pattern, &options)).await?
             }
             #[cfg(feature = "bundle")]
             BaseLocation::Bundle(_) => Vec::new(),
@@ -157,7 +157,7 @@ fn is_pattern(text: &str) -> bool {
 }
 
 /// The files that match `pattern` from the folder `start`, as paths from `root`, in order.
-fn find(root: &Path, start: String, pattern: &str) -> Result<Vec<String>> {
+fn find(root: &Path, start: String, pattern: &str, options: &FetchOptions) -> Result<Vec<String>> {
     let mut found = BTreeSet::from([start]);
     for part in pattern.split('/').filter(|part| !part.is_empty()) {
         let glob = Glob::files(part).ok_or_else(|| Error::input(format!("`{pattern}` is not a valid pattern")))?;
@@ -167,6 +167,7 @@ fn find(root: &Path, start: String, pattern: &str) -> Result<Vec<String>> {
                 found.insert(join(&folder, part));
                 continue;
             }
+            options.check_path(&root.join(&folder))?;
             let mut children = children(&root.join(&folder))?;
             children.retain(|(name, _)| !name.starts_with('.') || part.starts_with('.'));
             if part == "**" {
@@ -180,6 +181,7 @@ fn find(root: &Path, start: String, pattern: &str) -> Result<Vec<String>> {
             }
         }
     }
+    found.iter().try_for_each(|path| options.check_path(&root.join(path)))?;
     Ok(found.into_iter().filter(|path| root.join(path).is_file()).collect())
 }
 

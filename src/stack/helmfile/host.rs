@@ -163,7 +163,7 @@ impl Host for Machine<'_> {
         self.answer(folder, key, (|it| &it.files, |it| &mut it.files), |locate| {
             let (base, overlay) = (locate()?, overlay.clone());
             let unusable = |cause| Error::io("lay a kustomization over it", &base, &cause);
-            let top = tempfile::tempdir().map_err(unusable)?;
+            let top = tempfile::tempdir_in(self.stack.fetch_options.scratch_folder()).map_err(unusable)?;
             // kustomize takes no absolute path for a base.
             let depth = top.path().canonicalize().map_err(unusable)?.components().count() - 1;
             let way = format!("{}{}", vec![".."; depth].join("/"), base.canonicalize().map_err(unusable)?.display());

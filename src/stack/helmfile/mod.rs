@@ -128,7 +128,7 @@ impl Stack {
         self.check_prunable()?;
         if self.reading().is_some_and(|reading| reading.scope == self.helmfile_scope()) {
             return Ok(self);
-        } else if !self.vars.given.is_empty() {
+        } else if !self.vars.given.is_empty() && self.options.controlled.is_none() {
             return Err(Error::input("a helmfile has no variables, but state values")
                 .with_hint("use `state_values_set KEY=VALUE` or `state_values_file FILE`")
                 .naming(&["state_values_set", "state_values_file"]));

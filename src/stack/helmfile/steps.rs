@@ -67,6 +67,7 @@ fn options(stack: &Stack, helmfile: &Helmfile) -> Result<Options> {
         context: given.kube_context.clone(),
         selectors: given.selectors.clone(),
         values_files,
+        values: stack.vars.as_state_values(stack.masker())?,
         assignments: given.state_values.clone(),
         string_assignments: given.state_strings.clone(),
         is_preview: given.dry_run,
@@ -147,7 +148,7 @@ impl<'a> Reader<'a> {
             if release.presence == Presence::Installed {
                 hook.command.clone().map(drop).or_else(|error| self.machine.cannot_install(error))?;
             }
-            if !self.machine.stack.options.dry_run {
+            if !self.machine.stack.previews_commands() {
                 self.machine.check_may_run("its hooks").map_err(|error| error.at(hook.at.clone()))?;
             }
         }
@@ -161,7 +162,7 @@ impl<'a> Reader<'a> {
         let cleaning = Vec::from_iter(of_releases.iter().chain(of_files).filter(with(Event::Cleanup)));
         let Some(first) = preparing.first().or(cleaning.first()) else { return Ok(()) };
         match self.machine.check_may_run("its hooks") {
-            Err(_) if self.machine.stack.options.dry_run => {
+            Err(_) if self.machine.stack.previews_commands() => {
                 let skipped = "a preview runs the `prepare` and `cleanup` hooks only with `allow_run`";
                 self.machine.warn(format!("{}: {skipped}", first.at));
                 Ok(())

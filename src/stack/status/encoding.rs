@@ -20,7 +20,7 @@ const MAX_PLAIN_STEPS: usize = 500;
 const MAX_STATUS: usize = 720 << 10;
 const MAX_PLAIN_HISTORY: usize = 256 << 10;
 const MAX_BOTH: usize = 1000 << 10;
-const MAX_UNPACKED: u64 = 512 << 20;
+const MAX_UNPACKED: u64 = 64 << 20;
 
 pub(super) struct Encoded {
     pub format: &'static str,
@@ -65,14 +65,14 @@ pub(super) fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("a status has only texts as keys")
 }
 
-fn pack(text: &str) -> String {
+pub(crate) fn pack(text: &str) -> String {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
     let packed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
     BASE64_STANDARD.encode(packed.expect("writing to memory does not fail"))
 }
 
 /// The JSON in a stored text of either form.
-pub(super) fn unpack(stored: &str) -> Result<Cow<'_, str>, String> {
+pub(crate) fn unpack(stored: &str) -> Result<Cow<'_, str>, String> {
     // All base64 of gzip starts so.
     if !stored.starts_with("H4sI") {
         return Ok(stored.into());

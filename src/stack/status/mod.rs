@@ -1,6 +1,6 @@
 //! How far a stack has come, kept in a ConfigMap so that any machine can see it.
 
-mod encoding;
+pub(super) mod encoding;
 mod history;
 mod lock;
 mod namesakes;

@@ -8,14 +8,6 @@ use std::fs;
 
 use crate::support::{Scratch, program, repo};
 
-/// Writes the files of `text`, each of which starts with a line `-- PATH`. What comes before the first is a comment.
-fn write_files(scratch: &Scratch, text: &str) {
-    for file in format!("\n{text}").split("\n-- ").skip(1) {
-        let (path, content) = file.split_once('\n').unwrap_or((file, ""));
-        scratch.write(path, format!("{}\n", content.trim_end_matches('\n')));
-    }
-}
-
 fn config_map(name: &str) -> String {
     format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{a: b}}}}")
 }
@@ -33,7 +25,7 @@ macro_rules! cases {
         $(#[test]
         fn $test() {
             let scratch = Scratch::new();
-            write_files(&scratch, &fs::read_to_string(repo(concat!("testdata/kustomize/", $file, ".txt"))).unwrap());
+            scratch.write_all(&fs::read_to_string(repo(concat!("testdata/kustomize/", $file, ".txt"))).unwrap());
             assert_same_objects(&scratch, ".");
         })*
     };

@@ -4,7 +4,7 @@ use super::*;
 
 fn refusal(files: &str, expected: &str) {
     let scratch = Scratch::new();
-    write_files(&scratch, &format!("-- app/a.yaml\n{}\n-- app/kustomization.yaml\n{files}", config_map("a")));
+    scratch.write_all(&format!("-- app/a.yaml\n{}\n-- app/kustomization.yaml\n{files}", config_map("a")));
     scratch.deployer("ensure-yaml --render -k app").fails_with(expected).lacks("s3cret");
     assert!(scratch.command("kustomize", "build app").run().stdout.is_empty(), "kustomize builds {files}");
 }

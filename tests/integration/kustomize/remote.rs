@@ -1,72 +1,8 @@
 //! Files, charts and repositories on servers.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use super::*;
+use crate::sources::git::GitServer;
 use crate::sources::servers::Web;
-
-/// One repository, served over HTTP by `git upload-pack`.
-struct GitServer {
-    url: String,
-    files: Scratch,
-    requests: Arc<AtomicUsize>,
-}
-
-impl GitServer {
-    fn start() -> Self {
-        let (files, listener) = (Scratch::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-        files.command("git", "init --quiet --initial-branch=main").ok();
-        let url = format!("http://{}/shop/config.git", listener.local_addr().unwrap());
-        let (folder, requests) = (files.dir(), Arc::new(AtomicUsize::new(0)));
-        let counter = requests.clone();
-        std::thread::spawn(move || {
-            for stream in listener.incoming() {
-                counter.fetch_add(1, Ordering::SeqCst);
-                answer(&stream.unwrap(), &folder);
-            }
-        });
-        Self { url, files, requests }
-    }
-
-    /// Returns the commit.
-    fn commit(&self, files: &str) -> String {
-        write_files(&self.files, files);
-        self.files.command("git", "add --all").ok();
-        self.files.command("git", "-c user.name=test -c user.email=test@example.com commit --quiet -m change").ok();
-        self.files.command("git", "rev-parse HEAD").ok().stdout.trim().to_owned()
-    }
-
-    fn requests_during(&self, action: impl FnOnce()) -> usize {
-        let before = self.requests.load(Ordering::SeqCst);
-        action();
-        self.requests.load(Ordering::SeqCst) - before
-    }
-}
-
-fn answer(mut stream: &TcpStream, repository: &Path) {
-    let mut reader = BufReader::new(stream);
-    let head: Vec<String> = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).unwrap_or(0)];
-    reader.read_exact(&mut body).unwrap();
-    let (status, content, options) = match &head[0] {
-        line if line.contains("/info/refs") => ("200 OK", "advertisement", &["--advertise-refs"][..]),
-        line if line.starts_with("POST") => ("200 OK", "result", &[][..]),
-        _ => ("404 Not Found", "", &["--advertise-refs"][..]),
-    };
-    let mut git = Command::new("git");
-    git.args(["upload-pack", "--stateless-rpc"]).args(options).arg(repository).env("GIT_PROTOCOL", "version=2");
-    let mut git = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    git.stdin.take().unwrap().write_all(&body).unwrap();
-    let output = git.wait_with_output().unwrap().stdout;
-    let head = format!("HTTP/1.0 {status}\r\nContent-Type: application/x-git-upload-pack-{content}\r\n\r\n");
-    stream.write_all(&[head.as_bytes(), &output].concat()).unwrap();
-}
 
 fn base_named(name: &str) -> String {
     let overlay = "-- overlay/kustomization.yaml\nresources: [../base]\nnamePrefix: remote-";

@@ -18,7 +18,7 @@ fn key_file() -> PathBuf {
     repo("examples/platform/example-only-age-key.txt")
 }
 
-fn key() -> String {
+pub fn key() -> String {
     std::fs::read_to_string(key_file()).unwrap()
 }
 

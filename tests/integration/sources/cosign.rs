@@ -22,14 +22,14 @@ fn cosign(scratch: &Scratch, args: &str) {
     assert_eq!(proxy.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
-fn sign(scratch: &Scratch, command: &str, key: &str, artifact: &str) {
+pub fn sign(scratch: &Scratch, command: &str, key: &str, artifact: &str) {
     cosign(
         scratch,
         &format!("{command} --yes --key {key}.key --use-signing-config=false --tlog-upload=false {artifact}"),
     );
 }
 
-fn generate_keys(scratch: &Scratch) {
+pub fn generate_keys(scratch: &Scratch) {
     cosign(scratch, "generate-key-pair --output-key-prefix ours");
     cosign(scratch, "generate-key-pair --output-key-prefix other");
 }

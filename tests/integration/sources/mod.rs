@@ -1,8 +1,9 @@
 //! Charts from URLs, repositories and registries, served by nginx and docker-registry and put there by Helm.
 
-mod cosign;
+pub mod cosign;
 mod dependencies;
 mod faults;
+pub mod git;
 mod installs;
 mod like_helm;
 mod links;

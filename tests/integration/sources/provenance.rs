@@ -18,7 +18,7 @@ impl Gpg {
     }
 
     /// Makes a key, and writes `NAME.gpg` with its public half.
-    fn generate(&self, name: &str, algorithm: &str) {
+    pub fn generate(&self, name: &str, algorithm: &str) {
         self.run(&format!("--quick-generate-key {name} {algorithm} sign never")).ok();
         self.export(name);
     }

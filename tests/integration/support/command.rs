@@ -179,6 +179,11 @@ impl Running {
         self.child.try_wait().unwrap().is_none()
     }
 
+    /// What it has written to stderr so far.
+    pub fn log(&self) -> String {
+        read(&self.stderr)
+    }
+
     /// Waits until stdout or stderr holds `text`.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) {

@@ -43,6 +43,14 @@ impl Scratch {
         path
     }
 
+    /// Writes the files of `text`, each of which starts with a line `-- PATH`. What comes before the first is a comment.
+    pub fn write_all(&self, text: &str) {
+        for file in format!("\n{text}").split("\n-- ").skip(1) {
+            let (path, content) = file.split_once('\n').unwrap_or((file, ""));
+            self.write(path, format!("{}\n", content.trim_end_matches('\n')));
+        }
+    }
+
     /// Writes a file that only its owner can read, as Helm wants of a kubeconfig.
     pub fn write_private(&self, path: impl AsRef<Path>, text: &str) -> PathBuf {
         let path = self.write(path, text);

@@ -97,9 +97,22 @@ impl Space {
     /// The same place, as a user who has only this ClusterRole in this namespace.
     pub fn with_role(&self, role: &str) -> Self {
         let name = unique(role);
+        self.bind(&name, role);
+        let user = self.sandbox().new_user(&name).unwrap();
+        Self::assemble(self.cluster.clone(), self.scratch.clone(), &self.namespace, user)
+    }
+
+    /// The same place, as another user who may do everything.
+    pub fn as_new_admin(&self) -> Self {
+        let user = self.sandbox().new_admin(&unique("admin")).unwrap();
+        Self::assemble(self.cluster.clone(), self.scratch.clone(), &self.namespace, user)
+    }
+
+    /// Gives the user `name` a ClusterRole in this namespace.
+    pub fn bind(&self, name: &str, role: &str) {
         self.apply(format!(
-            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: {name}}},
-              subjects: [{{kind: User, name: {name}}}], roleRef: {{kind: ClusterRole, name: {role}}}}}"
+            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {{name: '{name}'}},
+              subjects: [{{kind: User, name: '{name}'}}], roleRef: {{kind: ClusterRole, name: {role}}}}}"
         ));
         // The authorizer learns of bindings through a cache.
         let question = json!({"spec": {
@@ -110,8 +123,6 @@ impl Space {
             let answer = self.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", Some(&question));
             answer["status"]["allowed"] == true
         });
-        let user = self.sandbox().new_user(&name).unwrap();
-        Self::assemble(self.cluster.clone(), self.scratch.clone(), &self.namespace, user)
     }
 
     /// The same user and folder, with the helpers and the context set to another namespace, which is not created.

@@ -3,6 +3,7 @@
 pub mod proxy;
 pub mod tls;
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use deployer_core::error::{Error, Result, describe_chain};
@@ -13,7 +14,20 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 ///
 /// The client has no way to report a proxy setting that is not valid, so call [`proxy::for_url`] before a request.
 pub fn http_client(tls: rustls::ClientConfig) -> Result<reqwest::Client> {
-    reqwest::Client::builder()
+    finish_client(reqwest::Client::builder(), tls)
+}
+
+/// As [`http_client`], for a client that reaches `host` only at `addresses`.
+pub(crate) fn pinned_client(
+    tls: rustls::ClientConfig,
+    host: &str,
+    addresses: &[SocketAddr],
+) -> Result<reqwest::Client> {
+    finish_client(reqwest::Client::builder().resolve_to_addrs(host, addresses), tls)
+}
+
+fn finish_client(builder: reqwest::ClientBuilder, tls: rustls::ClientConfig) -> Result<reqwest::Client> {
+    builder
         .user_agent(concat!("deployer/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)

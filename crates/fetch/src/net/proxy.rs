@@ -45,7 +45,7 @@ fn parse(proxy: &str, setting: &str) -> Result<Uri> {
 }
 
 /// Whether an entry of `NO_PROXY` names the server. One that makes no sense names nothing.
-fn covers(entry: &str, host: &str, port: u16) -> bool {
+pub(crate) fn covers(entry: &str, host: &str, port: u16) -> bool {
     if let Some((network, bits)) = entry.split_once('/') {
         return in_network(host, network, bits).unwrap_or(false);
     }

@@ -81,18 +81,41 @@ impl Keyring {
     pub(super) fn signed_text(&self, message: &str) -> Result<String> {
         let malformed = || fetch_error("its provenance file is not a signed OpenPGP message");
         let (lines, signatures) = armor::cleartext(message).ok_or_else(malformed)?;
-        let (canonical, mut outcome) = (lines.join("\r\n"), Err(malformed()));
-        for packet in packet::split(&signatures).unwrap_or_default() {
+        let changed = "its provenance file was changed after it was signed";
+        let outcome = self.check_any(&signatures, lines.join("\r\n").as_bytes(), changed);
+        outcome.unwrap_or_else(|| Err(malformed())).map(|()| lines.join("\n"))
+    }
+
+    /// Fails unless one of these keys has signed this git commit, and may still sign.
+    pub fn check_commit(&self, commit: &[u8]) -> Result<()> {
+        // The signature is a header that goes on over indented lines. It covers all other lines.
+        let (mut signature, mut signed) = (Vec::new(), Vec::new());
+        let (mut is_in_headers, mut is_in_signature) = (true, false);
+        for line in commit.split_inclusive(|byte| *byte == b'\n') {
+            is_in_headers &= line != b"\n";
+            is_in_signature =
+                is_in_headers && (line.starts_with(b"gpgsig ") || is_in_signature && line.starts_with(b" "));
+            if is_in_signature { &mut signature } else { &mut signed }.extend_from_slice(line);
+        }
+        let signatures = armor::blocks(&String::from_utf8_lossy(&signature), "SIGNATURE").unwrap_or_default();
+        let outcome = self.check_any(&signatures, &signed, "it was changed after it was signed");
+        outcome.unwrap_or_else(|| Err(fetch_error("it has no OpenPGP signature")))
+    }
+
+    /// Passes if any of the `signatures` does. `None` if there is none that can be read.
+    fn check_any(&self, signatures: &[u8], text: &[u8], if_changed: &str) -> Option<Result<()>> {
+        let mut outcome = None;
+        for packet in packet::split(signatures).unwrap_or_default() {
             if let Packet::Signature(body) = packet
                 && let Some(signature) = Signature::parse(body).filter(|it| it.purpose == Purpose::Document)
             {
-                outcome = outcome.or_else(|_| self.check(&signature, canonical.as_bytes()));
+                outcome = outcome.filter(Result::is_ok).or_else(|| Some(self.check(&signature, text, if_changed)));
             }
         }
-        outcome.map(|()| lines.join("\n"))
+        outcome
     }
 
-    fn check(&self, signature: &Signature, text: &[u8]) -> Result<()> {
+    fn check(&self, signature: &Signature, text: &[u8], if_changed: &str) -> Result<()> {
         let issuer = hex::encode_upper(&signature.issuer);
         let refusal = |problem: &str| fetch_error(format!("it is signed by the key {issuer}, {problem}"));
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
@@ -107,7 +130,7 @@ impl Keyring {
                     return Err(refusal("but with SHA-1, which can be forged"));
                 }
                 if !signature.verifies(key, &[text]) {
-                    return Err(fetch_error("its provenance file was changed after it was signed"));
+                    return Err(fetch_error(if_changed));
                 }
                 match certificate.standing(place, now) {
                     Standing::Revoked => return Err(refusal("which has been revoked")),

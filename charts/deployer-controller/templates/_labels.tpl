@@ -1,0 +1,3 @@
+{{- define "controller.labels" -}}
+{{ dict "app.kubernetes.io/name" .Chart.Name "app.kubernetes.io/instance" .Release.Name | toJson }}
+{{- end }}
