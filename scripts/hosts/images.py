@@ -1,6 +1,6 @@
-"""Makes the images of a test cluster from local programs: images.py SYSTEM PROGRAMS ETCD_PROGRAMS OUT.tar
+"""Makes the images of a test cluster from local programs: images.py SYSTEM PROGRAMS ETCD_PROGRAMS ETCD_TAG OUT.tar
 
-They have the names that kubeadm asks for. SYSTEM is a Debian tree, which gives busybox, iptables and libraries.
+They have the names that kubeadm asks for. SYSTEM is a Debian tree, which gives busybox, iptables and the rest.
 """
 
 import hashlib
@@ -57,18 +57,24 @@ def iptables(system: Path) -> Files:
     return {**files, **libraries(system, *programs, f"{XTABLES}/libxt_statistic.so", f"{XTABLES}/libxt_hashlimit.so")}
 
 
-def images(system: Path, programs: Path, etcd: Path) -> list[Image]:
+def images(system: Path, programs: Path, etcd: Path, etcd_tag: str) -> list[Image]:
     def binaries(folder: Path, *names: str) -> Files:
         return {f"/usr/local/bin/{name}": folder / name for name in names}
 
+    def packaged(name: str) -> Files:
+        return {f"/usr/sbin/{name}": system / f"usr/sbin/{name}", **libraries(system, f"/usr/sbin/{name}")}
+
     version = output(programs / "kubeadm", "version", "--output=short").strip()
+    wanted = output(programs / "kubeadm", "config", "images", "list", "--kubernetes-version", version).split()
+    pause = next(name for name in wanted if "/pause:" in name)
     servers = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"]
     return [
         *(Image(f"registry.k8s.io/{name}:{version}", binaries(programs, name)) for name in servers),
         Image(f"registry.k8s.io/kube-proxy:{version}", binaries(programs, "kube-proxy") | iptables(system)),
-        Image("registry.k8s.io/etcd:3.5.16-0", binaries(etcd, "etcd", "etcdctl")),
+        Image(f"registry.k8s.io/etcd:{etcd_tag}", binaries(etcd, "etcd", "etcdctl", "etcdutl")),
         Image("registry.k8s.io/coredns/coredns:v1.8.4", binaries(programs, "coredns"), ["sh", "-c", COREDNS]),
-        Image("registry.k8s.io/pause:3.10.1", {}, ["sh", "-c", PAUSE]),
+        Image(pause, {}, ["sh", "-c", PAUSE]),
+        *(Image(f"registry.example/tools/{name}:2", packaged(name)) for name in ("haproxy", "keepalived")),
         Image("registry.example/tools/busybox:1", {"/etc/motd": b"busybox\n"}),
     ]
 
@@ -113,13 +119,13 @@ def add_image(layout: tarfile.TarFile, image: Image, shared: dict[str, object]) 
     return {**descriptor, "annotations": {"io.containerd.image.name": image.name}}
 
 
-def main(system: Path, programs: Path, etcd: Path, out: Path) -> None:
+def main(system: Path, programs: Path, etcd: Path, etcd_tag: str, out: Path) -> None:
     with tarfile.open(out, "w") as layout:
         shared = add_layer(layout, shared_files(system))
-        manifests = [add_image(layout, image, shared) for image in images(system, programs, etcd)]
+        manifests = [add_image(layout, image, shared) for image in images(system, programs, etcd, etcd_tag)]
         add(layout, "oci-layout", b'{"imageLayoutVersion":"1.0.0"}')
         add(layout, "index.json", json.dumps({"schemaVersion": 2, "manifests": manifests}).encode())
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]), sys.argv[4], Path(sys.argv[5]))

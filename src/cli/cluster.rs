@@ -1,5 +1,6 @@
 //! `deployer ensure-cluster` and `deployer cluster`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
@@ -7,13 +8,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use deployer::FetchOptions;
-use deployer::bundle::BundleLocation;
-use deployer::stack::{BuildStatus, ClusterBuild, ClusterReport, ClusterSummary, HostChange, Stack};
+use deployer::bundle::{BundleLocation, Platform};
+use deployer::stack::{BuildStatus, ClusterBuild, ClusterReport, ClusterStarter, ClusterSummary, HostChange, Stack};
 use serde_json::json;
 
 use super::connection::ConnectionArgs;
 use super::ensure_args::{PreviewArgs, duration};
 use super::output::{self, Format};
+use super::plan::PlanArgs;
 use super::progress::Progress;
 use super::report::View;
 use super::signals::{Interrupted, Signals};
@@ -29,6 +31,28 @@ const ENSURE_EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = ENSURE_EXAMPLES)]
 pub struct EnsureArgs {
+    #[command(flatten)]
+    build: BuildArgs,
+    /// Drain, remove and reset the hosts that have left the file
+    #[arg(long)]
+    prune_hosts: bool,
+    /// Renew all certificates now [default: those with less than 90 days left]
+    #[arg(long)]
+    renew_certificates: bool,
+    /// Remove the steps that have left the file or are switched off
+    #[arg(long)]
+    prune: bool,
+    /// Let --prune delete what holds data, such as claims, their owners, CRDs and Namespaces
+    #[arg(long, requires = "prune")]
+    delete_data: bool,
+    #[command(flatten)]
+    preview: PreviewArgs,
+    #[command(flatten)]
+    plan: PlanArgs,
+}
+
+#[derive(clap::Args)]
+struct BuildArgs {
     /// The stack, with the hosts under `cluster`
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: String,
@@ -44,15 +68,6 @@ pub struct EnsureArgs {
     /// Write the administrator's kubeconfig here, with mode 600
     #[arg(long, value_name = "FILE")]
     kubeconfig_out: Option<PathBuf>,
-    /// Drain, remove and reset the hosts that have left the file
-    #[arg(long)]
-    prune_hosts: bool,
-    /// Remove the steps that have left the file or are switched off
-    #[arg(long)]
-    prune: bool,
-    /// Let --prune delete what holds data, such as claims, their owners, CRDs and Namespaces
-    #[arg(long, requires = "prune")]
-    delete_data: bool,
     /// The time allowed for each wait, and each step that sets none, as in 90s or 10m [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
@@ -60,15 +75,13 @@ pub struct EnsureArgs {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    preview: PreviewArgs,
-    #[command(flatten)]
     vars: VarArgs,
     #[command(flatten)]
     fetch: FetchArgs,
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  deployer cluster reset -f site.yaml")]
+#[command(after_help = "Example:\n  deployer cluster backup -f site.yaml --to site.backup")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -76,71 +89,189 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Print a first stack file, with the downloads and images for a version of Kubernetes
+    #[command(after_help = "Example:\n  deployer cluster init --kube-version 1.34 > site.yaml")]
+    Init(InitArgs),
+    /// Save a snapshot of etcd and the certificate authorities, in a file that only you can read
+    #[command(after_help = "Example:\n  deployer cluster backup -f site.yaml --to site.backup")]
+    Backup(BackupArgs),
+    /// Bring a cluster back from a backup, on hosts that have been reset
+    #[command(after_help = "Example:\n  deployer cluster restore -f site.yaml --bundle site.tar --from site.backup")]
+    Restore(Box<RestoreArgs>),
     /// Take a cluster, and all data in it, off its hosts
     #[command(after_help = "Example:\n  deployer cluster reset -f site.yaml")]
     Reset(ResetArgs),
 }
 
 #[derive(clap::Args)]
-struct ResetArgs {
+struct InitArgs {
+    /// The version of Kubernetes, such as 1.34.3, or 1.34 for its newest patch release
+    #[arg(long, value_name = "VERSION")]
+    kube_version: String,
+    /// The platform of the hosts (repeatable) [default: linux/amd64]
+    #[arg(long, value_name = "OS/ARCH", value_delimiter = ',')]
+    platform: Vec<Platform>,
+    /// Take each https://HOST/PATH from URL/HOST/PATH, here and in the file
+    #[arg(long, value_name = "URL")]
+    mirror: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct SiteArgs {
     /// The stack, with the hosts under `cluster`
     #[arg(short = 'f', long = "filename", value_name = "FILE")]
     file: String,
-    /// Do not ask first
-    #[arg(short, long)]
-    yes: bool,
-    /// List the hosts that would be reset, and change nothing
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
     vars: VarArgs,
 }
 
+#[derive(clap::Args)]
+struct BackupArgs {
+    /// The file to write
+    #[arg(long, value_name = "FILE")]
+    to: PathBuf,
+    #[command(flatten)]
+    site: SiteArgs,
+}
+
+#[derive(clap::Args)]
+struct RestoreArgs {
+    /// The file that `cluster backup` wrote
+    #[arg(long, value_name = "FILE")]
+    from: PathBuf,
+    #[command(flatten)]
+    consent: ConsentArgs,
+    #[command(flatten)]
+    build: BuildArgs,
+}
+
+#[derive(clap::Args)]
+struct ResetArgs {
+    #[command(flatten)]
+    consent: ConsentArgs,
+    #[command(flatten)]
+    site: SiteArgs,
+}
+
+#[derive(clap::Args)]
+struct ConsentArgs {
+    /// Do not ask first
+    #[arg(short, long)]
+    yes: bool,
+    /// List what each host would undergo, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl ConsentArgs {
+    /// Fails if the user has to be asked, and cannot be.
+    fn must_ask(&self, danger: &str) -> anyhow::Result<bool> {
+        let must_ask = !self.yes && !self.dry_run;
+        let can_ask = std::io::stdin().is_terminal();
+        anyhow::ensure!(can_ask || !must_ask, "{danger}, and there is no terminal to ask on\nhint: pass --yes");
+        Ok(must_ask)
+    }
+}
+
+impl SiteArgs {
+    async fn stack(&self) -> anyhow::Result<Stack> {
+        Ok(self.vars.give_to(read_stack(&self.file, FetchOptions::new(), &Progress::new()).await?))
+    }
+}
+
+impl BuildArgs {
+    async fn inputs(&self, progress: &Progress, view: View) -> anyhow::Result<(Stack, BundleLocation)> {
+        let (shown, format, options) = (progress.clone(), self.output, self.fetch.options()?);
+        let stack = read_stack(&self.file, options.clone(), progress).await?;
+        let stack = self.vars.give_to(stack.on_event(move |event| observe(event, &shown, format, view)));
+        let bundle = bundle_location(&self.bundle, options, progress);
+        let bundle = self.bundle_digest.iter().fold(bundle, BundleLocation::digest);
+        let bundle = self.verify_key.iter().fold(bundle, BundleLocation::verify_key);
+        Ok((self.timeout.into_iter().fold(stack, Stack::timeout), bundle))
+    }
+
+    fn build(&self, stack: Stack, bundle: BundleLocation) -> ClusterBuild {
+        self.kubeconfig_out.iter().fold(ClusterBuild::new(stack, bundle), ClusterBuild::kubeconfig_out)
+    }
+
+    /// Runs `build`, and prints how it ended.
+    async fn run(&self, build: ClusterBuild, progress: &Progress) -> anyhow::Result<ClusterReport> {
+        let outcome = until_signal(build.ensure()).await;
+        progress.finish();
+        match (outcome?, self.output) {
+            (Ok(report), format) => print_report(&report, format).map(|()| report),
+            (Err(error), Format::Json) => output::print_json(&json!({"error": error})).and(Err(error.into())),
+            (Err(error), Format::Text) => Err(error.into()),
+        }
+    }
+}
+
 pub async fn ensure(args: EnsureArgs, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     refuse_a_named_cluster(connection)?;
-    let (progress, options, format) = (Progress::new(), args.fetch.options()?, args.output);
-    let (shown, view) = (progress.clone(), View { is_preview: false, all: args.preview.all });
-    let stack = read_stack(&args.file, options.clone(), &progress)
-        .await?
-        .on_event(move |event| observe(event, &shown, format, view));
+    let progress = Progress::new();
     let switches: [Switch<_>; 4] = [
         (args.prune, Stack::prune),
         (args.delete_data, Stack::delete_data),
         (args.preview.is_dry_run(), Stack::dry_run),
         (args.preview.diff, Stack::diff),
     ];
-    let stack = args.timeout.into_iter().fold(switch_on(args.vars.give_to(stack), &switches), Stack::timeout);
-    let bundle =
-        args.bundle_digest.iter().fold(bundle_location(&args.bundle, options, &progress), BundleLocation::digest);
-    let bundle = args.verify_key.iter().fold(bundle, BundleLocation::verify_key);
-    let build = args.kubeconfig_out.iter().fold(ClusterBuild::new(stack, bundle), ClusterBuild::kubeconfig_out);
-    let outcome = until_signal(switch_on(build, &[(args.prune_hosts, ClusterBuild::prune_hosts)]).ensure()).await;
-    progress.finish();
-    match (outcome?, format) {
-        (Ok(report), format) => print_report(&report, format).map(|()| args.preview.exit_code(report.changed())),
-        (Err(error), Format::Json) => output::print_json(&json!({"error": error})).and(Err(error.into())),
-        (Err(error), Format::Text) => Err(error.into()),
-    }
+    let (stack, bundle) = args.build.inputs(&progress, View { is_preview: false, all: args.preview.all }).await?;
+    let stack = args.plan.configure(switch_on(stack, &switches), Stack::make_plan, Stack::follow_plan)?;
+    let build = args.build.build(stack, bundle);
+    let switches: [Switch<_>; 2] =
+        [(args.prune_hosts, ClusterBuild::prune_hosts), (args.renew_certificates, ClusterBuild::renew_certificates)];
+    let report = args.build.run(switch_on(build, &switches), &progress).await?;
+    args.plan.save(report.plan.as_ref())?;
+    Ok(args.preview.exit_code(report.changed()))
 }
 
-pub async fn run(
-    Args { command: Command::Reset(args) }: Args,
-    connection: &ConnectionArgs,
-) -> anyhow::Result<ExitCode> {
+pub async fn run(Args { command }: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
     refuse_a_named_cluster(connection)?;
-    let stack = args.vars.give_to(read_stack(&args.file, FetchOptions::new(), &Progress::new()).await?);
+    match command {
+        Command::Init(args) => {
+            let starter =
+                args.platform.into_iter().fold(ClusterStarter::new(args.kube_version), ClusterStarter::platform);
+            output::print(&args.mirror.iter().fold(starter, ClusterStarter::mirror).write().await?)?;
+        }
+        Command::Backup(BackupArgs { to, site }) => {
+            let stack = site.stack().await?;
+            let name = stack.name().to_owned();
+            until_signal(stack.back_up_cluster(&to)).await??;
+            output::print(&format!("cluster {name}: saved in {}\n", to.display()))?;
+        }
+        Command::Restore(args) => restore(*args).await?,
+        Command::Reset(args) => reset(args).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn restore(RestoreArgs { from, consent, build: args }: RestoreArgs) -> anyhow::Result<()> {
+    let progress = Progress::new();
+    let (stack, bundle) = args.inputs(&progress, View::default()).await?;
+    let build = |stack| args.build(stack, bundle.clone()).restore_from(&from);
+    if consent.must_ask("a restore starts the cluster's workloads again as they were")? {
+        let preview = build(stack.clone().on_event(|_| {}).dry_run()).ensure().await?;
+        let what = format!(
+            "This restores the cluster {} from {}, and starts its workloads as they were then",
+            stack.name(),
+            from.display()
+        );
+        progress.suspend(|| confirm(&what, stack.name(), &preview.changes))?;
+    }
+    args.run(build(switch_on(stack, &[(consent.dry_run, Stack::dry_run)])), &progress).await.map(drop)
+}
+
+async fn reset(ResetArgs { consent, site }: ResetArgs) -> anyhow::Result<()> {
+    let stack = site.stack().await?;
     let name = stack.name().to_owned();
-    if !args.yes && !args.dry_run {
-        let can_ask = std::io::stdin().is_terminal();
-        anyhow::ensure!(can_ask, "a reset destroys the cluster, and there is no terminal to ask on\nhint: pass --yes");
+    if consent.must_ask("a reset destroys the cluster")? {
         let hosts = stack.clone().on_event(|_| {}).dry_run().reset_cluster().await?;
         if !hosts.is_empty() {
-            confirm(&name, &hosts)?;
+            confirm(&format!("This destroys the cluster {name} and all data in it"), &name, &hosts)?;
         }
     }
-    let changes = until_signal(switch_on(stack, &[(args.dry_run, Stack::dry_run)]).reset_cluster()).await??;
-    output::print(&format!("{}{}", change_lines(&changes), total(&name, &changes, args.dry_run)))?;
-    Ok(ExitCode::SUCCESS)
+    let changes = until_signal(switch_on(stack, &[(consent.dry_run, Stack::dry_run)]).reset_cluster()).await??;
+    output::print(&format!("{}{}", change_lines(&changes), total(&name, &changes, consent.dry_run)))
 }
 
 /// Somebody who passes these expects them to limit what is touched.
@@ -152,12 +283,8 @@ fn refuse_a_named_cluster(connection: &ConnectionArgs) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn confirm(name: &str, hosts: &[HostChange]) -> anyhow::Result<()> {
-    let hosts: Vec<_> = hosts.iter().map(|change| change.host.as_str()).collect();
-    output::note(&format!(
-        "This destroys the cluster {name} and all data in it, on {}.\nType its name to go on:",
-        hosts.join(", ")
-    ));
+fn confirm(what: &str, name: &str, changes: &[HostChange]) -> anyhow::Result<()> {
+    output::note(&format!("{what}, on {}.\nType its name to go on:", Vec::from_iter(hosts_in(changes)).join(", ")));
     let mut answer = String::new();
     std::io::stdin().lock().read_line(&mut answer)?;
     anyhow::ensure!(answer.trim() == name, "that is not its name, and nothing was changed");
@@ -189,9 +316,12 @@ fn change_lines(changes: &[HostChange]) -> String {
     changes.iter().map(|change| format!("{:width$}  {}\n", change.host, change.action)).collect()
 }
 
+fn hosts_in(changes: &[HostChange]) -> BTreeSet<&str> {
+    changes.iter().map(|change| change.host.as_str()).filter(|host| !host.starts_with('(')).collect()
+}
+
 fn total(cluster: &str, changes: &[HostChange], is_dry_run: bool) -> String {
-    let hosts: std::collections::BTreeSet<_> = changes.iter().map(|change| &change.host).collect();
-    let hosts = match hosts.len() {
+    let hosts = match hosts_in(changes).len() {
         0 => "no host".to_owned(),
         1 => "1 host".to_owned(),
         count => format!("{count} hosts"),

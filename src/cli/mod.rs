@@ -67,7 +67,7 @@ enum Command {
     EnsureComponent(Box<ensure::ComponentArgs>),
     /// Make the cluster match a stack: many steps from one file
     EnsureStack(Box<stack::EnsureArgs>),
-    /// Build a cluster on hosts over SSH, and install a stack into it
+    /// Build or upgrade a cluster on hosts over SSH, and install a stack into it
     EnsureCluster(Box<cluster::EnsureArgs>),
     /// Show a saved plan
     #[command(after_help = "Example:\n  deployer plan show plan.json -o markdown")]
@@ -105,7 +105,7 @@ enum Command {
     Stack(Box<stack::Args>),
     /// Keep the stacks true that Stack resources describe, and repair their drift
     Controller(Box<controller::Args>),
-    /// Reset a cluster that ensure-cluster has built
+    /// Start a file for ensure-cluster, or back up, restore or reset a cluster that it has built
     Cluster(Box<cluster::Args>),
     /// List the container images that an input would run
     Images(Box<images::Args>),

@@ -88,6 +88,20 @@ impl Cluster {
         Ok(List { items: page.items.into_iter().flatten().map(typed).collect(), resource_version, next_page })
     }
 
+    /// What the server warns those of who use a kind, such as that it is deprecated.
+    #[cfg(feature = "hosts")]
+    pub async fn warnings_about(&self, resource: &Resource) -> ApiResult<Vec<String>> {
+        let (sender, warnings) = std::sync::mpsc::channel();
+        let observer = crate::event::Observer::new(move |event| {
+            if let crate::event::Event::Warning(warning) = event {
+                let _ = sender.send(warning.clone());
+            }
+        });
+        let request = Query::default().request(resource, None).with("limit", "1");
+        let request = Request { accept: METADATA_ONLY, subject: Some(resource.id(None, "")), ..request };
+        self.with_observer(observer).send(&request).await.map(|_| warnings.try_iter().collect())
+    }
+
     /// The last `lines` of a container's log; with `previous`, of its run before the last restart.
     pub async fn logs(&self, pod: &ObjectId, container: &str, lines: usize, previous: bool) -> ApiResult<String> {
         let path = path_of(&Resource::built_in("v1", "Pod", "pods", true), pod) + "/log";

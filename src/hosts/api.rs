@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::balancer::Balancer;
 use super::script::Script;
 use super::spec::Role;
 use super::{Build, Machine, persist};
@@ -20,9 +21,7 @@ const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Api {
     pub(super) cluster: Cluster,
-    /// The administrator's, for the endpoint.
-    pub kubeconfig: String,
-    /// The same, for the way that this run takes. It is of no use afterwards.
+    /// The administrator's, for the way that this run takes. It is of no use afterwards.
     pub kubeconfig_of_run: String,
     /// The cluster's certificate authority, as a kubeconfig holds it.
     pub(super) authority: String,
@@ -54,6 +53,25 @@ impl Build {
         None
     }
 
+    /// The administrator's kubeconfig, as it is now that the certificates have been renewed.
+    pub async fn admin_kubeconfig(&self) -> Result<String> {
+        let first = self.members(Role::ControlPlane).next();
+        let first = first.ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no control plane yet"))?;
+        let kubeconfig = first.session.run(Script::read(ADMIN)).await?;
+        // The proxy of a node cannot be reached from outside.
+        let server = match self.balancer {
+            Some(Balancer::LocalProxy) => SocketAddr::new(first.ip, self.spec.api_port()).to_string(),
+            Some(Balancer::VirtualAddress) => self.endpoint.to_string(),
+            None => return Ok(kubeconfig),
+        };
+        let mut kubeconfig = yaml::first_document::<Value>(&kubeconfig, ADMIN)?.unwrap_or_default();
+        kubeconfig
+            .pointer_mut("/clusters/0/cluster/server")
+            .into_iter()
+            .for_each(|own| *own = format!("https://{server}").into());
+        Ok(yaml::to_string(&kubeconfig))
+    }
+
     /// A handle whose time starts now.
     #[expect(clippy::disallowed_methods, reason = "a build writes nodes and join tokens, which are in no plan")]
     pub(super) async fn cluster(&self) -> Result<Writer> {
@@ -77,6 +95,6 @@ impl Build {
         let cluster = Cluster::new(KubeconfigSource::from_text(&kubeconfig_of_run)?.config(None).await?)?;
         let answer = cluster.with_timeout(Some(FIRST_ANSWER)).version().await;
         answer.map_err(|error| error.context(format_args!("the API server of {}", machine.name())).retryable(true))?;
-        Ok(Api { cluster, kubeconfig, kubeconfig_of_run, authority })
+        Ok(Api { cluster, kubeconfig_of_run, authority })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use super::balancer::{self, Balancer};
 use super::facts::Facts;
 use super::payload::Payload;
 use super::plan::Problem;
@@ -29,6 +30,10 @@ pub(super) fn problems(spec: &Spec, facts: &[Option<Facts>], payload: &Payload) 
         problems.extend(texts.map(|text| Problem::on(host.name(), text)));
     }
     problems.extend(clocks(&seen));
+    let holder = seen.iter().find(|(_, facts)| {
+        facts.mark.is_none() && spec.virtual_address.is_some_and(|ip| facts.addresses.contains(&ip))
+    });
+    problems.extend(holder.map(|(host, _)| Problem::on(host.name(), "it has the `virtualAddress` already")));
     problems
 }
 
@@ -60,7 +65,7 @@ fn unfit(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
     // A member's ports are in use by the cluster, and so are those of an unfinished attempt.
     let is_new =
         facts.state.is_empty() && facts.phase().is_none_or(|phase| matches!(phase, Phase::Prepared | Phase::Member));
-    let mut taken = if is_new { ports(spec, host) } else { Vec::new() };
+    let mut taken = if is_new { ports(spec, host, facts) } else { Vec::new() };
     taken.extend((host.has(Role::Registry) && facts.registry_certificate.is_none()).then_some(registry::PORT));
     taken.retain(|port| facts.listening.contains(port));
     texts.extend(taken.iter().map(|port| format!("port {port} is in use")));
@@ -80,8 +85,12 @@ fn unfit(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
     texts
 }
 
-fn ports(spec: &Spec, host: &Host) -> Vec<u16> {
-    let by_part: [(bool, &[u16]); 3] = [
+fn ports(spec: &Spec, host: &Host, facts: &Facts) -> Vec<u16> {
+    // On a host that has been prepared, our proxy is what has its port.
+    let has_services = |(balancer, _): (Balancer, _)| !balancer.services_on(&host.identity).is_empty();
+    let needs_proxy = facts.mark.is_none() && Balancer::wanted_by(spec).is_some_and(has_services);
+    let by_part: [(bool, &[u16]); 4] = [
+        (needs_proxy, &[balancer::PORT]),
         (host.identity.is_node(), &[10250]),
         (host.has(Role::ControlPlane), &[spec.api_port(), 10257, 10259]),
         (spec.runs_etcd(&host.identity), &[2379, 2380]),

@@ -11,6 +11,7 @@ use super::quorum::{Member, can_spare, client_url, peer_url};
 use super::records::Phase;
 use super::script::{File, Script};
 use super::spec::Role;
+use super::ssh::Session;
 use super::{Build, Machine, marking, persist};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -25,7 +26,7 @@ struct List {
 
 /// A working member, through which to talk to etcd.
 pub(super) struct Etcd<'a> {
-    via: &'a Machine,
+    pub via: &'a Machine,
     /// When it was asked.
     pub members: Vec<Member>,
 }
@@ -60,8 +61,8 @@ impl<'a> Etcd<'a> {
 }
 
 /// Fails unless the host's own member can commit a request, for which etcd needs its quorum.
-pub(super) async fn check_member(machine: &Machine) -> Result<()> {
-    machine.session.run(etcdctl(machine.ip, &["endpoint", "health"])).await.map(drop)
+pub(super) async fn check_member(session: &Session, ip: IpAddr) -> Result<()> {
+    session.run(etcdctl(ip, &["endpoint", "health"])).await.map(drop)
 }
 
 /// By default etcdctl asks 127.0.0.1, where the member of an IPv6 host does not listen.
@@ -164,6 +165,9 @@ impl Build {
         let mut new: Vec<_> = self.with_role(Role::Etcd).filter(|machine| !machine.is_member()).collect();
         new.sort_by_key(|machine| machine.course.action != Action::Initialise);
         for machine in new {
+            if machine.course.action == Action::Initialise {
+                self.restore_on(machine).await?;
+            }
             match machine.course.action {
                 Action::Initialise if self.journal.permits(machine.name(), "start etcd") => {
                     self.start_etcd(machine).await?
@@ -213,7 +217,11 @@ impl Build {
     async fn start_member(&self, machine: &Machine, peers: &[String]) -> Result<()> {
         let config = self.kubeadm().etcd_member(&machine.host, machine.ip, peers);
         let script = Script::new("kubeadm init phase etcd local", include_str!("scripts/etcd.sh"));
-        machine.session.run(script.scratch_file("kubeadm.yaml", config)).await.map(drop)
+        machine
+            .session
+            .run(script.scratch_file("kubeadm.yaml", config).files([self.etcd_settings_record()]))
+            .await
+            .map(drop)
     }
 
     /// Files of a member of the separate etcd, if there is one. They pass through memory only.

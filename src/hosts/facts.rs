@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::preflight::{self, System};
-use super::records::{self, MARK, Mark, Phase, ROSTER, Roster};
+use super::records::{self, Due, MARK, Mark, Phase, ROSTER, Roster};
 use super::script::{Script, pairs};
 use super::spec::Host;
 use super::ssh::Session;
@@ -27,6 +27,8 @@ pub(super) struct Facts {
     pub has_systemd: bool,
     pub swap: Vec<String>,
     pub addresses: BTreeSet<IpAddr>,
+    /// The network interface of each address.
+    pub interfaces: BTreeMap<IpAddr, String>,
     /// The address at which it saw our connection arrive.
     pub arrived_at: Option<IpAddr>,
     pub listening: BTreeSet<u16>,
@@ -49,7 +51,18 @@ pub(super) struct Facts {
     pub authority: Option<Digest>,
     pub etcd_authority: Option<Digest>,
     pub registry_certificate: Option<String>,
+    /// Of the certificates that can be renewed, of the authorities, and of the one that the kubelet logs in with.
     pub first_expiry: Option<Timestamp>,
+    pub authority_expiry: Option<Timestamp>,
+    pub kubelet_expiry: Option<Timestamp>,
+    /// The reminders of unfinished work.
+    pub due: BTreeSet<String>,
+    /// Whether its settings were changed, and no run has kept the change or taken it back.
+    pub has_unjudged_change: bool,
+    pub kubelet_server: Option<String>,
+    pub api_port: Option<u16>,
+    pub etcd_manifest: String,
+    pub etcd_settings: Option<String>,
     /// Of its API server.
     pub version: Option<String>,
     pub etcd_servers: Option<String>,
@@ -80,7 +93,11 @@ impl Facts {
                 "platform" => facts.platform = value.to_owned(),
                 "systemd" => facts.has_systemd = true,
                 "swap" => facts.swap.push(value.to_owned()),
-                "address" => facts.addresses.extend(value.parse::<IpAddr>()),
+                "address" => {
+                    let (address, interface) = value.split_once(' ').unwrap_or((value, ""));
+                    facts.addresses.extend(address.parse::<IpAddr>());
+                    facts.interfaces.extend(address.parse().map(|address| (address, interface.to_owned())));
+                }
                 "port" => facts.listening.extend(u16::from_str_radix(value, 16)),
                 "free" => facts.free_bytes = value.parse::<u64>().unwrap_or_default().saturating_mul(1024),
                 "lacks" => facts.missing_modules.push(value.to_owned()),
@@ -94,7 +111,18 @@ impl Facts {
                 "ca" => facts.authority = Some(fingerprint(&content())),
                 "etcd-ca" => facts.etcd_authority = Some(fingerprint(&content())),
                 "registry-certificate" => facts.registry_certificate = String::from_utf8(content()).ok(),
-                "certificate" => facts.first_expiry = facts.first_expiry.into_iter().chain(expiry(&content())).min(),
+                "certificate" => {
+                    let Some((time, is_authority)) = expiry(&content()) else { continue };
+                    let first = if is_authority { &mut facts.authority_expiry } else { &mut facts.first_expiry };
+                    *first = Some(first.map_or(time, |first| first.min(time)));
+                }
+                "kubelet-certificate" => facts.kubelet_expiry = expiry(&content()).map(|(time, _)| time),
+                "kubelet-server" => facts.kubelet_server = Some(value.to_owned()),
+                "due" => facts.due.extend([value.to_owned()]),
+                "unjudged" => facts.has_unjudged_change = true,
+                "api-port" => facts.api_port = value.parse().ok(),
+                "etcd-manifest" => facts.etcd_manifest = String::from_utf8(content()).unwrap_or_default(),
+                "etcd-settings" => facts.etcd_settings = String::from_utf8(content()).ok(),
                 "api-server" => facts.version = Some(value.to_owned()),
                 "etcd-servers" => facts.etcd_servers = Some(value.to_owned()),
                 "network" => facts.network_plugin = network_plugin(&content()),
@@ -111,6 +139,10 @@ impl Facts {
             }
         }
         Ok(facts)
+    }
+
+    pub fn is_due(&self, work: Due) -> bool {
+        self.due.contains(work.name())
     }
 
     pub fn phase(&self) -> Option<Phase> {
@@ -147,9 +179,11 @@ fn fingerprint(certificate: &[u8]) -> Digest {
     pem::parse(certificate).map_or_else(|_| Digest::of(certificate), |block| Digest::of(block.contents()))
 }
 
-fn expiry(certificate: &[u8]) -> Option<Timestamp> {
+/// When a certificate ends, and whether it is that of an authority.
+pub(super) fn expiry(certificate: &[u8]) -> Option<(Timestamp, bool)> {
     let (_, block) = x509_parser::pem::parse_x509_pem(certificate).ok()?;
-    Timestamp::from_second(block.parse_x509().ok()?.validity().not_after.timestamp()).ok()
+    let certificate = block.parse_x509().ok()?;
+    Some((Timestamp::from_second(certificate.validity().not_after.timestamp()).ok()?, certificate.is_ca()))
 }
 
 fn network_plugin(configuration: &[u8]) -> Option<String> {

@@ -24,11 +24,21 @@ pub(super) struct Probe<'a> {
     build: &'a Build,
     machine: &'a Machine,
     own_api: OnceCell<Api>,
+    patience: Duration,
 }
 
 impl<'a> Probe<'a> {
     pub fn new(build: &'a Build, machine: &'a Machine) -> Self {
-        Self { build, machine, own_api: OnceCell::new() }
+        Self { build, machine, own_api: OnceCell::new(), patience: build.timeout }
+    }
+
+    pub fn within(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Waits until it does its part, whatever services it may be about to get.
+    pub async fn await_part(&self) -> Result<()> {
+        self.persist(|| self.check_part(None)).await
     }
 
     pub async fn is_healthy(&self) -> bool {
@@ -52,7 +62,7 @@ impl<'a> Probe<'a> {
     }
 
     async fn persist<T, F: Future<Output = Result<T>>>(&self, check: impl Fn() -> F) -> Result<T> {
-        let outcome = persist(self.build.timeout, || async { check().await.map_err(|error| error.retryable(true)) });
+        let outcome = persist(self.patience, || async { check().await.map_err(|error| error.retryable(true)) });
         outcome.await.map_err(|error| error.context(format_args!("{} is not healthy", self.machine.name())))
     }
 
@@ -66,7 +76,7 @@ impl<'a> Probe<'a> {
     async fn check_part(&self, heartbeat: Option<&Value>) -> Result<()> {
         let Machine { host, facts, .. } = self.machine;
         if self.build.spec.runs_etcd(&host.identity) {
-            check_member(self.machine).await?;
+            check_member(&self.machine.session, self.machine.ip).await?;
         }
         if !host.identity.is_node() {
             return Ok(());

@@ -1,33 +1,35 @@
 //! Initialises the first control plane, and joins the other nodes.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::api::SYSTEM;
-use super::kubeadm::{DISCOVERY, ETCD_CLIENT, Ticket, first_difference};
+use super::kubeadm::{DISCOVERY, ETCD_CLIENT, Ticket};
 use super::nodes::{is_ready, pods};
 use super::plan::Action;
 use super::records::{self, IN_USE, Phase, ROSTER};
 use super::script::{File, Script};
 use super::spec::{HookPoint, Role};
-use super::{Build, Machine, all, mark_file, persist};
+use super::{Build, Machine, all, configuration, mark_file, persist};
 use crate::cluster::{PatchKind, Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
-use crate::yaml;
 
 const TOKEN_LABEL: &str = "deployer/join-token";
 /// Only matters if a run is killed, as it deletes its token.
 const TOKEN_LIFE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
-const CLUSTER_CONFIGURATION: &str = "ClusterConfiguration";
 
 impl Build {
     pub async fn initialise(&self) -> Result<()> {
         self.run_hooks(HookPoint::BeforeInit).await?;
         let first = self.with_role(Role::ControlPlane).find(|machine| machine.course.action == Action::Initialise);
+        if let Some(machine) = first {
+            self.restore_on(machine).await?;
+        }
         if let Some(machine) = first.filter(|it| self.journal.permits(it.name(), "initialise the cluster")) {
             let ticket = Ticket::new()?;
             let script = self
                 .kubeadm_script(machine, "init", Phase::Initialising, &ticket)
                 .arguments(["--skip-token-print", "--skip-certificate-key-print"])
+                .arguments(self.backup.iter().map(|_| "--ignore-preflight-errors=DirAvailable--var-lib-etcd"))
                 .scratch_file("kubeadm.yaml", self.kubeadm().init(&machine.host, machine.ip, &ticket))
                 .files(self.etcd_files(&ETCD_CLIENT).await?);
             machine.session.run(script).await?;
@@ -42,7 +44,7 @@ impl Build {
             machine.session.run(Script::copy([File::public(IN_USE, "")])).await?;
         }
         self.point_api_servers_to_etcd().await?;
-        self.ensure_stored_configuration().await
+        self.store_etcd_members().await
     }
 
     /// Control planes join one at a time, as etcd grows by one member at a time, and then the workers together.
@@ -127,27 +129,18 @@ impl Build {
         Ok(())
     }
 
-    /// kubeadm keeps its configuration in the cluster, and control planes that join go by that.
-    async fn ensure_stored_configuration(&self) -> Result<()> {
-        let (cluster, config_maps) = (self.cluster().await?, Resource::built_in("v1", "ConfigMap", "configmaps", true));
-        let id = config_maps.id(SYSTEM, "kubeadm-config");
-        let stored = cluster.get(&config_maps, &id).await?.unwrap_or_default();
-        let stored = stored["data"][CLUSTER_CONFIGURATION].as_str().unwrap_or_default();
-        let mut live = yaml::first_document::<Value>(stored, "kubeadm-config")?.unwrap_or_default();
-        let urls = json!(self.kubeadm().etcd_urls());
-        if let Some(endpoints) = live.pointer_mut("/etcd/external/endpoints").filter(|endpoints| **endpoints != urls) {
-            *endpoints = urls;
-            if !self.journal.is_dry_run {
-                let patch = json!({"data": {CLUSTER_CONFIGURATION: yaml::to_string(&live)}});
-                cluster.patch(&config_maps, &id, PatchKind::Merge, &patch).await?;
-            }
+    /// Control planes that join go by the stored configuration.
+    async fn store_etcd_members(&self) -> Result<()> {
+        if !self.spec.has_external_etcd() {
+            return Ok(());
         }
-        if let Some(path) = first_difference(&self.kubeadm().cluster(), &live) {
-            self.journal.observer.warn(format!(
-                "the cluster was initialised with another {CLUSTER_CONFIGURATION}{path}, which a run does not change"
-            ));
+        let (mut stored, urls) =
+            (configuration::read(&*self.cluster().await?).await?, json!(self.kubeadm().etcd_urls()));
+        match stored.pointer_mut("/etcd/external/endpoints").filter(|endpoints| **endpoints != urls) {
+            Some(endpoints) => *endpoints = urls,
+            None => return Ok(()),
         }
-        Ok(())
+        self.store_configuration(&stored).await
     }
 
     /// After a separate etcd has gained or lost a host. One API server restarts at a time.

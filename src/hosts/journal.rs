@@ -2,19 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde::Serialize;
-
 use crate::event::Observer;
-
-/// Something that was done to a host, or in a dry run would be.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct HostChange {
-    /// The host's name.
-    pub host: String,
-    /// Such as `restart containerd`.
-    pub action: String,
-}
+use crate::report::HostChange;
 
 #[derive(Clone)]
 pub(crate) struct Journal {
@@ -32,7 +21,7 @@ impl Journal {
     /// Notes a change that is needed, and says whether to make it.
     #[must_use]
     pub(super) fn permits(&self, host: &str, action: impl Into<String>) -> bool {
-        let change = HostChange { host: host.to_owned(), action: action.into() };
+        let change = HostChange::new(host, self.observer.masker().mask(&action.into()));
         (self.tell)(&change);
         self.changes.lock().unwrap_or_else(PoisonError::into_inner).push(change);
         !self.is_dry_run

@@ -4,8 +4,9 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
+use super::nodes::items;
 use super::payload::{Distribution, folder_of};
-use super::quorum::client_url;
+use super::quorum::{client_url, peer_url};
 use super::settings::{CRI_SOCKET, overlaid};
 use super::spec::{Endpoint, Host, Role, Spec};
 use crate::error::{Error, ErrorKind, Result};
@@ -13,8 +14,13 @@ use crate::manifest::entry;
 use crate::yaml;
 
 /// The kinds of document that can be overlaid.
-pub(crate) const KINDS: [&str; 4] =
-    ["ClusterConfiguration", "InitConfiguration", "JoinConfiguration", "KubeProxyConfiguration"];
+pub(crate) const KINDS: [&str; 5] = [
+    "ClusterConfiguration",
+    "InitConfiguration",
+    "JoinConfiguration",
+    "KubeProxyConfiguration",
+    "UpgradeConfiguration",
+];
 /// The file in the script's scratch folder that tells a joining host where the cluster is.
 pub(super) const DISCOVERY: &str = "discovery.yaml";
 /// What a control plane needs in order to talk to a separate etcd.
@@ -59,22 +65,52 @@ pub(super) struct Kubeadm<'a> {
 
 impl Kubeadm<'_> {
     pub fn init(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {
-        let absent = [("kube-proxy", "addon/kube-proxy"), ("coredns", "addon/coredns")];
-        let skipped = absent.into_iter().filter(|(part, _)| !self.distribution.images.contains_key(part));
         let init = json!({
             // kubeadm insists on making a token. Nobody joins with this one.
             "bootstrapTokens": [{"token": ticket.token(), "ttl": "1m"}],
             "certificateKey": ticket.certificate_key,
-            "localAPIEndpoint": self.api_endpoint(ip),
-            "nodeRegistration": registration(host, ip),
-            "skipPhases": skipped.map(|(_, phase)| phase).collect::<Vec<_>>(),
+            "skipPhases": self.absent_addons(),
         });
+        self.for_control_plane(host, ip, init)
+    }
+
+    /// For single phases on a control plane that runs.
+    pub fn control_plane(&self, host: &Host, ip: IpAddr) -> String {
+        self.for_control_plane(host, ip, json!({}))
+    }
+
+    fn for_control_plane(&self, host: &Host, ip: IpAddr, mut init: Value) -> String {
+        (init["localAPIEndpoint"], init["nodeRegistration"]) = (self.api_endpoint(ip), registration(host, ip));
         let mut documents = vec![self.document("InitConfiguration", init), self.cluster()];
         if let Some(overlay) = self.spec.kubeadm.get("KubeProxyConfiguration") {
             let base = json!({"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"});
             documents.push(overlaid(base, Some(overlay)));
         }
         stream(&documents)
+    }
+
+    /// The phases that would install what the bundle has no image for.
+    fn absent_addons(&self) -> Vec<String> {
+        let absent = ["kube-proxy", "coredns"].into_iter().filter(|part| !self.distribution.images.contains_key(part));
+        absent.map(|part| format!("addon/{part}")).collect()
+    }
+
+    /// An upgrade writes the manifests anew, so it needs the patches that they were first written with.
+    pub fn upgrade(&self) -> String {
+        let of = |kind: &str| {
+            let overlay = self.spec.kubeadm.get(kind).unwrap_or(&Value::Null);
+            let ignored = items(&overlay["nodeRegistration"]["ignorePreflightErrors"]).iter().cloned();
+            // We have checked the hosts already, and after a drain there may be no node for that Job.
+            json!({"patches": overlay["patches"], "ignorePreflightErrors": Vec::from_iter(ignored.chain(["CreateJob".into()]))})
+        };
+        let mut upgrade = json!({"apply": of("InitConfiguration"), "node": of("JoinConfiguration")});
+        // 1.31 has no such phases, and leaves an addon alone that it does not find.
+        if !self.distribution.version.starts_with("v1.31.") {
+            ["apply", "node"]
+                .into_iter()
+                .for_each(|command| upgrade[command]["skipPhases"] = json!(self.absent_addons()));
+        }
+        stream(&[self.document("UpgradeConfiguration", overlaid(json!({}), Some(&upgrade)))])
     }
 
     pub fn join(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {
@@ -108,6 +144,16 @@ impl Kubeadm<'_> {
         *arguments = own.into_iter().map(|(name, value)| json!({"name": name, "value": value})).chain(theirs).collect();
         let init = json!({"localAPIEndpoint": self.api_endpoint(ip), "nodeRegistration": registration(host, ip)});
         stream(&[typed("InitConfiguration", init), cluster])
+    }
+
+    /// As [`etcd_member`](Self::etcd_member), for one that has its data, and so knows its peers.
+    pub fn running_etcd_member(&self, host: &Host, ip: IpAddr) -> String {
+        self.etcd_member(host, ip, &[format!("{}={}", host.name(), peer_url(ip))])
+    }
+
+    /// The image and the user's settings for a member of etcd.
+    pub fn etcd_settings(&self) -> Value {
+        self.document("ClusterConfiguration", self.common())["etcd"]["local"].take()
     }
 
     pub fn cluster(&self) -> Value {

@@ -4,7 +4,11 @@
 //! later stage has a file of its own, and makes its changes through the fixed shell scripts in `scripts/`.
 
 mod api;
+mod backup;
+mod balancer;
+mod certificates;
 mod checks;
+mod configuration;
 mod etcd;
 mod facts;
 #[cfg(test)]
@@ -20,15 +24,18 @@ mod plan;
 mod preflight;
 mod prepare;
 mod quorum;
+mod reconfigure;
 mod records;
 mod registry;
 mod remove;
+mod restore;
 mod rollout;
 mod script;
 mod settings;
 pub(crate) mod spec;
 mod ssh;
 mod summary;
+mod upgrade;
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -38,7 +45,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::sync::OnceCell;
 
-pub use journal::HostChange;
+pub(crate) use backup::{Backup, take as take_backup};
 pub(crate) use journal::{Journal, counted};
 pub(crate) use kubeadm::KINDS as KUBEADM_KINDS;
 pub(crate) use payload::{Distribution, IMAGE_LIST, Payload, ROOT};
@@ -46,11 +53,15 @@ pub(crate) use remove::reset;
 pub use summary::{ClusterSummary, NodeSummary};
 
 use crate::bundle::Platform;
+use crate::cluster::Cluster;
 use crate::error::{Error, ErrorKind, Result};
 use api::Api;
+use balancer::{Balancer, Service};
+use configuration::Comparison;
 use facts::Facts;
 use kubeadm::Kubeadm;
 use plan::{Action, Course, Problem};
+use prepare::Needs;
 use records::{Enrolled, Mark, Phase};
 use remove::Departed;
 use script::{File, Script};
@@ -67,12 +78,24 @@ pub(crate) struct Build {
     payload: Payload,
     machines: Vec<Machine>,
     endpoint: Endpoint,
+    balancer: Option<Balancer>,
     departed: Vec<Departed>,
     prunes: bool,
+    renews_certificates: bool,
+    /// Present for a restore.
+    backup: Option<Backup>,
     /// For each wait.
     timeout: Duration,
     journal: Journal,
     api: OnceCell<Api>,
+}
+
+/// What a run is to do, beyond what the file says.
+pub(crate) struct Options {
+    pub prunes: bool,
+    pub renews_certificates: bool,
+    pub backup: Option<Backup>,
+    pub timeout: Duration,
 }
 
 /// A host of the file, and the connection to it.
@@ -84,18 +107,17 @@ struct Machine {
     ip: IpAddr,
     platform: Platform,
     course: Course,
+    /// What it runs for the cluster's own endpoint.
+    services: &'static [Service],
     has_joined: AtomicBool,
+    /// Set once this run has brought its member of a separate etcd up to date.
+    has_current_etcd: AtomicBool,
 }
 
 impl Build {
     /// Reads all hosts, and fails with all of their problems. Changes nothing.
-    pub async fn check(
-        spec: Spec,
-        payload: Payload,
-        prunes: bool,
-        timeout: Duration,
-        journal: Journal,
-    ) -> Result<Self> {
+    pub async fn check(spec: Spec, payload: Payload, options: Options, journal: Journal) -> Result<Self> {
+        let Options { prunes, renews_certificates, backup, timeout } = options;
         let visitor = Visitor::new(&spec, &journal)?;
         let (mut problems, mut sessions, mut facts) = (Vec::new(), Vec::new(), Vec::new());
         let visits = each(spec.hosts.iter().map(|host| visitor.visit(&host.identity)).collect()).await;
@@ -107,7 +129,13 @@ impl Build {
         problems.extend(checks::problems(&spec, &facts, &payload));
         let plan = match plan::decide(&spec, &facts, &payload.distribution.version, prunes) {
             Ok(plan) if problems.is_empty() => plan,
-            other => return Err(refusal(problems.into_iter().chain(other.err().into_iter().flatten()).collect())),
+            other => {
+                let error = refusal(problems.into_iter().chain(other.err().into_iter().flatten()).collect());
+                let has_member = facts.iter().flatten().any(|facts| facts.phase() == Some(Phase::Member));
+                let hint = "bring a host back that is down; if it is gone for good, take it out of the file and use `prune_hosts`";
+                let is_host_down = has_member && facts.iter().any(Option::is_none);
+                return Err(if is_host_down { error.with_hint(hint).naming(&["prune_hosts"]) } else { error });
+            }
         };
 
         let mut machines = Vec::new();
@@ -117,7 +145,20 @@ impl Build {
             let known = facts.ip(host).zip(payload.platform_for(&facts).cloned());
             let (ip, platform) = known.ok_or_else(|| refusal(vec![Problem::on(host.name(), "it has no address")]))?;
             let has_joined = AtomicBool::new(course.action == Action::Keep);
-            machines.push(Machine { host: host.clone(), session, facts, ip, platform, course, has_joined });
+            let services = plan.balancer.map(|balancer| balancer.services_on(&host.identity)).unwrap_or_default();
+            services.iter().try_for_each(|service| service.source(&payload).map(drop))?;
+            let (host, has_current_etcd) = (host.clone(), AtomicBool::default());
+            machines.push(Machine {
+                host,
+                session,
+                facts,
+                ip,
+                platform,
+                course,
+                services,
+                has_joined,
+                has_current_etcd,
+            });
         }
         let authorities: Vec<_> = machines.iter().flat_map(|machine| machine.facts.authorities()).collect();
         let departed =
@@ -127,12 +168,30 @@ impl Build {
             payload,
             machines,
             endpoint: plan.endpoint,
+            balancer: plan.balancer,
             departed,
             prunes,
+            renews_certificates,
+            backup,
             timeout,
             journal,
             api: OnceCell::new(),
         })
+    }
+
+    /// Finds what the hosts in service lack, and fails if they cannot be given it. Changes nothing.
+    ///
+    /// `cluster` is absent if no API server answers. The stored settings are then checked once one does.
+    pub async fn check_changes(&self, cluster: Option<&Cluster>) -> Result<Needs<'_>> {
+        let mut problems = self.restore_problems();
+        let needs = self.needs().await?;
+        if let Some(cluster) = cluster {
+            let stored = configuration::read(&cluster.with_timeout(Some(self.timeout))).await?;
+            problems.extend(Comparison::new(&self.kubeadm().cluster(), &stored).problems());
+        }
+        problems.extend(Box::pin(self.upgrade_problems(&needs, cluster)).await?);
+        self.warn_of_expiring_authorities();
+        if problems.is_empty() { Ok(needs) } else { Err(refusal(problems)) }
     }
 
     pub fn host_count(&self) -> usize {
@@ -163,7 +222,7 @@ impl Build {
         let departed = self.departed.iter().filter(|it| !it.is_removed()).map(|it| it.host.clone());
         let mut hosts: Vec<_> = current.chain(departed).collect();
         hosts.sort_by(|a, b| a.identity.name.cmp(&b.identity.name));
-        records::Roster { endpoint: self.endpoint.clone(), hosts }
+        records::Roster { endpoint: self.endpoint.clone(), balancer: self.balancer, hosts }
     }
 }
 
@@ -183,7 +242,11 @@ impl Machine {
 
     /// The services of systemd that it runs for us.
     fn units(&self) -> Vec<&'static str> {
-        let mut units = if self.host.identity.runs_kubelet() { vec!["containerd", "kubelet"] } else { Vec::new() };
+        let mut units = Vec::new();
+        if self.host.identity.runs_kubelet() {
+            // Each needs those before it.
+            units.extend(["containerd"].into_iter().chain(self.services.iter().map(|it| it.unit)).chain(["kubelet"]));
+        }
         units.extend(self.host.has(Role::Registry).then_some(registry::UNIT));
         units
     }

@@ -53,6 +53,9 @@ impl Build {
     pub(super) async fn delete_stale_node(&self, machine: &Machine) -> Result<()> {
         let (cluster, id) = (self.cluster().await?, nodes().id(None, machine.name()));
         let Some(node) = cluster.get(&nodes(), &id).await? else { return Ok(()) };
+        if self.backup.is_some() {
+            return self.mark_node_absent(&cluster, machine.name()).await;
+        }
         let is_here = items(&node["status"]["addresses"]).iter().any(|it| it["address"] == machine.ip.to_string());
         if is_ready(&node) && !is_here {
             let message = format!("host {}: a node of this name is at work at another address", machine.name());
@@ -162,6 +165,15 @@ impl Build {
             self.cluster().await?.patch(&nodes(), &id, PatchKind::Merge, &cordon(false)).await.ok();
         }
         drained
+    }
+
+    /// Lets a node take pods again, unless somebody else had cordoned it before the drain.
+    pub(super) async fn uncordon(&self, name: &str) -> Result<()> {
+        let (cluster, id) = (self.cluster().await?, nodes().id(None, name));
+        if cluster.get(&nodes(), &id).await?.is_some_and(|node| is_draining(&node)) {
+            cluster.patch(&nodes(), &id, PatchKind::Merge, &cordon(false)).await?;
+        }
+        Ok(())
     }
 }
 

@@ -24,6 +24,7 @@ const OLDEST: (u64, u64) = (1, 31);
 const PROGRAM_FOLDERS: [&str; 7] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin"];
 const CONTROL_PLANE: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
+const BALANCERS: [&str; 2] = ["haproxy", "keepalived"];
 /// An image is kept packed and unpacked, and the second is some twice the first.
 const ROOM_PER_IMAGE_BYTE: u64 = 3;
 const BLOCK: u64 = 512;
@@ -61,8 +62,7 @@ impl Distribution {
         let all = images.into_iter().map(ImageRef::parse).collect::<Result<BTreeSet<_>>>()?;
         let mut images = BTreeMap::new();
         for part in CONTROL_PLANE.into_iter().chain(["kube-proxy", "etcd", "coredns", "pause"]) {
-            let mut found =
-                all.iter().filter(|image| image.tag.is_some() && image.name().ends_with(&format!("/{part}")));
+            let mut found = all.iter().filter(|image| is_named(image, part));
             match (found.next(), found.next()) {
                 (Some(image), None) => drop(images.insert(part, image.clone())),
                 (Some(one), Some(other)) => {
@@ -74,6 +74,12 @@ impl Distribution {
                     return Err(Error::input(format!("the bundle has no image of {part} for the cluster"))
                         .with_hint("list what `kubeadm config images list` prints under `cluster.bundle.images`"));
                 }
+            }
+        }
+        // These may be a step's, so two of a name are no fault until the cluster needs one.
+        for part in BALANCERS {
+            if let [only] = Vec::from_iter(all.iter().filter(|image| is_named(image, part)))[..] {
+                images.insert(part, only.clone());
             }
         }
         let api_server = &images["kube-apiserver"];
@@ -88,6 +94,14 @@ impl Distribution {
         Ok(Self { version, repository, images })
     }
 
+    /// Takes the images for the cluster's own endpoint from `other`, as far as this has none.
+    pub fn with_balancers_of(mut self, other: &Self) -> Self {
+        for (part, image) in other.images.iter().filter(|(part, _)| BALANCERS.contains(part)) {
+            self.images.entry(part).or_insert(image.clone());
+        }
+        self
+    }
+
     /// The content of [`IMAGE_LIST`].
     pub fn to_list(&self) -> String {
         records::encode(&ImageList { images: self.images.values().map(ToString::to_string).collect() })
@@ -100,6 +114,10 @@ impl Distribution {
     fn part_of(&self, image: &ImageRef) -> Option<&'static str> {
         self.images.iter().find(|(_, own)| *own == image).map(|(part, _)| *part)
     }
+}
+
+fn is_named(image: &ImageRef, part: &str) -> bool {
+    image.tag.is_some() && image.name().ends_with(&format!("/{part}"))
 }
 
 /// The name of an image without its last part.

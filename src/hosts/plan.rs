@@ -8,9 +8,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 
+use super::balancer::Balancer;
 use super::facts::Facts;
 use super::records::{Enrolled, Phase};
 use super::spec::{Endpoint, Host, Role, Spec};
+use super::upgrade::version_problem;
 use crate::error::Error;
 
 /// What to do with a host.
@@ -34,6 +36,7 @@ pub(super) struct HostsPlan {
     /// In the order of the hosts.
     pub courses: Vec<Course>,
     pub endpoint: Endpoint,
+    pub balancer: Option<Balancer>,
     /// The hosts that are part of the cluster, and no longer in the file.
     pub departed: Vec<Enrolled>,
 }
@@ -105,8 +108,10 @@ pub(super) fn decide(
         .map(|role| founder(&seen, role).map_err(|problem| problems.push(problem)).ok().flatten());
     let departed = departed(&seen);
     let endpoint = endpoint(spec, &seen).map_err(|problem| problems.push(problem)).ok();
-    problems.extend(endpoint.iter().filter_map(|it| endpoint_problem(it, &seen, if prunes { &departed } else { &[] })));
-    let Some(endpoint) = endpoint.filter(|_| problems.is_empty()) else { return Err(problems) };
+    problems.extend(
+        endpoint.iter().filter_map(|(it, _)| endpoint_problem(it, &seen, if prunes { &departed } else { &[] })),
+    );
+    let Some((endpoint, balancer)) = endpoint.filter(|_| problems.is_empty()) else { return Err(problems) };
 
     let course = |(place, it): (usize, &Seen)| {
         let action = match it.standing {
@@ -117,7 +122,7 @@ pub(super) fn decide(
         };
         Course { action, resets: action != Action::Keep && matches!(it.standing, Standing::Unfinished(_)) }
     };
-    Ok(HostsPlan { courses: seen.iter().enumerate().map(course).collect(), endpoint, departed })
+    Ok(HostsPlan { courses: seen.iter().enumerate().map(course).collect(), endpoint, balancer, departed })
 }
 
 fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String> {
@@ -184,10 +189,10 @@ impl Seen<'_> {
             return None;
         } else if let Some(enrolled) = enrolled.filter(|it| Some(it.ip) != facts.ip(self.host)) {
             format!("it is in the cluster at {}, and cannot change its address", enrolled.ip)
-        } else if let Some(running) = facts.version.as_ref().filter(|running| *running != version) {
-            format!(
-                "it runs Kubernetes {running} and the bundle has {version}; changing the version is not supported yet"
-            )
+        } else if let Some(text) = facts.version.as_ref().and_then(|running| version_problem(running, version)) {
+            text
+        } else if let Some(port) = facts.api_port.filter(|port| *port != spec.api_port()) {
+            format!("its API server has the port {port}, which cannot become {}", spec.api_port())
         } else if self.is(Role::ControlPlane) && has_own_etcd == spec.has_external_etcd() {
             "etcd cannot move between the control planes and hosts of its own".to_owned()
         } else {
@@ -227,17 +232,29 @@ fn departed(seen: &[Seen]) -> Vec<Enrolled> {
     rosters.flat_map(|roster| &roster.hosts).filter(|host| names.insert(&host.identity.name)).cloned().collect()
 }
 
-fn endpoint(spec: &Spec, seen: &[Seen]) -> Result<Endpoint, Problem> {
+/// An endpoint changes only to one of our own, and only from a host's address or from the nodes' proxies. Nothing outside
+/// the cluster stops working through that.
+fn endpoint(spec: &Spec, seen: &[Seen]) -> Result<(Endpoint, Option<Balancer>), Problem> {
+    let own = Balancer::wanted_by(spec).map(|(balancer, endpoint)| (endpoint, Some(balancer)));
+    let wanted = spec.endpoint.clone().map(|endpoint| (endpoint, None)).or(own);
     let members = seen.iter().filter(|it| it.is_member(Role::ControlPlane));
-    match (&spec.endpoint, members.filter_map(|it| it.facts.roster.as_ref()).next()) {
-        (Some(wanted), Some(roster)) if *wanted != roster.endpoint => {
-            Err(Problem::general(format!("the cluster's endpoint is {}, and cannot become {wanted}", roster.endpoint)))
+    let Some(roster) = members.filter_map(|it| it.facts.roster.as_ref()).next() else {
+        let first = seen.iter().find(|it| it.is(Role::ControlPlane)).and_then(|it| it.facts.ip(it.host));
+        let direct = first.map(|ip| (Endpoint { host: ip.to_string(), port: spec.api_port() }, None));
+        return wanted.or(direct).ok_or_else(|| Problem::general("no control plane has an address"));
+    };
+    let present = (roster.endpoint.clone(), roster.balancer);
+    let may_move = roster.balancer == Some(Balancer::LocalProxy)
+        || roster.hosts.iter().any(|it| it.ip.to_string() == roster.endpoint.host);
+    let refusal =
+        |text: String| Err(Problem::general(format!("the cluster's endpoint is {}, {text}", roster.endpoint)));
+    match wanted {
+        Some(wanted) if wanted == present || may_move && wanted.1.is_some() => Ok(wanted),
+        None | Some((_, Some(Balancer::LocalProxy))) if roster.balancer == Some(Balancer::VirtualAddress) => {
+            refusal("so `virtualAddress` has to stay in the file".into())
         }
-        (_, Some(roster)) => Ok(roster.endpoint.clone()),
-        (Some(wanted), None) => Ok(wanted.clone()),
-        (None, None) => (seen.iter().find(|it| it.is(Role::ControlPlane)).and_then(|it| it.facts.ip(it.host)))
-            .map(|ip| Endpoint { host: ip.to_string(), port: spec.api_port() })
-            .ok_or_else(|| Problem::general("no control plane has an address")),
+        None | Some((_, Some(Balancer::LocalProxy))) => Ok(present),
+        Some((wanted, _)) => refusal(format!("and cannot become {wanted}")),
     }
 }
 

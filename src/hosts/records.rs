@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::balancer::Balancer;
 use super::spec::{Endpoint, Identity, Role};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -17,8 +18,46 @@ pub(super) const IN_USE: &str = "/var/lib/deployer/in-use";
 pub(super) const STALE: &str = "/var/lib/deployer/stale";
 /// An empty file, there from a change to a host that is in service until the host has been seen healthy.
 pub(super) const UNCHECKED: &str = "/var/lib/deployer/unchecked";
+/// On a host of a separate etcd, a digest of the settings that its member runs with.
+pub(super) const ETCD_SETTINGS: &str = "/var/lib/deployer/etcd-settings";
+/// Starts the name of the reminder that a restore is under way.
+pub(super) const RESTORING: &str = "restoring-";
 
 const VERSION: u32 = 1;
+
+/// Work that has begun on a host. Each is an empty file in `/var/lib/deployer/due` until that work is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Due {
+    /// `kubeadm upgrade apply`
+    ClusterUpgrade,
+    /// `kubeadm upgrade node`
+    NodeUpgrade,
+    /// A change to its programs, for which it is drained.
+    Drain,
+    Renewal,
+    /// A new certificate for the API server.
+    ApiNames,
+    Etcd,
+    ControlPlane,
+    KubeProxy,
+    Dns,
+}
+
+impl Due {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClusterUpgrade => "cluster-upgrade",
+            Self::NodeUpgrade => "node-upgrade",
+            Self::Drain => "drain",
+            Self::Renewal => "renewal",
+            Self::ApiNames => "api-names",
+            Self::Etcd => "etcd",
+            Self::ControlPlane => "control-plane",
+            Self::KubeProxy => "kube-proxy",
+            Self::Dns => "dns",
+        }
+    }
+}
 
 /// Whose a host is, and how far it has come.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +82,9 @@ pub(super) enum Phase {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Roster {
     pub endpoint: Endpoint,
+    /// Absent if the endpoint is a host's own address, or somebody else provides it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub balancer: Option<Balancer>,
     pub hosts: Vec<Enrolled>,
 }
 

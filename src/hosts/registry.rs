@@ -9,7 +9,8 @@ use rcgen::{CertificateParams, DnType, KeyPair};
 use serde_json::json;
 use x509_parser::extensions::GeneralName;
 
-use super::facts::Facts;
+use super::certificates::ends_soon;
+use super::facts::{Facts, expiry};
 use super::payload::Payload;
 use super::script::{Content, File};
 use crate::error::{Error, ErrorKind, Result};
@@ -33,9 +34,13 @@ pub(super) struct Registry {
 }
 
 impl Registry {
-    pub fn new(ip: IpAddr, facts: &Facts) -> Result<Self> {
+    pub fn new(ip: IpAddr, facts: &Facts, renews: bool) -> Result<Self> {
         let address = SocketAddr::new(ip, PORT);
-        if let Some(certificate) = facts.registry_certificate.clone().filter(|it| is_for(it, ip) == Some(true)) {
+        let lasts =
+            |certificate: &str| !renews && expiry(certificate.as_bytes()).is_some_and(|(time, _)| !ends_soon(time));
+        if let Some(certificate) =
+            facts.registry_certificate.clone().filter(|it| is_for(it, ip) == Some(true) && lasts(it))
+        {
             return Ok(Self { address, certificate, key: None });
         }
         let failed = |why| Error::new(ErrorKind::Program, "cannot make the registry's certificate").because(why);

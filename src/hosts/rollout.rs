@@ -79,7 +79,7 @@ impl Build {
         self.check_off(host).await
     }
 
-    async fn change(&self, host: &Preparation<'_>, registries: &[Registry]) -> Result<()> {
+    pub(super) async fn change(&self, host: &Preparation<'_>, registries: &[Registry]) -> Result<()> {
         let machine = host.machine;
         if !host.is_disturbing() {
             let _ = self.journal.permits(machine.name(), "check its health after an earlier change");
@@ -93,7 +93,7 @@ impl Build {
         }
     }
 
-    async fn check_off(&self, host: &Preparation<'_>) -> Result<()> {
+    pub(super) async fn check_off(&self, host: &Preparation<'_>) -> Result<()> {
         Probe::new(self, host.machine).await_health(host.may_restart_something()).await?;
         let script = Script::new("noting that the host is healthy", r#"rm -f "$1""#).arguments([UNCHECKED]);
         host.machine.session.run(script).await.map(drop)
@@ -101,7 +101,7 @@ impl Build {
 }
 
 impl Machine {
-    fn is_vital(&self) -> bool {
+    pub(super) fn is_vital(&self) -> bool {
         self.host.has(Role::ControlPlane) || self.host.has(Role::Etcd)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::records::Due;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::{Digest, Extent};
 use crate::mask::Masker;
@@ -48,6 +49,16 @@ impl Script {
     /// Only writes `files`.
     pub fn copy(files: impl IntoIterator<Item = File>) -> Self {
         Self::new("copying files", "sync").files(files)
+    }
+
+    pub fn remind(work: Due) -> Self {
+        Self::new("leaving a reminder", r#"note_due "$1""#).arguments([work.name()])
+    }
+
+    /// Removes the reminders of `work`.
+    pub fn clear(work: impl IntoIterator<Item = Due>) -> Self {
+        let text = r#"for name; do rm -f "$state/due/$name"; done"#;
+        Self::new("removing reminders", text).arguments(work.into_iter().map(Due::name))
     }
 
     /// Prints a file.

@@ -18,6 +18,10 @@ pub(crate) struct Spec {
     /// What all hosts share. It also serves those that have left the file.
     pub ssh: Ssh,
     pub endpoint: Option<Endpoint>,
+    /// The control planes pass it among themselves, and serve the API at it.
+    pub virtual_address: Option<IpAddr>,
+    /// How many workers are upgraded at a time.
+    pub max_unavailable: Option<usize>,
     pub pod_subnet: Option<String>,
     pub service_subnet: Option<String>,
     pub sysctl: BTreeMap<String, String>,

@@ -19,6 +19,7 @@ use super::spec::Identity;
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::fetch::blocking;
+use crate::mask::Masker;
 use crate::watchdog::PrivateFolder;
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -64,6 +65,8 @@ pub(super) struct Session {
     /// The address at which the host saw the connection arrive.
     pub arrived_at: Option<IpAddr>,
     heartbeat: JoinHandle<()>,
+    /// Knows the stack's secrets. Output is masked before it is cut, as half a secret would not be recognised.
+    masker: Masker,
 }
 
 impl Session {
@@ -75,7 +78,14 @@ impl Session {
         let mut master = master.spawn().map_err(|why| no_ssh(&why))?;
         let (stdin, stdout) = master.stdin.take().zip(master.stdout.take()).ok_or_else(no_pipes)?;
         let heartbeat = tokio::spawn(beat(stdin));
-        let mut session = Self { host: host.name.clone(), run: run.clone(), socket, arrived_at: None, heartbeat };
+        let mut session = Self {
+            host: host.name.clone(),
+            run: run.clone(),
+            socket,
+            arrived_at: None,
+            heartbeat,
+            masker: observer.masker().clone(),
+        };
 
         let (mut lines, mut has_logged_in) = (BufReader::new(stdout).split(b'\n'), false);
         while let Ok(Some(line)) = lines.next_segment().await {
@@ -113,8 +123,35 @@ impl Session {
 
     /// As [`run`](Self::run), for a script that may print its result and fail all the same.
     pub async fn attempt(&self, script: Script) -> Result<(String, Result<()>)> {
+        let output = self.finish(self.start(&script)?, &script).await?;
+        let printed = String::from_utf8_lossy(&output.stdout).split_once(START).unwrap_or_default().1.to_owned();
+        Ok((printed, if output.status.success() { Ok(()) } else { Err(self.failure(&script, &output)) }))
+    }
+
+    /// Writes what `script` prints to `file`, however much that is.
+    pub async fn download(&self, script: Script, file: std::fs::File) -> Result<()> {
+        let mut child = self.start(&script)?;
+        let (mut printed, mut file) =
+            (BufReader::new(child.stdout.take().ok_or_else(no_pipes)?), tokio::fs::File::from_std(file));
+        let copy = async move {
+            let mut line = Vec::new();
+            while !line.ends_with(START.as_bytes()) && printed.read_until(b'\n', &mut line).await? > 0 {}
+            tokio::io::copy_buf(&mut printed, &mut file).await?;
+            file.sync_all().await
+        };
+        let (copied, output) = futures::join!(copy, self.finish(child, &script));
+        copied
+            .map_err(|why| Error::new(ErrorKind::Io, format!("cannot save what {} sends", self.host)).because(why))?;
+        output.and_then(|output| if output.status.success() { Ok(()) } else { Err(self.failure(&script, &output)) })
+    }
+
+    fn start(&self, script: &Script) -> Result<Child> {
         tracing::debug!(host = self.host, "{}", script.shown);
-        let mut child = self.client(&[]).arg(script.command_line()).spawn().map_err(|why| no_ssh(&why))?;
+        self.client(&[]).arg(script.command_line()).spawn().map_err(|why| no_ssh(&why))
+    }
+
+    /// Sends the script's files and input, and waits for its end.
+    async fn finish(&self, mut child: Child, script: &Script) -> Result<Output> {
         let (mut stdin, stream) = (SyncIoBridge::new(child.stdin.take().ok_or_else(no_pipes)?), script.stream());
         let send = blocking(move || stream.iter().try_for_each(|content| content.write_to(&mut stdin)));
         let (sent, output) = futures::join!(send, child.wait_with_output());
@@ -122,9 +159,7 @@ impl Session {
         if let Some(error) = sent.err().filter(|error| error.kind() != ErrorKind::Unreachable) {
             return Err(error);
         }
-        let output = output.map_err(|why| no_ssh(&why))?;
-        let printed = String::from_utf8_lossy(&output.stdout).split_once(START).unwrap_or_default().1.to_owned();
-        Ok((printed, if output.status.success() { Ok(()) } else { Err(self.failure(&script, &output)) }))
+        output.map_err(|why| no_ssh(&why))
     }
 
     fn failure(&self, script: &Script, output: &Output) -> Error {
@@ -133,7 +168,7 @@ impl Session {
             Some(code) => (ErrorKind::Program, format!("failed with exit code {code}")),
         };
         Error::new(kind, format!("host {}: `{}` {what}", self.host, script.shown))
-            .with_detail(last_lines(&script.masker.mask(&String::from_utf8_lossy(&output.stderr))))
+            .with_detail(last_lines(&self.masker.mask(&script.masker.mask(&String::from_utf8_lossy(&output.stderr)))))
     }
 
     /// A local address that leads to `target` as the host sees it, unless the host forbids forwarding or nothing is there.

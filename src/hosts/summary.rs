@@ -61,7 +61,12 @@ impl Build {
             control_planes: count("control-plane"),
             workers: count("worker"),
             etcd_members: self.etcd().await?.members.len(),
-            certificates_expire: facts.iter().filter_map(|facts| facts.first_expiry).min().map(|time| time.to_string()),
+            certificates_expire: facts
+                .iter()
+                .flat_map(|it| [it.first_expiry, it.authority_expiry])
+                .flatten()
+                .min()
+                .map(|time| time.to_string()),
             nodes,
         })
     }

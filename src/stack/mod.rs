@@ -72,9 +72,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 #[cfg(feature = "hosts")]
-pub use crate::hosts::{ClusterSummary, HostChange, NodeSummary};
+pub use crate::hosts::{ClusterSummary, NodeSummary};
+pub use crate::report::HostChange;
 #[cfg(feature = "hosts")]
-pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, Stage, StageStatus};
+pub use cluster::{BuildStatus, ClusterBuild, ClusterReport, ClusterStarter, Stage, StageStatus};
 pub use health::{StackHealth, StepHealth};
 pub use lockfile::{LockChange, LockReport, LockUpdate};
 pub use remove::StackRemoval;

@@ -7,6 +7,9 @@ vars:
   sshConfig: ""
   hosts: []
   endpoint: null
+  virtualAddress: null
+  clusterConfiguration: {}
+  note: /etc/note
   maxPods: 50
   greeting: hello
   startWithin: 4m
@@ -14,6 +17,7 @@ vars:
 cluster:
   ssh: {user: ops, configFile: "${{ vars.sshConfig }}"}
   endpoint: ${{ vars.endpoint | default(none) }}
+  virtualAddress: ${{ vars.virtualAddress | default(none) }}
   podSubnet: 10.244.0.0/16
   hosts: ${{ vars.hosts }}
   bundle:
@@ -32,16 +36,21 @@ cluster:
     imageGCHighThresholdPercent: 100
     evictionHard: {nodefs.available: 0%, nodefs.inodesFree: 0%, imagefs.available: 0%}
   kubeadm:
+    ClusterConfiguration: ${{ vars.clusterConfiguration }}
     InitConfiguration:
       timeouts: {controlPlaneComponentHealthCheck: "${{ vars.startWithin }}"}
       # Debian's etcd is a few patch releases behind what kubeadm asks of a separate one.
       nodeRegistration: {ignorePreflightErrors: [ExternalEtcdVersion]}
     JoinConfiguration:
       nodeRegistration: {ignorePreflightErrors: [ExternalEtcdVersion]}
+    UpgradeConfiguration:
+      # kubeadm cannot migrate the settings of the old CoreDNS that the test images have.
+      apply: {ignorePreflightErrors: [CoreDNSUnsupportedPlugins, CoreDNSMigration]}
     KubeProxyConfiguration:
       # Any other value would have kube-proxy change a setting of the whole machine.
       conntrack: {maxPerCore: 0}
   files:
+    - {path: "${{ vars.note }}", content: "a note\n"}
     - path: /etc/hosts
       template: true
       content: |

@@ -175,6 +175,23 @@ impl HookRun {
     }
 }
 
+/// Something that was done to a host, or in a dry run would be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostChange {
+    /// The host's name, or `(cluster)` for a change to what all hosts share.
+    pub host: String,
+    /// Such as `restart containerd`.
+    pub action: String,
+}
+
+impl HostChange {
+    #[doc(hidden)]
+    pub fn new(host: &str, action: String) -> Self {
+        Self { host: host.to_owned(), action }
+    }
+}
+
 /// The outcome of a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -57,7 +57,7 @@ fn after(hosts: &str, change: impl FnOnce(&mut Spec, &mut [Facts])) -> String {
     let mut facts: Vec<_> = read(&spec, "mmmmm").into_iter().flatten().collect();
     let hosts =
         (1..).zip(&spec.hosts).map(|(number, host)| Enrolled { identity: host.identity.clone(), ip: ip(number) });
-    facts[0].roster = Some(Roster { endpoint: spec.endpoint.clone().unwrap(), hosts: hosts.collect() });
+    facts[0].roster = Some(Roster { endpoint: spec.endpoint.clone().unwrap(), balancer: None, hosts: hosts.collect() });
     change(&mut spec, &mut facts);
     outcome(&spec, &facts.into_iter().map(Some).collect::<Vec<_>>(), true)
 }
@@ -138,7 +138,12 @@ fn a_member_that_disagrees_is_named() {
         after("c w", |_, it| it[1].mark.as_mut().unwrap().cluster = "lab".into()),
     );
     refuses("n2: it belongs to another cluster than n1", after("c w", |_, it| it[1].authority = Some(Digest::of(b""))));
-    refuses("n2: it runs Kubernetes v1.33.0", after("c w", |_, it| it[1].version = Some("v1.33.0".into())));
+    refuses("n2: it runs Kubernetes v1.32.0", after("c w", |_, it| it[1].version = Some("v1.32.0".into())));
+    refuses("has the port 7443", after("c w", |_, it| it[0].api_port = Some(7443)));
+    refuses(
+        "cannot become 192.0.2.99:6444",
+        after("c w", |spec, _| (spec.endpoint, spec.virtual_address) = (None, Some(ip(99)))),
+    );
     refuses("cannot be renamed", after("c w", |spec, _| spec.hosts[1].identity.name = "other".into()));
     refuses("with the role worker", after("c w", |spec, _| spec.hosts[1].identity.roles = [Role::ControlPlane].into()));
     refuses("cannot become cp.example:1", after("c w", |spec, _| spec.endpoint.as_mut().unwrap().port = 1));

@@ -3,6 +3,7 @@
 while read -r mode sum path; do
   [ -f "$path" ] && [ "$(stat -L -c %a "$path")" = "$mode" ] && [ "$(sha256sum <"$path")" = "$sum  -" ] ||
     echo "file $path"
+  [ -e "$path" ] || [ -L "$path" ] || echo "absent $path"
 done <"$scratch/files"
 
 while read -r path value; do
@@ -15,6 +16,8 @@ for unit; do
   [ ! -e "$state/stale/$unit" ] || echo "stale $unit"
 done
 
+sed 's/^/created /' "$state/created" 2>/dev/null || true
+find /var/lib/deployer-programs -mindepth 1 -maxdepth 1 2>/dev/null | sed 's/^/unpacked /'
 [ ! -e "$state/unchecked" ] || echo "unchecked host"
 
 if systemctl --quiet is-active containerd; then

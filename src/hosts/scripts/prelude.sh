@@ -34,13 +34,22 @@ mark() {
   sync "$state"
 }
 
+# Leaves reminders of work that has begun, for the next run in case this one is cut off.
+note_due() {
+  mkdir -p "$state/due"
+  for reminder; do
+    : >"$state/due/$reminder"
+  done
+  sync "$state/due"
+}
+
 etcd_data() {
   find /var/lib/etcd/ -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null || true
 }
 
 # What an unfinished attempt leaves is deleted by the next run. So data that a hook has mounted must not pass for it.
 mark_attempt() {
-  if [ -n "$(etcd_data)" ]; then
+  if [ -n "$(etcd_data)" ] && ! find "$state/due" -name 'restoring-*' 2>/dev/null | grep -q .; then
     rm -f "$state/mark.json"
     fail "/var/lib/etcd holds data that was not there when the host was checked"
   fi

@@ -17,7 +17,7 @@ has_module() {
 echo "platform $(uname -s)/$(uname -m)"
 [ ! -d /run/systemd/system ] || echo "systemd yes"
 tail -n +2 /proc/swaps | cut -d ' ' -f 1 | each swap
-ip -o address 2>/dev/null | awk '{ sub("/.*", "", $4); print "address", $4 }'
+ip -o address 2>/dev/null | awk '{ sub("/.*", "", $4); print "address", $4, $2 }'
 cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(".*:", "", $2); print "port", $2 }'
 data=/var/lib/containerd
 [ -d $data ] || data=/var/lib
@@ -38,9 +38,21 @@ find "$state/hooks" -type f 2>/dev/null | sed 's|.*/||' | each hook
 content ca $kubernetes/pki/ca.crt
 content etcd-ca $kubernetes/pki/etcd/ca.crt
 content registry-certificate /etc/deployer/registry.crt
-for certificate in "$kubernetes"/pki/*.crt "$kubernetes"/pki/etcd/*.crt; do
+for certificate in "$kubernetes"/pki/*.crt "$kubernetes"/pki/etcd/*.crt /var/lib/kubelet/pki/kubelet.crt; do
   content certificate "$certificate"
 done
+for name in admin super-admin controller-manager scheduler; do
+  sed -n 's/^ *client-certificate-data: //p' "$kubernetes/$name.conf" 2>/dev/null | each certificate
+done
+# The file also holds the key, which stays here.
+sed -n '/BEGIN CERT/,/END CERT/p' /var/lib/kubelet/pki/kubelet-client-current.pem 2>/dev/null >"$scratch/kubelet.crt" || true
+content kubelet-certificate "$scratch/kubelet.crt"
+sed -n 's/^ *server: //p' $kubernetes/kubelet.conf 2>/dev/null | each kubelet-server
+find "$state/due" -type f 2>/dev/null | sed 's|.*/||' | each due
+[ ! -d "$state/before" ] || echo "unjudged change"
+content etcd-manifest $kubernetes/manifests/etcd.yaml
+content etcd-settings "$state/etcd-settings"
+sed -n 's/^ *- --secure-port=//p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each api-port
 sed -n 's/^ *image: .*kube-apiserver:\([^@]*\).*/\1/p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each api-server
 sed -n 's/^ *- --etcd-servers=//p' $kubernetes/manifests/kube-apiserver.yaml 2>/dev/null | each etcd-servers
 [ -z "$1" ] || getent ahosts "$1" | cut -d ' ' -f 1 | each endpoint

@@ -80,7 +80,12 @@ impl<'a> Section<'a> {
         let listed = file.hosts.ok_or_else(|| invalid(self.node, "`cluster` has no `hosts`"))?;
         let hosts = listed.value.iter().map(|host| self.host(host, &ssh)).collect::<Result<Vec<_>>>()?;
         let endpoint = file.endpoint.as_ref().map(endpoint).transpose()?;
-        check_roles(&hosts, endpoint.is_some()).map_err(|error| error.at(listed.node.at))?;
+        check_roles(&hosts).map_err(|error| error.at(listed.node.at))?;
+        if let Some(address) = file.virtual_address.as_ref().filter(|_| endpoint.is_some()) {
+            return Err(invalid(&address.node, "give either `endpoint` or `virtualAddress`"));
+        }
+        let max_unavailable =
+            parsed::<std::num::NonZeroUsize>(&file.max_unavailable, "`maxUnavailable` must be a number from 1")?;
         let flaw = "is not a setting of the kernel, with a value on one line";
         let sysctl = checked_map(&file.sysctl, flaw, |name, value| {
             is_made_of(name, "._-/") && !name.contains("..") && !value.contains(char::is_control)
@@ -91,6 +96,8 @@ impl<'a> Section<'a> {
             hosts,
             ssh,
             endpoint,
+            virtual_address: parsed(&file.virtual_address, "`virtualAddress` must be an IP address")?,
+            max_unavailable: max_unavailable.map(usize::from),
             pod_subnet: file.pod_subnet.map(|it| subnets(&it, "podSubnet")).transpose()?,
             service_subnet: file.service_subnet.map(|it| subnets(&it, "serviceSubnet")).transpose()?,
             sysctl,
@@ -156,13 +163,11 @@ fn map_items(list: &Node, change: impl Fn(&Node) -> Result<Node>) -> Result<Node
     Ok(Node { at: list.at.clone(), content: Content::List(items) })
 }
 
-fn check_roles(hosts: &[Host], has_endpoint: bool) -> Result<()> {
+fn check_roles(hosts: &[Host]) -> Result<()> {
     let control_planes = hosts.iter().filter(|host| host.has(Role::ControlPlane)).count();
     let is_stacked = hosts.iter().all(|host| host.has(Role::Etcd) == host.has(Role::ControlPlane));
     match hosts.iter().find(|host| host.has(Role::Etcd) && host.identity.is_node()) {
         _ if control_planes == 0 => Err(Error::input("no host has the role control-plane")),
-        _ if control_planes > 1 && !has_endpoint => Err(Error::input("several control planes need an `endpoint`")
-            .with_hint("name a load balancer, a virtual address or a DNS name that leads to all of them")),
         Some(host) if !is_stacked => {
             Err(Error::input(format!("{} is a node, and cannot have the role etcd", host.name()))
                 .with_hint("etcd runs either on just the control planes, or on hosts that are no nodes"))

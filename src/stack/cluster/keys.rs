@@ -18,8 +18,13 @@ pub(in crate::stack) struct ClusterSpec {
     pub(super) hosts: Option<Located<Vec<Located<HostSpec>>>>,
     /// How to log in. What is not set is left to the user's configuration of SSH.
     pub(super) ssh: SshSpec,
-    /// The HOST:PORT at which all nodes reach the API. Several control planes need it.
+    /// The HOST:PORT of your own load balancer for the API. Without it, the cluster provides an endpoint itself.
     pub(super) endpoint: Option<Text>,
+    /// A free IP address in the network of the control planes. They pass it among themselves, and serve the API at its
+    /// port 6444.
+    pub(super) virtual_address: Option<Text>,
+    /// How many workers are drained and upgraded at a time. The default is 1.
+    pub(super) max_unavailable: Option<Text>,
     /// The addresses of pods, such as 10.244.0.0/16.
     pub(super) pod_subnet: Option<Text>,
     /// The addresses of services.

@@ -1,10 +1,13 @@
 //! A stack that builds its own cluster: the stages on hosts, and then the steps.
 
+mod backup;
 mod extras;
 mod file;
 mod keys;
 mod kubeconfig;
 mod pack;
+mod review;
+mod starter;
 mod status;
 
 use std::path::PathBuf;
@@ -14,6 +17,7 @@ use tracing::{Instrument, info_span};
 
 pub(super) use keys::ClusterSpec;
 pub(super) use pack::pack;
+pub use starter::ClusterStarter;
 pub use status::{BuildStatus, Stage, StageStatus};
 
 use super::loaded::LoadedStack;
@@ -24,8 +28,11 @@ use crate::cluster::DEFAULT_TIMEOUT;
 use crate::deployer::Deployer;
 use crate::error::{Error, Result};
 use crate::event::StepState;
+use crate::fetch::blocking;
 use crate::hosts::spec::{HookPoint, Spec};
-use crate::hosts::{self, Build, ClusterSummary, HostChange, Journal, Payload, counted};
+use crate::hosts::{self, Backup, Build, ClusterSummary, Journal, Payload, counted};
+use crate::report::HostChange;
+use crate::saved_plan::SavedPlan;
 use status::Tracker;
 
 deployer_core::declare! {
@@ -51,6 +58,11 @@ deployer_core::declare! {
         bundle: BundleLocation,
         /// Drains, removes and resets the hosts that have left the file.
         prunes_hosts: bool => prune_hosts() = true,
+        /// Renews all certificates now. By default only those are renewed that have less than 90 days left.
+        renews_certificates: bool => renew_certificates() = true,
+        /// Builds the cluster from this file, which [`Stack::back_up_cluster`] wrote. The hosts must hold no cluster. The
+        /// steps are not run, so the cluster has the releases of the backup.
+        backup: Option<PathBuf> => restore_from(path: impl Into<PathBuf>) = Some(path.into()),
         /// Writes the administrator's kubeconfig here, for its owner alone, as soon as there is a cluster.
         kubeconfig_out: Option<PathBuf> => kubeconfig_out(path: impl Into<PathBuf>) = Some(path.into()),
     }
@@ -75,14 +87,26 @@ pub struct ClusterReport {
     pub steps: Option<StackReport>,
     /// The cluster in the end.
     pub cluster: Option<ClusterSummary>,
+    /// The plan, if [that](Stack::make_plan) was asked for. It is saved apart, so it is not serialized.
+    #[serde(skip)]
+    pub plan: Option<SavedPlan>,
     #[serde(skip)]
     kubeconfig: Option<String>,
+    #[serde(skip)]
+    bundle_digest: String,
 }
 
 impl ClusterBuild {
     /// `bundle` has the hosts' programs and images, and the charts of the steps.
     pub fn new(stack: Stack, bundle: impl Into<BundleLocation>) -> Self {
-        Self { stack, bundle: bundle.into(), prunes_hosts: false, kubeconfig_out: None }
+        Self {
+            stack,
+            bundle: bundle.into(),
+            prunes_hosts: false,
+            renews_certificates: false,
+            backup: None,
+            kubeconfig_out: None,
+        }
     }
 
     /// Does whatever the hosts turn out to lack. After a failure, the same call goes on from there.
@@ -91,51 +115,60 @@ impl ClusterBuild {
         let masker = self.stack.masker().clone();
         let spec = self.stack.cluster_spec().await.map_err(|error| masker.mask_error(error))?;
         self.kubeconfig_out.iter().try_for_each(|path| kubeconfig::check(path, &spec.name))?;
-        let mut tracker = Tracker::new(&self.stack);
+        Box::pin(self.rehearse()).await?;
+        let (mut tracker, options) = (Tracker::new(&self.stack), self.stack.options.clone());
         let span = info_span!("ensure_cluster", cluster = spec.name);
         let outcome = Box::pin(self.run(spec, &mut tracker)).instrument(span).await;
         let outcome = outcome.map_err(|error| masker.mask_error(error));
         let recorded = tracker.finish(outcome.as_ref().err()).await;
-        let report = outcome?;
-        recorded.map(|()| ClusterReport { stages: tracker.stages().to_vec(), changes: tracker.changes, ..report })
+        let report = ClusterReport { stages: tracker.stages().to_vec(), changes: tracker.changes, ..outcome? };
+        recorded.and_then(|()| review::conclude(report, &options))
     }
 
     async fn run(self, spec: Spec, tracker: &mut Tracker) -> Result<ClusterReport> {
-        let Self { mut stack, bundle, prunes_hosts, kubeconfig_out } = self;
+        let Self { mut stack, bundle, prunes_hosts, renews_certificates, backup, kubeconfig_out } = self;
         let (dry_run, timeout) = (stack.options.dry_run, stack.options.timeout.unwrap_or(DEFAULT_TIMEOUT));
         let (name, observer) = (stack.name.clone(), stack.observer.clone());
 
         tracker.begin(Stage::Bundle).await;
+        let backup = blocking(move || backup.as_deref().map(Backup::open).transpose()).await?;
         let bundle = Bundle::open(bundle).await?;
+        let (bundle_digest, is_restore) = (bundle.contents().digest(), backup.is_some());
         let payload = Payload::of(bundle.clone()).await?;
-        tracker.end(format!("Kubernetes {}, {}", payload.distribution.version, bundle.contents().digest()));
+        tracker.end(format!("Kubernetes {}, {bundle_digest}", payload.distribution.version));
 
         tracker.begin(Stage::Check).await;
         stack.options.is_on_own_cluster = true;
         let stack = stack.bundle(bundle);
         let namespace = LoadedStack::of(stack.clone(), &Default::default()).await?.namespace.clone();
-        let build = Build::check(spec, payload, prunes_hosts, timeout, tracker.journal.clone()).await?;
+        let options = hosts::Options { prunes: prunes_hosts, renews_certificates, backup, timeout };
+        let build = Box::pin(Build::check(spec, payload, options, tracker.journal.clone())).await?;
+        let running = Box::pin(build.running_cluster()).await;
         // Another environment's files and settings must not reach the hosts either.
         if stack.environment_name().is_some()
-            && let Some(cluster) = Box::pin(build.running_cluster()).await
+            && let Some(cluster) = &running
         {
             let mut store =
-                Store::new(&cluster, &name, namespace.as_deref().unwrap_or(cluster.default_namespace()), Some(timeout));
+                Store::new(cluster, &name, namespace.as_deref().unwrap_or(cluster.default_namespace()), Some(timeout));
             store.read().await?.iter().try_for_each(|stored| stack.check_environment(stored))?;
         }
+        let mut needs = Box::pin(build.check_changes(running.as_ref())).await?;
         tracker.end(counted(build.host_count(), "host"));
 
-        Box::pin(tracker.stage(Stage::Prepare, build.prepare())).await?;
-        tracker.stage(Stage::Etcd, build.ensure_etcd()).await?;
-        Box::pin(tracker.stage(Stage::Initialise, build.initialise())).await?;
+        tracker.stage(Stage::Upgrade, Box::pin(build.upgrade(&mut needs))).await?;
+        tracker.stage(Stage::Prepare, Box::pin(build.prepare(needs))).await?;
+        tracker.stage(Stage::Etcd, Box::pin(build.ensure_etcd())).await?;
+        tracker.stage(Stage::Initialise, Box::pin(build.initialise())).await?;
         let (mut deployer, mut kubeconfig) = (None, None);
         if build.exists() {
             let api = build.api().await?;
             let connected = Deployer::from_kubeconfig(&api.kubeconfig_of_run).await?.with_observer(observer.clone());
-            kubeconfig_out.iter().filter(|_| !dry_run).try_for_each(|path| kubeconfig::write(path, &api.kubeconfig))?;
+            let admin = build.admin_kubeconfig().await?;
+            kubeconfig_out.iter().filter(|_| !dry_run).try_for_each(|path| kubeconfig::write(path, &admin))?;
             tracker.move_to(connected.cluster(), &stack, namespace.as_deref(), timeout).await?;
-            (deployer, kubeconfig) = (Some(connected), Some(api.kubeconfig.clone()));
+            (deployer, kubeconfig) = (Some(connected), Some(admin));
         }
+        tracker.stage(Stage::Configure, Box::pin(build.configure())).await?;
         Box::pin(tracker.stage(Stage::Join, build.join())).await?;
         Box::pin(tracker.stage(Stage::Prune, build.prune())).await?;
         let departed: Vec<_> = build.departed().into_iter().map(String::from).collect();
@@ -144,21 +177,35 @@ impl ClusterBuild {
                 .warn(format!("{host} is no longer in the file, but still in the cluster; `prune_hosts` removes it"));
         }
 
-        let steps = run_steps(&build, deployer, stack, tracker).await?;
-        let cluster = finish(&build, dry_run, tracker).await?;
-        let (stages, changes) = Default::default();
-        Ok(ClusterReport { name, dry_run, stages, changes, departed, steps, cluster, kubeconfig })
+        // A plan that was made before there was a cluster says nothing about the steps.
+        let are_steps_unplanned = stack.options.follows.as_deref().is_some_and(review::lacks_steps);
+        tracker.begin(Stage::Steps).await;
+        let mut steps = None;
+        if are_steps_unplanned {
+            tracker.end_as(StepState::Deferred, "they need a second plan".into());
+            observer.warn(
+                "the plan was made before there was a cluster, so the steps were not run; make a second plan for them",
+            );
+        } else {
+            build.run_hooks(HookPoint::BeforeSteps).await?;
+            steps = Box::pin(run_steps(deployer, stack, is_restore, tracker)).await?;
+        }
+        let cluster = Box::pin(finish(&build, !are_steps_unplanned, tracker)).await?;
+        let (stages, changes, plan) = Default::default();
+        Ok(ClusterReport { name, dry_run, stages, changes, departed, steps, cluster, plan, kubeconfig, bundle_digest })
     }
 }
 
 async fn run_steps(
-    build: &Build,
     deployer: Option<Deployer>,
     stack: Stack,
+    is_restore: bool,
     tracker: &mut Tracker,
 ) -> Result<Option<StackReport>> {
-    tracker.begin(Stage::Steps).await;
-    build.run_hooks(HookPoint::BeforeSteps).await?;
+    if is_restore {
+        tracker.end("they are as the backup has them".into());
+        return Ok(None);
+    }
     let Some(deployer) = deployer else {
         tracker.end_as(StepState::Deferred, "there is no cluster yet".into());
         return Ok(None);
@@ -170,16 +217,22 @@ async fn run_steps(
     Ok(Some(report))
 }
 
-async fn finish(build: &Build, dry_run: bool, tracker: &mut Tracker) -> Result<Option<ClusterSummary>> {
+/// Without the steps there is no network plugin, so no node would become Ready.
+async fn finish(build: &Build, has_steps: bool, tracker: &mut Tracker) -> Result<Option<ClusterSummary>> {
     tracker.begin(Stage::Ready).await;
-    if !dry_run {
+    let waits = has_steps && !tracker.journal.is_dry_run;
+    if waits {
         build.await_nodes().await?;
     }
-    build.run_hooks(HookPoint::AfterInstall).await?;
+    if has_steps {
+        build.run_hooks(HookPoint::AfterInstall).await?;
+    }
+    build.finish_restore().await?;
     let summary = if build.exists() { Some(build.summary().await?) } else { None };
     tracker.set_summary(summary.clone());
     match &summary {
-        Some(summary) if !dry_run => tracker.end(counted(summary.nodes.len(), "node")),
+        Some(summary) if waits => tracker.end(counted(summary.nodes.len(), "node")),
+        _ if !has_steps => tracker.end_as(StepState::Deferred, "the steps have not run".into()),
         _ => tracker.end_as(StepState::Deferred, "a dry run does not wait".into()),
     }
     Ok(summary)
@@ -206,7 +259,7 @@ impl Stack {
 
     async fn cluster_spec(&self) -> Result<Spec> {
         let stack = Box::pin(self.clone().resolve()).await?;
-        crate::fetch::blocking(move || file::Section::of(&stack)?.spec()).await
+        blocking(move || file::Section::of(&stack)?.spec()).await
     }
 }
 

@@ -58,8 +58,9 @@ pub(in crate::stack) async fn pack(stack: &Stack, mut bundle: BundleBuilder) -> 
     let archived =
         Archived::read(&archives, Fetcher::new(stack.fetch_options.clone(), &stack.observer).cache().await?).await?;
     // An archive may also hold another etcd or CoreDNS, for a step.
-    let distribution = Distribution::among(listed.iter().copied())
-        .or_else(|_| Distribution::among(listed.iter().copied().chain(archived.names().map(String::as_str))))
+    let distribution = Distribution::among(listed.iter().copied().chain(archived.names().map(String::as_str)))
+        .map(|all| Distribution::among(listed.iter().copied()).map_or(all.clone(), |own| own.with_balancers_of(&all)))
+        .or_else(|error| Distribution::among(listed.iter().copied()).map_err(|_| error))
         .map_err(|error| error.at(node.at.clone()))?;
     bundle = listed.into_iter().fold(bundle, BundleBuilder::image);
     bundle = archives.into_iter().fold(bundle, BundleBuilder::image_archive);

@@ -15,7 +15,8 @@ use crate::cluster::Cluster;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::event::{Event, StepState};
 use crate::fetch::write_atomically;
-use crate::hosts::{ClusterSummary, HostChange, Journal, counted};
+use crate::hosts::{ClusterSummary, Journal, counted};
+use crate::report::HostChange;
 use crate::stack::status::Store;
 use crate::stack::step::check_name;
 use crate::stack::{Stack, StackStatus};
@@ -59,12 +60,16 @@ pub enum Stage {
     Bundle,
     /// Check the steps and all hosts.
     Check,
+    /// Take the hosts that are in service to the bundle's Kubernetes and container runtime.
+    Upgrade,
     /// Give the hosts their files, settings, services and images.
     Prepare,
     /// Start etcd, if it has hosts of its own.
     Etcd,
     /// Initialise the first control plane.
     Initialise,
+    /// Bring changed settings of kubeadm to the control planes and the addons.
+    Configure,
     /// Join the other nodes.
     Join,
     /// Remove the hosts that have left the file.
@@ -76,12 +81,14 @@ pub enum Stage {
 }
 
 impl Stage {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 11] = [
         Self::Bundle,
         Self::Check,
+        Self::Upgrade,
         Self::Prepare,
         Self::Etcd,
         Self::Initialise,
+        Self::Configure,
         Self::Join,
         Self::Prune,
         Self::Steps,
@@ -115,11 +122,12 @@ pub(super) struct Tracker {
 impl Tracker {
     pub fn new(stack: &Stack) -> Self {
         let current = Arc::new(Mutex::new(Stage::Bundle));
-        let (observer, stage) = (stack.observer.clone(), current.clone());
-        let journal = Journal::new(observer.clone(), stack.options.dry_run, move |HostChange { host, action }| {
-            let stage = *stage.lock().unwrap_or_else(PoisonError::into_inner);
-            observer.send(stage.event(StepState::Running, format!("{host}: {action}")));
-        });
+        let (observer, stage) = (stack.masking(&stack.observer), current.clone());
+        let journal =
+            Journal::new(observer.clone(), stack.options.dry_run, move |HostChange { host, action, .. }| {
+                let stage = *stage.lock().unwrap_or_else(PoisonError::into_inner);
+                observer.send(stage.event(StepState::Running, format!("{host}: {action}")));
+            });
         let pending = |stage| StageStatus {
             stage,
             state: StepState::Pending,

@@ -18,6 +18,8 @@ fn a_fault_is_named_with_its_line() {
         ("podsubnet: 10.0.0.0/8", "did you mean `podSubnet`?"),
         ("podSubnet: 10.0.0.0/33", "must be a subnet"),
         ("endpoint: https://cp.example:6443", "must be a host and a port"),
+        ("virtualAddress: cp.example", "must be an IP address"),
+        ("maxUnavailable: 0", "must be a number from 1"),
         ("ssh: {user: '-oProxyCommand=x'}", "not the name of a user"),
         ("ssh: {port: 0}", "from 1 to 65535"),
         ("ssh: {identityFile: absent}", "does not exist"),
@@ -57,7 +59,6 @@ fn hosts_that_cannot_make_a_cluster_are_refused() {
         ("name: n2, address: localhost, roles: [wroker]", "did you mean `worker`?"),
         ("name: n2, address: localhost, roles: []", "has no roles"),
         ("name: n2, address: localhost, roles: worker, labels: {disk: a b}", "not a valid label"),
-        ("name: n2, address: localhost, roles: control-plane", "need an `endpoint`"),
         ("name: n2, address: localhost, roles: [worker, etcd]", "cannot have the role etcd"),
     ] {
         let hosts = HOSTS.replace("}]", &format!("}}, {{{host}}}]"));

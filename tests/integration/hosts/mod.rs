@@ -5,3 +5,4 @@ mod long;
 mod packing;
 mod short;
 mod site;
+mod starter;

@@ -2,14 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::site::{Site, shape};
+use super::site::{FINGERPRINT, Site, changes, shape};
 use crate::support::{eventually, repo};
-
-/// Differs once a service or container has restarted, or one of our files has been written.
-const FINGERPRINT: &str = "systemctl show --property InvocationID containerd kubelet; cat /var/log/hooks
-    find /etc /usr/local /opt /var/lib/deployer -type f -printf '%p %i %T@\\n' | sort";
 
 #[test]
 #[ignore = "needs the hosts of scripts/test-hosts"]
@@ -36,6 +32,7 @@ fn two_hosts_become_a_cluster_and_stay_as_they_are() {
     only_what_differs_is_put_right(&mut site);
     a_bad_setting_stops_at_the_first_host(&mut site);
     waiting_explains_what_is_wrong_on_real_nodes(&site);
+    the_controller_runs_in_a_pod(&site);
 
     site.deployer("cluster reset").fails_with("--yes");
     site.deployer("cluster reset --yes").ok().prints("2 hosts changed");
@@ -141,10 +138,9 @@ fn only_what_differs_is_put_right(site: &mut Site) {
     site.on(2, "echo >>/opt/cni/bin/loopback");
     site.vars["maxPods"] = 60.into();
     let report = site.ensure("a changed setting of the kubelet", "-o json").ok().json();
-    let line = |change: &Value| format!("{} {}", change["host"].as_str().unwrap(), change["action"].as_str().unwrap());
     let overlay = "/etc/deployer/kubelet.conf.d/50-overlay.conf";
     assert_eq!(
-        report["changes"].as_array().unwrap().iter().map(line).collect::<Vec<_>>().join("; "),
+        changes(&report).join("; "),
         format!(
             "n1 write {overlay}; n1 restart kubelet; n2 write {overlay}, /opt/cni/bin/loopback; n2 restart kubelet"
         )
@@ -180,4 +176,27 @@ fn waiting_explains_what_is_wrong_on_real_nodes(site: &Site) {
     missing.wait().fails_with("127.0.0.1:1/absent:1");
     crashing.wait().fails_with("out of luck");
     hooked.wait().fails_with("the schema is 42 versions behind");
+}
+
+fn the_controller_runs_in_a_pod(site: &Site) {
+    // The test's own build is mostly debug information.
+    site.scratch.command("strip", "-o small").arg(&site.program).ok();
+    site.scratch.command(repo("scripts/image"), "small image.tar --name registry.example/deployer:1 --level 0").ok();
+    let image = std::fs::read(site.scratch.path("image.tar")).unwrap();
+    site.ssh(2, "ctr --namespace k8s.io images import -").stdin(image).ok();
+    site.kubectl(1, "create namespace deployer");
+    site.kubectl(1, "label namespace deployer pod-security.kubernetes.io/enforce=restricted");
+    let values = "--set image.repository=registry.example/deployer --set-string image.tag=1";
+    let install = site.scratch.deployer(format!("ensure-chart deployer -n deployer --wait --timeout 100s {values}"));
+    install.arg(repo("charts/deployer-controller")).kubeconfig("admin.conf").ok();
+
+    site.kubectl(1, "create rolebinding edit -n web --clusterrole edit --serviceaccount web:default");
+    let step = json!({"name": "note", "yaml": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}}]});
+    let metadata = json!({"name": "notes", "namespace": "web"});
+    let stack =
+        json!({"apiVersion": "deployer.dev/v1", "kind": "Stack", "metadata": metadata, "spec": {"steps": [step]}});
+    site.kubectl_command(1, "create -f -").stdin(stack.to_string()).ok();
+    site.kubectl(1, "wait -n web stack/notes --for condition=Ready --timeout 60s");
+    site.kubectl(1, "delete -n web configmap note");
+    site.kubectl(1, "wait -n web configmap/note --for create --timeout 30s");
 }

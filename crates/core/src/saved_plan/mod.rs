@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Location, Result};
 use crate::mask::Masker;
-use crate::report::{Action, Change, ReleaseAction};
+use crate::report::{Action, Change, HostChange, ReleaseAction};
 
 const FORMAT: u64 = 1;
 /// Stands for what a chart computes from a random draw, the time or the number of the revision.
@@ -35,6 +35,12 @@ pub struct SavedPlan {
     /// The stack's environment, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<String>,
+    /// For a stack that builds its own cluster, the digest of its bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<String>,
+    /// What the hosts of that cluster would undergo.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostChange>,
     /// The steps in the order of their file. A run that is no stack has one, with no name.
     pub steps: Vec<PlannedStep>,
 }
@@ -138,7 +144,15 @@ pub struct FieldChange {
 impl SavedPlan {
     #[doc(hidden)]
     pub fn new(cluster: ClusterIdentity) -> Self {
-        Self { format: FORMAT, cluster, stack: None, environment: None, steps: Vec::new() }
+        Self {
+            format: FORMAT,
+            cluster,
+            stack: None,
+            environment: None,
+            bundle: None,
+            hosts: Vec::new(),
+            steps: Vec::new(),
+        }
     }
 
     /// Reads what [`to_json`](Self::to_json) wrote.

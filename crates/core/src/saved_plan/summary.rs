@@ -42,6 +42,10 @@ impl SavedPlan {
             step.deferred.iter().filter(|_| step.cluster.is_none()).cloned().collect()
         });
 
+        sections.insert(
+            0,
+            ("Hosts".to_owned(), self.hosts.iter().map(|it| format!("{}: {}", it.host, it.action)).collect()),
+        );
         sections.insert(0, ("Cluster".to_owned(), vec![self.cluster.to_string()]));
         let total = Vec::from_iter(counts.iter().map(|(action, count)| format!("{count} {action}")));
         sections.push(("Objects".to_owned(), vec![if total.is_empty() { "none".into() } else { total.join(", ") }]));

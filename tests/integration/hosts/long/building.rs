@@ -1,15 +1,9 @@
-//! Larger clusters, and what may happen to them.
+//! Building larger clusters, and adding and removing their hosts.
 
 use serde_json::json;
 
-use super::site::{Site, finish, patiently, shape};
+use crate::hosts::site::{IDENTITY, Site, finish, patiently, shape};
 use crate::support::eventually;
-
-const IDENTITY: &str = "get namespace kube-system -o jsonpath={.metadata.uid}";
-
-fn has(site: &Site, host: u8, path: &str) -> bool {
-    site.ssh(host, &format!("test -e {path}")).run().status.success()
-}
 
 #[test]
 #[ignore = "needs the hosts of scripts/test-hosts"]
@@ -22,13 +16,13 @@ fn three_control_planes_outlive_kills_and_changes_of_hosts() {
     let mut run = site.start("");
     run.wait_for("[cluster/prepare]");
     site.ensure("a second run at the same time", "").fails_with("n1: another run is at work on it");
-    patiently(|| has(&site, 2, "/etc/kubernetes/admin.conf") || !run.is_running());
+    patiently(|| site.has(2, "/etc/kubernetes/admin.conf") || !run.is_running());
     run.kill();
     let identity = site.kubectl(1, IDENTITY);
 
     // In the next run, n3 loses its power just as it has become a member of etcd.
     let mut run = site.start("");
-    patiently(|| has(&site, 3, "/etc/kubernetes/manifests/etcd.yaml") || !run.is_running());
+    patiently(|| site.has(3, "/etc/kubernetes/manifests/etcd.yaml") || !run.is_running());
     site.machine("off 3");
     site.machine("up 3");
     finish(run).fails_with("host n3: `kubeadm join` was cut off").lacks("reset");
@@ -61,7 +55,7 @@ fn three_control_planes_outlive_kills_and_changes_of_hosts() {
     site.ensure("a refusal", "--prune-hosts").fails_with("etcd would lose its quorum").lacks("drain");
     signal_etcd("SIGCONT");
     site.ensure("removing a control plane", "--prune-hosts").ok().prints("n3  drain its node").prints("n3  reset");
-    assert!(!has(&site, 3, "/var/lib/deployer") && !has(&site, 3, "/etc/kubernetes/kubelet.conf"));
+    assert!(!site.has(3, "/var/lib/deployer") && !site.has(3, "/etc/kubernetes/kubelet.conf"));
     assert_eq!(shape(&site.ensure_unchanged()), "n1 n2 n4: 2/1/2");
     eventually("the pods have moved", || site.page(4).contains("served by web-"));
     assert_eq!(site.kubectl(1, IDENTITY), identity);
@@ -111,7 +105,7 @@ fn etcd_and_a_registry_have_hosts_of_their_own() {
     site.list("1:control-plane 2:worker 3:etcd 4:etcd 5:etcd 6:registry");
     site.ensure("six hosts to a cluster with its steps", "").ok();
     assert_eq!(shape(&site.ensure_unchanged()), "n1 n2: 1/1/3");
-    assert!(!has(&site, 1, "/var/lib/etcd/member"));
+    assert!(!site.has(1, "/var/lib/etcd/member"));
     assert!(
         site.kubectl(1, "get events -n kube-system")
             .contains(r#"Successfully pulled image "registry.example/tools/busybox:1""#)
