@@ -99,9 +99,8 @@ impl Kubeadm<'_> {
     pub fn upgrade(&self) -> String {
         let of = |kind: &str| {
             let overlay = self.spec.kubeadm.get(kind).unwrap_or(&Value::Null);
-            let ignored = items(&overlay["nodeRegistration"]["ignorePreflightErrors"]).iter().cloned();
-            // We have checked the hosts already, and after a drain there may be no node for that Job.
-            json!({"patches": overlay["patches"], "ignorePreflightErrors": Vec::from_iter(ignored.chain(["CreateJob".into()]))})
+            let ignored = items(&overlay["nodeRegistration"]["ignorePreflightErrors"]);
+            json!({"patches": overlay["patches"], "ignorePreflightErrors": ignored})
         };
         let mut upgrade = json!({"apply": of("InitConfiguration"), "node": of("JoinConfiguration")});
         // 1.31 has no such phases, and leaves an addon alone that it does not find.
@@ -110,7 +109,12 @@ impl Kubeadm<'_> {
                 .into_iter()
                 .for_each(|command| upgrade[command]["skipPhases"] = json!(self.absent_addons()));
         }
-        stream(&[self.document("UpgradeConfiguration", overlaid(json!({}), Some(&upgrade)))])
+        let mut document = self.document("UpgradeConfiguration", overlaid(json!({}), Some(&upgrade)));
+        // We have checked the hosts already, and after a drain there may be no node for that Job.
+        if let Some(Value::Array(ignored)) = document.pointer_mut("/apply/ignorePreflightErrors") {
+            ignored.push("CreateJob".into());
+        }
+        stream(&[document])
     }
 
     pub fn join(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::facts::Facts;
 use super::records;
-use super::script::{Content, File};
+use super::script::{File, FileContent};
 use super::spec::{Host, Role};
 use crate::bundle::{Bundle, BundledFile, BundledImage, Platform};
 use crate::error::{Error, Result};
@@ -159,7 +159,7 @@ impl Payload {
     pub(super) fn files(&self, platform: &Platform) -> Result<Vec<File>> {
         let file = |(path, file): (&str, &BundledFile)| {
             let mode = if file.is_executable() { 0o755 } else { 0o644 };
-            Ok(File { path: path.to_owned(), mode, content: Content::Stored(self.bundle.content_of(file)?) })
+            Ok(File { path: path.to_owned(), mode, content: FileContent::Stored(self.bundle.content_of(file)?) })
         };
         self.tree(platform).into_iter().map(file).collect()
     }
@@ -217,7 +217,7 @@ impl Payload {
     }
 
     /// `images` as a tar archive in OCI's layout, which is never whole in memory or on a disk.
-    pub(super) async fn archive(&self, images: &[Image<'_>], platform: &Platform) -> Result<Vec<Content>> {
+    pub(super) async fn archive(&self, images: &[Image<'_>], platform: &Platform) -> Result<Vec<FileContent>> {
         let (mut manifests, mut entries) = (Vec::new(), BTreeMap::new());
         for image in images {
             let pieces = self.bundle.pieces_of(image.bundled, Some(platform)).await?;
@@ -227,11 +227,12 @@ impl Payload {
                 manifests.push(named);
             }
             let blobs = pieces.manifests.into_iter().chain(pieces.blobs);
-            entries.extend(blobs.map(|blob| (format!("blobs/sha256/{}", blob.digest.hex()), Content::Stored(blob))));
+            entries
+                .extend(blobs.map(|blob| (format!("blobs/sha256/{}", blob.digest.hex()), FileContent::Stored(blob))));
         }
         let index = json!({"schemaVersion": 2, "manifests": manifests});
         for (name, document) in [("index.json", index), ("oci-layout", json!({"imageLayoutVersion": "1.0.0"}))] {
-            entries.insert(name.to_owned(), Content::Bytes(document.to_string().into()));
+            entries.insert(name.to_owned(), FileContent::Bytes(document.to_string().into()));
         }
         let mut archive = Vec::new();
         for (name, content) in entries {
@@ -240,9 +241,9 @@ impl Payload {
             header.set_size(size);
             header.set_cksum();
             let padding = vec![0; (size.next_multiple_of(BLOCK) - size) as usize];
-            archive.extend([Content::Bytes(header.as_bytes().into()), content, Content::Bytes(padding)]);
+            archive.extend([FileContent::Bytes(header.as_bytes().into()), content, FileContent::Bytes(padding)]);
         }
-        archive.push(Content::Bytes(vec![0; 2 * BLOCK as usize]));
+        archive.push(FileContent::Bytes(vec![0; 2 * BLOCK as usize]));
         Ok(archive)
     }
 }

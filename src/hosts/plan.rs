@@ -73,16 +73,16 @@ impl fmt::Display for Problem {
 
 /// What a host is to this cluster.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum Membership {
     Blank,
     Unfinished(Phase),
     Member,
 }
 
-struct Seen<'a> {
+struct InspectedHost<'a> {
     host: &'a Host,
     facts: &'a Facts,
-    standing: Standing,
+    membership: Membership,
 }
 
 /// `facts` has an entry for each host, which is `None` if it could not be read. Then there is no plan.
@@ -94,8 +94,8 @@ pub(super) fn decide(
 ) -> Result<HostsPlan, Vec<Problem>> {
     let (mut seen, mut problems) = (Vec::new(), Vec::new());
     for (host, facts) in spec.hosts.iter().zip(facts).filter_map(|(host, facts)| Some((host, facts.as_ref()?))) {
-        match standing(spec, host, facts) {
-            Ok(standing) => seen.push(Seen { host, facts, standing }),
+        match membership(spec, host, facts) {
+            Ok(membership) => seen.push(InspectedHost { host, facts, membership }),
             Err(text) => problems.push(Problem::on(host.name(), text)),
         }
     }
@@ -113,30 +113,30 @@ pub(super) fn decide(
     );
     let Some((endpoint, balancer)) = endpoint.filter(|_| problems.is_empty()) else { return Err(problems) };
 
-    let course = |(place, it): (usize, &Seen)| {
-        let action = match it.standing {
+    let course = |(place, it): (usize, &InspectedHost)| {
+        let action = match it.membership {
             _ if !it.host.identity.runs_kubelet() => Action::Keep,
-            Standing::Member => Action::Keep,
+            Membership::Member => Action::Keep,
             _ if founders.contains(&Some(place)) => Action::Initialise,
             _ => Action::Join,
         };
-        Course { action, resets: action != Action::Keep && matches!(it.standing, Standing::Unfinished(_)) }
+        Course { action, resets: action != Action::Keep && matches!(it.membership, Membership::Unfinished(_)) }
     };
     Ok(HostsPlan { courses: seen.iter().enumerate().map(course).collect(), endpoint, balancer, departed })
 }
 
-fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String> {
+fn membership(spec: &Spec, host: &Host, facts: &Facts) -> Result<Membership, String> {
     let (mark, state) = (facts.mark.as_ref(), facts.state.first());
     if let Some(mark) = mark.filter(|mark| mark.cluster != spec.name) {
         return Err(format!("it belongs to another cluster, `{}`", mark.cluster));
     }
-    let standing = match (facts.phase(), state) {
+    let membership = match (facts.phase(), state) {
         (None | Some(Phase::Prepared), Some(path)) => {
             return Err(format!("it belongs to another cluster: it has {path}"));
         }
-        (None | Some(Phase::Prepared | Phase::Member), None) => return Ok(Standing::Blank),
-        (Some(Phase::Member), Some(_)) => Standing::Member,
-        (Some(phase), _) => Standing::Unfinished(phase),
+        (None | Some(Phase::Prepared | Phase::Member), None) => return Ok(Membership::Blank),
+        (Some(Phase::Member), Some(_)) => Membership::Member,
+        (Some(phase), _) => Membership::Unfinished(phase),
     };
     match mark {
         Some(mark) if mark.host != host.name() => {
@@ -146,31 +146,31 @@ fn standing(spec: &Spec, host: &Host, facts: &Facts) -> Result<Standing, String>
             "it is in the cluster with the role {}; to change that, take it out of the file, prune it, and add it again",
             mark.role.map_or("none", Role::name)
         )),
-        _ => Ok(standing),
+        _ => Ok(membership),
     }
 }
 
-impl Seen<'_> {
+impl InspectedHost<'_> {
     fn is(&self, role: Role) -> bool {
         self.host.identity.main_role() == Some(role)
     }
 
     fn is_member(&self, role: Role) -> bool {
-        self.is(role) && self.standing == Standing::Member
+        self.is(role) && self.membership == Membership::Member
     }
 
     /// Whether it holds something that was once a working part of a cluster, or may have been.
     fn holds_a_part(&self) -> bool {
-        !self.facts.state.is_empty() && self.standing != Standing::Unfinished(Phase::Initialising)
+        !self.facts.state.is_empty() && self.membership != Membership::Unfinished(Phase::Initialising)
     }
 
     /// How a member disagrees with the file, the bundle or the other members.
     fn conflict(&self, spec: &Spec, all: &[Self], version: &str) -> Option<Problem> {
         let facts = self.facts;
         // One that has begun to join or leave has the authorities of its cluster, or none.
-        match self.standing {
-            Standing::Member => {}
-            Standing::Unfinished(Phase::Joining | Phase::Leaving) if facts.authority.is_some() => {}
+        match self.membership {
+            Membership::Member => {}
+            Membership::Unfinished(Phase::Joining | Phase::Leaving) if facts.authority.is_some() => {}
             _ => return None,
         }
         let first = |role| all.iter().find(|other| other.is_member(role));
@@ -185,7 +185,7 @@ impl Seen<'_> {
         let enrolled = enrolled.filter(|_| !self.is(Role::Worker));
         let text = if let Some(other) = stranger_to {
             format!("it belongs to another cluster than {}: their certificate authorities differ", other.host.name())
-        } else if self.standing != Standing::Member {
+        } else if self.membership != Membership::Member {
             return None;
         } else if let Some(enrolled) = enrolled.filter(|it| Some(it.ip) != facts.ip(self.host)) {
             format!("it is in the cluster at {}, and cannot change its address", enrolled.ip)
@@ -203,11 +203,11 @@ impl Seen<'_> {
 }
 
 /// The host that starts the cluster, or its separate etcd. `None` if that exists, or is not wanted.
-fn founder(seen: &[Seen], role: Role) -> Result<Option<usize>, Problem> {
+fn founder(seen: &[InspectedHost], role: Role) -> Result<Option<usize>, Problem> {
     if seen.iter().any(|it| it.is_member(role)) || !seen.iter().any(|it| it.is(role)) {
         return Ok(None);
     }
-    let is_witness = |it: &&Seen| match role {
+    let is_witness = |it: &&InspectedHost| match role {
         // A separate etcd is there before the first control plane, and holds nothing until then.
         Role::ControlPlane if it.is(Role::Etcd) => it.facts.is_in_use,
         _ => it.holds_a_part(),
@@ -222,11 +222,11 @@ fn founder(seen: &[Seen], role: Role) -> Result<Option<usize>, Problem> {
         )));
     }
     let candidates = || seen.iter().enumerate().filter(|(_, it)| it.is(role));
-    let is_endpoint = |it: &Seen| it.facts.ip(it.host).is_some_and(|ip| it.facts.endpoint.contains(&ip));
+    let is_endpoint = |it: &InspectedHost| it.facts.ip(it.host).is_some_and(|ip| it.facts.endpoint.contains(&ip));
     Ok(candidates().find(|(_, it)| is_endpoint(it)).or(candidates().next()).map(|(place, _)| place))
 }
 
-fn departed(seen: &[Seen]) -> Vec<Enrolled> {
+fn departed(seen: &[InspectedHost]) -> Vec<Enrolled> {
     let mut names: BTreeSet<_> = seen.iter().map(|it| it.host.name()).collect();
     let rosters = seen.iter().filter(|it| it.is_member(Role::ControlPlane)).filter_map(|it| it.facts.roster.as_ref());
     rosters.flat_map(|roster| &roster.hosts).filter(|host| names.insert(&host.identity.name)).cloned().collect()
@@ -234,7 +234,7 @@ fn departed(seen: &[Seen]) -> Vec<Enrolled> {
 
 /// An endpoint changes only to one of our own, and only from a host's address or from the nodes' proxies. Nothing outside
 /// the cluster stops working through that.
-fn endpoint(spec: &Spec, seen: &[Seen]) -> Result<(Endpoint, Option<Balancer>), Problem> {
+fn endpoint(spec: &Spec, seen: &[InspectedHost]) -> Result<(Endpoint, Option<Balancer>), Problem> {
     let own = Balancer::wanted_by(spec).map(|(balancer, endpoint)| (endpoint, Some(balancer)));
     let wanted = spec.endpoint.clone().map(|endpoint| (endpoint, None)).or(own);
     let members = seen.iter().filter(|it| it.is_member(Role::ControlPlane));
@@ -259,7 +259,7 @@ fn endpoint(spec: &Spec, seen: &[Seen]) -> Result<(Endpoint, Option<Balancer>), 
 }
 
 /// An endpoint that is no host's own address is a load balancer's, and its owner's business.
-fn endpoint_problem(endpoint: &Endpoint, seen: &[Seen], removed: &[Enrolled]) -> Option<Problem> {
+fn endpoint_problem(endpoint: &Endpoint, seen: &[InspectedHost], removed: &[Enrolled]) -> Option<Problem> {
     let member = seen.iter().find(|it| it.is_member(Role::ControlPlane))?;
     let mut targets = endpoint.host.parse().map_or_else(|_| member.facts.endpoint.clone(), |ip: IpAddr| [ip].into());
     if targets.is_empty() && removed.iter().any(|host| host.identity.roles.contains(&Role::ControlPlane)) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::payload::Image;
 use super::records::{self, Phase, ROSTER, STALE};
 use super::registry::{self, Registry};
-use super::script::{Content, File, Script, pairs};
+use super::script::{File, FileContent, Script, pairs};
 use super::spec::{HookPoint, Role};
 use super::{Build, Machine, all, counted, marking, settings};
 use crate::error::{Error, Result};
@@ -259,7 +259,7 @@ impl Build {
             files.push(File {
                 path: extra.path.clone(),
                 mode: extra.mode,
-                content: Content::Bytes(extra.content.clone()),
+                content: FileContent::Bytes(extra.content.clone()),
             });
         }
         let last: BTreeMap<_, _> = files.iter().map(|file| (file.path.clone(), file.clone())).collect();

@@ -12,7 +12,7 @@ use x509_parser::extensions::GeneralName;
 use super::certificates::ends_soon;
 use super::facts::{Facts, expiry};
 use super::payload::Payload;
-use super::script::{Content, File};
+use super::script::{File, FileContent};
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::Extent;
 
@@ -96,7 +96,7 @@ async fn storage(payload: &Payload) -> Result<Vec<File>> {
         for blob in pieces.blobs.iter().chain(&pieces.manifests) {
             let hex = blob.digest.hex();
             let path = format!("{root}/blobs/sha256/{hex:.2}/{hex}/data");
-            files.push(File { path, mode: 0o644, content: Content::Stored(blob.clone()) });
+            files.push(File { path, mode: 0o644, content: FileContent::Stored(blob.clone()) });
         }
         let link = |folder: &str, to: &Extent| {
             File::public(format!("{repository}/{folder}/sha256/{}/link", to.digest.hex()), to.digest.to_string())

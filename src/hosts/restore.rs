@@ -10,7 +10,7 @@ use super::nodes::nodes;
 use super::plan::Problem;
 use super::quorum::peer_url;
 use super::records::{Phase, RESTORING};
-use super::script::{Content, File, Script};
+use super::script::{File, FileContent, Script};
 use super::spec::Role;
 use super::{Build, Machine, all, mark_file};
 use crate::cluster::{PatchKind, Writer};
@@ -65,7 +65,7 @@ impl Build {
             let image = format!("{}:{}", image.name(), image.tag.as_deref().unwrap_or_default());
             script = script
                 .arguments([image, host.name().into(), peer_url(machine.ip)])
-                .input(vec![Content::Stored(backup.snapshot.clone())]);
+                .input(vec![FileContent::Stored(backup.snapshot.clone())]);
         }
         machine.session.run(script).await.map(drop)
     }

@@ -22,7 +22,7 @@ pub(super) struct Script {
     arguments: Vec<String>,
     files: Vec<File>,
     /// What the script finds on its standard input.
-    input: Vec<Content>,
+    input: Vec<FileContent>,
     pub masker: Masker,
 }
 
@@ -31,11 +31,11 @@ pub(super) struct Script {
 pub(super) struct File {
     pub path: String,
     pub mode: u32,
-    pub content: Content,
+    pub content: FileContent,
 }
 
 #[derive(Clone)]
-pub(super) enum Content {
+pub(super) enum FileContent {
     Bytes(Vec<u8>),
     Stored(Extent),
 }
@@ -81,7 +81,7 @@ impl Script {
         self.files([File::private(name, content)])
     }
 
-    pub fn input(mut self, input: Vec<Content>) -> Self {
+    pub fn input(mut self, input: Vec<FileContent>) -> Self {
         self.input = input;
         self
     }
@@ -97,13 +97,13 @@ impl Script {
     }
 
     /// All that goes to standard input: the files, as the prelude reads them, and then the input.
-    pub fn stream(&self) -> Vec<Content> {
+    pub fn stream(&self) -> Vec<FileContent> {
         let mut stream = Vec::new();
         for File { path, mode, content } in &self.files {
             let header = format!("{mode:o} {} {} {path}\n", content.size(), content.digest().hex());
-            stream.extend([Content::Bytes(header.into()), content.clone()]);
+            stream.extend([FileContent::Bytes(header.into()), content.clone()]);
         }
-        stream.push(Content::Bytes(b"end\n".into()));
+        stream.push(FileContent::Bytes(b"end\n".into()));
         stream.extend(self.input.iter().cloned());
         stream
     }
@@ -131,7 +131,7 @@ pub(super) fn pairs(output: &str) -> impl Iterator<Item = (&str, &str)> {
 
 impl File {
     pub fn public(path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-        Self { path: path.into(), mode: 0o644, content: Content::Bytes(content.into()) }
+        Self { path: path.into(), mode: 0o644, content: FileContent::Bytes(content.into()) }
     }
 
     pub fn private(path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
@@ -139,7 +139,7 @@ impl File {
     }
 }
 
-impl Content {
+impl FileContent {
     pub fn size(&self) -> u64 {
         match self {
             Self::Bytes(bytes) => bytes.len() as u64,

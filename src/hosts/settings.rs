@@ -109,7 +109,7 @@ pub(super) fn is_read_by(unit: &str, path: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::super::payload::tests::distribution;
-    use super::super::script::Content;
+    use super::super::script::FileContent;
     use super::*;
 
     #[test]
@@ -118,7 +118,7 @@ mod tests {
             json!({"plugins": {"io.containerd.grpc.v1.cri": {"cni": {"bin_dir": "/usr/lib/cni"}, "registry": null}}});
         let files =
             containerd(&Spec { containerd: Some(overlay), ..Spec::default() }, &distribution(), "/bin/c").unwrap();
-        let Content::Bytes(config) = &files[0].content else { panic!("the configuration is not in memory") };
+        let FileContent::Bytes(config) = &files[0].content else { panic!("the configuration is not in memory") };
         let cri = toml::from_slice::<Value>(config).unwrap()["plugins"]["io.containerd.grpc.v1.cri"].take();
         assert_eq!(cri["cni"], json!({"bin_dir": "/usr/lib/cni", "conf_dir": "/etc/cni/net.d"}));
         assert_eq!((&cri["sandbox_image"], &cri["registry"]), (&json!("registry.k8s.io/pause:3.10.1"), &Value::Null));

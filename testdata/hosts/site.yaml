@@ -45,7 +45,7 @@ cluster:
       nodeRegistration: {ignorePreflightErrors: [ExternalEtcdVersion]}
     UpgradeConfiguration:
       # kubeadm cannot migrate the settings of the old CoreDNS that the test images have.
-      apply: {ignorePreflightErrors: [CoreDNSUnsupportedPlugins, CoreDNSMigration]}
+      apply: {ignorePreflightErrors: [CoreDNSUnsupportedPlugins, CoreDNSMigration, ExternalEtcdVersion]}
     KubeProxyConfiguration:
       # Any other value would have kube-proxy change a setting of the whole machine.
       conntrack: {maxPerCore: 0}

@@ -191,7 +191,8 @@ fn the_controller_runs_in_a_pod(site: &Site) {
     install.arg(repo("charts/deployer-controller")).kubeconfig("admin.conf").ok();
 
     site.kubectl(1, "create rolebinding edit -n web --clusterrole edit --serviceaccount web:default");
-    let step = json!({"name": "note", "yaml": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}}]});
+    let step =
+        json!({"name": "note", "yaml": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}}]});
     let metadata = json!({"name": "notes", "namespace": "web"});
     let stack =
         json!({"apiVersion": "deployer.dev/v1", "kind": "Stack", "metadata": metadata, "spec": {"steps": [step]}});

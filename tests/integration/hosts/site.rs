@@ -158,7 +158,9 @@ pub fn setting(name: &str) -> String {
 /// Waits for `run`, and logs how long `what` took.
 pub fn timed(what: &str, run: Running) -> Outcome {
     let began = Instant::now();
-    let outcome = finish(run);
+    let mut outcome = finish(run);
+    // The width of the first column depends on the other rows.
+    outcome.stdout = regex::Regex::new(r"(?m)^(n\d)  +").unwrap().replace_all(&outcome.stdout, "$1  ").into();
     eprintln!("{:6.1} s  {what}", began.elapsed().as_secs_f64());
     outcome
 }
