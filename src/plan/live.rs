@@ -1,8 +1,8 @@
 //! Reads the live state of many objects in few requests.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
 use super::namespaces::{check_namespaces, forget_contents_of_terminating, namespaces_of};
@@ -40,12 +40,39 @@ impl Run {
     /// Reads `items` again after something may have changed them, and takes back what was decided from the last read.
     pub async fn read_again(&self, items: &mut [Item]) -> Result<()> {
         let open: Vec<&mut Item> = items.iter_mut().filter(|item| !item.is_left_alone()).collect();
-        self.read_live(open).await?;
+        let mut by_place = BTreeMap::<(Resource, Option<String>), Vec<&mut Item>>::new();
+        for item in open {
+            by_place.entry((item.resource.clone(), item.id.namespace.clone())).or_default().push(item);
+        }
+        let checks: Vec<_> = by_place.into_values().map(|items| self.without_unchanged(items)).collect();
+        self.read_live(join_all(checks).await.into_iter().flatten().collect()).await?;
         forget_contents_of_terminating(items.iter_mut().collect());
         for item in items.iter_mut().filter(|item| !item.is_left_alone() && item.recreation().is_none()) {
             item.decision = Decision::Undecided;
         }
         Ok(())
+    }
+
+    /// Drops those of `items` that one list of metadata shows to be as they were read. All have one kind and namespace.
+    async fn without_unchanged<'a>(&self, mut items: Vec<&'a mut Item>) -> Vec<&'a mut Item> {
+        let known: Vec<&Value> = items.iter().filter_map(|item| item.live.as_ref()).map(|it| &it["metadata"]).collect();
+        if known.len() < 2 {
+            return items;
+        }
+        // Their common labels keep most of other people's objects out of the list.
+        let labels = known[0]["labels"].as_object().into_iter().flatten();
+        let common = labels.filter(|(key, value)| known.iter().all(|other| other["labels"][*key] == **value));
+        let selector =
+            Vec::from_iter(common.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())));
+        let limit = Some((known.len() * ITEMS_PER_WANTED).min(PAGE));
+        let query = Query { limit, metadata_only: true, ..Query::labels(selector.join(",")) };
+        // Whoever may not list may still get.
+        let Ok(page) = self.cluster.list(&items[0].resource, items[0].id.namespace.as_deref(), &query).await else {
+            return items;
+        };
+        let current: HashSet<_> = page.items.iter().filter_map(version_of).collect();
+        items.retain(|item| !item.live.as_ref().and_then(version_of).is_some_and(|version| current.contains(&version)));
+        items
     }
 
     fn check_writable(&self, items: &[Item]) -> Result<()> {
@@ -157,4 +184,8 @@ impl Run {
         live.iter().for_each(|live| self.journal.guard(live));
         item.live = live;
     }
+}
+
+fn version_of(object: &Value) -> Option<(&str, &str)> {
+    object["metadata"]["uid"].as_str().zip(object["metadata"]["resourceVersion"].as_str())
 }

@@ -109,3 +109,25 @@ fn a_dry_run_validates_hooks() {
     space.chart("app", "1.0.0", &[&job("check", "helm.sh/hook: post-install", "colour: red")]);
     space.deployer("ensure-chart app app --dry-run").fails_with("spec.colour").says("post-install hook");
 }
+
+#[test]
+fn only_what_has_changed_during_the_hooks_is_read_again() {
+    let space = std::sync::Arc::new(Space::new());
+    let [quiet, edited, deleted] = ["quiet", "edited", "deleted"].map(|name| config_map(name, "{mode: safe}"));
+    space.chart("app", "1.0.0", &[&hook("early", "pre-upgrade", ""), &quiet, &edited, &deleted]);
+    space.deployer("ensure-chart app app").ok();
+
+    let (proxy, other) = (space.proxy(), space.clone());
+    // The writes are the lock, the new record and the hook.
+    proxy.after_write(3, move || {
+        other.patch("ConfigMap", "edited", serde_json::json!({"data": {"mode": "reckless"}}));
+        other.delete("ConfigMap", "deleted");
+    });
+    let upgrade = || space.deployer("ensure-chart app app --new-revision").kubeconfig(proxy.kubeconfig()).ok();
+    let requests = Vec::from_iter(space.requests_during(upgrade).iter().map(ToString::to_string));
+    for (name, reads) in [("quiet", 1), ("edited", 2), ("deleted", 2)] {
+        assert_eq!(space.get("ConfigMap", name)["data"]["mode"], "safe");
+        let read = format!("get configmaps {}/{name}", space.namespace());
+        assert_eq!(requests.iter().filter(|request| **request == read).count(), reads, "{requests:#?}");
+    }
+}
