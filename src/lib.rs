@@ -82,15 +82,17 @@ pub use spec::Validation;
 mod manual {
     macro_rules! pages {
         ($($page:ident)*) => {
-            $(#[doc = include_str!(concat!("../docs/", stringify!($page), ".md"))] mod $page {})*
+            $(#[doc = include_str!(concat!("../docs/guides/", stringify!($page), ".md"))] mod $page {})*
         };
     }
 
     #[doc = include_str!("../README.md")]
     mod readme {}
-    pages!(bundles charts clusters components kustomize library patches plans sandbox stacks waiting);
-    #[doc = include_str!("../docs/encrypted-files.md")]
+    pages!(bundles charts clusters components kustomize library patches plans sandbox stacks);
+    #[doc = include_str!("../docs/reference/waiting.md")]
+    mod waiting {}
+    #[doc = include_str!("../docs/guides/encrypted-files.md")]
     mod encrypted_files {}
-    #[doc = include_str!("../docs/stack-rollback.md")]
+    #[doc = include_str!("../docs/guides/stack-rollback.md")]
     mod stack_rollback {}
 }

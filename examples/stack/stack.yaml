@@ -1,4 +1,4 @@
-# A small platform: plain YAML, a chart and three components. docs/stacks.md walks through it.
+# A small platform: plain YAML, a chart and three components. docs/guides/stacks.md walks through it.
 apiVersion: deployer/v1
 kind: Stack
 name: shop

@@ -41,7 +41,7 @@ deployer_core::declare! {
     #[must_use]
     pub struct NewFile for (NewFile) {
         path: String,
-        content: Content,
+        content: FileSource,
         /// Makes it content for one platform. Others may have files of their own at the same path.
         platform: Option<Platform> => platform(platform: Platform) = Some(platform),
         /// Marks it as a program.
@@ -50,12 +50,12 @@ deployer_core::declare! {
 }
 
 #[derive(Clone)]
-enum Content {
+enum FileSource {
     Path(PathBuf),
     Bytes(Vec<u8>),
 }
 
-impl std::fmt::Debug for Content {
+impl std::fmt::Debug for FileSource {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Path(path) => path.fmt(f),
@@ -67,18 +67,18 @@ impl std::fmt::Debug for Content {
 impl NewFile {
     /// The file at `source`, as `path` in the bundle. It is streamed, so it may be of any size.
     pub fn from_path(path: impl Into<String>, source: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), content: Content::Path(source.into()), platform: None, executable: false }
+        Self { path: path.into(), content: FileSource::Path(source.into()), platform: None, executable: false }
     }
 
     /// `bytes`, as `path` in the bundle.
     pub fn from_bytes(path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { path: path.into(), content: Content::Bytes(bytes.into()), platform: None, executable: false }
+        Self { path: path.into(), content: FileSource::Bytes(bytes.into()), platform: None, executable: false }
     }
 
     async fn stage(self, fetcher: &Fetcher) -> Result<(BundledFile, Extent)> {
         let content = match self.content {
-            Content::Path(source) => blocking(move || Extent::of_file(&source)).await?,
-            Content::Bytes(bytes) => fetcher.cache().await?.put(bytes).await?,
+            FileSource::Path(source) => blocking(move || Extent::of_file(&source)).await?,
+            FileSource::Bytes(bytes) => fetcher.cache().await?.put(bytes).await?,
         };
         let Self { path, platform, executable, .. } = self;
         Ok((BundledFile { path, platform, digest: content.digest, size: content.size, executable }, content))

@@ -44,7 +44,7 @@ struct CreateArgs {
     /// The site's Kubernetes version, for charts that choose images by it
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
@@ -61,7 +61,7 @@ struct InspectArgs {
     /// Refuse a bundle that cosign has not signed with this public key
     #[arg(long, value_name = "FILE")]
     verify_key: Option<PathBuf>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

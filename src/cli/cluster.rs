@@ -33,16 +33,16 @@ const ENSURE_EXAMPLES: &str = "Examples:
 pub struct EnsureArgs {
     #[command(flatten)]
     build: BuildArgs,
-    /// Drain, remove and reset the hosts that have left the file
+    /// Drain, remove and reset the hosts that are no longer in the file
     #[arg(long)]
     prune_hosts: bool,
     /// Renew all certificates now [default: those with less than 90 days left]
     #[arg(long)]
     renew_certificates: bool,
-    /// Remove the steps that have left the file or are switched off
+    /// Remove the steps that are no longer in the file or are switched off
     #[arg(long)]
     prune: bool,
-    /// Let --prune delete what holds data, such as claims, their owners, CRDs and Namespaces
+    /// Let --prune delete objects that hold data, such as PersistentVolumeClaims, their owners, CRDs and Namespaces
     #[arg(long, requires = "prune")]
     delete_data: bool,
     #[command(flatten)]
@@ -71,7 +71,7 @@ struct BuildArgs {
     /// The time allowed for each wait, and each step that sets none, as in 90s or 10m [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

@@ -24,7 +24,7 @@ pub struct Args {
     /// A built-in's name, a folder or a .tgz, to show its settings
     #[arg(value_name = "NAME")]
     component: Option<String>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }

@@ -21,10 +21,10 @@ pub struct ConnectionArgs {
     /// The kubeconfig's context to use [default: $HELM_KUBECONTEXT, then its current one]
     #[arg(long, global = true, visible_alias = "kube-context", value_name = "NAME")]
     context: Option<String>,
-    /// The API server's URL, in place of the context's
+    /// Use this API server URL instead of the one in the kubeconfig
     #[arg(long, global = true, value_name = "URL")]
     kube_apiserver: Option<String>,
-    /// The authorities that the API server's certificate is checked against
+    /// The certificate authorities to verify the API server's certificate with
     #[arg(long, global = true, value_name = "FILE")]
     kube_ca_file: Option<PathBuf>,
     /// The name to expect in the API server's certificate
@@ -46,7 +46,7 @@ pub struct ConnectionArgs {
     /// Send at most this many requests a second [default: no limit]
     #[arg(long, global = true, value_name = "NUMBER", value_parser = rate)]
     qps: Option<f64>,
-    /// Let this many requests go at once before --qps applies [default: 1]
+    /// Allow a burst of this many requests before --qps applies [default: 1]
     #[arg(long, global = true, visible_alias = "burst-limit", value_name = "NUMBER")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     burst: Option<u32>,

@@ -20,10 +20,10 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Look after only the Stacks in this namespace [default: all namespaces]
+    /// Work only on the Stacks in this namespace [default: all namespaces]
     #[arg(short, long)]
     namespace: Option<String>,
-    /// The namespace of the Lease by which replicas choose a leader [default: --namespace, then the context's]
+    /// The namespace of the Lease for leader election [default: --namespace, then the context's]
     #[arg(long, value_name = "NAMESPACE")]
     lease_namespace: Option<String>,
     /// Let Stacks connect to this loopback or link-local host, HOST:PORT or network (repeatable)

@@ -28,13 +28,13 @@ pub struct YamlArgs {
     files: Vec<PathBuf>,
     #[command(flatten)]
     kustomize: KustomizeArgs,
-    /// Record the objects as this release, so that what leaves the input is deleted
+    /// Record the objects as a release with this name, so that a later run deletes those that you have dropped
     #[arg(long)]
     name: Option<String>,
     /// The field manager to write as [default: deployer]
     #[arg(long, value_name = "NAME", conflicts_with = "name")]
     field_manager: Option<String>,
-    /// Set just the given fields, on objects that exist and are somebody else's
+    /// Set only the given fields on existing objects that somebody else manages
     #[arg(long, conflicts_with_all = ["name", "create_namespace", "recreate", "adopt"])]
     fields_only: bool,
     #[command(flatten)]
@@ -54,13 +54,13 @@ pub struct ChartArgs {
     /// Start from the values of the last revision
     #[arg(long, help_heading = "Values", conflicts_with_all = ["reset_values", "render"])]
     reuse_values: bool,
-    /// Allow giving no values to a release that Helm installed with some
+    /// Go ahead without any values, although Helm installed the release with values
     #[arg(long, help_heading = "Values")]
     reset_values: bool,
     /// Do not check the values against values.schema.json
     #[arg(long, help_heading = "Values")]
     skip_schema_validation: bool,
-    /// Draw the chart's generated passwords, keys and certificates anew: all, or those of a Secret (repeatable)
+    /// Generate the chart's passwords, keys and certificates again, either all or those of one Secret (repeatable)
     #[arg(long, help_heading = "Values", value_name = "SECRET[:KEY]", num_args = 0..=1, default_missing_value = ALL)]
     regenerate: Vec<String>,
     /// What to do with the chart's crds/ folder
@@ -86,7 +86,7 @@ pub struct ComponentArgs {
     shared: EnsureArgs,
     #[command(flatten)]
     settings: SettingsArgs,
-    /// Draw the component's generated passwords anew: all, or those of a Secret (repeatable)
+    /// Generate the component's passwords again, either all or those of one Secret (repeatable)
     #[arg(long, help_heading = "Settings", value_name = "SECRET[:KEY]", num_args = 0..=1, default_missing_value = ALL)]
     regenerate: Vec<String>,
 }

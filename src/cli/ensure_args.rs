@@ -18,13 +18,13 @@ pub const CHANGES_FOUND: u8 = 3;
 // What every command that works in a namespace takes. Clap would show a doc comment as the summary of each.
 #[derive(clap::Args)]
 pub struct RunArgs {
-    /// The namespace of the release, and of objects that name none [default: the context's]
+    /// The namespace of the release, and of objects that have no namespace [default: the context's]
     #[arg(short, long)]
     pub namespace: Option<String>,
     /// The time allowed for the whole run, as in 90s or 10m [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
 }
@@ -40,7 +40,7 @@ pub struct PreviewArgs {
     /// A dry run that exits with 3 if anything would change
     #[arg(long, help_heading = "Preview")]
     pub check: bool,
-    /// Also show what is unchanged, and in a diff the bodies of new objects
+    /// Also list unchanged objects, and show the whole content of new objects in a diff
     #[arg(long, help_heading = "Preview")]
     pub all: bool,
 }
@@ -95,7 +95,7 @@ struct WaitArgs {
     /// Wait for an object and print a field of it; NAME? makes it optional
     #[arg(long, value_name = "NAME=KIND/NAME:.PATH")]
     output_field: Vec<OutputField>,
-    /// Ask for a reconcile of what another controller fulfils, changed or not
+    /// Ask the controllers of Gardener's extension resources to reconcile them, even if they are unchanged
     #[arg(long)]
     reconcile: bool,
     /// Treat KIND or KIND.GROUP as Gardener's extension resources are treated
@@ -106,13 +106,13 @@ struct WaitArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Objects")]
 struct ObjectArgs {
-    /// Leave a field to others once its object exists, as in Deployment:spec.replicas
+    /// Set a field only when its object is created, and then let others change it, as in Deployment:spec.replicas
     #[arg(long, value_name = "KIND:PATH")]
     ignore_field: Vec<String>,
-    /// What an unknown field is: an error, or left out with a warning
+    /// Whether an unknown field is an error, or is dropped with a warning
     #[arg(long, value_parser = validation(), default_value = "strict", value_name = "HOW")]
     validate: Validation,
-    /// Delete and create an object whose immutable field changed
+    /// Delete and recreate an object if one of its immutable fields has changed
     #[arg(long)]
     recreate: bool,
 }
@@ -128,7 +128,7 @@ struct ReleaseArgs {
     /// Take over objects that exist and belong to no release
     #[arg(long, visible_alias = "take-ownership")]
     adopt: bool,
-    /// Let pruning delete what holds data, such as claims, their owners, CRDs and Namespaces
+    /// Let pruning delete objects that hold data, such as PersistentVolumeClaims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     /// Run no hooks
@@ -140,19 +140,19 @@ struct ReleaseArgs {
     /// How many revisions to keep; 0 keeps all [default: 10]
     #[arg(long, value_name = "NUMBER")]
     history_max: Option<usize>,
-    /// Describe the new revision in the history, such as by a commit
+    /// A description for the new revision in the history, such as a commit ID
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// Make a revision although nothing changed
+    /// Make a new revision even if nothing has changed
     #[arg(long, conflicts_with_all = ["install_only", "reinstall"])]
     new_revision: bool,
-    /// Leave a deployed release alone, whatever the inputs
+    /// Only install; if the release is deployed already, do not change it
     #[arg(long, conflicts_with = "reinstall")]
     install_only: bool,
-    /// Remove the release and install it anew; Secrets and data stay
+    /// Remove the release and install it again, keeping its Secrets and data
     #[arg(long)]
     reinstall: bool,
-    /// Take over a release that Helm left pending
+    /// Take over a release that Helm has left in a pending state
     #[arg(long)]
     recover: bool,
 }

@@ -11,7 +11,7 @@ pub struct HelmfileArgs {
     /// The stack's name [default: that in a stack file; for a helmfile, one made of its repository, path and environment]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
-    /// Let a stack from a URL or a bundle run commands on this machine, and a preview run those that read a helmfile
+    /// Let a stack from a URL or a bundle run commands on this machine, and let a preview run a helmfile's commands
     #[arg(long)]
     allow_run: bool,
     /// Set a helmfile's state values, as in a.b=1,c[0]=x (repeatable)

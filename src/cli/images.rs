@@ -27,7 +27,7 @@ const EXAMPLES: &str = "Examples:
 pub struct Args {
     #[command(subcommand)]
     input: Input,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t, global = true)]
     output: Format,
 }

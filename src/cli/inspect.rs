@@ -20,7 +20,7 @@ pub struct ListArgs {
     /// Look in every namespace
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
 }
@@ -41,7 +41,7 @@ pub struct StatusArgs {
     /// Show the manifest too, Secrets included
     #[arg(long)]
     manifest: bool,
-    /// Do not mask decrypted values, secret variables and secret settings in those
+    /// With --values or --manifest, do not mask decrypted values, secret variables and secret settings
     #[arg(long)]
     show_secrets: bool,
 }

@@ -57,15 +57,15 @@ enum Command {
     /// Create or update objects from YAML files
     #[command(after_help = "Example:\n  deployer ensure-yaml -f manifests/ -n shop --create-namespace --wait")]
     EnsureYaml(Box<ensure::YamlArgs>),
-    /// Install or upgrade a Helm chart, or put back what has drifted
+    /// Install or upgrade a Helm chart, and repair the objects that have drifted
     #[command(
         after_help = "Example:\n  deployer ensure-chart dns ./charts/coredns -n kube-system --set replicaCount=2"
     )]
     EnsureChart(Box<ensure::ChartArgs>),
-    /// Install or upgrade a component: templates filled from typed settings
+    /// Install or upgrade a component, which is a set of templates with typed settings
     #[command(after_help = "Example:\n  deployer ensure-component web service --set image=registry.example/web:1")]
     EnsureComponent(Box<ensure::ComponentArgs>),
-    /// Make the cluster match a stack: many steps from one file
+    /// Install or upgrade a stack or a helmfile, which describes many releases in one file
     EnsureStack(Box<stack::EnsureArgs>),
     /// Build or upgrade a cluster on hosts over SSH, and install a stack into it
     EnsureCluster(Box<cluster::EnsureArgs>),
@@ -90,7 +90,7 @@ enum Command {
     /// Run a release's test hooks
     #[command(after_help = "Example:\n  deployer test dns -n kube-system")]
     Test(release::TestArgs),
-    /// Remove a release, or the objects of YAML files; what holds data is kept
+    /// Remove a release, or the objects in YAML files, and keep the objects that hold data
     #[command(
         after_help = "Examples:\n  deployer remove dns -n kube-system --wait\n  deployer remove -f manifests/ --dry-run"
     )]
@@ -101,13 +101,13 @@ enum Command {
     /// List the built-in components, show one component's settings, or start a new one
     #[command(after_help = "Examples:\n  deployer components service\n  deployer components new my-app")]
     Components(components::Args),
-    /// List, inspect, test, roll back or remove stacks, and steer those that the controller runs
+    /// List, inspect, test, roll back or remove stacks, and manage those that the controller runs
     Stack(Box<stack::Args>),
-    /// Keep the stacks true that Stack resources describe, and repair their drift
+    /// Run the controller, which installs the stacks that Stack resources describe and repairs their drift
     Controller(Box<controller::Args>),
-    /// Start a file for ensure-cluster, or back up, restore or reset a cluster that it has built
+    /// Write a first file for ensure-cluster, or back up, restore or reset a cluster
     Cluster(Box<cluster::Args>),
-    /// List the container images that an input would run
+    /// List the container images that a chart, a component, YAML files or a stack would run
     Images(Box<images::Args>),
     /// Pack a stack and its images for a site with no network
     Bundle(Box<bundle::Args>),

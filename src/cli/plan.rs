@@ -14,7 +14,7 @@ pub struct PlanArgs {
     /// A diff that also saves the plan to this file, for review and for --plan
     #[arg(long, value_name = "FILE", help_heading = "Preview", conflicts_with = "plan")]
     plan_out: Option<PathBuf>,
-    /// Do what this saved plan shows, or nothing
+    /// Apply this saved plan, and refuse if the run would do anything else
     #[arg(long, value_name = "FILE", help_heading = "Preview")]
     plan: Option<PathBuf>,
 }
@@ -53,7 +53,7 @@ enum Command {
     Show {
         /// The plan's file
         file: PathBuf,
-        /// The form of the output
+        /// The output format
         #[arg(short, long, value_enum, default_value_t)]
         output: PlanFormat,
         /// Also show what is unchanged, and the bodies of new objects

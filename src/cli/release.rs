@@ -35,16 +35,16 @@ pub struct RollbackArgs {
     release: NamedArgs,
     /// The revision to go back to [default: the last earlier one that was deployed]
     revision: Option<u32>,
-    /// Delete and create an object whose immutable field changes
+    /// Delete and recreate an object if one of its immutable fields changes
     #[arg(long)]
     recreate: bool,
-    /// Take over a release that Helm left pending
+    /// Take over a release that Helm has left in a pending state
     #[arg(long)]
     recover: bool,
     /// How many revisions to keep; 0 keeps all [default: 10]
     #[arg(long, value_name = "NUMBER")]
     history_max: Option<usize>,
-    /// Describe the new revision in the history, such as by the reason
+    /// A description for the new revision in the history, such as the reason for the rollback
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
     #[command(flatten)]
@@ -94,7 +94,7 @@ struct ChangeArgs {
     /// Take over existing objects that belong to no release
     #[arg(long, visible_alias = "take-ownership")]
     adopt: bool,
-    /// Also delete what holds data, such as claims, their owners, CRDs and Namespaces
+    /// Also delete objects that hold data, such as PersistentVolumeClaims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     #[command(flatten)]

@@ -52,13 +52,13 @@ impl SourceArgs {
 // For a command that may download.
 #[derive(clap::Args)]
 pub struct FetchArgs {
-    /// Log in as this user, to the one host that the command names
+    /// Log in as this user, but only to the host in the command's URL
     #[arg(long, value_name = "NAME", requires = "password_stdin", help_heading = "Downloads")]
     username: Option<String>,
     /// Read the password for --username from standard input
     #[arg(long, requires = "username", help_heading = "Downloads")]
     pub password_stdin: bool,
-    /// Send a repository's credentials to whichever host its index keeps the chart on
+    /// Also send a repository's credentials to other hosts that its index points to
     #[arg(long, help_heading = "Downloads")]
     pass_credentials: bool,
     /// Helm's file of registry logins [default: $HELM_REGISTRY_CONFIG, then Helm's usual one]
@@ -70,7 +70,7 @@ pub struct FetchArgs {
     /// Trust the certificate authorities in this PEM file too
     #[arg(long, value_name = "FILE", help_heading = "Downloads")]
     ca_file: Vec<PathBuf>,
-    /// Show this client certificate to repositories and registries
+    /// Present this client certificate to repositories and registries
     #[arg(long, value_name = "FILE", requires = "key_file", help_heading = "Downloads")]
     cert_file: Option<PathBuf>,
     /// The key of --cert-file
@@ -79,13 +79,13 @@ pub struct FetchArgs {
     /// Accept any certificate from repositories and registries
     #[arg(long, help_heading = "Downloads")]
     insecure_skip_tls_verify: bool,
-    /// Speak HTTP to registries, in place of HTTPS
+    /// Use HTTP instead of HTTPS for registries
     #[arg(long, help_heading = "Downloads")]
     plain_http: bool,
     /// Download nothing: use the cache, or fail
     #[arg(long, help_heading = "Downloads")]
     offline: bool,
-    /// Ask the server even about an exact version that is cached
+    /// Check with the server even if the exact version is in the cache
     #[arg(long, conflicts_with = "offline", help_heading = "Downloads")]
     refresh: bool,
     /// Keep downloads here [default: $DEPLOYER_CACHE_DIR, or deployer in the user's cache folder]

@@ -47,7 +47,7 @@ pub struct EnsureArgs {
     /// Push the bundle's images to this registry, and run them from there
     #[arg(long, value_name = "HOST[/PATH]", requires = "bundle", help_heading = "Bundle")]
     registry: Option<String>,
-    /// Move tags that name other images in --registry
+    /// Overwrite a tag in --registry that points to a different image
     #[arg(long, requires = "registry", help_heading = "Bundle")]
     overwrite_tags: bool,
     /// Run this step and leave the others as they are (repeatable)
@@ -58,22 +58,22 @@ pub struct EnsureArgs {
     /// Run at most this many steps at once [default: 500]
     #[arg(long, value_name = "NUMBER")]
     concurrency: Option<NonZeroUsize>,
-    /// Run although the stack's status is that of this other environment, and record the new one
+    /// Go ahead although the cluster has the stack installed as this other environment
     #[arg(long, value_name = "NAME")]
     replace_environment: Option<String>,
-    /// Remove the steps that have left the file or are switched off; with --selector, those that match
+    /// Remove the steps that are no longer in the file or are switched off; with --selector, only those that match
     #[arg(long, conflicts_with = "only")]
     prune: bool,
-    /// Describe the revisions that the run makes, such as by a commit
+    /// A description for the new revisions, such as a commit ID
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,
-    /// Take the whole run back if a step fails
+    /// Roll all steps back if one of them fails
     #[arg(long, visible_alias = "rollback-on-failure")]
     atomic: bool,
-    /// Let every step take over a release or objects that are not the stack's
+    /// Let every step take over an existing release or existing objects that do not belong to this stack
     #[arg(long)]
     adopt: bool,
-    /// Let pruning delete what holds data, such as claims, their owners, CRDs and Namespaces
+    /// Let pruning delete objects that hold data, such as PersistentVolumeClaims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     #[command(flatten)]
@@ -98,13 +98,13 @@ pub struct EnsureArgs {
 
 #[derive(clap::Args)]
 struct RunArgs {
-    /// The namespace of the stack's status, and of steps that name none
+    /// The namespace of the stack's status, and of steps that set none
     #[arg(short, long)]
     namespace: Option<String>,
     /// The time allowed for each step that sets none, as in 90s or 10m [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -121,7 +121,7 @@ enum Command {
     /// List the stacks
     #[command(visible_alias = "ls", after_help = "Example:\n  deployer stack list -A")]
     List(ListArgs),
-    /// Show how far a stack has come, whether its steps are ready, and what has drifted
+    /// Show the state of a stack's last run, whether its steps are ready, and what has drifted
     #[command(after_help = "Example:\n  deployer stack status platform --check")]
     Status(StatusArgs),
     /// Run the test hooks of a stack's releases
@@ -133,31 +133,31 @@ enum Command {
     /// List the runs that changed a stack
     #[command(after_help = "Example:\n  deployer stack history platform")]
     History(HistoryArgs),
-    /// Take every step to the revision that it had after an earlier run; what holds data is kept
+    /// Roll every step back to the revision that it had after an earlier run, and keep the objects that hold data
     #[command(after_help = "Example:\n  deployer stack rollback platform 3 --diff")]
     Rollback(RollbackArgs),
-    /// Remove a stack's steps in reverse order; what holds data is kept
+    /// Remove a stack's steps in reverse order, and keep the objects that hold data
     #[command(after_help = "Example:\n  deployer stack remove platform --dry-run")]
     Remove(RemoveArgs),
-    /// Show the plan that a Stack resource waits with, and let exactly that plan through
+    /// Show the plan that waits for approval in a Stack resource, and approve exactly that plan
     #[command(after_help = "Example:\n  deployer stack approve platform -n ops")]
     Approve(controlled::ApproveArgs),
-    /// Have the controller leave a Stack resource alone
+    /// Stop the controller's work on a Stack resource
     #[command(after_help = "Example:\n  deployer stack suspend platform -n ops")]
     Suspend(controlled::NamedArgs),
-    /// Have the controller look after a suspended Stack resource again
+    /// Let the controller work on a suspended Stack resource again
     #[command(after_help = "Example:\n  deployer stack resume platform -n ops")]
     Resume(controlled::NamedArgs),
-    /// Have the controller look at the source of a Stack resource now
+    /// Ask the controller to check the source of a Stack resource now
     #[command(after_help = "Example:\n  deployer stack reconcile platform -n ops")]
     Reconcile(controlled::NamedArgs),
-    /// Print the steps and what they need, as a Mermaid flowchart
+    /// Print the steps and their dependencies as a Mermaid flowchart
     #[command(after_help = "Example:\n  deployer stack graph -f stack.yaml")]
     Graph(Box<ReadArgs>),
-    /// Print the steps with their values, for one environment; it needs no cluster
+    /// Print the steps with their values for one environment, without a cluster
     #[command(after_help = "Example:\n  deployer stack show -f stack.yaml -e prod -o json")]
     Show(Box<ShowArgs>),
-    /// Pin the version and digest of each remote chart and URL, in stack.lock; with no -e, for every environment
+    /// Pin the version and digest of each remote chart and URL in stack.lock, for all environments unless you pass -e
     #[command(
         after_help = "Examples:\n  deployer stack lock -f stack.yaml\n  deployer stack lock -e staging --update db"
     )]
@@ -171,7 +171,7 @@ enum Command {
 struct RemoveArgs {
     /// The stack's name
     name: String,
-    /// Also delete what holds data, such as claims, their owners, CRDs and Namespaces
+    /// Also delete objects that hold data, such as PersistentVolumeClaims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     /// Run no hooks

@@ -16,10 +16,10 @@ pub struct VarArgs {
     /// One of the stack's environments [default: the one named default]
     #[arg(short, long, value_name = "NAME", help_heading = "Variables")]
     environment: Option<String>,
-    /// Give a variable another value, read as the type of its default (repeatable)
+    /// Set a variable; the value is read as the type of the variable's default (repeatable)
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment, help_heading = "Variables")]
     vars: Vec<(String, String)>,
-    /// Take a variable from the environment, and mask it in the output (repeatable)
+    /// Set a variable from an environment variable, and mask it in the output (repeatable)
     #[arg(long = "var-env", value_name = "NAME=VARIABLE", value_parser = assignment, help_heading = "Variables")]
     from_environment: Vec<(String, String)>,
     /// A YAML or JSON file of variables (repeatable; later files win, and --var over all)
@@ -57,10 +57,10 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 #[derive(clap::Args)]
 pub struct SelectorArgs {
-    /// Take the steps whose tags, name and namespace match, as in tier=data,name!=db (repeatable; any may match)
+    /// Select the steps whose tags, name and namespace match, as in tier=data,name!=db (repeatable; any may match)
     #[arg(short = 'l', long = "selector", value_name = "SELECTOR")]
     selectors: Vec<String>,
-    /// Also take all that the selected steps need
+    /// Also select all steps that the selected ones need
     #[arg(long, alias = "include-transitive-needs")]
     include_needs: bool,
 }
@@ -103,7 +103,7 @@ impl ReadArgs {
 
 #[derive(clap::Args)]
 pub struct BundleArgs {
-    /// Use the stack in this bundle; with -f, take from it what that stack names
+    /// Use the stack in this bundle; with -f, use your own stack and take its charts and files from the bundle
     #[arg(long, value_name = "FILE|oci://…", help_heading = "Bundle")]
     bundle: Option<String>,
     /// Refuse a bundle with any other digest

@@ -21,7 +21,7 @@ pub struct HistoryArgs {
     /// The namespace of its status [default: the context's, then any]
     #[arg(short, long)]
     namespace: Option<String>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -38,10 +38,10 @@ pub struct RollbackArgs {
     /// Leave this step as it is (repeatable)
     #[arg(long, value_name = "STEP", value_delimiter = ',')]
     skip: Vec<String>,
-    /// Delete and create an object whose immutable field changes
+    /// Delete and recreate an object if one of its immutable fields changes
     #[arg(long)]
     recreate: bool,
-    /// Also delete what holds data, such as claims, their owners, CRDs and Namespaces
+    /// Also delete objects that hold data, such as PersistentVolumeClaims, their owners, CRDs and Namespaces
     #[arg(long)]
     delete_data: bool,
     /// Run no hooks
@@ -50,7 +50,7 @@ pub struct RollbackArgs {
     /// The time allowed for each step, as in 90s or 10m [default: what the step had]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

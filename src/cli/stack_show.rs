@@ -11,13 +11,13 @@ use super::switch_on;
 
 #[derive(clap::Args)]
 pub struct ShowArgs {
-    /// The namespace of steps that name none
+    /// The namespace of steps that set none
     #[arg(short, long)]
     namespace: Option<String>,
     /// Print secret values as they are
     #[arg(long)]
     show_secrets: bool,
-    /// The form of the output; only JSON has the values
+    /// The output format; only JSON has the values
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

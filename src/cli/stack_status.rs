@@ -26,7 +26,7 @@ pub struct StatusArgs {
     /// Exit with 3 unless the last run succeeded, all is ready, and nothing has drifted
     #[arg(long)]
     check: bool,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }

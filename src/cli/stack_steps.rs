@@ -24,7 +24,7 @@ pub struct TestArgs {
     /// The time allowed for each step, as in 90s or 10m [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }
@@ -38,7 +38,7 @@ pub struct ForgetArgs {
     /// The namespace of the stack's status
     #[arg(short, long)]
     namespace: Option<String>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
 }

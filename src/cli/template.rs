@@ -29,7 +29,7 @@ pub struct Args {
     /// More APIs that the chart sees, as GROUP/VERSION or GROUP/VERSION/KIND
     #[arg(short, long, value_name = "API", value_delimiter = ',')]
     api_versions: Vec<String>,
-    /// Print only what these templates make, as in templates/rbac/*.yaml
+    /// Print only the output of these templates, as in templates/rbac/*.yaml
     #[arg(short, long, value_name = "PATTERN")]
     show_only: Vec<String>,
     /// Print the files of crds/ too

@@ -9,7 +9,7 @@ pub struct ValuesArgs {
     /// A YAML file of values, a URL, or - for standard input; later files win
     #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',', help_heading = "Values")]
     files: Vec<PathBuf>,
-    /// A Go template whose output is values; they lie over -f and under --set
+    /// A Go template that renders values; they override -f, and --set overrides them
     #[arg(long, value_name = "FILE", requires = "values_context", help_heading = "Values")]
     values_template: Option<PathBuf>,
     /// A YAML or JSON file that the values template sees as `.`
@@ -27,7 +27,7 @@ pub struct ValuesArgs {
     /// Set values to the text of files or URLs
     #[arg(long, value_name = "KEY=FILE", help_heading = "Values")]
     set_file: Vec<String>,
-    /// Set one string, taking commas and backslashes as they stand
+    /// Set one string, in which commas and backslashes have no special meaning
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Values")]
     set_literal: Vec<String>,
 }

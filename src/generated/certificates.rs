@@ -32,7 +32,7 @@ pub(super) fn holds_due_certificate(contents: &Contents) -> bool {
 /// The earlier certificates that may stand for the draw at `position`, and whether another would but for its age.
 pub(super) fn choose(position: usize, first: &Take, reach: &Reach, former: &Former<'_>) -> (Choice, bool) {
     let draw = &first.trace.draws[position];
-    let before: Vec<_> = reach.of(position).iter().filter_map(|sighting| former.at(&sighting.place)).collect();
+    let before: Vec<_> = reach.of(position).iter().filter_map(|occurrence| former.at(&occurrence.place)).collect();
     // The place decides which certificate it was. The record only adds a key that the Secrets do not hold.
     let mut earlier: Vec<String> = before.iter().flat_map(|(_, text)| tokens::certificates(text)).collect();
     earlier.retain(|text| says_the_same(text, &draw.text()));

@@ -146,7 +146,7 @@ fn changed_hooks(take: &Take, reach: &Reach, former: &Former<'_>, namespace: &st
 fn remember(script: &Script<'_>, first: &Take, last: &Take, reach: &Reach) -> Memory {
     let mut memory = Memory::new();
     for (index, draw) in first.trace.draws.iter().enumerate() {
-        let places: BTreeSet<_> = reach.of(index).iter().map(|sighting| sighting.place.clone()).collect();
+        let places: BTreeSet<_> = reach.of(index).iter().map(|occurrence| occurrence.place.clone()).collect();
         if let Some(last) = last.trace.find(draw).filter(|_| !places.is_empty()) {
             last.tell(script.request.masker);
             memory.add(draw.signature(reach.has_drawn_input(index)), &last.result, places);

@@ -17,7 +17,7 @@ use crate::gotemplate::sprig::crypto::Pair;
 const MOST_PROBES: usize = 1000;
 
 /// A place that a draw reaches.
-pub(super) struct Sighting {
+pub(super) struct Occurrence {
     pub place: Place,
     /// Absent if the text there is computed from the draw, as a checksum is.
     pub span: Option<Span>,
@@ -32,7 +32,7 @@ pub(super) struct Span {
 
 pub(super) struct Reach {
     /// For each draw of the first render.
-    sightings: Vec<Vec<Sighting>>,
+    occurrences: Vec<Vec<Occurrence>>,
     /// The draws whose arguments depend on other draws.
     with_drawn_input: BTreeSet<usize>,
 }
@@ -40,8 +40,8 @@ pub(super) struct Reach {
 impl Reach {
     pub fn find(script: &Script<'_>, first: &Take) -> Result<Self> {
         let draws = &first.trace.draws;
-        let sightings = draws.iter().map(|draw| search(draw, first)).collect();
-        let mut reach = Self { sightings, with_drawn_input: BTreeSet::new() };
+        let occurrences = draws.iter().map(|draw| search(draw, first)).collect();
+        let mut reach = Self { occurrences, with_drawn_input: BTreeSet::new() };
         if draws.is_empty() || first.secrets().0.is_empty() {
             return Ok(reach);
         }
@@ -55,12 +55,12 @@ impl Reach {
         Ok(reach)
     }
 
-    pub fn of(&self, position: usize) -> &[Sighting] {
-        &self.sightings[position]
+    pub fn of(&self, position: usize) -> &[Occurrence] {
+        &self.occurrences[position]
     }
 
     pub fn places(&self) -> impl Iterator<Item = &Place> {
-        self.sightings.iter().flatten().map(|sighting| &sighting.place)
+        self.occurrences.iter().flatten().map(|occurrence| &occurrence.place)
     }
 
     pub fn has_drawn_input(&self, position: usize) -> bool {
@@ -69,7 +69,7 @@ impl Reach {
 
     /// Where the text of `place` holds draws, at one depth.
     pub fn ranges_in(&self, place: &Place, depth: usize) -> Vec<Range<usize>> {
-        let here = self.sightings.iter().flatten().filter(|sighting| sighting.place == *place);
+        let here = self.occurrences.iter().flatten().filter(|occurrence| occurrence.place == *place);
         here.filter_map(|it| it.span.clone()).filter(|span| span.depth == depth).map(|span| span.range).collect()
     }
 
@@ -97,11 +97,11 @@ impl Reach {
         }
         for &position in group {
             let alone = script.probe(first, &[position], Mode::Probe)?;
-            let sightings = &mut self.sightings[position];
+            let occurrences = &mut self.occurrences[position];
             for (place, text, varied) in first.secrets().changed_in(alone.secrets()) {
-                if sightings.iter().all(|sighting| sighting.place != *place) {
-                    sightings
-                        .push(Sighting { place: place.clone(), span: changed_span(&draws[position], text, varied) });
+                if occurrences.iter().all(|occurrence| occurrence.place != *place) {
+                    occurrences
+                        .push(Occurrence { place: place.clone(), span: changed_span(&draws[position], text, varied) });
                 }
             }
         }
@@ -112,14 +112,14 @@ impl Reach {
 /// The places that hold the result of `draw` as it is.
 ///
 /// Outside Secrets, random text is meant to change, as in a Job's name. A certificate or a hash never is.
-fn search(draw: &Draw, take: &Take) -> Vec<Sighting> {
+fn search(draw: &Draw, take: &Take) -> Vec<Occurrence> {
     let Some(needle) = draw.needle() else { return Vec::new() };
     let key = Pair::of(&draw.result).and_then(|pair| tokens::last_full_line(&pair.key));
     let contents = if matches!(draw.kind, Kind::Random | Kind::Key) { take.secrets() } else { take.everything() };
     let sight = |(place, layers): (&Place, &Layers)| {
         let (needle, depth) = [&*needle].into_iter().chain(key).find_map(|it| Some((it, layers.depth_of(it)?)))?;
         let start = layers.get(depth).find(needle)?;
-        Some(Sighting { place: place.clone(), span: Some(Span { depth, range: start..start + needle.len() }) })
+        Some(Occurrence { place: place.clone(), span: Some(Span { depth, range: start..start + needle.len() }) })
     };
     contents.0.iter().filter_map(sight).collect()
 }

@@ -8,7 +8,7 @@ use super::former::Former;
 use super::layers::Layers;
 use super::memory::Remembered;
 use super::places::Place;
-use super::reach::{Reach, Sighting, Span, positions_within};
+use super::reach::{Occurrence, Reach, Span, positions_within};
 use super::regenerate::target_for;
 use super::script::{Choice, Choices, Take};
 use super::{Request, align, certificates, tokens};
@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// What a draw's place held before, where it now holds the draw.
 struct Piece<'a> {
-    sighting: &'a Sighting,
+    occurrence: &'a Occurrence,
     text: String,
 }
 
@@ -43,11 +43,11 @@ impl Recall {
         let mut search = Search { first, reach, former, claimed: BTreeSet::new(), recall: Self::default() };
         let mut irreplaceable = Vec::new();
         for (position, draw) in first.trace.draws.iter().enumerate() {
-            let sightings = reach.of(position);
+            let occurrences = reach.of(position);
             let choice = match draw.kind {
                 // An unused certificate must not ask a CA to sign whose key is not known.
-                Kind::Certificate if sightings.is_empty() => Choice::Give(draw.result.clone()),
-                _ if sightings.is_empty() || sightings.iter().any(|it| request.regenerate.covers(&it.place)) => {
+                Kind::Certificate if occurrences.is_empty() => Choice::Give(draw.result.clone()),
+                _ if occurrences.is_empty() || occurrences.iter().any(|it| request.regenerate.covers(&it.place)) => {
                     continue;
                 }
                 Kind::Certificate => {
@@ -134,9 +134,9 @@ impl<'a> Search<'a> {
             _ => tokens::bcrypt_hashes(text),
         };
         let mut candidates = Vec::new();
-        for (sighting, old) in self.old_texts(position) {
+        for (occurrence, old) in self.old_texts(position) {
             let mut found = find(old);
-            let new = self.first.everything().get(&sighting.place).map(find).unwrap_or_default();
+            let new = self.first.everything().get(&occurrence.place).map(find).unwrap_or_default();
             let rank = new.iter().position(|token| draw.text().ends_with(token)).unwrap_or(0).min(found.len());
             found.rotate_left(rank);
             candidates.extend(found);
@@ -152,24 +152,24 @@ impl<'a> Search<'a> {
         let mut matches = Vec::new();
         for &position in positions {
             let draw = &self.first.trace.draws[position];
-            for (sighting, old) in self.old_texts(position) {
-                let (Some(span), Some(new)) = (&sighting.span, self.first.secrets().get(&sighting.place)) else {
+            for (occurrence, old) in self.old_texts(position) {
+                let (Some(span), Some(new)) = (&occurrence.span, self.first.secrets().get(&occurrence.place)) else {
                     continue;
                 };
                 if draw.kind == Kind::Key {
                     let text = key_at_same_position(draw, new, old);
                     text.into_iter()
-                        .for_each(|text| pieces.entry(position).or_default().push(Piece { sighting, text }));
+                        .for_each(|text| pieces.entry(position).or_default().push(Piece { occurrence, text }));
                     continue;
                 }
-                let (old, unknown) = (old.get(span.depth), self.reach.ranges_in(&sighting.place, span.depth));
+                let (old, unknown) = (old.get(span.depth), self.reach.ranges_in(&occurrence.place, span.depth));
                 for found in align::matches(new.get(span.depth), &span.range, &unknown, old) {
                     let text = &old[found.range.clone()];
                     // Where the draws are on record, a line that is only similar must hold one of them.
                     let is_drawn =
                         || self.unclaimed(position).any(|(_, it)| positions_within(&it.value, text).is_some());
-                    if found.has_same_label || !self.former.is_recorded(&sighting.place) || is_drawn() {
-                        matches.push((found, position, span.depth, Piece { sighting, text: text.to_owned() }));
+                    if found.has_same_label || !self.former.is_recorded(&occurrence.place) || is_drawn() {
+                        matches.push((found, position, span.depth, Piece { occurrence, text: text.to_owned() }));
                     }
                 }
             }
@@ -178,10 +178,10 @@ impl<'a> Search<'a> {
         matches.sort_by_key(|(found, ..)| std::cmp::Reverse((found.has_same_label, found.score)));
         let mut taken = Vec::<(&Place, usize, Range<usize>)>::new();
         for (align::Match { range, .. }, position, depth, piece) in matches {
-            let place = &piece.sighting.place;
+            let place = &piece.occurrence.place;
             let overlaps = |other: &Range<usize>| other.start < range.end && range.start < other.end;
             let is_taken = taken.iter().any(|(at, deep, other)| (*at, *deep) == (place, depth) && overlaps(other));
-            let is_found = pieces.get(&position).into_iter().flatten().any(|it| it.sighting.place == *place);
+            let is_found = pieces.get(&position).into_iter().flatten().any(|it| it.occurrence.place == *place);
             if !is_taken && !is_found {
                 taken.push((place, depth, range));
                 pieces.entry(position).or_default().push(piece);
@@ -205,13 +205,13 @@ impl<'a> Search<'a> {
             None => (self.with_piece(draw, piece), self.former.was_given(&piece.text)),
         };
         if !(is_wanted || draw.could_give(&value, has_drawn_input)) {
-            self.recall.losses.insert(piece.sighting.place.clone(), Loss::OtherForm);
+            self.recall.losses.insert(piece.occurrence.place.clone(), Loss::OtherForm);
             return;
         }
         self.recall.choices.insert(draw.id.clone(), Choice::Give(draw.result_from(&value)));
-        for Piece { sighting, text } in pieces {
+        for Piece { occurrence, text } in pieces {
             let needle = tokens::last_full_line(text).filter(|_| draw.kind == Kind::Key).unwrap_or(text);
-            self.recall.expected.push((sighting.place.clone(), needle.to_owned()));
+            self.recall.expected.push((occurrence.place.clone(), needle.to_owned()));
         }
     }
 
@@ -219,9 +219,9 @@ impl<'a> Search<'a> {
     fn with_piece(&self, draw: &Draw, piece: &Piece<'_>) -> String {
         let drawn = draw.text();
         let shown = |Span { depth, range }: &Span| {
-            self.first.secrets().get(&piece.sighting.place)?.get(*depth).get(range.clone())
+            self.first.secrets().get(&piece.occurrence.place)?.get(*depth).get(range.clone())
         };
-        let part = piece.sighting.span.as_ref().and_then(shown).filter(|part| part.len() < drawn.len());
+        let part = piece.occurrence.span.as_ref().and_then(shown).filter(|part| part.len() < drawn.len());
         let positions = part.filter(|part| part.len() == piece.text.len()).and_then(|it| positions_within(&drawn, it));
         let Some(positions) = positions.filter(|_| draw.kind == Kind::Random) else { return piece.text.clone() };
         let mut bytes = drawn.into_bytes();
@@ -232,11 +232,11 @@ impl<'a> Search<'a> {
     /// For a draw that was not found in the old text, because it is hashed there or its line has changed too much.
     fn choose_by_record(&mut self, position: usize) {
         let draw = &self.first.trace.draws[position];
-        let old: Vec<&Sighting> = self.old_texts(position).map(|(sighting, _)| sighting).collect();
-        let Some(sighting) = old.first() else { return };
+        let old: Vec<&Occurrence> = self.old_texts(position).map(|(occurrence, _)| occurrence).collect();
+        let Some(occurrence) = old.first() else { return };
         let left: Vec<_> = self.unclaimed(position).collect();
-        let is_hidden = old.iter().all(|sighting| sighting.span.is_none());
-        let is_alone = left.len() == 1 && self.reach.places().filter(|place| **place == sighting.place).count() == 1;
+        let is_hidden = old.iter().all(|occurrence| occurrence.span.is_none());
+        let is_alone = left.len() == 1 && self.reach.places().filter(|place| **place == occurrence.place).count() == 1;
         let signature = draw.signature(self.reach.has_drawn_input(position));
 
         if let Some((index, remembered)) = left.iter().find(|(_, it)| (is_hidden || is_alone) && it.call == signature) {
@@ -246,17 +246,17 @@ impl<'a> Search<'a> {
         }
         // With the same chart, one line among several that comes as another goes is the user's change of accounts.
         let is_new = left.is_empty() || !is_hidden && !is_alone && self.former.has_same_chart();
-        for sighting in old.into_iter().filter(|it| !(is_new && self.former.is_recorded(&it.place))) {
+        for occurrence in old.into_iter().filter(|it| !(is_new && self.former.is_recorded(&it.place))) {
             let has_other_call = !left.is_empty() && left.iter().all(|(_, it)| it.call != signature);
             let loss = if has_other_call { Loss::OtherForm } else { Loss::Untraceable };
-            self.recall.losses.insert(sighting.place.clone(), loss);
+            self.recall.losses.insert(occurrence.place.clone(), loss);
         }
     }
 
     /// Each place of the draw that existed before, with the text that it had.
-    fn old_texts(&self, position: usize) -> impl Iterator<Item = (&'a Sighting, &'a Layers)> + use<'a> {
+    fn old_texts(&self, position: usize) -> impl Iterator<Item = (&'a Occurrence, &'a Layers)> + use<'a> {
         let former = self.former;
-        self.reach.of(position).iter().filter_map(move |sighting| Some((sighting, former.at(&sighting.place)?.1)))
+        self.reach.of(position).iter().filter_map(move |occurrence| Some((occurrence, former.at(&occurrence.place)?.1)))
     }
 
     /// The remembered draws of the same kind that reached one of this draw's places, and have no successor yet.

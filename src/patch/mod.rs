@@ -1,4 +1,4 @@
-//! Patch layers: changes laid over the objects of any source. `docs/patches.md` is the reference.
+//! Patch layers: changes laid over the objects of any source. `docs/guides/patches.md` is the reference.
 
 mod apply;
 mod builder;

@@ -1,4 +1,4 @@
-//! The custom resources that stand for stored data, although they may own no claim. `docs/data.md` lists them.
+//! The custom resources that stand for stored data, although they may own no claim. `docs/reference/data.md` lists them.
 
 /// Each entry is an API group and its kinds.
 type Table = &'static [(&'static str, &'static str)];
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn the_manual_has_every_row() {
-        let manual = include_str!("../../docs/data.md");
+        let manual = include_str!("../../docs/reference/data.md");
         for (group, kinds) in [IN_CLUSTER, AWS, GOOGLE, AZURE].concat() {
             let row = format!("`{group}`: {}", kinds.replace(' ', ", "));
             assert!(manual.contains(&row), "{row}");

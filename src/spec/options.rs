@@ -31,7 +31,7 @@ declare! {
         impl App<S>, ReleaseRef {
             /// The namespace of the release, and of the objects that name none. The default is the context's.
             namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
-            /// Bounds the whole run, with its retries, hooks and waiting. The default is 5 minutes.
+            /// The time allowed for the whole run, with its retries, hooks and waiting. The default is 5 minutes.
             #[serde(deserialize_with = "duration")]
             #[schemars(with = "String")]
             timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
@@ -44,7 +44,7 @@ declare! {
             /// Also deletes what holds data, such as claims, their owners, CRDs and Namespaces. A removal also
             /// deletes what earlier runs have kept.
             delete_data: bool => delete_data() = true,
-            /// Takes over existing objects that belong to no release, also those that a hook would replace.
+            /// Takes over existing objects that belong to no release, including those that a hook would replace.
             adopt: bool => adopt() = true,
             /// Takes over a release that Helm left pending.
             recover: bool => recover() = true,
@@ -52,7 +52,7 @@ declare! {
             no_hooks: bool => no_hooks() = true,
             /// Keeps this many revisions; 0 keeps all. The default is 10.
             history_max: Option<usize> => history_max(revisions: usize) = Some(revisions),
-            /// Describes the revision that the run makes, such as by a commit. It does not cause a revision.
+            /// A description for the revision that the run makes, such as a commit ID. Changing it does not cause a revision.
             description: Option<String> => description(text: impl Into<String>) = Some(text.into()),
         }
 
@@ -67,11 +67,11 @@ declare! {
             #[serde(deserialize_with = "criteria")]
             #[schemars(with = "Vec<String>")]
             wait_for: Vec<Result<WaitFor>> => wait_for(criterion: WaitFor) += Ok(criterion),
-            /// Asks for a reconcile of the objects that another controller fulfils, even of unchanged ones.
+            /// Asks the controllers of Gardener's extension resources to reconcile them, even if they are unchanged.
             reconcile: bool => reconcile() = true,
             /// Says that `Kind` or `Kind.group` follows the contract of Gardener's extension resources.
             contract_kinds: Vec<String> => contract_kind(kind: impl Into<String>) += kind.into(),
-            /// Says what a field is that the object's schema does not have. By default it is an error.
+            /// Says whether a field that is not in the object's schema is an error, which is the default, or is dropped with a warning.
             #[serde(rename = "validate")]
             validation: Validation => validation(validation: Validation) = validation,
             /// Leaves a field to others once its object exists. It is written as `KIND:PATH` or `KIND/NAME:PATH`, as
@@ -106,22 +106,22 @@ declare! {
 
         #[schemars(extend("steps" = ["yaml"], "reads" = Vars))]
         impl Yaml {
-            /// Sets just the given fields, as the manager `deployer-fields`, on objects that are somebody else's.
+            /// Sets only the given fields on objects that somebody else manages. The field manager is `deployer-fields`.
             fields_only: bool => fields_only() = true,
         }
 
         #[schemars(extend("steps" = ["yaml"], "reads" = Outputs))]
         impl Yaml {
-            /// Writes as this field manager, in place of `deployer`. A release cannot: it always writes as `helm`.
+            /// Writes as this field manager instead of `deployer`. A release cannot have this, because it always writes as `helm`.
             #[schemars(extend("requires" = "fieldsOnly"))]
             field_manager: Option<String> => field_manager(manager: impl Into<String>) = Some(manager.into()),
         }
 
         #[schemars(extend("steps" = ["chart"], "reads" = Outputs))]
         impl ChartApp {
-            /// Starts from the values of the last revision. By default the values given are all there are.
+            /// Starts from the values of the last revision. By default, a run uses only the values that it is given.
             reuse_values: bool => reuse_values() = true,
-            /// Allows giving no values to a release that Helm last installed with some.
+            /// Goes ahead without any values, although Helm last installed the release with values.
             reset_values: bool => reset_values() = true,
             /// Does not check the values against `values.schema.json`.
             skip_schema_validation: bool => skip_schema_validation() = true,
@@ -131,7 +131,7 @@ declare! {
 
         #[schemars(extend("steps" = ["chart", "component"], "reads" = Outputs))]
         {
-            /// Draws generated values anew: true for all of them, or those of `SECRET[:KEY]`.
+            /// Generates passwords and keys again. Give true for all of them, or a `SECRET[:KEY]`.
             #[serde(deserialize_with = "regenerate")]
             #[schemars(with = "AllOrSome")]
             regenerate: Regenerate,

@@ -68,8 +68,9 @@ pub(crate) fn stack_file(cluster: Option<Value>) -> Value {
     });
     let mut schema = object(&STACK_KEYS, |_| true, &["apiVersion", "kind", "name"]);
     let properties = &mut schema["properties"];
-    properties["apiVersion"] = json!({"description": "The version of this format.", "const": API_VERSION});
-    properties["kind"] = json!({"description": "What this file is.", "const": KIND});
+    properties["apiVersion"] =
+        json!({"description": "The version of this format, which is `deployer/v1`.", "const": API_VERSION});
+    properties["kind"] = json!({"description": "Always `Stack`.", "const": KIND});
     properties["steps"] =
         json!({"description": "What to install and run.", "type": "array", "items": {"$ref": "#/definitions/step"}});
     cluster.into_iter().for_each(|cluster| properties["cluster"] = cluster);

@@ -29,19 +29,19 @@ declare! {
             environments: Option<Tree>,
         }
         #[schemars(extend("reads" = Outputs))] {
-            /// Keys for every step that takes them, unless it has its own.
+            /// Default keys for the steps. A step gets each key that its kind takes, unless it sets that key itself.
             defaults: Option<Tree>,
         }
         #[schemars(extend("reads" = Vars))] {
             /// Files with more steps, or patterns of them.
             include: Vec<Text>,
-            /// The kubeconfig context of the status, and of steps that name none.
+            /// The kubeconfig context of the status, and of steps that set none.
             context: Option<String>,
-            /// The namespace of the status, and of steps that name none.
+            /// The namespace of the status, and of steps that set none.
             namespace: Option<Text>,
             /// Patch layers for every step, or files of them.
             patches: Vec<PathOrMap>,
-            /// Images for a bundle to hold, beside those that the steps name.
+            /// More images for a bundle, besides those that the steps name.
             images: Vec<Text>,
         }
     }
@@ -57,7 +57,7 @@ pub(crate) struct EnvironmentSpec {
     pub namespace: Option<Text>,
     /// Files of values for variables; later ones win.
     pub var_files: Vec<Text>,
-    /// Values for variables, over those of the files.
+    /// Values for the stack's variables. They override `varFiles`.
     pub vars: Option<Tree>,
 }
 
@@ -81,7 +81,7 @@ declare! {
             concurrency: Option<usize>,
             /// The kubeconfig context of another cluster.
             context: Option<String>,
-            /// Images for a bundle to hold, which rendering the step ahead does not show.
+            /// More images for a bundle, which the step's manifests do not name.
             images: Vec<Text>,
         }
         #[schemars(extend("steps" = ALL, "reads" = Outputs))] {
@@ -112,7 +112,7 @@ declare! {
             version: Option<String>,
             /// The digest that the chart's archive must have.
             sha256: Option<String>,
-            /// A path to use the chart from if it is there, and else to download it to.
+            /// A path for the chart's archive. If no file is there, deployer downloads the chart to it.
             save_to: Option<Text>,
             /// Refuse a chart whose provenance file is missing, or is not signed by a key of the keyring. The default is
             /// true if there is a keyring.
@@ -123,7 +123,7 @@ declare! {
             verify_key: Option<Text>,
             /// Files of values; later ones win.
             values_files: Vec<Text>,
-            /// Secrets and ConfigMaps in the step's namespace that hold values, over those of the files.
+            /// Secrets and ConfigMaps in the step's namespace that hold values. They override `valuesFiles`.
             values_from: Vec<Located<ValuesSource>>,
             /// A file with a Go template that gives values.
             values_template: Option<Text>,
@@ -131,7 +131,7 @@ declare! {
             set_file: Option<TextMap>,
         }
         #[schemars(extend("steps" = ["chart"], "reads" = Outputs))] {
-            /// Values, over those of the files.
+            /// Values for the chart. They override `valuesFiles` and `valuesFrom`.
             values: Option<Tree>,
         }
         #[schemars(extend("steps" = ["chart"], "reads" = OutputsInMaps, "requires" = "valuesTemplate"))] {
@@ -159,7 +159,7 @@ declare! {
             password: Option<String>,
             /// A PEM file of more certificate authorities to trust.
             ca_file: Option<Text>,
-            /// A client certificate to show.
+            /// A client certificate to present to the server.
             #[schemars(extend("requires" = "keyFile"))]
             cert_file: Option<Text>,
             /// The key of certFile.
@@ -167,7 +167,7 @@ declare! {
             key_file: Option<Text>,
             /// Accept any certificate from the server.
             insecure_skip_tls_verify: bool,
-            /// Speak HTTP to a registry, and follow a redirect to HTTP.
+            /// Use HTTP for a registry, and follow a redirect to HTTP.
             plain_http: bool,
         }
         #[schemars(extend("steps" = ["component"], "reads" = Vars))] {
@@ -177,15 +177,15 @@ declare! {
             settings_files: Vec<Text>,
         }
         #[schemars(extend("steps" = ["component"], "reads" = Outputs))] {
-            /// Settings, over those of the files.
+            /// Settings for the component. They override `settingsFiles`.
             settings: Option<Tree>,
         }
         #[schemars(extend("steps" = ["run"], "reads" = Outputs))] {
             /// A program and its arguments. No shell reads them.
             run: Option<CommandLine>,
-            /// A check. If it exits with 0, the program is not run.
+            /// A command that is run first. If it exits with 0, the program in `run` is skipped.
             unless: Option<CommandLine>,
-            /// Environment variables for both.
+            /// Environment variables for `run` and `unless`.
             env: Option<TextMap>,
         }
         #[schemars(extend("steps" = ["run"], "reads" = Vars))] {
@@ -196,7 +196,7 @@ declare! {
             command_files: Vec<Text>,
         }
         #[schemars(extend("steps" = INSTALLS, "reads" = OutputsInMaps))] {
-            /// Patch layers, or files of them, over those of the stack.
+            /// Patch layers, or files of them. They are applied after those of the stack.
             patches: Vec<PathOrMap>,
         }
         #[schemars(extend("steps" = INSTALLS, "reads" = Outputs))] {

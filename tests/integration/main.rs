@@ -15,6 +15,7 @@ mod library;
 mod manual;
 mod patches;
 mod readiness;
+mod reference;
 mod releases;
 mod sandbox;
 mod saved_plans;

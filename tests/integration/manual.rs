@@ -8,7 +8,8 @@ use regex::Regex;
 use crate::support::{Cmd, Scratch, deployer, program, repo};
 
 fn pages() -> Vec<PathBuf> {
-    fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([repo("README.md")]).collect()
+    let entries = ["docs", "docs/guides", "docs/reference"].into_iter().flat_map(|it| fs::read_dir(repo(it)).unwrap());
+    entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()).chain([repo("README.md")]).collect()
 }
 
 fn captures(pattern: &str, text: &str) -> Vec<String> {
@@ -79,7 +80,7 @@ fn each_stack_and_layer_reads() {
     for stack in stacks {
         deployer("stack graph -f -").stdin(stack.replace('…', &"a".repeat(64))).ok().prints("flowchart");
     }
-    for layers in blocks_of(&repo("docs/patches.md"), "yaml") {
+    for layers in blocks_of(&repo("docs/guides/patches.md"), "yaml") {
         assert!(!deployer::Patch::from_yaml(&layers).unwrap().is_empty());
     }
 }
@@ -87,7 +88,7 @@ fn each_stack_and_layer_reads() {
 #[test]
 fn the_example_component_renders() {
     let scratch = Scratch::new();
-    for file in blocks_of(&repo("docs/components.md"), "yaml") {
+    for file in blocks_of(&repo("docs/guides/components.md"), "yaml") {
         scratch.write(format!("greeter/{}", captures(r"\A# (\S+)", &file)[0]), &file);
     }
     scratch.deployer("ensure-component web ./greeter --set greeting=Hello --render").ok().prints("greeting: Hello");
@@ -98,7 +99,7 @@ fn each_link_leads_somewhere() {
     let anchor = |heading: &String| {
         heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
     };
-    for page in pages() {
+    for page in pages().into_iter().chain([repo("CHANGELOG.md")]) {
         for link in captures(r"\]\(([^):\s]+)\)", &fs::read_to_string(&page).unwrap()) {
             let (file, section) = link.split_once('#').unwrap_or((&link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
@@ -107,5 +108,14 @@ fn each_link_leads_somewhere() {
                 section.is_empty() || captures("(?m)^#+ (.*)$", &text).iter().any(|it| anchor(it) == section);
             assert!(is_there, "{}: {link}", page.display());
         }
+    }
+}
+
+#[test]
+fn the_index_lists_every_page() {
+    let index = fs::read_to_string(repo("docs/README.md")).unwrap();
+    for page in pages().iter().filter(|page| !page.ends_with("README.md")) {
+        let link = format!("]({})", page.strip_prefix(repo("docs")).unwrap().display());
+        assert!(index.contains(&link), "{link}");
     }
 }

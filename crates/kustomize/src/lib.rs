@@ -1,4 +1,4 @@
-//! Builds a kustomization into the objects that `kustomize build` prints. `docs/kustomize.md` lists what differs.
+//! Builds a kustomization into the objects that `kustomize build` prints. `docs/guides/kustomize.md` lists what differs.
 //!
 //! Files, downloads, git and charts are all reached through a [`Host`].
 //!

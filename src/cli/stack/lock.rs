@@ -15,7 +15,7 @@ pub struct LockArgs {
     /// Move the pins of these steps, or of all, to the newest that the stack allows
     #[arg(long, value_name = "STEP", num_args = 0.., value_delimiter = ',')]
     update: Option<Vec<String>>,
-    /// The form of the output
+    /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]

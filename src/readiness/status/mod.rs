@@ -1,5 +1,5 @@
 //! When an object is ready, judged by its status alone. The rules are kstatus's, but for the exceptions
-//! that docs/waiting.md lists.
+//! that docs/reference/waiting.md lists.
 
 pub(super) mod pod;
 #[cfg(test)]

@@ -31,11 +31,11 @@ pub(in crate::stack) struct ClusterSpec {
     pub(super) service_subnet: Option<Text>,
     /// More settings of the kernel.
     pub(super) sysctl: Option<TextMap>,
-    /// Laid over containerd's config.toml, in its version 2.
+    /// Settings to merge into containerd's config.toml, in version 2 of that format.
     pub(super) containerd: Option<Tree>,
-    /// Laid over the KubeletConfiguration.
+    /// Settings to merge into the KubeletConfiguration.
     pub(super) kubelet: Option<Tree>,
-    /// Laid over kubeadm's documents, by their kinds.
+    /// Settings to merge into kubeadm's configuration, under the name of each kind.
     #[schemars(extend("propertyNames" = {"enum": KUBEADM_KINDS}))]
     pub(super) kubeadm: Option<Tree>,
     /// More files for hosts.
@@ -55,7 +55,7 @@ pub(super) struct HostSpec {
     pub address: Text,
     /// Its IP address within the cluster, if SSH goes to another.
     pub internal_address: Option<Text>,
-    /// What it does.
+    /// Its roles: control-plane, worker, etcd or registry.
     pub roles: BTreeSet<Role>,
     /// The labels of its node.
     pub labels: Option<TextMap>,
@@ -110,7 +110,7 @@ pub(super) struct HooksSpec {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct HookSpec {
-    /// What messages call it.
+    /// The hook's name in messages.
     pub name: Text,
     /// The script. With no #! line, `sh -e` runs it.
     pub script: Option<Text>,

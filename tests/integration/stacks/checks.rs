@@ -111,7 +111,7 @@ fn the_schema_accepts_the_example_and_refuses_mistakes() {
 #[test]
 fn the_manual_names_every_key_of_a_step() {
     let read = |page| std::fs::read_to_string(repo(page)).unwrap();
-    let manual = ["docs/stacks.md", "docs/stack-commands.md"].map(read).concat();
+    let manual = ["docs/guides/stacks.md", "docs/guides/stack-commands.md"].map(read).concat();
     let schema = deployer("stack schema").ok().json();
     for kind in schema["definitions"]["step"]["oneOf"].as_array().unwrap() {
         for key in kind["properties"].as_object().unwrap().keys() {

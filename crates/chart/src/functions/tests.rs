@@ -10,7 +10,7 @@ use deployer_gotemplate::{Context, Map, MissingKey, Templates, sprig};
 
 /// The names in the tables of a section of the manual.
 fn documented(heading: &str) -> BTreeSet<&'static str> {
-    let manual = include_str!("../../../../docs/functions.md");
+    let manual = include_str!("../../../../docs/reference/functions.md");
     let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
     let rows = section.lines().filter(|line| line.starts_with('|'));
     rows.flat_map(|row| row.split('`').skip(1).step_by(2)).collect()

@@ -1,7 +1,7 @@
 //! YAML as Kubernetes and Helm read and write it.
 //!
 //! Both use Go's YAML 1.1 library and pass the result through JSON, so `yes` is a boolean, `0644` is octal and
-//! every key is a string. `docs/yaml.md` has the rules.
+//! every key is a string. `docs/reference/yaml.md` has the rules.
 
 mod dialect;
 mod encoding;

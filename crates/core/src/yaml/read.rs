@@ -66,8 +66,8 @@ pub fn documents(text: &str, file: &str) -> Result<Vec<Document>> {
 /// As [`documents`], into any tree.
 pub fn documents_as<T: Build>(text: &str, file: &str) -> Result<Vec<Document<T>>> {
     let text = split::normalize(text);
-    let mut spent = Spent::default();
-    let read = |piece| read_piece(piece, file, Rest::Refuse, &mut spent).transpose();
+    let mut usage = Usage::default();
+    let read = |piece| read_piece(piece, file, Rest::Refuse, &mut usage).transpose();
     split::pieces(&text).into_iter().filter_map(read).collect()
 }
 
@@ -76,7 +76,7 @@ pub fn documents_as<T: Build>(text: &str, file: &str) -> Result<Vec<Document<T>>
 pub fn first_document<T: Build>(text: &str, file: &str) -> Result<Option<T>> {
     let text = split::normalize(text);
     let Some(&piece) = split::pieces(&text).first() else { return Ok(None) };
-    Ok(read_piece(piece, file, Rest::Ignore, &mut Spent::default())?.map(|document| document.value))
+    Ok(read_piece(piece, file, Rest::Ignore, &mut Usage::default())?.map(|document| document.value))
 }
 
 /// What to do about text after a document's value.
@@ -88,12 +88,12 @@ enum Rest {
 
 /// The work that a text has caused beyond one reading, over all its documents.
 #[derive(Default)]
-struct Spent {
+struct Usage {
     expansion: Expansion,
     reread_bytes: usize,
 }
 
-fn read_piece<T: Build>(piece: Piece, file: &str, rest: Rest, spent: &mut Spent) -> Result<Option<Document<T>>> {
+fn read_piece<T: Build>(piece: Piece, file: &str, rest: Rest, usage: &mut Usage) -> Result<Option<Document<T>>> {
     if !T::OWN_FORMAT
         && !T::KEEPS_LINES
         && let Some(document) = quick::document(piece)
@@ -104,9 +104,9 @@ fn read_piece<T: Build>(piece: Piece, file: &str, rest: Rest, spent: &mut Spent)
     let mut text = Cow::Borrowed(piece.text);
     loop {
         let piece = Piece { text: &text, ..piece };
-        let mut reader = Reader { tokens: Tokens::new(piece.text, spent.expansion), entries: Vec::new(), piece };
+        let mut reader = Reader { tokens: Tokens::new(piece.text, usage.expansion), entries: Vec::new(), piece };
         let (outcome, line) = (reader.document(rest), reader.tokens.line);
-        spent.expansion = reader.tokens.expansion;
+        usage.expansion = reader.tokens.expansion;
         drop(reader);
         let fault = match outcome {
             Ok(document) => return Ok(document),
@@ -115,9 +115,9 @@ fn read_piece<T: Build>(piece: Piece, file: &str, rest: Rest, spent: &mut Spent)
             }
             Err(fault) => fault,
         };
-        spent.reread_bytes += text.len();
+        usage.reread_bytes += text.len();
         match fault {
-            Fault::Misread(respelling) if spent.reread_bytes <= MAX_REREAD_BYTES => respelling.apply(text.to_mut()),
+            Fault::Misread(respelling) if usage.reread_bytes <= MAX_REREAD_BYTES => respelling.apply(text.to_mut()),
             fault => return Err(syntax::explain(fault, piece, line, file)),
         }
     }

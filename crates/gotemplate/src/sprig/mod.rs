@@ -1,4 +1,4 @@
-//! The Sprig functions, as Helm offers them. `docs/functions.md` lists them, and where they differ.
+//! The Sprig functions, as Helm offers them. `docs/reference/functions.md` lists them, and where they differ.
 //!
 //! Where Sprig panics, a function here returns an error, which a template cannot tell apart. So most `must…`
 //! functions are only another name for the plain one.
