@@ -36,8 +36,10 @@ impl<'a> Probe<'a> {
         Self { patience, ..self }
     }
 
-    /// Waits until it does its part, whatever services it may be about to get.
+    /// Waits until it does its part, whatever other services it may be about to get.
     pub async fn await_part(&self) -> Result<()> {
+        // A node stays Ready for most of a minute after its kubelet has died.
+        self.persist(|| self.check_units(Duration::ZERO, vec!["containerd", "kubelet"])).await?;
         self.persist(|| self.check_part(None)).await
     }
 
@@ -67,8 +69,12 @@ impl<'a> Probe<'a> {
     }
 
     async fn check_services(&self, time: Duration) -> Result<()> {
+        self.check_units(time, self.machine.units()).await
+    }
+
+    async fn check_units(&self, time: Duration, units: Vec<&str>) -> Result<()> {
         let script = Script::new("systemctl is-active", include_str!("scripts/settle.sh"));
-        let script = script.arguments([time.as_secs().to_string()]).arguments(self.machine.units());
+        let script = script.arguments([time.as_secs().to_string()]).arguments(units);
         self.machine.session.run(script).await.map(drop)
     }
 

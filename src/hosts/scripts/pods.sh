@@ -31,7 +31,7 @@ note_components() {
 
 # await_new NAME SECONDS STEADY: waits until a new container of the component has run for STEADY seconds.
 await_new() {
-  deadline=$(($(date +%s) + $2)) seen='' since=0
+  deadline=$(($(date +%s) + $2 + $3)) seen='' since=0
   : >"$scratch/tries"
   while :; do
     new=$(running "$1" | grep -Fxvf "$scratch/$1.old" || true)

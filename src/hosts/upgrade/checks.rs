@@ -44,7 +44,7 @@ impl Build {
         }
         let is_resumed = upgraded.iter().any(|host| host.is_unfinished());
         let cluster = match cluster {
-            Some(cluster) => cluster.with_timeout(Some(self.timeout)),
+            Some(cluster) => cluster.clone(),
             // The only control plane may be the one that is starting again.
             None if is_resumed => Cluster::clone(&*self.cluster().await?),
             None => {
@@ -54,6 +54,8 @@ impl Build {
             }
         };
         let mut problems = self.unhealthy_hosts(needs).await;
+        // That may have used up the time.
+        let cluster = cluster.with_timeout(Some(self.timeout));
         problems.extend(self.pods_that_would_be_lost(&cluster, &upgraded).await?);
         let nodes = all_nodes(&cluster).await?;
         let mut is_new_version = false;

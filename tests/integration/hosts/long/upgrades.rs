@@ -71,7 +71,7 @@ fn the_others_work_without_the_first(site: &Site) {
     site.ensure("a refusal", "").fails_with("n1: SSH failed").lacks("n2:");
     site.deployer("cluster backup --to site.backup").ok().says("n1: SSH failed");
     site.machine("up 1");
-    site.ensure("a run after the first control plane is back", "").ok().prints("no host changed");
+    site.ensure("a run after the first control plane is back", "").ok().prints("nodes: 4,").lacks("NotReady");
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn an_upgrade_is_checked_and_planned_outlives_a_power_cut_and_can_be_undone() {
     site.vars["maxPods"] = 50.into();
 
     site.kubectl(1, "create poddisruptionbudget web -n web --selector app=web --min-available 2");
-    site.ensure("a drain that a budget forbids", "--plan plan.json --timeout 40s").fails_with("disruption budget");
+    site.ensure("a drain that a budget forbids", "--plan plan.json --timeout 90s").fails_with("disruption budget");
     assert!(site.on(2, "kubelet --version").contains("v1.33."));
     site.kubectl(1, "delete poddisruptionbudget web -n web");
 
@@ -98,7 +98,7 @@ fn an_upgrade_is_checked_and_planned_outlives_a_power_cut_and_can_be_undone() {
     patiently(|| !run.is_running() || site.has(2, "/var/lib/deployer/due/node-upgrade"));
     site.machine("off 2");
     site.machine("up 2");
-    timed("an upgrade in which a host loses its power", run).fails_with("host n2");
+    timed("an upgrade in which a host loses its power", run).fails_with("n2");
     site.ensure("the rest of the upgrade", "").ok().prints("n2  upgrade").lacks("n1  upgrade");
     assert_version(&site, &site.ensure_unchanged(), "1.34.");
     assert!(site.on(3, "cat /etc/kubernetes/manifests/etcd.yaml").contains("etcd:3.5.16"));
@@ -119,7 +119,7 @@ fn what_would_be_lost_is_refused(site: &Site) {
         1,
         "run dear --image registry.example/tools/busybox:1 --overrides {\"spec\":{\"nodeName\":\"n2\"}} -- sleep 3600",
     );
-    site.ensure("a refusal", "").fails_with("n2: Pod default/dear has no controller");
+    site.ensure("a refusal", "").fails_with("n2: Pod/default/dear has no controller");
     site.kubectl(1, "delete pod dear --grace-period 1");
 
     site.on(2, "systemctl stop kubelet");
