@@ -87,8 +87,8 @@ class Site:
 
     def write_stack(self, first: int, level: str) -> None:
         releases = range(first, min(first + self.per_stack, self.size))
-        steps = [{"name": f"app-{n}", "namespace": self.team(n), "chart": self.chart} for n in releases]
-        steps = [{**step, "values": {"level": level if n == 0 else "info"}} for n, step in enumerate(steps)]
+        apps = [{"name": f"app-{n}", "namespace": self.team(n), "chart": self.chart} for n in releases]
+        steps = [{**app, "values": {"level": level if n == 0 else "info"}} for n, app in enumerate(apps)]
         collection = f"{STACKS}/namespaces/{self.team(first)}/stacks"
         self.apply(collection, "deployer.dev/v1", "Stack", f"stack-{first}", spec={"steps": steps})
 
@@ -139,7 +139,9 @@ class Site:
             log.seek(offset)
             events = [json.loads(line) for line in log if line.endswith(b"\n")]
         requests = [it for it in events if it["stage"] == "RequestReceived" and it["user"]["username"] == "admin"]
-        writes = [it["requestURI"] for it in requests if it["verb"] in WRITE_VERBS and "/leases/" not in it["requestURI"]]
+        writes = [
+            it["requestURI"] for it in requests if it["verb"] in WRITE_VERBS and "/leases/" not in it["requestURI"]
+        ]
         if writes:
             sys.exit(f"the idle controller wrote {writes[:5]}")
         return len(requests) * 60 / seconds, used / seconds

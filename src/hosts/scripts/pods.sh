@@ -1,7 +1,6 @@
 # shellcheck shell=sh disable=SC2154  # prelude.sh runs first.
 # Functions for the scripts that restart the static pods of the control plane.
 manifests=/etc/kubernetes/manifests
-pki=/etc/kubernetes/pki
 
 # Those that this host has, each after the ones that it needs.
 components() {
@@ -40,7 +39,7 @@ await_new() {
     containers "$1" | grep -Fxvf "$scratch/$1.old" >>"$scratch/tries" || true
     # The kubelet has started it three times, and none has lasted.
     if [ "$(date +%s)" -ge "$deadline" ] || { [ -z "$new" ] && [ "$(sort -u "$scratch/tries" | wc -l)" -ge 3 ]; }; then
-      log=$(find /var/log/pods/kube-system_"$1"-* -name '*.log' -printf '%T@ %p\n' 2>/dev/null | sort -n | tail -n 1)
+      log=$(find /var/log/pods/kube-system_"$1"-* -name '*.log' ! -empty -printf '%T@ %p\n' 2>/dev/null | sort -n | tail -n 1)
       [ -z "$log" ] || tail -n 5 "${log#* }" | cut -d ' ' -f 4- >&2
       fail "$1 does not stay up"
     fi

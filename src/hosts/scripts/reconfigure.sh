@@ -3,6 +3,7 @@
 seconds=$1
 shift
 before=$state/before
+pki=/etc/kubernetes/pki
 mkdir -p "$state/due"
 if [ ! -d "$before" ]; then
   rm -rf "$before.part"
