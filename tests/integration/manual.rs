@@ -64,7 +64,7 @@ fn the_commands_of_the_example_pipeline_exist() {
 
 #[test]
 fn each_command_is_one_that_exists() {
-    let commands = captures(r"(?m)(?:^|[$|] )deployer (.*?)(?: +#.*| -- .*)?$", &blocks("sh|console").concat());
+    let commands = captures(r"(?m)(?:^|[$|] )deployer (.*?)(?: +#.*| -- .*| > .*)?$", &blocks("sh|console").concat());
     assert!(commands.len() >= 30);
     for command in commands {
         // The arguments are checked from the left, up to the request for help.
@@ -75,7 +75,7 @@ fn each_command_is_one_that_exists() {
 #[test]
 fn each_stack_and_layer_reads() {
     let mut stacks = blocks("yaml");
-    stacks.retain(|text| text.contains("\nkind: Stack\n"));
+    stacks.retain(|text| text.contains("apiVersion: deployer/v1\nkind: Stack\n"));
     assert!(stacks.len() >= 3);
     for stack in stacks {
         deployer("stack graph -f -").stdin(stack.replace('…', &"a".repeat(64))).ok().prints("flowchart");

@@ -133,7 +133,7 @@ spec:
                   properties:
                     adopt:
                       description: Takes over existing objects that belong to no release,
-                        also those that a hook would replace.
+                        including those that a hook would replace.
                       x-kubernetes-preserve-unknown-fields: true
                     annotations:
                       description: Annotations for every object and pod.
@@ -142,7 +142,7 @@ spec:
                       description: A PEM file of more certificate authorities to trust.
                       x-kubernetes-preserve-unknown-fields: true
                     certFile:
-                      description: A client certificate to show.
+                      description: A client certificate to present to the server.
                       x-kubernetes-preserve-unknown-fields: true
                     chart:
                       description: A folder, a .tgz, a URL, an oci:// reference, or
@@ -175,16 +175,16 @@ spec:
                         deletes what earlier runs have kept.
                       x-kubernetes-preserve-unknown-fields: true
                     description:
-                      description: Describes the revision that the run makes, such
-                        as by a commit. It does not cause a revision.
+                      description: A description for the revision that the run makes,
+                        such as a commit ID. Changing it does not cause a revision.
                       x-kubernetes-preserve-unknown-fields: true
                     fieldManager:
-                      description: 'Writes as this field manager, in place of `deployer`.
-                        A release cannot: it always writes as `helm`.'
+                      description: Writes as this field manager instead of `deployer`.
+                        A release cannot have this, because it always writes as `helm`.
                       x-kubernetes-preserve-unknown-fields: true
                     fieldsOnly:
-                      description: Sets just the given fields, as the manager `deployer-fields`,
-                        on objects that are somebody else's.
+                      description: Sets only the given fields on objects that somebody
+                        else manages. The field manager is `deployer-fields`.
                       x-kubernetes-preserve-unknown-fields: true
                     forEach:
                       description: A list or a map. The step is made once for each
@@ -200,8 +200,8 @@ spec:
                         in `Deployment:spec.replicas`.
                       x-kubernetes-preserve-unknown-fields: true
                     images:
-                      description: Images for a bundle to hold, which rendering the
-                        step ahead does not show.
+                      description: More images for a bundle, which the step's manifests
+                        do not name.
                       x-kubernetes-preserve-unknown-fields: true
                     insecureSkipTlsVerify:
                       description: Accept any certificate from the server.
@@ -255,19 +255,19 @@ spec:
                       description: That user's password. Take it from a variable.
                       x-kubernetes-preserve-unknown-fields: true
                     patches:
-                      description: Patch layers, or files of them, over those of the
-                        stack.
+                      description: Patch layers, or files of them. They are applied
+                        after those of the stack.
                       x-kubernetes-preserve-unknown-fields: true
                     plainHttp:
-                      description: Speak HTTP to a registry, and follow a redirect
+                      description: Use HTTP for a registry, and follow a redirect
                         to HTTP.
                       x-kubernetes-preserve-unknown-fields: true
                     priorityClass:
                       description: The priority class of every pod.
                       x-kubernetes-preserve-unknown-fields: true
                     reconcile:
-                      description: Asks for a reconcile of the objects that another
-                        controller fulfils, even of unchanged ones.
+                      description: Asks the controllers of Gardener's extension resources
+                        to reconcile them, even if they are unchanged.
                       x-kubernetes-preserve-unknown-fields: true
                     recover:
                       description: Takes over a release that Helm left pending.
@@ -277,8 +277,8 @@ spec:
                         changed, unless it holds data.
                       x-kubernetes-preserve-unknown-fields: true
                     regenerate:
-                      description: 'Draws generated values anew: true for all of them,
-                        or those of `SECRET[:KEY]`.'
+                      description: Generates passwords and keys again. Give true for
+                        all of them, or a `SECRET[:KEY]`.
                       x-kubernetes-preserve-unknown-fields: true
                     reinstall:
                       description: Removes the release and installs it anew, once
@@ -292,20 +292,20 @@ spec:
                       description: The URL of the chart's repository.
                       x-kubernetes-preserve-unknown-fields: true
                     resetValues:
-                      description: Allows giving no values to a release that Helm
-                        last installed with some.
+                      description: Goes ahead without any values, although Helm last
+                        installed the release with values.
                       x-kubernetes-preserve-unknown-fields: true
                     reuseValues:
                       description: Starts from the values of the last revision. By
-                        default the values given are all there are.
+                        default, a run uses only the values that it is given.
                       x-kubernetes-preserve-unknown-fields: true
                     rollbackOnFailure:
                       description: Waits until ready. After a failure it goes back
                         to the last deployed revision, or removes a first install.
                       x-kubernetes-preserve-unknown-fields: true
                     saveTo:
-                      description: A path to use the chart from if it is there, and
-                        else to download it to.
+                      description: A path for the chart's archive. If no file is there,
+                        deployer downloads the chart to it.
                       x-kubernetes-preserve-unknown-fields: true
                     set:
                       description: Assignments as for --set.
@@ -323,7 +323,7 @@ spec:
                       description: Assignments as for --set-string.
                       x-kubernetes-preserve-unknown-fields: true
                     settings:
-                      description: Settings, over those of the files.
+                      description: Settings for the component. They override `settingsFiles`.
                       x-kubernetes-preserve-unknown-fields: true
                     settingsFiles:
                       description: Files of settings; later ones win.
@@ -338,19 +338,21 @@ spec:
                       description: Names and values for selectors to test.
                       x-kubernetes-preserve-unknown-fields: true
                     timeout:
-                      description: Bounds the whole run, with its retries, hooks and
-                        waiting. The default is 5 minutes.
+                      description: The time allowed for the whole run, with its retries,
+                        hooks and waiting. The default is 5 minutes.
                       x-kubernetes-preserve-unknown-fields: true
                     username:
                       description: The user to log in as, at the host of the chart
                         or of the first URL.
                       x-kubernetes-preserve-unknown-fields: true
                     validate:
-                      description: Says what a field is that the object's schema does
-                        not have. By default it is an error.
+                      description: Says whether a field that is not in the object's
+                        schema is an error, which is the default, or is dropped with
+                        a warning.
                       x-kubernetes-preserve-unknown-fields: true
                     values:
-                      description: Values, over those of the files.
+                      description: Values for the chart. They override `valuesFiles`
+                        and `valuesFrom`.
                       x-kubernetes-preserve-unknown-fields: true
                     valuesContext:
                       description: 'What valuesTemplate sees: maps, or files of them.'
@@ -360,7 +362,7 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     valuesFrom:
                       description: Secrets and ConfigMaps in the step's namespace
-                        that hold values, over those of the files.
+                        that hold values. They override `valuesFiles`.
                       x-kubernetes-preserve-unknown-fields: true
                     valuesTemplate:
                       description: A file with a Go template that gives values.
