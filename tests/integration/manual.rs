@@ -64,7 +64,8 @@ fn the_commands_of_the_example_pipeline_exist() {
 
 #[test]
 fn each_command_is_one_that_exists() {
-    let commands = captures(r"(?m)(?:^|[$|] )deployer (.*?)(?: +#.*| -- .*| > .*)?$", &blocks("sh|console").concat());
+    let lines = blocks("sh|console").concat().replace(" | ", "\n");
+    let commands = captures(r"(?m)(?:^|\$ )deployer (.*?)(?: +#.*| -- .*| > .*)?$", &lines);
     assert!(commands.len() >= 30);
     for command in commands {
         // The arguments are checked from the left, up to the request for help.
