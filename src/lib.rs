@@ -1,8 +1,9 @@
 //! Makes a Kubernetes cluster match YAML, Helm charts and components, however often it runs.
 //!
-//! Connect with a [`Deployer`], and hand it a [`Yaml`], a [`ChartApp`] or a [`ComponentApp`]. All three are an [`App`],
-//! which has the options that they share, [`Patch`] layers among them. A run returns a [`Report`], or an [`Error`] that
-//! carries the part which was done. The library prints nothing: [`Deployer::on_event`] shows progress.
+//! Connect with a [`Deployer`], and pass it a [`Yaml`], a [`ChartApp`] or a [`ComponentApp`]. Each of the three is an
+//! [`App`], which has the options that they share, such as [`Patch`] layers. A run returns a [`Report`]. If it fails,
+//! the [`Error`] reports what was done until then. The library prints nothing, so use [`Deployer::on_event`] to show
+//! progress.
 //!
 //! ```no_run
 //! use deployer::{ChartApp, Deployer, Patch, Yaml};
@@ -19,9 +20,10 @@
 //! # }
 //! ```
 //!
-//! [`stack`] runs many of these as a graph. The features `bundle`, `hosts`, `controller` and `sandbox` add offline
-//! bundles, building clusters over SSH, running stacks from inside a cluster, and a control plane for tests. The default
-//! feature, `cli`, has them all. Without it, pick a version of `k8s-openapi` yourself.
+//! The module [`stack`] runs many of these in the order of their dependencies. The features `bundle`, `hosts`,
+//! `controller` and `sandbox` add offline bundles, building clusters over SSH, running stacks from inside a cluster,
+//! and a control plane for tests. The default feature, `cli`, includes them all. If you switch it off, choose a version
+//! of `k8s-openapi` yourself.
 
 #![deny(missing_docs)]
 // A debug build copies a future at each level that awaits it, so large ones overflow the stack of a user's thread.

@@ -9,13 +9,14 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::plan::finished_jobs::{FORMAT, JOB_LABEL, digest, record_of};
 use crate::plan::{Decision, Item};
 
-/// On a Job, the digest that its record has.
+/// The annotation on a Job that repeats the digest in its ConfigMap.
 const RECORDED: &str = "deployer/recorded-digest";
-/// Apart from the run's own manager, whose next apply would remove the annotation.
+/// This differs from the run's field manager, whose next apply would remove the annotation.
 const MANAGER: &str = "deployer-jobs";
 
 impl Executor {
-    /// Records the Jobs that are in the cluster as `items` have them, and forgets those that have failed.
+    /// Records each Job of `items` that is in the cluster as the input describes it, and deletes the records of failed
+    /// Jobs.
     pub async fn record_jobs(&self, items: &[Item]) -> Result<()> {
         let jobs = items.iter().filter(|item| item.deletes_itself() && item.live.is_some());
         let writes: Vec<_> = jobs.map(|job| self.record_job(job)).collect();

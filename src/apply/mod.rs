@@ -13,14 +13,14 @@ use crate::plan::{Decision, Item, Run};
 use crate::readiness::{self, contract};
 use crate::report::{Action, Change};
 
-/// A run's right to write. A function that is not given one cannot change the cluster.
+/// Writes to the cluster for one run. A function that is not given an executor cannot change the cluster.
 pub(crate) struct Executor {
     run: Run,
     pub writer: Writer,
 }
 
 impl Executor {
-    /// A preview gets none.
+    /// Returns `None` for a preview, which must not write.
     #[expect(clippy::disallowed_methods, reason = "this is the executor")]
     pub fn new(run: &Run) -> Option<Self> {
         let writer = || Writer::new(&run.cluster, &run.options.manager).strict(run.is_strict());
@@ -32,8 +32,8 @@ impl Executor {
         Self { run: self.run.clone(), writer: self.writer.on(self.writer.behind(fence)) }
     }
 
-    /// Writes `items` in waves, and leaves them in that order. Before each wave, it deletes those of `dropped` that
-    /// have to go first.
+    /// Writes `items` in waves, and leaves them sorted in that order. Before each wave, it deletes the objects of
+    /// `dropped` that are marked `DeleteFirst`.
     pub async fn apply(&self, items: &mut [Item], dropped: &[Item]) -> Result<()> {
         sort(items);
         let (built_in, later) = items.split_at_mut(items.partition_point(|item| wave_of(item) < Wave::Custom));
@@ -75,7 +75,7 @@ impl Executor {
         if awaited.is_empty() { Ok(()) } else { readiness::wait_gone(&self.run.cluster, awaited).await }
     }
 
-    /// Clears `lingers` if the object is sure to be gone.
+    /// Deletes one object, and sets `lingers` to false if the server says that it is gone already.
     async fn delete(&self, item: &Item, lingers: &AtomicBool) -> Result<Change> {
         if let Some(change) = item.untouched() {
             return Ok(change);

@@ -75,7 +75,8 @@ impl Executor {
         self.submit(item, body).await
     }
 
-    /// Stores `body`, once the server has caught up with this run's earlier writes, and sets the item's `live`.
+    /// Writes `body`, and sets the item's `live` to the answer. It retries while the server has not caught up with this
+    /// run's earlier writes.
     async fn submit(&self, item: &mut Item, body: &Value) -> ApiResult<()> {
         let (started, mut backoff) = (Instant::now(), Backoff::new(20, 400));
         let (stored, updated_with) = loop {

@@ -1,4 +1,5 @@
-//! A bundle as one file: an OCI image layout in a tar archive. It is not compressed, so blobs are read where they lie.
+//! Stores a bundle as one file, which is an OCI image layout in a tar archive. The archive is not compressed, so blobs
+//! can be read in place.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};

@@ -16,7 +16,8 @@ use crate::error::{Error, Location, Result};
 use crate::fetch::{Digest, Extent, Fetcher, blocking};
 
 deployer_core::declare! {
-    /// What goes into a bundle. The same files, images and platforms give the same digest, in any order.
+    /// Collects the content of a bundle. The same files, images and platforms always give the same digest, in whatever
+    /// order you add them.
     #[derive(Clone, Debug)]
     #[must_use]
     pub struct BundleBuilder for (BundleBuilder) {
@@ -24,11 +25,11 @@ deployer_core::declare! {
         platforms: BTreeSet<Platform>,
         /// Adds a file.
         files: Vec<NewFile> => file(file: NewFile) += file,
-        /// Adds an image from a registry, named as in a pod. One that is named by its digest is taken whole, with all
-        /// of its platforms, since anything less would have another digest.
+        /// Adds an image from a registry, named as in a pod. If you name it by its digest, all of its platforms are
+        /// included, because leaving one out would change the digest.
         images: Vec<String> => image(reference: impl Into<String>) += reference.into(),
-        /// Adds every image in a tar archive, as `docker save` or `ctr images export` writes it. An image that is found
-        /// there is not asked of its registry.
+        /// Adds every image in a tar archive that `docker save` or `ctr images export` has written. An image that is in
+        /// such an archive is not pulled from its registry.
         image_archives: Vec<PathBuf> => image_archive(path: impl Into<PathBuf>) += path.into(),
         /// The owners of temporary files that the others name.
         kept: Vec<Arc<dyn Any + Send + Sync>>,
@@ -42,7 +43,7 @@ deployer_core::declare! {
     pub struct NewFile for (NewFile) {
         path: String,
         content: FileSource,
-        /// Makes it content for one platform. Others may have files of their own at the same path.
+        /// Marks the file as being for one platform. Other platforms may have their own files at the same path.
         platform: Option<Platform> => platform(platform: Platform) = Some(platform),
         /// Marks it as a program.
         executable: bool => executable() = true,
@@ -109,7 +110,8 @@ impl BundleBuilder {
         self
     }
 
-    /// Downloads the images and writes the bundle. A file appears, and a tag moves, only when all is there.
+    /// Downloads the images and writes the bundle. The file appears, or the tag moves, only once the bundle is
+    /// complete.
     pub async fn write(mut self, to: impl Into<BundleLocation>) -> Result<Contents> {
         let (to, _kept) = (to.into(), std::mem::take(&mut self.kept));
         let (place, fetcher) = (to.place()?, to.fetcher());

@@ -55,12 +55,12 @@ impl Contents {
         &self.catalog.name
     }
 
-    /// `sha256:…`, which covers all of the content and is the same in a file and in a registry.
+    /// The bundle's digest, as `sha256:…`. It covers all content, and is the same in a file and in a registry.
     pub fn digest(&self) -> String {
         self.digest.to_string()
     }
 
-    /// The bytes of all files and images, with what they share counted once.
+    /// The size of all files and images in bytes. Content that they share is counted once.
     pub fn size(&self) -> u64 {
         self.size
     }

@@ -10,19 +10,20 @@ use crate::fetch::signature::KeySource;
 use crate::fetch::{FetchOptions, Fetcher, without_secrets};
 
 deployer_core::declare! {
-    /// A bundle's file, or its `oci://registry/path[:tag|@digest]`, and how to get there.
+    /// The location of a bundle, which is a file or `oci://registry/path[:tag|@digest]`, and the options for reaching
+    /// it.
     #[derive(Clone)]
     pub struct BundleLocation for (BundleLocation) {
         name: Name,
-        /// Sets the credentials, certificates and cache, for the bundle and for its images. Credentials that name no
-        /// host are for the bundle's registry, or if it is a file, for the one that its images are pushed to.
+        /// Sets the credentials, certificates and cache for the bundle and its images. Credentials that name no host go
+        /// to the bundle's registry. If the bundle is a file, they go to the registry that its images are pushed to.
         options: FetchOptions => options(options: FetchOptions) = options,
         /// Calls `observe` with progress and warnings.
         observer: Observer => on_event(observe: impl Fn(&Event) + Send + Sync + 'static) = Observer::new(observe),
         /// Refuses a bundle with any other digest.
         pub(super) digest: Option<String> => digest(digest: impl Into<String>) = Some(digest.into()),
-        /// Refuses a bundle unless it is in an OCI registry, and cosign has signed it there with the key whose public
-        /// half is in this PEM file.
+        /// Refuses the bundle unless it is in an OCI registry and has a cosign signature that matches the public key in
+        /// this PEM file.
         pub(super) cosign_key: Option<KeySource>
             => verify_key(path: impl Into<PathBuf>) = Some(KeySource::File(path.into())),
     }
@@ -44,7 +45,7 @@ impl BundleLocation {
         Self { name, options: FetchOptions::new(), observer: Observer::default(), digest: None, cosign_key: None }
     }
 
-    /// As [`verify_key`](Self::verify_key), with the content of such a file.
+    /// Works like [`verify_key`](Self::verify_key), but takes the content of the PEM file.
     #[must_use]
     pub fn verify_key_bytes(self, pem: impl AsRef<[u8]>) -> Self {
         Self { cosign_key: Some(KeySource::Bytes(pem.as_ref().into())), ..self }

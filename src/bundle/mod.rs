@@ -54,7 +54,7 @@ use crate::fetch::{Digest, Extent, Fetcher, blocking, fetch_error};
 /// How many transfers run at the same time.
 const AT_ONCE: usize = 4;
 
-/// A bundle that is on this machine, whole and verified.
+/// A bundle that is complete on this machine, and has been verified.
 #[derive(Clone)]
 pub struct Bundle {
     contents: Contents,

@@ -16,9 +16,9 @@ use crate::fetch::signature::CosignKey;
 use crate::fetch::{Digest, Extent, Fetcher, Progress, blocking, fetch_error};
 
 impl Bundle {
-    /// Pulls whatever of the bundle is not cached, and checks all of it against its digest.
+    /// Downloads the parts of the bundle that are not cached, and checks all content against its digest.
     ///
-    /// If its registry cannot be reached, a tag stands for the bundle that it last named.
+    /// If the registry cannot be reached, a tag resolves to the bundle that it named last time.
     pub async fn open(location: impl Into<BundleLocation>) -> Result<Self> {
         let location = location.into();
         let (place, fetcher) = (location.place()?, location.fetcher());

@@ -49,8 +49,8 @@ enum Held {
 }
 
 impl Bundle {
-    /// Lets [`push_images`](Self::push_images) move a tag that names another image in the registry. Whatever runs
-    /// that tag then gets the bundle's image when it next pulls.
+    /// Lets [`push_images`](Self::push_images) move a tag that names another image in the registry. Any workload that
+    /// uses the tag gets the bundle's image on its next pull.
     #[must_use]
     pub fn overwrite_tags(mut self) -> Self {
         self.overwrite_tags = true;

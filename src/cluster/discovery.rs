@@ -41,7 +41,7 @@ enum State {
     /// An aggregated API whose server is down. A chart sees none of its kinds, as under Helm. It sees the version
     /// only if the server has no aggregated discovery.
     Down { is_listed: bool },
-    /// The server did not say which kinds it has. That is an error for whoever needs to know, and for nobody else.
+    /// The server did not list the kinds of this version. That is an error only for a run that needs them.
     Unknown(Error),
 }
 

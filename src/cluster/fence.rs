@@ -1,4 +1,4 @@
-//! Keeps a run from writing before it has its lock, and once another may have taken it.
+//! Blocks a run's writes before it has its lock, and after another run may have taken the lock.
 
 use std::sync::Arc;
 

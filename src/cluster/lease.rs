@@ -1,4 +1,5 @@
-//! The part that a release's lock and a stack's lock have in common: a claim that is renewed, and that expires.
+//! Implements the lease that both a release's lock and a stack's lock use. The holder renews its claim, and a claim
+//! that is not renewed expires.
 //!
 //! A claim is a pair of annotations on an object that exists anyway, so a lock needs no permission of its own.
 
@@ -15,7 +16,8 @@ use crate::error::{ErrorKind, Result};
 use crate::event::Event;
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(15);
-/// Shorter, so that the holder has stopped writing well before another may start.
+/// How long the holder trusts its claim. It is shorter than the time that others wait, so the holder stops writing well
+/// before another run may start.
 const TRUSTED_FOR: Duration = Duration::from_secs(10);
 const RENEWED_EVERY: Duration = Duration::from_secs(3);
 /// For giving a lock back when the run's own time is up.
@@ -26,7 +28,7 @@ const RENEWED: &str = "deployer/lock-renewed";
 const HOLDER_PATH: &str = "/metadata/annotations/deployer~1lock-holder";
 const RENEWED_PATH: &str = "/metadata/annotations/deployer~1lock-renewed";
 
-/// Somebody's hold on a lock. It differs after each renewal.
+/// The annotations that say who holds a lock. They change with each renewal.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Claim {
     holder: String,
@@ -49,7 +51,8 @@ impl Claim {
         [HOLDER_PATH, RENEWED_PATH].map(|path| json!({"op": "remove", "path": path})).into()
     }
 
-    /// Whether it was made within a stack's run that is known to be dead, so that there is no need to watch it too.
+    /// Whether the claim was made by a stack's run that is known to be dead, so that there is no need to wait for it to
+    /// expire.
     pub fn is_of_abandoned_run(&self, cluster: &Cluster) -> bool {
         let mut abandoned = cluster.fences.iter().filter_map(|fence| fence.abandoned.as_ref());
         abandoned.any(|outer| self.holder.starts_with(&format!("{}/", outer.holder)))

@@ -57,7 +57,7 @@ pub(crate) struct Cluster {
     timeout: Duration,
     deadline: Instant,
     first_contact_patience: Duration,
-    /// Skips the queue for a turn, so that a lock is renewed on time however busy the run is.
+    /// Whether requests skip the queue, so that a lock is renewed on time however busy the run is.
     urgent: bool,
 }
 

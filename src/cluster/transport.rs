@@ -1,4 +1,4 @@
-//! Sends one request, as often as it takes.
+//! Sends one request, and retries it until it succeeds, fails permanently or reaches the deadline.
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering;

@@ -61,7 +61,7 @@ impl Cluster {
         Ok(absent_as_none(self.send_json(&request).await)?.unwrap_or_default()["columnDefinitions"].take())
     }
 
-    /// One page, which is everything unless the query has a limit. No namespace means all of them.
+    /// Reads one page, which is the whole list unless the query has a limit. No namespace means all namespaces.
     pub async fn list(&self, resource: &Resource, namespace: Option<&str>, query: &Query) -> ApiResult<List> {
         #[derive(Deserialize)]
         struct Page {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{ApiError, ApiResult, Cluster, Query, Resource, malformed};
 
-/// Ending a watch now and then is what shows up a connection that died in silence.
+/// A watch is ended regularly, because that reveals a connection which has died silently.
 const LIFETIME_SECONDS: u64 = 60;
 
 pub(crate) enum WatchEvent {

@@ -65,7 +65,7 @@ impl Writer {
         Self { is_strict, ..self }
     }
 
-    /// Spares the server from sending a large object back.
+    /// Asks the server to answer with metadata only, rather than send a large object back.
     pub fn answering_briefly(self) -> Self {
         Self { answers_briefly: true, ..self }
     }
@@ -74,7 +74,7 @@ impl Writer {
         self.is_dry_run
     }
 
-    /// A 409 may be the work of an earlier try of this same call, whose answer was lost.
+    /// Creates the object. A 409 can mean that an earlier attempt of this call succeeded, and its answer was lost.
     pub async fn create(&self, resource: &Resource, id: &ObjectId, body: &Value) -> ApiResult<Value> {
         self.send_json(&self.request(Method::POST, resource.path(id.namespace.as_deref(), None), body, id)).await
     }
@@ -115,7 +115,7 @@ impl Writer {
         self.delete_and_check(resource, id, uid).await.map(drop)
     }
 
-    /// As [`delete`](Self::delete). Returns true if the answer shows that the object is gone, and not only going.
+    /// Works like [`delete`](Self::delete), and returns true if the answer shows that the object is already gone.
     pub async fn delete_and_check(&self, resource: &Resource, id: &ObjectId, uid: Option<&str>) -> ApiResult<bool> {
         let dry_run = self.is_dry_run.then_some(["All"]);
         let body = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}, "dryRun": dry_run});

@@ -17,7 +17,7 @@ pub(crate) const SECRET_SETTINGS: &str = "deployer/secret-settings";
 
 const SHORTEST_SECRET: usize = 4;
 
-/// A component that is ready to render.
+/// A component with validated settings, which is ready to render.
 #[derive(Clone)]
 pub struct ConfiguredComponent {
     pub(super) definition: Arc<Definition>,
@@ -74,8 +74,8 @@ impl ConfiguredComponent {
     }
 }
 
-/// Tells `masker` one scalar of a secret setting. To mask the `1` or `true` that a map of secrets also holds would
-/// garble all output, and the gaps would give the value away.
+/// Adds one scalar of a secret setting to `masker`. A value such as `1` or `true` is not masked, because that would
+/// garble all output and the gaps would reveal it.
 pub(crate) fn tell_secret(masker: &Masker, value: &Value) {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     if text.trim().len() >= SHORTEST_SECRET && !matches!(text.as_str(), "true" | "false") {

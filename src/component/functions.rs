@@ -1,7 +1,7 @@
 //! What a template can ask for beyond its settings: the cluster, the component's files, and generated passwords.
 //!
-//! A minijinja function cannot borrow the render's view of the cluster. So one that lacks an answer notes its question
-//! and stops the template, which runs again once the answer is there.
+//! A minijinja function cannot borrow the render's view of the cluster. So a function that needs an answer records its
+//! question and stops the template. The template runs again once the answer is known.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -128,7 +128,7 @@ impl Questions {
     }
 }
 
-/// To the interceptor this is a chart's `randAlphaNum`, so the release keeps it in the same way.
+/// Generates a password as if a chart had called `randAlphaNum`, so that the release keeps it in the same way.
 fn draw(name: &str, length: usize, interceptor: Option<&dyn Interceptor>) -> Result<String> {
     let mut run = || sprig::random::alphanumeric(length);
     let (site, args) = (name.into(), [gotemplate::Value::Int(length as i64)]);

@@ -14,7 +14,8 @@ use crate::fetch::url_escape;
 const FUEL: u64 = 2_000_000;
 const BYTES_PER_FUEL: usize = 64;
 const MAX_VALUE_DEPTH: usize = 100;
-/// Room to drop or print the most deeply nested value that the fuel can build. Only what is touched is ever mapped.
+/// Enough stack to drop or print the most deeply nested value that the fuel allows. Only the pages that are used take
+/// memory.
 const STACK_BYTES: usize = 512 << 20;
 
 pub(crate) type JinjaResult<T> = Result<T, minijinja::Error>;

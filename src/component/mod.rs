@@ -30,9 +30,9 @@ use crate::error::Result;
 use conform::Problems;
 use definition::Definition;
 
-/// Templates and the settings that they take. Nothing is read until it is used.
+/// A set of templates, and the settings that they take. Nothing is read until you use the component.
 ///
-/// A string converts to the built-in of that name if there is one, and otherwise to a path.
+/// A string converts to the built-in component of that name if there is one. Otherwise it is taken as a path.
 ///
 /// ```
 /// use deployer::Component;

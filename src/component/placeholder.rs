@@ -1,4 +1,4 @@
-//! Keeps values out of the YAML parser's sight.
+//! Keeps the values of expressions away from the YAML parser.
 //!
 //! `{{ … }}` writes a placeholder, a word that means nothing in YAML. The text is parsed with the placeholders in it,
 //! and the values are put into the tree afterwards. So no value can change the structure, whatever it holds.

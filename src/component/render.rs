@@ -227,7 +227,8 @@ impl<'a> Renderer<'a> {
     }
 }
 
-/// Refuses a password that would be another in each revision: a release knows one by the Secret that holds it.
+/// Refuses a password that is in no Secret. A release finds its passwords through its Secrets, so this one would change
+/// with every revision.
 fn check_kept(name: &str, password: &str, objects: &[Object], notes: Option<&str>) -> Result<()> {
     let finder = Masker::default();
     finder.add(password);

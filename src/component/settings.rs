@@ -14,7 +14,8 @@ use crate::yaml::{
     node::{Content, Node},
 };
 
-/// Values for a component's settings, in layers. Maps merge, and otherwise a later layer replaces an earlier one.
+/// Values for a component's settings, added in layers. Maps are merged, and any other value in a later layer replaces
+/// the earlier one.
 ///
 /// Nothing is read or checked until the component is rendered. Files and text that SOPS has encrypted are decrypted.
 ///

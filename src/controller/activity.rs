@@ -36,8 +36,8 @@ impl Activity {
         }
     }
 
-    /// Whether every step that is under way has written its objects and waits for them. A hook may be a migration, so
-    /// waiting for one does not count.
+    /// Whether every running step has written its objects and is only waiting for them. Waiting for a hook does not
+    /// count, because a hook may be a migration.
     pub fn only_waits(&self) -> bool {
         !self.running.is_empty() && self.running.values().all(|waits| *waits)
     }

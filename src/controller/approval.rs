@@ -72,7 +72,7 @@ pub(super) async fn discard(cluster: &Cluster, stack: &ControlledStack) -> Resul
     Ok(writer(cluster).delete(&resource, &id, None).await?)
 }
 
-/// Takes an approval off the Stack, so that it cannot let an equal plan through on a later day.
+/// Removes the approval from the Stack, so that it cannot approve an identical plan later.
 pub(super) async fn withdraw(shared: &Shared, stack: &ControlledStack) -> Result<()> {
     let Some(approved) = stack.annotation(APPROVED) else { return Ok(()) };
     let path = format!("/metadata/annotations/{}", APPROVED.replace('/', "~1"));

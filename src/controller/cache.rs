@@ -1,6 +1,6 @@
 //! A folder of downloads for each Stack, and a bound on all of them together.
 //!
-//! No download is shared. One that took a password would otherwise reach a tenant who only knows its digest.
+//! Stacks share no downloads. Otherwise a tenant who only knows a digest could get content that needed a password.
 
 use std::collections::HashMap;
 use std::fs::{self, File};

@@ -1,4 +1,4 @@
-//! What people do to a Stack resource: look at it, approve its plan, suspend it, and ask for a run.
+//! The calls with which a user reads a Stack resource, approves its plan, suspends it and asks for a run.
 
 use std::time::Duration;
 
@@ -15,7 +15,8 @@ use crate::saved_plan::SavedPlan;
 impl Deployer {
     /// The Stack resource `name`, or `None` if there is none.
     ///
-    /// With no `namespace` it looks in the kubeconfig's, and then for the only one of that name in the cluster.
+    /// Without a `namespace`, it looks in the namespace of the kubeconfig's context. If the Stack is not there, it
+    /// returns the only Stack of that name in the cluster.
     pub async fn controlled_stack(&self, name: &str, namespace: Option<&str>) -> Result<Option<ControlledStack>> {
         let found = ControlledStack::read(self.cluster(), namespace.unwrap_or(self.default_namespace()), name).await?;
         if found.is_some() || namespace.is_some() {
@@ -34,7 +35,7 @@ impl Deployer {
         Ok(namesakes.pop())
     }
 
-    /// The plan that `stack` waits with.
+    /// Returns the plan of `stack` that awaits approval.
     pub async fn pending_plan(&self, stack: &ControlledStack) -> Result<SavedPlan> {
         let Some(pending) = &stack.status.plan else { return Err(no_plan(stack)) };
         approval::load(self.cluster(), stack, pending).await?.ok_or_else(|| {
@@ -43,25 +44,25 @@ impl Deployer {
         })
     }
 
-    /// Approves the plan that is in the status of `stack`, and no later one. Returns the Stack as it is then.
+    /// Approves the plan that is in the status of `stack`, and not any later plan. Returns the updated Stack.
     pub async fn approve_plan(&self, stack: &ControlledStack) -> Result<ControlledStack> {
         let Some(pending) = &stack.status.plan else { return Err(no_plan(stack)) };
         let annotations = json!({APPROVED: pending.id, REQUESTED: new_request()});
         stack.patch(self.cluster(), json!({"metadata": {"annotations": annotations}})).await
     }
 
-    /// Sets `suspend` in the spec. Returns the Stack as it is then.
+    /// Sets `suspend` in the spec. Returns the updated Stack.
     pub async fn suspend_stack(&self, stack: &ControlledStack, suspend: bool) -> Result<ControlledStack> {
         stack.patch(self.cluster(), json!({"spec": {"suspend": suspend}})).await
     }
 
-    /// Asks the controller to look at the source now. Returns the Stack as it is then.
+    /// Asks the controller to check the source now. Returns the updated Stack.
     pub async fn request_reconcile(&self, stack: &ControlledStack) -> Result<ControlledStack> {
         stack.patch(self.cluster(), json!({"metadata": {"annotations": {REQUESTED: new_request()}}})).await
     }
 
-    /// Waits until the controller has acted on the spec and the requests that `stack` has, and returns the Stack as it is
-    /// then. Its conditions say how that went.
+    /// Waits until the controller has acted on the current spec and requests of `stack`. Returns the updated Stack,
+    /// whose conditions give the result.
     pub async fn await_controller(&self, stack: &ControlledStack, timeout: Duration) -> Result<ControlledStack> {
         let (clock, mut backoff) = (self.cluster().with_timeout(Some(timeout)), Backoff::new(50, 1000));
         loop {

@@ -65,8 +65,9 @@ pub(super) fn definition() -> Value {
     })
 }
 
-/// Most keys of a step take an expression or several forms, which a structural schema cannot say. The controller checks
-/// them as it checks a file's. Unknown keys are kept for that check, as the server would drop a misspelt one in silence.
+/// The schema of a step. Most keys take an expression or several forms, which a structural schema cannot express, so
+/// the controller validates them as it does in a file. Unknown keys are preserved for that check, because the server
+/// would silently drop a misspelt one.
 fn step() -> Value {
     let taken = STEP_KEYS.iter().filter(|(_, key)| key.steps != ["run"]);
     let keys = taken.map(|(name, key)| (name.clone(), json!({"description": key.description(), ANYTHING: true})));

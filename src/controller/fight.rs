@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 use crate::report::ObjectId;
 
-/// From this many repairs in a row, it is a fight. A person who tries something out makes fewer.
+/// This many repairs in a row count as a fight. A person who tries something out causes fewer.
 const FIGHT_FROM: u32 = 5;
-/// An object that stays as it is for this long after its pause starts from zero.
+/// If an object stays unchanged for this long after its pause, its count of repairs is reset.
 const CALM: Duration = Duration::from_secs(15);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 

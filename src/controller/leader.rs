@@ -1,6 +1,7 @@
 //! Chooses one of several replicas by a Lease.
 //!
-//! The locks of stacks and releases keep two writers apart in any case. The Lease spares them from taking turns.
+//! The locks of stacks and releases already keep two writers apart. The Lease only keeps the replicas from competing
+//! for those locks.
 
 use std::time::Duration;
 
@@ -13,7 +14,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
 const ABANDONED_AFTER: Duration = Duration::from_secs(15);
-/// Shorter, so that a leader which is cut off has stopped before another starts.
+/// How long the leader trusts its Lease. It is shorter than the time that others wait, so a leader that is cut off
+/// stops before another starts.
 const TRUSTED_FOR: Duration = Duration::from_secs(12);
 const RENEWED_EVERY: Duration = Duration::from_secs(4);
 const LOOKED_AT_EVERY: Duration = Duration::from_secs(1);

@@ -1,4 +1,4 @@
-//! Keeps stacks true from inside a cluster, as Stack resources describe them.
+//! Runs stacks from inside a cluster, as Stack resources describe them, and repairs their drift.
 //!
 //! The controller uses the same engine, records and locks as [`Deployer::ensure_stack`], so a stack can move between a
 //! laptop, a pipeline and the controller. It acts for each Stack as that Stack's service account.
@@ -73,10 +73,10 @@ pub struct Controller {
 declare! {
     #[derive(Default)]
     struct ControllerOptions for (Controller.options) {
-        /// Looks after only the Stacks in this namespace. By default it looks after all.
+        /// Reconciles only the Stacks in this namespace. By default, the controller reconciles all Stacks.
         namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
-        /// The namespace of the Lease by which replicas choose their leader. The default is that of
-        /// [`namespace`](Controller::namespace), and then the deployer's.
+        /// The namespace of the Lease with which replicas elect their leader. The default is the
+        /// [`namespace`](Controller::namespace) if you set one, and otherwise the deployer's.
         lease_namespace: Option<String> => lease_namespace(namespace: impl Into<String>) = Some(namespace.into()),
         /// Lets Stacks connect to this loopback or link-local address: a host, `host:port`, or a network.
         allowed_sources: Vec<String> => allow_source(address: impl Into<String>) += address.into(),
@@ -120,7 +120,8 @@ impl Controller {
         crate::yaml::to_string(&crd::definition())
     }
 
-    /// Waits until this replica is the leader, and then works until `stop` returns. It fails if it loses the lead.
+    /// Waits until this replica is the leader, and then works until `stop` returns. It fails if the replica loses its
+    /// Lease.
     ///
     /// Runs that are under way at the end are interrupted, and the next leader finishes them.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {

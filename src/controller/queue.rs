@@ -34,7 +34,7 @@ pub(super) struct Known {
     /// Whether the Stack has changed since its reconcile began.
     pub is_outdated: AtomicBool,
     pub memory: tokio::sync::Mutex<Memory>,
-    /// Removes the Stack's downloads when the last task has done with it.
+    /// Used to remove the Stack's downloads when the last task has finished with them.
     shared: std::sync::Weak<Shared>,
 }
 
@@ -159,7 +159,8 @@ fn note(
     due.iter().map(|stack| key_in(stack)).collect()
 }
 
-/// False for what the controller writes itself: the status, its finalizer, and the removal of an approval.
+/// Whether a change of the Stack needs a reconcile. The controller's own writes do not: the status, the finalizer, and
+/// the removal of an approval.
 fn asks_for_more(former: &Metadata, now: &Metadata) -> bool {
     let annotation = |stack: &Metadata, name: &str| stack.metadata.annotations.as_ref()?.get(name).cloned();
     let is_newly_set = |name| annotation(now, name).is_some_and(|value| annotation(former, name) != Some(value));

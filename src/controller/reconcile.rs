@@ -1,4 +1,4 @@
-//! One look at a Stack: does what is due, says how that went, and decides when to look again.
+//! Reconciles one Stack: does what is due, reports the result, and decides when to reconcile it again.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use crate::stack::{StackReport, StepStatus};
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(600);
 
-/// What lasts from one reconcile of a Stack to the next. A new leader starts without it, and loses nothing.
+/// What is kept from one reconcile of a Stack to the next. It is only a cache, so a new leader can start without it.
 #[derive(Default)]
 pub(super) struct Memory {
     pub target: Option<Target>,

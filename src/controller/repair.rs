@@ -1,8 +1,8 @@
-//! Puts drift back as soon as a watch shows it.
+//! Repairs drift as soon as a watch shows it.
 //!
-//! A repair works from the release's record, and not from the source. So it needs no download and no render, and it goes
-//! on while the source is down, a plan waits, a rollback holds, or a run waits for another step. What a record cannot
-//! settle is left to a run of the whole stack.
+//! A repair works from the release's record, and not from the source, so it needs no download and no render. It
+//! therefore continues while the source is down, a plan awaits approval, a rollback holds, or a run waits for another
+//! step. Whatever the record cannot decide is left to a run of the whole stack.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -46,7 +46,7 @@ pub(super) struct Installed {
     pub release: Option<StepRelease>,
     /// What a run has just done to the step's objects. Without that, its record says which they are.
     pub changes: Option<Vec<Change>>,
-    /// Whether that run had no new inputs, so that whatever it changed was drift.
+    /// Whether that run had no new inputs, so that everything it changed was drift.
     pub was_repair: bool,
 }
 
@@ -71,7 +71,7 @@ impl Repairer {
         Self { messages, is_running, _task: Task::spawn(worker.work(inbox)) }
     }
 
-    /// Says which steps there are from now on.
+    /// Sets the steps whose drift is repaired from now on.
     pub fn keep(&self, target: Target, steps: Vec<Installed>) {
         // It fails only if the task has panicked, and the runs at each interval still repair drift then.
         let _ = self.messages.send(Message::Keep(Box::new(target), steps));

@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, PatchKind, Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::report::ObjectId;
 
-/// A new value asks for a run now. The status repeats the value when that run has ended.
+/// Setting this annotation to a new value asks for a run now. The status repeats the value when that run has ended.
 pub(super) const REQUESTED: &str = "deployer/reconcile-requested";
 /// Holds the ID of the plan that may be applied.
 pub(super) const APPROVED: &str = "deployer/approved-plan";
@@ -28,9 +28,9 @@ pub struct ControlledStack {
     pub name: String,
     /// Its namespace.
     pub namespace: String,
-    /// The generation of its spec. The status is about this spec once it has observed this generation.
+    /// The generation of the spec. The status describes this spec once its observed generation is the same.
     pub generation: i64,
-    /// Whether its spec says to leave it alone.
+    /// Whether the spec suspends the Stack.
     pub suspended: bool,
     /// Whether its stack is installed in another cluster.
     pub is_remote: bool,

@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::saved_plan::SavedPlan;
 use crate::stack::{Stack, StackError, StackReport};
 
-/// How often a run shows its progress in the status, and looks whether it is still wanted.
+/// How often a run writes its progress to the status, and checks whether the Stack has changed.
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 /// Bounds the memory of a large stack.
 const STEPS_AT_ONCE: usize = 64;

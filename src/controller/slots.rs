@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 /// Work that takes longer than this is usually waiting: for pods, for a lock, or for a server that does not answer.
 const SLOT_TIME: Duration = Duration::from_secs(2);
-/// If this much work for each slot has become slow, the likelier cause is that the machine or the API server is overloaded.
+/// If this many tasks for each slot have become slow, the likelier cause is an overloaded machine or API server.
 const SLOW_FOR_EACH_SLOT: usize = 2;
 /// Starting more would then only take more memory, so further slow work keeps its slot for this much longer.
 const EXTRA_SLOT_TIME: Duration = Duration::from_secs(15);

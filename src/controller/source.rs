@@ -35,7 +35,8 @@ pub(super) struct Inputs {
 /// A variable from `varsFrom`.
 struct Variable {
     text: String,
-    /// The UID of its Secret, if it is from one. It salts the digest, which those who may not read the Secret can see.
+    /// The UID of the variable's Secret, if it comes from one. It salts the digest, because users who may not read the
+    /// Secret can see the digest.
     secret: Option<String>,
 }
 
@@ -226,7 +227,8 @@ fn empty(folder: &Path, marks: &Path) -> std::io::Result<()> {
     std::fs::create_dir(folder)
 }
 
-/// An error as a tenant should read it: with paths as the repository has them, and no advice that only a command can follow.
+/// Words an error for a tenant. Paths are relative to the repository, and hints that apply only to the command line are
+/// replaced.
 pub(super) fn describe(error: &Error, workspace: Option<&Workspace>) -> String {
     let error = match error.options() {
         ["allow_run"] => error.clone().with_hint("the controller runs no commands, and shows no environment variables"),

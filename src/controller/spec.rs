@@ -27,7 +27,7 @@ pub(super) struct Spec {
     pub steps: Option<Vec<Value>>,
     /// One of the stack's environments.
     pub environment: Option<String>,
-    /// Values for the stack's variables, over those of varsFrom. For a helmfile they are state values.
+    /// Values for the stack's variables. They override those of varsFrom. For a helmfile they are state values.
     pub vars: Map<String, Value>,
     /// Secrets and ConfigMaps in this namespace. Each of their keys is a variable, and later items win.
     pub vars_from: Vec<VarsSource>,
@@ -40,15 +40,16 @@ pub(super) struct Spec {
     pub service_account_name: Option<String>,
     /// A Secret in this namespace with the kubeconfig of another cluster to install into.
     pub kube_config_secret: Option<String>,
-    /// Removes the steps that leave the stack, and all of them when this Stack is deleted. What holds data is kept.
+    /// Removes the release of a step that is no longer in the stack, and all releases when this Stack is deleted.
+    /// Objects that hold data are kept.
     pub prune: bool,
     /// Stops all work on this Stack, including the repair of drift.
     #[serde(skip_serializing)]
     pub suspend: bool,
-    /// With `manual`, each change waits as a plan until `deployer stack approve` lets it through.
+    /// With `manual`, the controller makes a plan for each change, and applies it only after `deployer stack approve`.
     #[serde(skip_serializing)]
     pub approval: Approval,
-    /// How often to look at the source. The default is 5m. Drift is repaired at once, whatever this says.
+    /// How often to check the source. The default is 5m. Drift is repaired at once, whatever the interval is.
     #[serde(skip_serializing, deserialize_with = "duration")]
     #[schemars(with = "Option<String>")]
     interval: Option<Duration>,
@@ -104,7 +105,7 @@ pub(super) struct VarsSource {
     pub secret: Option<String>,
     /// The name of a ConfigMap.
     pub config_map: Option<String>,
-    /// Go on if the object is missing.
+    /// Continue if the object does not exist.
     pub optional: bool,
 }
 

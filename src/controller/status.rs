@@ -64,9 +64,9 @@ pub struct Condition {
     pub name: String,
     /// True, False or Unknown.
     pub status: String,
-    /// Why, in one word.
+    /// The reason, in one word.
     pub reason: String,
-    /// Why, for people.
+    /// The reason, as a sentence.
     #[serde(default)]
     pub message: String,
     /// When the status last changed.

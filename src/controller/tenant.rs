@@ -12,7 +12,7 @@ use crate::deployer::Deployer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::Digest;
 
-/// Cluster API keeps a kubeconfig under the second.
+/// The keys that may hold a kubeconfig. Cluster API uses the second.
 const KUBECONFIG_KEYS: [&str; 2] = ["kubeconfig", "value"];
 
 pub(super) struct Tenant<'a> {

@@ -19,7 +19,7 @@ pub(super) type Listener = Arc<dyn Fn(&ObjectId) + Send + Sync>;
 /// The fingerprint of an object that does not exist.
 const ABSENT: u64 = 0;
 
-/// A cluster to watch, and who watches it.
+/// A cluster to watch, and the credentials to watch it with.
 #[derive(Clone)]
 pub(super) struct Viewpoint {
     pub client: kube::Client,
@@ -73,8 +73,8 @@ impl Watches {
         lock(&self.feeds).len()
     }
 
-    /// Has `listener` called for every change to the object from now on, and now and then for none. Read the object after
-    /// this call, so that no change is missed.
+    /// Calls `listener` for every change to the object from now on, and occasionally when nothing has changed. Read the
+    /// object after this call, so that you miss no change.
     pub fn subscribe(
         self: &Arc<Self>,
         from: &Viewpoint,
@@ -178,7 +178,7 @@ async fn watch(watches: Weak<Watches>, key: Arc<FeedKey>, client: kube::Client, 
     }
 }
 
-/// It differs after any change but one to the status, as far as the kind counts generations.
+/// A hash that changes whenever the object does. For a kind that counts generations, changes to the status are ignored.
 fn fingerprint(metadata: &ObjectMeta) -> u64 {
     let ObjectMeta { uid, labels, annotations, finalizers, generation, resource_version, .. } = metadata;
     let version = resource_version.as_ref().filter(|_| generation.is_none());

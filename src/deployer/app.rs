@@ -11,14 +11,16 @@ use crate::release::{Release, patch_digests};
 use crate::sops::Decryptor;
 use crate::spec::Options;
 
-/// Something to ensure, and how. Make one as a [`Yaml`](super::Yaml), a [`ChartApp`](super::ChartApp) or a
-/// [`ComponentApp`](super::ComponentApp); a function that takes `App<S>` can set the options of all three.
+/// Something to install, together with its options. Create one as a [`Yaml`](super::Yaml), a
+/// [`ChartApp`](super::ChartApp) or a [`ComponentApp`](super::ComponentApp). A function that takes `App<S>` can set the
+/// options of all three.
 ///
-/// A mistake in an option is reported by the call that the app is given to, before any write.
+/// Setting an option never fails. If an option is not valid, the call that you pass the app to fails before it writes
+/// anything.
 #[derive(Clone)]
 #[must_use]
 pub struct App<S> {
-    /// The release's. Only YAML can do without.
+    /// The name of the release. Only YAML can be installed without one.
     pub(crate) name: Option<String>,
     pub(crate) source: S,
     pub(crate) patches: Vec<Patch>,
@@ -34,7 +36,7 @@ impl<S> App<S> {
         App { name: self.name, source: change(self.source), patches: self.patches, options: self.options }
     }
 
-    /// Adds a patch layer, over those added before.
+    /// Adds a patch layer. Layers are applied in the order in which you add them.
     pub fn patch(mut self, layer: Patch) -> Self {
         self.patches.push(layer);
         self
@@ -45,14 +47,14 @@ impl<S> App<S> {
         self.wait_until_ready().timeout(timeout)
     }
 
-    /// Adds an age key for the files that SOPS has encrypted: the text `AGE-SECRET-KEY-…`, or that of a file of keys.
-    /// The keys of this machine are tried too.
+    /// Adds an age key that decrypts SOPS files. Pass the text `AGE-SECRET-KEY-…`, or the content of a key file.
+    /// deployer also tries the keys that it finds on this machine.
     pub fn age_key(mut self, key: impl Into<String>) -> Self {
         self.options.keys.push(key.into());
         self
     }
 
-    /// What the app's files are read through. `masker` learns their secrets, and those of the patch layers.
+    /// Returns the decryptor for the app's files. `masker` learns the secrets in those files and in the patch layers.
     pub(crate) fn decryptor(&self, masker: &Masker) -> Decryptor {
         self.patches.iter().for_each(|layer| layer.tell_secrets(masker));
         Decryptor::new(&self.options.keys, masker)

@@ -11,7 +11,7 @@ use crate::report::Report;
 use crate::source::ChartSource;
 use crate::spec::Options;
 
-/// A chart and its values, as the release of a name. Hand it to [`Deployer::ensure_chart`].
+/// A Helm chart and its values, to be installed as a release. Pass it to [`Deployer::ensure_chart`].
 ///
 /// ```
 /// use std::time::Duration;
@@ -27,7 +27,7 @@ use crate::spec::Options;
 /// ```
 pub type ChartApp = App<FromChart>;
 
-/// What a [`ChartApp`] is made from.
+/// The source of a [`ChartApp`]: its chart and its values.
 #[derive(Clone)]
 pub struct FromChart {
     pub(crate) chart: ChartSource,
@@ -35,17 +35,18 @@ pub struct FromChart {
 }
 
 impl ChartApp {
-    /// The release `name` of `chart`: a folder, a `.tgz`, a URL, an `oci://` reference, or any other [`ChartSource`].
+    /// Describes the release `name` of `chart`, which is a folder, a `.tgz`, a URL, an `oci://` reference or any other
+    /// [`ChartSource`].
     pub fn new(name: impl Into<String>, chart: impl Into<ChartSource>) -> Self {
         Self::of(Some(name.into()), FromChart { chart: chart.into(), values: Values::new() })
     }
 
-    /// Adds a struct or map of values, over those added before.
+    /// Adds values from a struct or a map. They override the values that you added earlier.
     pub fn values(self, values: impl Serialize) -> Self {
         self.with_values(Values::new().object(values))
     }
 
-    /// Adds the values that a Go template gives for `context`. See [`Values::template`].
+    /// Renders a Go template with `context`, and adds the result as values. See [`Values::template`].
     pub fn values_template(self, template: impl Into<String>, context: impl Serialize) -> Self {
         self.with_values(Values::new().template(template, context))
     }
@@ -56,14 +57,14 @@ impl ChartApp {
         self
     }
 
-    /// Draws the generated values of one Secret anew, where they would be kept. `target` is the Secret's name, or
-    /// `NAME:KEY` for one of its keys. Every place that has the same value gets the new one.
+    /// Replaces the generated values of one Secret, which deployer would otherwise keep. `target` is the Secret's name,
+    /// or `NAME:KEY` for one of its keys. Every other place that has the same value gets the new one too.
     pub fn regenerate(mut self, target: impl Into<String>) -> Self {
         self.options.regenerate.targets.push(target.into());
         self
     }
 
-    /// Draws all of the chart's passwords, keys and certificates anew.
+    /// Replaces all passwords, keys and certificates that the chart has generated.
     pub fn regenerate_all(mut self) -> Self {
         self.options.regenerate.all = true;
         self
@@ -77,7 +78,8 @@ impl ChartApp {
 }
 
 impl Deployer {
-    /// Installs the chart, upgrades it if its inputs differ from those recorded, or else puts back what has drifted.
+    /// Installs the chart, or upgrades the release if you changed the chart, the values or the patches. If you changed
+    /// nothing, it repairs the objects that have drifted, and makes no revision.
     pub async fn ensure_chart(&self, app: ChartApp) -> Result<Report> {
         let release = app.open(self)?;
         let source = Source::Chart(Box::new(app.inputs()), app.patches);

@@ -10,7 +10,7 @@ use crate::manifest;
 use crate::release::{ComponentInputs, Source};
 use crate::report::Report;
 
-/// A component and its settings, as the release of a name. Hand it to [`Deployer::ensure_component`].
+/// A component and its settings, to be installed as a release. Pass it to [`Deployer::ensure_component`].
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> deployer::Result<()> {
@@ -20,7 +20,7 @@ use crate::report::Report;
 /// ```
 pub type ComponentApp = App<FromComponent>;
 
-/// What a [`ComponentApp`] is made from.
+/// The source of a [`ComponentApp`]: its component and its settings.
 #[derive(Clone)]
 pub struct FromComponent {
     pub(crate) component: Component,
@@ -28,12 +28,13 @@ pub struct FromComponent {
 }
 
 impl ComponentApp {
-    /// The release `name` of `component`: a built-in's name, a folder, or any other [`Component`].
+    /// Describes the release `name` of `component`, which is the name of a built-in component, a folder or any other
+    /// [`Component`].
     pub fn new(name: impl Into<String>, component: impl Into<Component>) -> Self {
         Self::of(Some(name.into()), FromComponent { component: component.into(), settings: Settings::new() })
     }
 
-    /// Adds a struct or map of settings, over those added before.
+    /// Adds settings from a struct or a map. They override the settings that you added earlier.
     pub fn settings(self, settings: impl Serialize) -> Self {
         self.with_settings(Settings::new().object(settings))
     }
@@ -44,14 +45,14 @@ impl ComponentApp {
         self
     }
 
-    /// Draws the generated passwords of one Secret anew, where they would be kept. `target` is the Secret's name, or
-    /// `NAME:KEY` for one of its keys. Every place that has the same password gets the new one.
+    /// Replaces the generated passwords of one Secret, which deployer would otherwise keep. `target` is the Secret's
+    /// name, or `NAME:KEY` for one of its keys. Every other place that has the same password gets the new one too.
     pub fn regenerate(mut self, target: impl Into<String>) -> Self {
         self.options.regenerate.targets.push(target.into());
         self
     }
 
-    /// Draws all of the component's generated passwords anew.
+    /// Replaces all passwords that the component has generated.
     pub fn regenerate_all(mut self) -> Self {
         self.options.regenerate.all = true;
         self
@@ -63,14 +64,16 @@ impl ComponentApp {
         Source::Component(Box::new(inputs), self.patches)
     }
 
-    /// The final YAML, with hooks and Secrets. It needs no cluster, so `lookup` finds nothing and passwords are new.
+    /// Returns the final YAML, including hooks and Secrets. It uses no cluster, so `lookup` finds nothing and every
+    /// password is new.
     pub async fn render(&self) -> Result<String> {
         Ok(manifest::to_yaml(&self.install_objects(TemplateOptions::new()).await?))
     }
 }
 
 impl Deployer {
-    /// Installs the component, upgrades it if it renders differently now, or else puts back what has drifted.
+    /// Installs the component, or upgrades the release if the component now renders other objects. Otherwise it repairs
+    /// the objects that have drifted, and makes no revision.
     pub async fn ensure_component(&self, app: ComponentApp) -> Result<Report> {
         let release = app.open(self)?;
         let source = std::future::ready(Ok(app.into_source()));

@@ -8,21 +8,21 @@ use crate::manifest::Object;
 use crate::patch::{ImageRef, images_of};
 
 impl Yaml {
-    /// The images of the objects after patches, sorted and in full. It needs no cluster.
+    /// Returns the full names of the images that the patched objects use, in sorted order. It needs no cluster.
     pub async fn images(&self) -> Result<Vec<String>> {
         images_in(&self.install_objects(TemplateOptions::new()).await?)
     }
 }
 
 impl ComponentApp {
-    /// The images of the component after patches, sorted and in full. It needs no cluster.
+    /// Returns the full names of the images that the patched component uses, in sorted order. It needs no cluster.
     pub async fn images(&self) -> Result<Vec<String>> {
         images_in(&self.install_objects(TemplateOptions::new()).await?)
     }
 }
 
 impl ChartApp {
-    /// The images in what [`template`](Self::template) gives for `options`, sorted and in full.
+    /// Returns the full names of the images in the output of [`template`](Self::template), in sorted order.
     pub async fn images(&self, options: TemplateOptions) -> Result<Vec<String>> {
         images_in(&self.template_objects(options).await?)
     }

@@ -38,7 +38,7 @@ use crate::spec::{ApplyOptions, Options};
 
 /// A connection to one cluster. Clones share it, and may be used at the same time.
 ///
-/// Dropping one of its futures stops that run; see [`settle`](Self::settle).
+/// If you drop one of its futures, that run stops. Call [`settle`](Self::settle) before the program exits.
 #[derive(Clone)]
 pub struct Deployer {
     cluster: Cluster,
@@ -49,26 +49,27 @@ pub struct Deployer {
     connect_options: Arc<ConnectOptions>,
     /// The name of the kubeconfig's context that is in use.
     context: Option<String>,
-    /// The start of the larger run that this one's runs are part of.
+    /// When the stack's run began, if this deployer runs the steps of a stack.
     part_of: Option<Instant>,
     unfinished: Unfinished,
     storage: ReleaseStorage,
 }
 
 impl Deployer {
-    /// Finds the cluster as kubectl does: by `KUBECONFIG`, `~/.kube/config`, or the service account of its pod.
-    /// With none of them it fails, and never guesses an address.
+    /// Finds the cluster as kubectl does: through `KUBECONFIG`, `~/.kube/config`, or the service account of the pod. If
+    /// it finds none of these, it fails. It never guesses an address.
     pub async fn infer() -> Result<Self> {
         Self::locate(None, None).await
     }
 
-    /// As [`infer`](Self::infer), with what `--kubeconfig` and `--context` would choose.
+    /// Works like [`infer`](Self::infer), but takes the kubeconfig and the context as kubectl's `--kubeconfig` and
+    /// `--context` do.
     pub async fn locate(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self> {
         let options = ConnectOptions::new().context(context.unwrap_or_default());
         Self::connect(kubeconfig.into_iter().fold(options, ConnectOptions::kubeconfig)).await
     }
 
-    /// As [`infer`](Self::infer), with `options` over what the kubeconfig says.
+    /// Works like [`infer`](Self::infer), and lets `options` override what the kubeconfig says.
     pub async fn connect(options: ConnectOptions) -> Result<Self> {
         let (kubeconfig, options) = blocking(move || Ok((KubeconfigSource::find(&options)?, options))).await?;
         Self::connect_by(Arc::new(kubeconfig), options).await
@@ -79,7 +80,7 @@ impl Deployer {
         Self::connect_by(Arc::new(KubeconfigSource::from_text(text)?), ConnectOptions::new()).await
     }
 
-    /// Uses `config`. It must be called within a Tokio runtime, and blocks while a credential plugin runs.
+    /// Connects with `config`. Call it within a Tokio runtime. It blocks while a credential plugin runs.
     pub fn new(config: kube::Config) -> Result<Self> {
         Ok(Self::on(Cluster::new(config.clone())?, Some(Arc::new(config))))
     }
@@ -112,8 +113,8 @@ impl Deployer {
         }
     }
 
-    /// A deployer like this one, for another context of the same kubeconfig. A server, a token or a user from
-    /// [`ConnectOptions`] does not apply to it.
+    /// Returns a deployer with the same settings for another context of the same kubeconfig. A server, token or user
+    /// from [`ConnectOptions`] does not apply to the new deployer.
     pub async fn in_context(&self, context: &str) -> Result<Self> {
         let Some(kubeconfig) = self.kubeconfig.clone() else {
             let message = format!("there is no context {context:?}, as this deployer was not made from a kubeconfig");
@@ -135,19 +136,20 @@ impl Deployer {
         self.connect_options.context.as_deref() == Some(context)
     }
 
-    /// Has `observe` called with all that happens during a run. It must not block.
+    /// Calls `observe` for every event of a run. The function must not block.
     #[must_use]
     pub fn on_event(self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.with_observer(Observer::new(observe))
     }
 
-    /// Sends at most `per_second` requests on average, and `burst` at once. By default only their concurrency is bounded.
+    /// Sends at most `per_second` requests a second on average, and at most `burst` at once. By default, only the
+    /// number of concurrent requests is limited.
     #[must_use]
     pub fn rate_limit(self, per_second: f64, burst: u32) -> Self {
         Self { cluster: self.cluster.with_rate_limit(per_second, burst), ..self }
     }
 
-    /// Reads and writes the records of releases there, as `HELM_DRIVER` tells Helm to. The default is Secrets.
+    /// Chooses where release records are stored, as `HELM_DRIVER` does for Helm. The default is Secrets.
     #[must_use]
     pub fn release_storage(self, storage: ReleaseStorage) -> Self {
         Self { storage, ..self }
@@ -158,7 +160,7 @@ impl Deployer {
         self.cluster.client()
     }
 
-    /// The address of the API server. It is not known for a client that the caller has made.
+    /// The address of the API server, or `None` if you created this deployer from your own client.
     pub fn server(&self) -> Option<String> {
         Some(self.cluster.address().server).filter(|server| !server.is_empty())
     }
@@ -168,12 +170,13 @@ impl Deployer {
         self.context.as_deref()
     }
 
-    /// The namespace of whatever names none: the context's, or `default`.
+    /// The namespace for releases and objects that name none. It is the namespace of the context, or else `default`.
     pub fn default_namespace(&self) -> &str {
         self.cluster.default_namespace()
     }
 
-    /// Waits until the runs that were dropped have given back their locks and recorded that they were interrupted.
+    /// Waits until the runs whose futures you dropped have released their locks and recorded that they were
+    /// interrupted.
     ///
     /// Call it before the program exits. If you do not, nothing is lost, but the next run waits 15 seconds.
     pub async fn settle(&self) {

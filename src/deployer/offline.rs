@@ -14,7 +14,8 @@ use crate::plan::check_strings;
 use crate::release::{CrdPolicy, check_name};
 use crate::render::{self, LoadedSource};
 
-/// The part of loading that blocks. It runs on the thread that renders, as each change of threads shows in a short run.
+/// The blocking part of loading a source. It runs on the thread that renders, because each switch of threads adds
+/// noticeably to a short run.
 pub type Reader = Box<dyn FnOnce() -> Result<LoadedSource<'static>> + Send>;
 
 /// An app whose source can be read: any [`Yaml`](super::Yaml), [`ChartApp`] or [`ComponentApp`].
@@ -47,7 +48,8 @@ impl<S> App<S>
 where
     Self: Load,
 {
-    /// The objects of an install after patches, Secrets included. It needs no cluster, so `lookup` finds nothing.
+    /// Returns the objects that an install would write, after patches and including Secrets. It uses no cluster, so
+    /// `lookup` finds nothing.
     ///
     /// A chart's CRDs come first and its hooks last, unless the app leaves them out. `options` say what a chart
     /// assumes about the cluster, and where warnings go.
@@ -75,7 +77,8 @@ where
         options
     }
 
-    /// `finish` gets the result on the thread that rendered it, as printing or parsing it can be heavy work too.
+    /// Renders the app, and calls `finish` with the result. `finish` runs on the thread that rendered, because printing
+    /// or parsing can be heavy work too.
     pub(super) async fn render_offline<T: Send + 'static>(
         self,
         namespace: &str,

@@ -1,4 +1,4 @@
-//! Releases that exist, whether we or Helm made them.
+//! Lists, inspects, rolls back, tests and removes releases, whether deployer or Helm installed them.
 use tracing::{Instrument, info_span};
 
 use super::Deployer;
@@ -7,7 +7,8 @@ use crate::release::{self, Release, ReleaseDetails, Revision, RevisionDetails, R
 use crate::report::Report;
 use crate::spec::Options;
 
-/// Names a release, and says how to roll it back, test it or remove it. A plain name converts to one.
+/// Names a release, and holds the options for rolling it back, testing it or removing it. A plain name converts into a
+/// `ReleaseRef`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ReleaseRef {
@@ -21,14 +22,14 @@ impl ReleaseRef {
         Self { name: name.into(), options: Options::default() }
     }
 
-    /// Returns only when the objects are ready, or gone.
+    /// Waits until the objects are ready after a rollback, or gone after a removal.
     pub fn wait(mut self) -> Self {
         self.options.wait = true;
         self
     }
 
-    /// Has [`Deployer::status`] and [`Deployer::revision`] give decrypted values, secret variables and secret settings
-    /// as they are.
+    /// Makes [`Deployer::status`] and [`Deployer::revision`] return decrypted values, secret variables and secret
+    /// settings unmasked.
     pub fn show_secrets(mut self) -> Self {
         self.options.show_secrets = true;
         self
@@ -52,7 +53,7 @@ impl From<String> for ReleaseRef {
 }
 
 impl Deployer {
-    /// The newest revision of each release in `namespace`.
+    /// Returns the newest revision of each release in `namespace`.
     pub async fn list(&self, namespace: &str) -> Result<Vec<Revision>> {
         release::list(
             &self.cluster.with_timeout(None),
@@ -62,24 +63,25 @@ impl Deployer {
         .await
     }
 
-    /// The newest revision of each release in the cluster.
+    /// Returns the newest revision of each release in the cluster.
     pub async fn list_all(&self) -> Result<Vec<Revision>> {
         release::list(&self.cluster.with_timeout(None), self.storage, None).await
     }
 
-    /// The newest revision in full, with the objects that are not ready or have drifted. It writes nothing.
+    /// Returns the details of the newest revision, with the objects that are not ready or have drifted. It writes
+    /// nothing.
     pub async fn status(&self, release: impl Into<ReleaseRef>) -> Result<ReleaseDetails> {
         let release = release.into().dry_run().open(self)?;
         Box::pin(release.details()).await.map_err(|error| release.run.journal.redact(error))
     }
 
-    /// Any revision that is kept, in full. The release's objects are not looked at.
+    /// Returns the details of any revision that is still stored. It does not read the live objects.
     pub async fn revision(&self, release: impl Into<ReleaseRef>, revision: u32) -> Result<RevisionDetails> {
         let release = release.into().open(self)?;
         Box::pin(release.revision_details(revision)).await.map_err(|error| release.run.journal.redact(error))
     }
 
-    /// How two revisions differ. By default `to` is the newest, and `from` is the one before `to`.
+    /// Compares two revisions. By default `to` is the newest revision, and `from` is the one before `to`.
     pub async fn diff(
         &self,
         release: impl Into<ReleaseRef>,
@@ -90,12 +92,13 @@ impl Deployer {
         Box::pin(release.diff(from, to)).await.map_err(|error| release.run.journal.redact(error))
     }
 
-    /// Every revision that is kept, the oldest first, each with what it changed.
+    /// Returns every stored revision, oldest first, and says what each one changed.
     pub async fn history(&self, release: impl Into<ReleaseRef>) -> Result<Vec<Revision>> {
         release.into().open(self)?.revisions().await
     }
 
-    /// Makes a new revision with the content of `revision`, or of the last earlier one that was deployed.
+    /// Makes a new revision with the content of `revision`. With `None`, it goes back to the last revision before the
+    /// newest that was deployed.
     pub async fn rollback(&self, release: impl Into<ReleaseRef>, revision: Option<u32>) -> Result<Report> {
         let release = release.into().open(self)?;
         release
@@ -111,8 +114,9 @@ impl Deployer {
         release.finish(Box::pin(release.test()).instrument(info_span!("test", release = release.name)).await).await
     }
 
-    /// Deletes the release's objects and records, but keeps what holds data. An absent release is no failure,
-    /// unless neither the call nor the context names a namespace, and another namespace has a release of that name.
+    /// Deletes the release's objects and records, but keeps the objects that hold data. Removing a release that does
+    /// not exist succeeds. The exception is when neither you nor the context named a namespace, and another namespace
+    /// has a release of that name.
     pub async fn remove(&self, release: impl Into<ReleaseRef>) -> Result<Report> {
         let release = release.into().open(self)?;
         release.finish(Box::pin(release.remove()).instrument(info_span!("remove", release = release.name)).await).await

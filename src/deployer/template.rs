@@ -7,14 +7,15 @@ use crate::event::{Event, Observer};
 use crate::manifest::Rendered;
 
 deployer_core::declare! {
-    /// What [`ChartApp::template`] assumes about the cluster, and which documents it gives.
+    /// Says what [`ChartApp::template`] assumes about the cluster, and which documents it returns.
     #[derive(Clone, Default)]
     pub struct TemplateOptions for (TemplateOptions) {
         /// The version in `.Capabilities.KubeVersion`, such as `1.34` or `v1.34.1`. The default is Helm's, 1.36.
         pub(super) kube_version: Option<String> => kube_version(version: impl Into<String>) = Some(version.into()),
         /// Adds a `group/version` or `group/version/Kind` to `.Capabilities.APIVersions`.
         pub(super) api_versions: Vec<String> => api_version(api: impl Into<String>) += api.into(),
-        /// Gives only the documents of the templates named so, such as `templates/rbac/*.yaml`. Can be repeated.
+        /// Returns only the documents of the templates that match a pattern such as `templates/rbac/*.yaml`. You can
+        /// call it several times.
         pub(super) show_only: Vec<String> => show_only(pattern: impl Into<String>) += pattern.into(),
         /// Puts the files of `crds/` first.
         pub(super) include_crds: bool => include_crds() = true,
@@ -31,7 +32,7 @@ deployer_core::declare! {
 }
 
 impl TemplateOptions {
-    /// As `helm template` with no flags: manifests and hooks, but not `crds/`.
+    /// Returns the options of `helm template` with no flags, which prints manifests and hooks but not `crds/`.
     pub fn new() -> Self {
         Self::default()
     }
@@ -42,10 +43,10 @@ impl TemplateOptions {
 }
 
 impl ChartApp {
-    /// What `helm template` 4.2 prints for this chart and these values, Secrets included. It needs no cluster.
+    /// Returns what `helm template` 4.2 prints for this chart and these values, including Secrets. It needs no cluster.
     ///
-    /// Patch layers are applied to manifests, hooks and CRDs. A document that they change is written anew, with its
-    /// keys sorted and no comments.
+    /// Patch layers are applied to manifests, hooks and CRDs. If a layer changes a document, that document is printed
+    /// with sorted keys and without its comments.
     ///
     /// ```no_run
     /// # async fn example() -> deployer::Result<()> {
@@ -61,12 +62,14 @@ impl ChartApp {
         self.clone().render_offline(self.offline_namespace(), options, print).await
     }
 
-    /// The final YAML of an install, with CRDs, hooks and Secrets. It needs no cluster, so `lookup` finds nothing.
+    /// Returns the final YAML of an install, including CRDs, hooks and Secrets. It uses no cluster, so `lookup` finds
+    /// nothing.
     pub async fn render(&self) -> Result<String> {
         self.render_with(TemplateOptions::new()).await
     }
 
-    /// As [`render`](Self::render). `options` say what the chart assumes about the cluster, and where warnings go.
+    /// Works like [`render`](Self::render). `options` say what the chart assumes about the cluster, and where warnings
+    /// go.
     pub async fn render_with(&self, options: TemplateOptions) -> Result<String> {
         let print = |rendered: Rendered| {
             // Unlike `template`, this previews an install, and so refuses what that refuses.

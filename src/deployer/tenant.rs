@@ -35,7 +35,8 @@ impl Deployer {
         Ok(self.confined_to(self.cluster.by_untrusted_kubeconfig(text, rule).await?))
     }
 
-    /// A deployer for a short while. What it discovers is freed with it, so the one that is kept stays small.
+    /// Returns a deployer with its own discovery cache. The cache is freed with it, so the long-lived deployer stays
+    /// small.
     pub(crate) fn for_one_task(&self) -> Self {
         self.confined_to(self.cluster.with_own_discovery())
     }
@@ -45,7 +46,8 @@ impl Deployer {
         self.cluster.with_timeout(Some(timeout)).discovery(self.part_of.unwrap_or_else(Instant::now)).await
     }
 
-    /// It has no kubeconfig, so no step can reach another context through it, or hand credentials to a command.
+    /// Returns a deployer for `cluster` that has no kubeconfig, so no step can reach another context or pass
+    /// credentials to a command.
     fn confined_to(&self, cluster: Cluster) -> Self {
         Self {
             cluster,

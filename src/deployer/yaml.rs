@@ -22,10 +22,10 @@ use crate::spec::Context;
 use crate::yaml;
 
 const FIELD_MANAGER: &str = "deployer";
-/// Apart from the other, so that setting some fields does not drop the rest of what that one applied.
+/// A separate field manager, so that setting some fields does not remove the others that `deployer` has applied.
 const FIELDS_ONLY_MANAGER: &str = "deployer-fields";
 
-/// Objects from text, files, URLs, kustomizations or Rust values. Hand it to [`Deployer::ensure_yaml`].
+/// Kubernetes objects from text, files, URLs, kustomizations or Rust values. Pass it to [`Deployer::ensure_yaml`].
 ///
 /// ```
 /// use deployer::Yaml;
@@ -36,7 +36,7 @@ const FIELDS_ONLY_MANAGER: &str = "deployer-fields";
 /// ```
 pub type Yaml = App<FromYaml>;
 
-/// What a [`Yaml`] is made from.
+/// The source of a [`Yaml`]: its texts, files and URLs.
 #[derive(Clone)]
 pub struct FromYaml {
     inputs: Vec<Input>,
@@ -97,13 +97,14 @@ impl Yaml {
         Self::of(None, FromYaml { inputs: vec![input], fetch_options: FetchOptions::new() })
     }
 
-    /// Adds the objects of `more`. Its options are not looked at.
+    /// Adds the objects of `more`. The options of `more` are ignored.
     pub fn and(mut self, more: Self) -> Self {
         self.source.inputs.extend(more.source.inputs);
         self
     }
 
-    /// Records the objects as the release `name`, so that what leaves the input is deleted.
+    /// Records the objects as the Helm release `name`. If you later remove an object from the input, deployer deletes
+    /// it from the cluster.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
@@ -115,12 +116,12 @@ impl Yaml {
         self
     }
 
-    /// The final YAML, Secrets included. It needs no cluster.
+    /// Returns the final YAML, including Secrets. It needs no cluster.
     pub async fn render(&self) -> Result<String> {
         self.render_with(TemplateOptions::new()).await
     }
 
-    /// As [`render`](Self::render). `options` say where warnings go.
+    /// Works like [`render`](Self::render). `options` say where warnings go.
     pub async fn render_with(&self, options: TemplateOptions) -> Result<String> {
         Ok(manifest::to_yaml(&self.install_objects(options).await?))
     }
@@ -211,8 +212,8 @@ impl Deployer {
         )
     }
 
-    /// Deletes the objects, but keeps those that hold data or belong to a release. Absent ones are no failure.
-    /// If they have a [name](Yaml::name), it removes that release.
+    /// Deletes the objects, but keeps those that hold data or belong to a release. An object that does not exist is not
+    /// an error. If the objects have a [name](Yaml::name), it removes that release.
     pub async fn remove_yaml(&self, yaml: Yaml) -> Result<Report> {
         if yaml.options.fields_only {
             return Err(Error::input("objects that we only set fields on are not ours to delete"));

@@ -1,4 +1,4 @@
-//! Decides whether a certificate can stay: it must say the same, have the same issuer, and not be near its end.
+//! Decides whether a certificate can be kept. It must have the same content and issuer, and must not expire soon.
 
 use rcgen::{KeyPair, PublicKeyData};
 use x509_parser::certificate::X509Certificate;

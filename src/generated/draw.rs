@@ -1,4 +1,4 @@
-//! One call of a function whose result depends on chance, and which results it could have had.
+//! Describes one call of a function with a random result, and the results that it could have had.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -13,9 +13,9 @@ const BCRYPT_LENGTH: usize = 60;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
-    /// Random text or a number. Others may depend on it, so it is never replaced unasked.
+    /// Random text or a random number. Other systems may depend on it, so it is replaced only on request.
     Random,
-    /// The same holds for a private key.
+    /// A private key, which is also replaced only on request.
     Key,
     /// A salted hash or a ciphertext. Any other result for the same arguments is as good.
     Salted,

@@ -1,4 +1,4 @@
-//! What the places that draws reach held before this run.
+//! Reads what the places of generated values held before this run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;

@@ -1,4 +1,4 @@
-//! A text, and what it says once the base64 in it is decoded.
+//! Holds a text together with its forms after each round of base64 decoding.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 

@@ -1,6 +1,7 @@
 //! The draws of a revision, as its record stores them.
 //!
-//! Most could be read from the manifest again. These cannot: the key of a CA, and a value of which only a hash is used.
+//! Most values could be read from the manifest again, but two kinds cannot: the key of a CA, and a value of which only
+//! a hash is used.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -40,7 +41,7 @@ impl Memory {
         Self { format: FORMAT, ..Self::default() }
     }
 
-    /// One of a later format is not understood, and its revision is then treated as one of Helm's.
+    /// Whether this version knows the format. If it does not, the revision is treated like one that Helm made.
     pub fn is_readable(&self) -> bool {
         self.format == FORMAT
     }

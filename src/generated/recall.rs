@@ -1,4 +1,4 @@
-//! Chooses for each draw the value that it had before, and checks afterwards that none was lost.
+//! Chooses for each generated value the one that it had before, and checks afterwards that none was lost.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! Which generated values the user wants drawn anew.
+//! Says which generated values the user wants replaced.
 
 use super::places::Place;
 use crate::error::{Error, Result, nearest};

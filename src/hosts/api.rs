@@ -1,4 +1,4 @@
-//! The way to the cluster's API from this machine, which may reach the hosts by SSH alone.
+//! Connects to the cluster's API from this machine, which may be able to reach the hosts only over SSH.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -21,7 +21,7 @@ const FIRST_ANSWER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Api {
     pub(super) cluster: Cluster,
-    /// The administrator's, for the way that this run takes. It is of no use afterwards.
+    /// The administrator's kubeconfig for this run's connection. It does not work after the run.
     pub kubeconfig_of_run: String,
     /// The cluster's certificate authority, as a kubeconfig holds it.
     pub(super) authority: String,
@@ -72,7 +72,7 @@ impl Build {
         Ok(yaml::to_string(&kubeconfig))
     }
 
-    /// A handle whose time starts now.
+    /// Returns a handle with a fresh deadline.
     #[expect(clippy::disallowed_methods, reason = "a build writes nodes and join tokens, which are in no plan")]
     pub(super) async fn cluster(&self) -> Result<Writer> {
         let cluster = self.api().await?.cluster.with_timeout(Some(self.timeout));

@@ -44,7 +44,7 @@ pub(crate) struct Backup {
 }
 
 impl Backup {
-    /// It blocks.
+    /// Reads and checks the backup at `path`. It blocks.
     pub fn open(path: &Path) -> Result<Self> {
         let file = std::fs::File::open(path).map_err(|why| Error::io("read the backup", path, &why))?;
         Self::read(file, path).map_err(|error| error.at(Location::of_path(path)))

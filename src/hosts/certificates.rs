@@ -21,7 +21,8 @@ pub(super) fn ends_soon(expiry: Timestamp) -> bool {
 }
 
 impl Machine {
-    /// A kubelet renews its own certificate, but cannot log in to do so once that has expired.
+    /// Whether the kubelet's certificate has expired. A kubelet renews its own certificate, but cannot log in to do so
+    /// after that.
     fn is_locked_out(&self) -> bool {
         self.facts.kubelet_expiry.is_some_and(|expiry| expiry <= Timestamp::now())
     }

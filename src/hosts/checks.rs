@@ -98,7 +98,7 @@ fn ports(spec: &Spec, host: &Host, facts: &Facts) -> Vec<u16> {
     by_part.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, ports)| ports).copied().collect()
 }
 
-/// Such a hook may well install what is missing.
+/// Whether a hook runs before the host is prepared. Such a hook may install what is missing.
 fn has_early_hook(host: &Host) -> bool {
     host.hooks.iter().any(|hook| hook.point == HookPoint::BeforePrepare)
 }
@@ -135,7 +135,7 @@ fn refused_by_kubeadm(spec: &Spec, host: &Host, facts: &Facts, payload: &Payload
     Preflight { spec, host, facts, minor: version.minor, has_early_hook: has_early_hook(host), is_bundled }.problems()
 }
 
-/// Blames those that are far from the clock in the middle.
+/// Finds the hosts whose clocks differ too much from the median.
 fn clocks(seen: &[(&Host, &Facts)]) -> Vec<Problem> {
     let mut clocks: Vec<_> =
         seen.iter().filter_map(|(host, facts)| Some((host.name(), facts.clock.clone()?))).collect();

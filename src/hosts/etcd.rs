@@ -109,7 +109,7 @@ impl Build {
         persist(SETTLING, remove).await
     }
 
-    /// A host that was pruned while it was away still looks like a member when it is back.
+    /// Fails for a host that was pruned while it was down. It still looks like a member when it comes back.
     pub(super) async fn refuse_former_members(&self) -> Result<()> {
         let rosters: Vec<_> = self.members(Role::ControlPlane).filter_map(|it| it.facts.roster.as_ref()).collect();
         let is_doubtful = |it: &&Machine| {
@@ -126,8 +126,8 @@ impl Build {
         Ok(())
     }
 
-    /// etcd takes no new member while one is missing: one of an unfinished attempt, of a host that was rebuilt, or
-    /// of one that is dead and to be pruned.
+    /// Removes the members that are left from an unfinished attempt, from a rebuilt host, or from a dead host that is
+    /// being pruned. etcd accepts no new member while one is missing.
     pub(super) async fn remove_stale_etcd_members(&self) -> Result<()> {
         let joining: Vec<_> = self.with_role(self.etcd_role()).filter(|machine| !machine.is_member()).collect();
         if joining.is_empty() || self.members(self.etcd_role()).next().is_none() {
@@ -187,7 +187,7 @@ impl Build {
         persist(self.timeout, || Etcd::through(machine)).await.map(drop)
     }
 
-    /// As a learner it has no vote, so etcd keeps its quorum whether or not it comes up.
+    /// Joins the host as a learner. A learner has no vote, so etcd keeps its quorum even if the host does not start.
     async fn join_etcd(&self, machine: &Machine) -> Result<()> {
         machine.session.run(marking(&self.spec, &machine.host.identity, Phase::Joining)).await?;
         machine.session.run(Script::copy(self.etcd_files(&AUTHORITY).await?)).await?;

@@ -1,4 +1,4 @@
-//! What is read from a host.
+//! The facts that are read from a host.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -42,7 +42,7 @@ pub(super) struct Facts {
     pub endpoint: BTreeSet<IpAddr>,
     pub system: System,
 
-    /// The files that only a part of a cluster has.
+    /// The files that exist only on a host that is part of a cluster.
     pub state: Vec<String>,
     pub mark: Option<Mark>,
     pub roster: Option<Roster>,
@@ -57,7 +57,7 @@ pub(super) struct Facts {
     pub kubelet_expiry: Option<Timestamp>,
     /// The reminders of unfinished work.
     pub due: BTreeSet<String>,
-    /// Whether its settings were changed, and no run has kept the change or taken it back.
+    /// Whether the host's settings were changed, and no run has yet confirmed or reverted the change.
     pub has_unjudged_change: bool,
     pub kubelet_server: Option<String>,
     pub api_port: Option<u16>,
@@ -174,7 +174,7 @@ impl Facts {
     }
 }
 
-/// The same for a certificate however its text is laid out.
+/// A digest of the certificate that does not depend on the layout of its PEM text.
 fn fingerprint(certificate: &[u8]) -> Digest {
     pem::parse(certificate).map_or_else(|_| Digest::of(certificate), |block| Digest::of(block.contents()))
 }

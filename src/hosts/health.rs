@@ -1,4 +1,4 @@
-//! Whether a host does its part in the cluster.
+//! Checks whether a host is healthy, both by itself and as a part of the cluster.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ const SETTLING: Duration = Duration::from_secs(10);
 /// For each request. A slower API server does not count as healthy.
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 
-/// Looks at one host, and keeps the connection to its API server from one look to the next.
+/// Checks one host, and keeps the connection to its API server from one check to the next.
 pub(super) struct Probe<'a> {
     build: &'a Build,
     machine: &'a Machine,
@@ -36,7 +36,7 @@ impl<'a> Probe<'a> {
         Self { patience, ..self }
     }
 
-    /// Waits until it does its part, whatever other services it may be about to get.
+    /// Waits until the host works as a node, control plane or etcd member. It does not check the host's services.
     pub async fn await_part(&self) -> Result<()> {
         // A node stays Ready for most of a minute after its kubelet has died.
         self.persist(|| self.check_units(Duration::ZERO, vec!["containerd", "kubelet"])).await?;
@@ -53,7 +53,7 @@ impl<'a> Probe<'a> {
         self.persist(|| self.check_services(time)).await
     }
 
-    /// Waits until its services stay up and it does its part.
+    /// Waits until the host's services stay up, and it works as a node, control plane or etcd member.
     pub async fn await_health(&self, may_have_restarted: bool) -> Result<()> {
         // A node stays Ready for most of a minute after its kubelet has died, so a new sign of life is needed.
         let needs_heartbeat = may_have_restarted && self.machine.host.identity.is_node();

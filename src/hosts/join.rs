@@ -14,7 +14,7 @@ use crate::cluster::{PatchKind, Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
 
 const TOKEN_LABEL: &str = "deployer/join-token";
-/// Only matters if a run is killed, as it deletes its token.
+/// How long a join token is valid. That matters only if a run is killed, because a run deletes its token.
 const TOKEN_LIFE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
 
 impl Build {

@@ -1,4 +1,4 @@
-//! Tells of each change to a host before it is made, and keeps a dry run from making it.
+//! Reports each change to a host before it is made, and keeps a dry run from making it.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

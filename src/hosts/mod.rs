@@ -1,4 +1,4 @@
-//! Takes hosts that SSH reaches to a Kubernetes cluster, with kubeadm.
+//! Builds a Kubernetes cluster with kubeadm, on hosts that it reaches over SSH.
 //!
 //! A [`Build`] starts by reading [`facts`] from every host. [`checks`] and [`plan`] are pure functions of those. Each
 //! later stage has a file of its own, and makes its changes through the fixed shell scripts in `scripts/`.
@@ -303,7 +303,7 @@ async fn each<F: Future>(jobs: Vec<F>) -> Vec<F::Output> {
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Lets every job finish, and tells of every failure.
+/// Lets every job finish, and reports every failure.
 async fn all<T>(jobs: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     let results = each(jobs).await;
     let mut failures = results.iter().filter_map(|result| result.as_ref().err());
@@ -313,7 +313,7 @@ async fn all<T>(jobs: Vec<impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
     }
 }
 
-/// Tries `job` until it succeeds, or `patience` is used up. Only its retryable failures count as a reason to.
+/// Retries `job` until it succeeds or `patience` has passed. Only retryable failures are retried.
 async fn persist<T, F: Future<Output = Result<T>>>(patience: Duration, job: impl Fn() -> F) -> Result<T> {
     let began = tokio::time::Instant::now();
     loop {

@@ -17,7 +17,8 @@ use crate::report::ObjectId;
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const WORKER: &str = "node-role.kubernetes.io/worker";
 const NOT_BALANCED: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
-/// Lists the labels that are ours, so that one that leaves the file can leave the node.
+/// The annotation that lists the labels we have set, so that a label which is removed from the file can be removed from
+/// the node.
 const OWN_LABELS: &str = "deployer/labels";
 /// Says that the node is cordoned by us, so that a host which is put back into the file gets pods again.
 const DRAINING: &str = "deployer/draining";
@@ -49,7 +50,8 @@ pub(super) async fn all_nodes(cluster: &Cluster) -> Result<BTreeMap<String, Valu
 }
 
 impl Build {
-    /// That of an earlier life of the host would keep it from joining.
+    /// Deletes the Node that is left from an earlier installation of the host, because it would keep the host from
+    /// joining.
     pub(super) async fn delete_stale_node(&self, machine: &Machine) -> Result<()> {
         let (cluster, id) = (self.cluster().await?, nodes().id(None, machine.name()));
         let Some(node) = cluster.get(&nodes(), &id).await? else { return Ok(()) };
@@ -209,7 +211,7 @@ async fn evict(cluster: &Cluster, pod: &ObjectId) -> String {
     }
 }
 
-/// What gives a node the labels of its host, and lets it take workloads just if it is a worker.
+/// The patch that gives a node the labels of its host, and lets it run workloads only if it is a worker.
 fn node_patch(host: &Host, node: &Value) -> Option<Value> {
     let mut wanted = host.labels.clone();
     wanted.extend(host.has(Role::Worker).then(|| (WORKER.to_owned(), String::new())));

@@ -25,7 +25,7 @@ const PROGRAM_FOLDERS: [&str; 7] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin"];
 const CONTROL_PLANE: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 const BALANCERS: [&str; 2] = ["haproxy", "keepalived"];
-/// An image is kept packed and unpacked, and the second is some twice the first.
+/// An image is stored both packed and unpacked, and unpacked it is about twice as large.
 const ROOM_PER_IMAGE_BYTE: u64 = 3;
 const BLOCK: u64 = 512;
 

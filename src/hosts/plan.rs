@@ -1,8 +1,8 @@
 //! Decides what to do with each host, from what was read from the hosts and nothing else.
 //!
-//! Two rules keep a run that resumes from destroying a cluster. A cluster is initialised only if no host holds any
-//! part of one. A host is reset only if its mark says that an attempt of ours did not finish, and only if it cannot
-//! hold the last copy of a cluster's data.
+//! Two rules keep a resumed run from destroying a cluster. A cluster is initialised only if no host holds any part of
+//! one. A host is reset only if its mark says that our own attempt did not finish, and only if it cannot hold the last
+//! copy of a cluster's data.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -41,7 +41,7 @@ pub(super) struct HostsPlan {
     pub departed: Vec<Enrolled>,
 }
 
-/// A reason to change nothing.
+/// A problem that stops the run before any change.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Problem {
     pub host: Option<String>,
@@ -232,8 +232,8 @@ fn departed(seen: &[InspectedHost]) -> Vec<Enrolled> {
     rosters.flat_map(|roster| &roster.hosts).filter(|host| names.insert(&host.identity.name)).cloned().collect()
 }
 
-/// An endpoint changes only to one of our own, and only from a host's address or from the nodes' proxies. Nothing outside
-/// the cluster stops working through that.
+/// Chooses the endpoint. An existing endpoint may change only to one that the cluster provides, and only from a host's
+/// address or from the nodes' proxies. Such a change breaks nothing outside the cluster.
 fn endpoint(spec: &Spec, seen: &[InspectedHost]) -> Result<(Endpoint, Option<Balancer>), Problem> {
     let own = Balancer::wanted_by(spec).map(|(balancer, endpoint)| (endpoint, Some(balancer)));
     let wanted = spec.endpoint.clone().map(|endpoint| (endpoint, None)).or(own);
@@ -258,7 +258,8 @@ fn endpoint(spec: &Spec, seen: &[InspectedHost]) -> Result<(Endpoint, Option<Bal
     }
 }
 
-/// An endpoint that is no host's own address is a load balancer's, and its owner's business.
+/// Checks that the endpoint still leads to a control plane afterwards. An endpoint that is not the address of a host
+/// belongs to a load balancer, and is not checked.
 fn endpoint_problem(endpoint: &Endpoint, seen: &[InspectedHost], removed: &[Enrolled]) -> Option<Problem> {
     let member = seen.iter().find(|it| it.is_member(Role::ControlPlane))?;
     let mut targets = endpoint.host.parse().map_or_else(|_| member.facts.endpoint.clone(), |ip: IpAddr| [ip].into());

@@ -47,7 +47,7 @@ pub(super) struct Preparation<'a> {
 }
 
 impl Preparation<'_> {
-    /// Whether it could harm a host that is in service. Loading an image or enabling a unit cannot.
+    /// Whether the changes could harm a host that is in service. Loading an image or enabling a unit cannot.
     pub fn is_disturbing(&self) -> bool {
         !self.files.is_empty() || !self.unwanted.is_empty() || self.may_restart_something()
     }
@@ -94,7 +94,7 @@ fn is_program(file: &File, name: &str) -> bool {
 }
 
 impl Build {
-    /// Changes nothing.
+    /// Compares each host that is in service with what it should have. It changes nothing.
     pub(super) async fn needs(&self) -> Result<Needs<'_>> {
         let registries = self.machines.iter().filter(|machine| machine.host.has(Role::Registry));
         let registries = registries
@@ -137,7 +137,7 @@ impl Build {
         self.carry_out(&self.compare(machine, registries).await?).await
     }
 
-    /// Changes nothing.
+    /// Compares one host with what it should have. It changes nothing.
     async fn compare<'a>(&self, machine: &'a Machine, registries: &[Registry]) -> Result<Preparation<'a>> {
         let mut subnets = self.spec.pod_subnet.iter().chain(&self.spec.service_subnet);
         let has_ipv6 = machine.ip.is_ipv6() || subnets.any(|subnet| subnet.contains(':'));

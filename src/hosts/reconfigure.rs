@@ -1,7 +1,7 @@
-//! Brings changed settings of kubeadm to a running cluster: to one control plane at a time, and then to the addons.
+//! Applies changed kubeadm settings to a running cluster, one control plane at a time, and then to the addons.
 //!
-//! The stored configuration changes last. Until then each host that has been touched has a reminder, so a run that is cut
-//! off is finished by the next one, whatever the file says by then.
+//! The stored configuration changes last. Until then, each host that has been touched has a reminder file. So the next
+//! run finishes an interrupted one, whatever the stack file says by then.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -74,14 +74,14 @@ impl Build {
         self.move_to_own_endpoint().await
     }
 
-    /// The cluster can do without `next` only while all other control planes and members of etcd work.
+    /// Waits until all other control planes and etcd members work, because only then can the cluster do without `next`.
     async fn await_vital_hosts(&self, next: &Machine) -> Result<()> {
         let others = self.machines.iter().filter(|it| it.is_vital() && it.is_member() && it.name() != next.name());
         let wait = |machine| async move { Probe::new(self, machine).await_health(false).await };
         all(others.filter(|_| !self.journal.is_dry_run).map(wait).collect()).await.map(drop)
     }
 
-    /// Changes one host, and takes the change back unless the host is healthy afterwards.
+    /// Changes one host, and reverts the change unless the host is healthy afterwards.
     async fn reconfigure(&self, machine: &Machine, parts: &BTreeSet<Due>, config: String) -> Result<()> {
         let text = concat!(include_str!("scripts/pods.sh"), include_str!("scripts/reconfigure.sh"));
         let script = Script::new("applying the new settings", text).arguments([self.timeout.as_secs().to_string()]);
@@ -116,8 +116,8 @@ impl Build {
         Probe::new(self, machine).await_health(false).await
     }
 
-    /// Decides about a change that an earlier run made and did not live to judge. It comes first, as it may be why the API
-    /// is down.
+    /// Confirms or reverts a change that an interrupted run has made. This comes first, because the change may be why
+    /// the API is down.
     pub(super) async fn settle_unjudged_changes(&self) -> Result<()> {
         for machine in
             self.machines.iter().filter(|it| it.is_in_service() && it.facts.has_unjudged_change).collect::<Vec<_>>()

@@ -1,4 +1,4 @@
-//! What we keep on hosts, so that any later run from any machine finds the truth there.
+//! The files that deployer keeps on hosts, so that a later run from any machine knows their state.
 
 use std::net::IpAddr;
 
@@ -59,7 +59,7 @@ impl Due {
     }
 }
 
-/// Whose a host is, and how far it has come.
+/// Says which cluster a host belongs to, and how far it has been set up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mark {
     pub cluster: String,

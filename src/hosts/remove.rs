@@ -1,4 +1,4 @@
-//! Takes hosts out of a cluster, and clusters off hosts.
+//! Removes hosts from a cluster, and resets the hosts of a whole cluster.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,7 +18,7 @@ use crate::fetch::Digest;
 /// A host that is in the cluster, and no longer in the file.
 pub(super) struct Departed {
     pub host: Enrolled,
-    /// Or why it cannot be reset.
+    /// The connection to the host, or the reason why it cannot be reset.
     session: Result<Session>,
     is_removed: AtomicBool,
 }

@@ -18,7 +18,8 @@ use crate::error::Result;
 use crate::version::Version;
 
 impl Backup {
-    /// What the first host keeps until the restore is done, so that the same command can go on and no other backup can.
+    /// The name of the reminder that the first host keeps until the restore is done. It lets the same command continue,
+    /// and refuses any other backup.
     fn reminder(&self) -> String {
         format!("{RESTORING}{:.16}", self.snapshot.digest.hex())
     }
@@ -70,15 +71,15 @@ impl Build {
         machine.session.run(script).await.map(drop)
     }
 
-    /// kubeadm refuses to join a host whose node is Ready, as the snapshot says it is. Deleting the node would lose its
-    /// labels, its taints and its pods.
+    /// Marks the host's Node as not Ready. The snapshot says that it is Ready, and kubeadm refuses to join such a host.
+    /// Deleting the Node would lose its labels, its taints and its pods.
     pub(super) async fn mark_node_absent(&self, cluster: &Writer, name: &str) -> Result<()> {
         let condition = json!({"type": "Ready", "status": "Unknown", "reason": "Restored", "message": "The host has yet to join again."});
         let patch = json!({"status": {"conditions": [condition]}});
         Ok(cluster.patch_status(&nodes(), &nodes().id(None, name), PatchKind::Merge, &patch).await.map(drop)?)
     }
 
-    /// Once the cluster is whole, no restore can go on with it.
+    /// Deletes the reminder once the cluster is complete, so that no later restore continues on it.
     pub async fn finish_restore(&self) -> Result<()> {
         let has_reminder =
             |machine: &&Machine| self.backup.is_some() || machine.facts.due.iter().any(|it| it.starts_with(RESTORING));

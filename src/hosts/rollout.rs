@@ -38,7 +38,8 @@ impl Build {
         Ok(())
     }
 
-    /// Control planes and hosts of etcd. A healthy one is touched only while all the others are healthy too.
+    /// Changes control planes and etcd hosts one at a time. A healthy one is touched only while all the others are
+    /// healthy too.
     async fn roll_vital(
         &self,
         due: Vec<&Preparation<'_>>,

@@ -41,7 +41,7 @@ const OPTIONS: [&str; 8] = [
     "RemoteCommand=none",
 ];
 
-/// What the sessions of one run share.
+/// What the SSH sessions of one run share.
 pub(super) struct Run {
     id: String,
     /// Holds the sockets, each of which gives access to a host.

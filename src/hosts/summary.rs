@@ -1,4 +1,4 @@
-//! What a cluster is like in the end.
+//! Summarizes a cluster at the end of a run.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,7 +8,7 @@ use super::nodes::{all_nodes, is_ready, items};
 use super::{Build, all};
 use crate::error::Result;
 
-/// A cluster that has been built.
+/// A summary of a cluster that has been built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

@@ -16,7 +16,7 @@ use crate::fetch::{Extent, FetchOptions, Fetcher, GitRemote, blocking, fetch_err
 use crate::watchdog::PrivateFolder;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-/// Git sets these for its hooks. They would turn our commands on the user's own repository.
+/// Git sets these variables for its hooks. If we inherited them, our commands would act on the user's own repository.
 const REPOSITORY_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE"];
 

@@ -17,7 +17,7 @@ use crate::fetch::{FetchOptions, without_secrets};
 use crate::manifest::Object;
 use crate::spec::Context;
 
-/// A folder with a `kustomization.yaml`, on this machine or in a git repository. Hand it to
+/// A folder with a `kustomization.yaml`, on this machine or in a git repository. Pass it to
 /// [`Yaml::from_kustomization`](crate::Yaml::from_kustomization).
 ///
 /// ```
@@ -38,17 +38,17 @@ pub struct Kustomization {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub enum LoadRestrictor {
-    /// Only those in and below its own folder.
+    /// The kustomization may read only the files in and below its own folder.
     #[default]
     #[serde(rename = "LoadRestrictionsRootOnly")]
     RootOnly,
-    /// Any. A kustomization from a git repository is still restricted.
+    /// The kustomization may read any file. One from a git repository is still restricted.
     #[serde(rename = "LoadRestrictionsNone")]
     None,
 }
 
 impl Kustomization {
-    /// What `kustomize build` would take: a folder, or the address of one in a git repository.
+    /// Takes the same argument as `kustomize build`: a folder, or the address of a folder in a git repository.
     pub fn new(target: impl Into<PathBuf>) -> Self {
         Self { target: target.into(), load_restrictor: LoadRestrictor::default() }
     }

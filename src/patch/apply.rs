@@ -1,4 +1,4 @@
-//! Lays layers over objects.
+//! Applies patch layers to objects.
 
 use std::collections::BTreeSet;
 
@@ -71,7 +71,8 @@ fn apply_layer(
     Ok(chosen)
 }
 
-/// A misspelt name would leave an image where it is, or put back one that the rule had pinned.
+/// Fails for an image rule that matches nothing. A misspelt name would otherwise leave an image unchanged, or undo a
+/// pin.
 fn check_image_rules<'a>(
     layer: &Layer,
     matched: &BTreeSet<usize>,
@@ -83,7 +84,8 @@ fn check_image_rules<'a>(
     Err(error.with_detail(format!("the images are: {}", some_of(images))))
 }
 
-/// What a layer names must exist. A layer that names nothing may be shared with sources that it has no bearing on.
+/// Fails if the layer names a target or container that does not exist. A layer that names none may be shared with
+/// sources that it does not affect.
 fn check_reach(layer: &Layer, chosen: &[&Object], objects: &[Object]) -> Result<()> {
     let unmatched = |message: &str, choices: String| {
         Err(Error::input(message).with_detail(choices).with_hint("add `optional: true` if the layer may match nothing"))

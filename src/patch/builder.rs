@@ -12,7 +12,7 @@ use crate::error::{Error, Location, Result};
 use crate::manifest::entry;
 use crate::mask::Masker;
 
-/// One layer of changes to lay over YAML, a chart or a component.
+/// One layer of changes to apply to YAML, a chart or a component.
 ///
 /// Each method sets the key of the same name in a patch file. Mistakes, such as a bad label, are reported by
 /// [`validate`](Self::validate), or by the call that uses the layer before it writes anything.
@@ -52,7 +52,8 @@ impl Patch {
         self.set(&["target"], target)
     }
 
-    /// The container, or with `*` the containers, that container settings are for. The default is the first.
+    /// Chooses the container that the container settings apply to. A name with `*` can choose several. The default is
+    /// the first container.
     pub fn container(self, name: impl Into<String>) -> Self {
         self.set(&["container"], name.into())
     }
@@ -93,8 +94,8 @@ impl Patch {
         self.set(&["replicas"], replicas)
     }
 
-    /// Says whether Deployments, StatefulSets and DaemonSets roll when a ConfigMap or Secret changes that they use, and
-    /// that is part of the same release.
+    /// Says whether Deployments, StatefulSets and DaemonSets restart when they use a ConfigMap or Secret of the same
+    /// release, and that changes.
     pub fn restart_on_config_change(self, restarts: bool) -> Self {
         self.set(&["restartOnConfigChange"], restarts)
     }

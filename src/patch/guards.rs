@@ -1,4 +1,4 @@
-//! What a layer must not break.
+//! Checks that a layer breaks no selector, no resource limit and none of Helm's ownership annotations.
 
 use serde_json::Value;
 

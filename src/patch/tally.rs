@@ -1,4 +1,4 @@
-//! Judges `images` rules over several sources together, for a layer that need not match in each of them.
+//! Checks `images` rules across several sources, for a layer that does not have to match in each of them.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

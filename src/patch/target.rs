@@ -8,7 +8,7 @@ use super::selector::Selector;
 use crate::error::nearest;
 use crate::manifest::Object;
 
-/// The objects that a [`Patch`](super::Patch) is for: those that meet every condition given.
+/// Chooses the objects that a [`Patch`](super::Patch) applies to. An object has to meet every condition that you give.
 ///
 /// In a kind, group, name or namespace, `*` stands for any run of characters.
 #[derive(Clone, Debug, Default, Serialize)]

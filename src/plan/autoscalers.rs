@@ -16,7 +16,7 @@ use crate::report::ObjectId;
 const AUTOSCALERS: [(&str, &str); 2] = [("autoscaling", "HorizontalPodAutoscaler"), ("keda.sh", "ScaledObject")];
 const USUAL_PATH: [&str; 2] = ["spec", "replicas"];
 
-/// A count of replicas that is not ours to set.
+/// A replica count that deployer leaves to an autoscaler.
 #[derive(Clone)]
 pub(super) struct Autoscaled {
     pub path: FieldPath,
@@ -26,7 +26,7 @@ pub(super) struct Autoscaled {
     note: Option<String>,
 }
 
-/// What a run knows of the autoscalers that there will be when it ends.
+/// The autoscalers that will exist when the run ends.
 #[derive(Default)]
 pub(super) struct Autoscalers {
     in_input: Vec<Autoscaler>,
@@ -79,7 +79,8 @@ impl Item {
 }
 
 impl Run {
-    /// Notes the autoscalers that this run writes and deletes, which count before those that the cluster has now.
+    /// Notes the autoscalers that this run writes and deletes. They take precedence over those that the cluster has
+    /// now.
     pub async fn expect_autoscalers(&self, Plan { items, dropped, .. }: &Plan) {
         let going = dropped.iter().filter(|item| !item.is_left_alone() && !item.has_keep_policy());
         *self.autoscalers.lock().await = Autoscalers {
@@ -89,8 +90,8 @@ impl Run {
         };
     }
 
-    /// Sets `item.autoscaled`. Autoscalers are looked for only if writing the item would change its count, which
-    /// `is_replaced` it also does where the input has none.
+    /// Sets `item.autoscaled`. It looks for autoscalers only if writing the item would change its replica count. With
+    /// `is_replaced`, that is also the case when the input has no count.
     pub async fn find_autoscaling(&self, item: &mut Item, is_replaced: bool) -> Result<()> {
         item.autoscaled = None;
         item.autoscaled = self.autoscaled(item, is_replaced).await?;

@@ -1,4 +1,4 @@
-//! The claims that no manifest lists: those that a StatefulSet has made from its templates.
+//! Finds the PersistentVolumeClaims that a StatefulSet has created from its templates, and that no manifest lists.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -9,7 +9,8 @@ use super::{Item, Run};
 use crate::cluster::{Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
 
-/// A StatefulSet with claim templates: as the cluster has it, or once it is gone, as it was written.
+/// Returns the item's body if it is a StatefulSet with claim templates. That is the live object, or the recorded one if
+/// it is gone.
 pub(super) fn set_with_templates(item: &Item) -> Option<&Value> {
     let set = item.live.as_ref().unwrap_or(&item.object.body);
     Some(set).filter(|set| item.id.is("apps", "StatefulSet") && set["spec"]["volumeClaimTemplates"][0].is_object())

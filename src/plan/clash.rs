@@ -1,8 +1,9 @@
-//! Removes the fields of others that cannot stand beside ours, such as a `hostPath` in a volume with our `emptyDir`.
+//! Removes the fields of other managers that conflict with ours, such as a `hostPath` in a volume where we set
+//! `emptyDir`.
 //!
-//! An apply keeps the fields of others, so it would merge the two into an object that the server refuses for good.
-//! Only the server knows which fields exclude each other, so dry runs find them: a field that is not ours goes if the
-//! server has fewer complaints without it. Nothing is written unless that leads to a valid object.
+//! An apply keeps the fields of other managers, so the server would refuse the merged object on every run. Only the
+//! server knows which fields exclude each other, so dry runs find them. A field that is not ours is removed if the
+//! server has fewer complaints without it. Nothing is written unless the result is a valid object.
 
 use std::cmp::Reverse;
 
@@ -28,7 +29,8 @@ impl Run {
         is_invalid && item.live.is_some() && !self.options.fields_only
     }
 
-    /// `whole`, which met `refusal`, without the fields of others that are to blame. If none are, that refusal.
+    /// Returns `whole` without the fields of other managers that caused `refusal`. If there are no such fields, it
+    /// returns that refusal.
     pub(super) async fn without_clashes(
         &self,
         item: &Item,

@@ -137,7 +137,7 @@ fn items_match(desired: &[Value], live: &[Value], owned: &Map<String, Value>, pl
         })
 }
 
-/// For a value that an apply replaces whole, so that whatever `live` has beyond it would be removed.
+/// Compares a value that an apply replaces as a whole, so anything extra in `live` counts as a difference.
 fn wholly_matches(desired: &Value, live: &Value, place: Place) -> bool {
     match (desired, live) {
         (Value::Object(desired), Value::Object(live)) => {

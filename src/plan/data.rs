@@ -20,7 +20,7 @@ pub(super) fn annotated_as_data(object: &Value) -> Option<bool> {
     object["metadata"]["annotations"][HOLDS_DATA].as_str().map(|value| value != "false")
 }
 
-/// Whether it is a CRD or a Namespace, which take other objects along but are no data themselves.
+/// Whether the item is a CRD or a Namespace. Deleting one deletes other objects, but it holds no data itself.
 pub(super) fn is_container(item: &Item) -> bool {
     item.is_crd() || item.id.is("", "Namespace")
 }
@@ -80,7 +80,7 @@ impl Run {
         }
     }
 
-    /// The reasons that need no look at other objects.
+    /// The reason to treat the item as data, if that can be told without reading other objects.
     fn evident_data(&self, item: &Item, annotation: Option<bool>) -> Option<&'static str> {
         self.irreplaceable(item).or_else(|| match annotation {
             Some(true) => Some(ANNOTATED),

@@ -1,4 +1,5 @@
-//! Follows `ownerReferences` upwards from claims, volumes and other data, to learn whose deletion would take them along.
+//! Follows `ownerReferences` upwards from claims, volumes and other data, to find the objects whose deletion would also
+//! delete data.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,7 +17,7 @@ use crate::report::ObjectId;
 /// What was found in one namespace, or in the whole cluster.
 #[derive(Default)]
 pub(super) struct Findings {
-    /// Each owner at any depth, with one of the objects of data that it owns.
+    /// Maps each direct or indirect owner to one data object that it owns.
     pub owners: HashMap<ObjectId, ObjectId>,
     /// Why there may be more owners than these.
     pub obstacle: Option<String>,
@@ -37,7 +38,8 @@ impl Findings {
 }
 
 impl Run {
-    /// Looks wherever `candidates` could own something: in their namespaces, or for those with none, everywhere.
+    /// Searches the namespaces of `candidates` for data that they own. For a cluster-scoped candidate, it searches the
+    /// whole cluster.
     pub(super) async fn find_data_owners(&self, candidates: &[ObjectId]) -> Result<HashMap<Option<String>, Findings>> {
         let mut has_custom_resource = BTreeMap::<Option<String>, bool>::new();
         for id in candidates {

@@ -101,7 +101,7 @@ impl Run {
         Ok(())
     }
 
-    /// As `decide_write`, and asks the server in a dry run where the live object is not enough.
+    /// Works like `decide_write`, and sends a dry run if the live object alone does not show whether a write is needed.
     pub async fn compare(&self, item: &mut Item) -> Result<()> {
         self.decide_write(item).await?;
         if item.decision != Decision::NeedsDryRun {
@@ -122,7 +122,8 @@ impl Run {
         Ok(())
     }
 
-    /// Reads the object again if a controller has written it before our dry run gave `stored`. That change is not ours.
+    /// Reads the object again if somebody wrote it between our read and our dry run, whose answer is `stored`.
+    /// Otherwise that change would look like ours.
     pub(super) async fn catch_up(&self, item: &mut Item, stored: Option<&Value>) -> Result<()> {
         if stored.is_some_and(|it| it["metadata"]["resourceVersion"] != item.live_metadata()["resourceVersion"]) {
             self.read_one(item).await?;

@@ -22,7 +22,8 @@ pub(super) struct DataFacts {
 }
 
 impl Run {
-    /// Makes `dropped` those that exist, with the claims of their StatefulSets, and then decides as `decide_deletions`.
+    /// Narrows `dropped` to the objects that exist, adds the claims of their StatefulSets, and decides which to delete
+    /// and which to keep.
     pub(super) async fn decide_deletions(&self, dropped: &mut Vec<Item>, staying: &[&Item]) -> Result<Vec<ObjectId>> {
         let delete_data = self.options.delete_data;
         keep_by_policy(dropped);
@@ -89,7 +90,7 @@ fn keep_by_policy(items: &mut [Item]) {
     marked.for_each(|item| item.keep("helm.sh/resource-policy is keep"));
 }
 
-/// Whether a workload among `items` keeps its data on a claim that is not among them, and so stays.
+/// Whether a workload among `items` mounts a claim that is not among them. Such a claim stays in the cluster.
 fn mounts_outside_claim(items: &[Item]) -> bool {
     let is_among_items = |workload: &Item, name: &str| {
         let claim = ObjectId::new("", "PersistentVolumeClaim", workload.id.namespace.as_deref(), name);
@@ -99,12 +100,13 @@ fn mounts_outside_claim(items: &[Item]) -> bool {
     workloads.any(|workload| workload.live.iter().flat_map(mounted_claims).any(|name| !is_among_items(workload, name)))
 }
 
-/// An account's token is void without the account, and opens no data.
+/// Whether data may need this Secret. A service account's token does not count, because it is useless without its
+/// account.
 fn may_open_data(item: &Item) -> bool {
     item.id.is("", "Secret") && item.live.iter().any(|live| live["type"] != "kubernetes.io/service-account-token")
 }
 
-/// Keeping an object means nothing if its namespace or its definition goes.
+/// Keeps the Namespace and the CRD of each object that is kept, because deleting either would delete the object.
 fn keep_containers(items: &mut [Item]) {
     let kept: Vec<_> =
         items.iter().filter(|it| it.is_left_alone()).map(|it| (it.id.clone(), it.resource.clone())).collect();

@@ -1,4 +1,5 @@
-//! Fields that the server fills in from others, once. Nobody owns them, so they would outlast what they came from.
+//! Finds the fields that the server derives from other fields when an object is created. No manager owns them, so they
+//! would stay after their source has changed.
 
 use serde_json::{Value, json};
 

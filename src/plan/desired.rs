@@ -17,7 +17,7 @@ pub(super) enum Difference {
 }
 
 impl Item {
-    /// The fields that are others' to set once the object exists.
+    /// The fields that deployer leaves to other managers once the object exists.
     pub(super) fn left_to_others<'a>(&'a self, options: &'a ApplyOptions) -> impl Iterator<Item = &'a FieldPath> {
         let ignored = options.ignored.iter().filter(|ignored| ignored.applies_to(&self.id));
         ignored.map(|ignored| &ignored.path).chain(self.autoscaled.iter().map(|count| &count.path))
@@ -58,7 +58,8 @@ impl Item {
         desired
     }
 
-    /// As `desired`, with a new request to reconcile if a controller fulfils the object.
+    /// Works like `desired`, and adds a new request to reconcile if the object is one of Gardener's extension
+    /// resources.
     pub fn body_to_write(&self, options: &ApplyOptions) -> Value {
         let mut body = self.desired(options).into_owned();
         if self.follows_contract(options) {
@@ -136,7 +137,8 @@ pub(super) fn dropped_stored_versions(item: &Item) -> Vec<Value> {
         .collect()
 }
 
-/// A request is sent again as it stands, and one that the controller has taken is not made anew.
+/// Copies an annotation that asks for a reconcile, if we still own it. If the controller has removed it, it is not sent
+/// again.
 fn carry_annotation(desired: &mut Value, key: &str, ours: &Value) {
     if ours.is_string() {
         *entry(desired, &["metadata", "annotations", key]) = ours.clone();

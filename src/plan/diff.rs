@@ -7,7 +7,7 @@ use crate::yaml;
 
 const BOOKKEEPING: [&str; 6] =
     ["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
-/// The first repeats the whole object, a Secret's values included.
+/// Annotations that a diff leaves out. The first repeats the whole object, including a Secret's values.
 const BOOKKEEPING_ANNOTATIONS: [&str; 3] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "deployment.kubernetes.io/revision",

@@ -14,17 +14,18 @@ use crate::error::Result;
 use crate::report::{Action, ObjectId};
 use crate::saved_plan::FieldChange;
 
-/// A webhook that is down fails every dry run, and a status is wanted most at such a time.
+/// A dry run gets little time, because a webhook that is down fails every one, and users need a status most at such
+/// times.
 const DRY_RUN_TIME: Duration = Duration::from_secs(5);
 
-/// An object that is not as its release's manifest has it.
+/// An object that differs from the manifest of its release.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Drift {
     /// The object.
     pub object: ObjectId,
-    /// What putting it back would be: `Created` if it is missing, and otherwise `Configured`.
+    /// What a repair would do: `Created` if the object is missing, and `Configured` otherwise.
     pub action: Action,
     /// The fields that differ. Their values are left out, as they may be secret.
     pub fields: Vec<DriftedField>,
@@ -35,9 +36,9 @@ pub struct Drift {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DriftedField {
-    /// Its place, such as `spec.template.spec.containers[name=app].image`.
+    /// The path of the field, such as `spec.template.spec.containers[name=app].image`.
     pub path: String,
-    /// Whether the live object lacks it.
+    /// Whether the field is missing from the live object.
     pub removed: bool,
     /// The field manager that set it, such as `kubectl-edit`. Kubernetes does not record who removes a field.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,7 +94,8 @@ impl Run {
         Ok(Some(Drift { object: item.id.clone(), action: Action::Configured, fields }))
     }
 
-    /// What the server would store if the object were applied. `None` if it does not say, as to a user who may only read.
+    /// What the server would store if the object were applied. Returns `None` if the dry run fails, as it does for a
+    /// user who may only read.
     async fn stored_if_applied(&self, item: &mut Item) -> Result<Option<Value>> {
         if item.live.is_none() {
             return Ok(None);

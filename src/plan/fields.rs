@@ -15,7 +15,7 @@ pub(super) type Fields = BTreeMap<String, Value>;
 /// How a path names an item of a list.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Items {
-    /// By its name if all items have their own, so that an item which somebody else adds moves no other.
+    /// By its name, if every item has a different one. An item that somebody else adds then changes no other path.
     ByName,
     ByPosition,
 }

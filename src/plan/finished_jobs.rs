@@ -1,7 +1,8 @@
-//! Remembers the Jobs that delete themselves when done, where no release's record does.
+//! Records the Jobs that delete themselves when they finish, for objects that are not part of a release.
 //!
-//! Each such Job has a ConfigMap beside it with the digest of its input. The Job is annotated once that exists, so a
-//! run that finds the Job unchanged reads nothing more, and a run that was cut short is made up for by the next.
+//! Each such Job gets a ConfigMap with the digest of its input. Once the ConfigMap exists, the Job is annotated. So a
+//! run that finds the Job unchanged need not read the ConfigMap, and the next run finishes the work of an interrupted
+//! one.
 
 use futures::future::try_join_all;
 
@@ -11,11 +12,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::Digest;
 
 pub const FORMAT: &str = "1";
-/// On a record, the name of its Job.
+/// The label on the ConfigMap that names its Job.
 pub const JOB_LABEL: &str = "deployer/job";
 
 impl Run {
-    /// Spares from being written each Job that its TTL has removed, and that has not changed since it ran.
+    /// Skips each Job that its TTL has removed, unless its input has changed since it ran.
     pub async fn skip_finished_jobs(&self, items: &mut [Item]) -> Result<()> {
         // What a namespace that is being deleted remembers goes with it.
         let is_doomed = |item: &&Item| item.id.is("", "Namespace") && (item.live.is_none() || item.is_terminating());

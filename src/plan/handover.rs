@@ -1,8 +1,8 @@
 //! Changes who owns which field, so that the apply that follows leaves nothing behind.
 //!
-//! An apply removes only the fields that its manager applied before, and that no other manager holds. So we first
-//! claim what Helm 3 wrote under our name by updates, what our predecessors applied, what we share with others and no
-//! longer declare, and what the server derived from fields that are about to change.
+//! An apply removes only the fields that its manager applied before, and that no other manager owns. So deployer first
+//! takes ownership of four kinds of field: those that Helm 3 wrote with updates, those that kubectl applied, shared
+//! fields that the input no longer sets, and fields that the server derived from others that are about to change.
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::{ApplyOptions, Item, derived};
 use crate::manifest::entry;
 
 impl Item {
-    /// The `managedFields` that the live object needs before it is applied, if it has others now.
+    /// The `managedFields` that the live object needs before it is applied, or `None` if it has them already.
     pub fn handover(&self, options: &ApplyOptions) -> Option<Value> {
         let live = self.live.as_ref().filter(|_| !options.fields_only)?;
         let (manager, wanted) = (&options.manager, self.wanted(options));
@@ -94,7 +94,8 @@ impl<'a> Place<'a> {
     }
 }
 
-/// Removes from another manager's fields, and returns, what we declared and no longer do, if it still has our value.
+/// Finds the fields that we used to set and no longer do, and that still have our value. It removes them from another
+/// manager's field set, and returns them.
 fn take_dropped(theirs: &mut Value, place: &Place) -> Option<Value> {
     let mut taken = serde_json::Map::new();
     theirs.as_object_mut()?.retain(|key, held| {

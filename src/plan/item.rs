@@ -17,13 +17,13 @@ pub(crate) struct Item {
     pub id: ObjectId,
     pub resource: Resource,
     pub object: Object,
-    /// As last read or written.
+    /// The object in the cluster, as it was last read or written.
     pub live: Option<Value>,
     pub decision: Decision,
     /// The bodies that earlier revisions gave it, if it has changed since.
     pub former: Vec<Value>,
     pub(super) autoscaled: Option<Autoscaled>,
-    /// Whether it asks for a node port or the like that another object lets go of in this run.
+    /// Whether the object needs something, such as a node port, that another object releases in this run.
     pub(super) takes_over: bool,
     /// The step that it comes from or goes to, as the report says it.
     pub moved: Option<String>,
@@ -73,12 +73,12 @@ impl Item {
         self.live.as_ref().map_or(&Value::Null, |live| &live["metadata"])
     }
 
-    /// Spares the object from being deleted.
+    /// Decides not to delete the object.
     pub fn keep(&mut self, reason: impl Into<String>) {
         self.decision = Decision::Keep(reason.into());
     }
 
-    /// Spares the object from being written.
+    /// Decides not to write the object.
     pub fn skip(&mut self, reason: &str) {
         self.decision = Decision::Skip(reason.into());
     }
@@ -107,7 +107,7 @@ impl Item {
         Some(format!("deleted and created again, as {reason}{colon}{}", self.immutable_fields.join(", ")))
     }
 
-    /// Whether a hook has yet to bring its kind, so that no request about it can be made.
+    /// Whether a hook still has to install the object's CRD. No request about the object can be made until then.
     pub fn awaits_kind(&self) -> bool {
         self.resource.plural.is_empty()
     }
@@ -151,7 +151,7 @@ impl Item {
         self.id.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
-    /// Whether this is the namespace or the definition of the object `id`.
+    /// Whether this item is the Namespace or the CRD of the object `id`.
     pub fn contains(&self, id: &ObjectId, resource: &Resource) -> bool {
         if self.is_crd() {
             return self.id.name == format!("{}.{}", resource.plural, resource.group);

@@ -58,7 +58,7 @@ impl Journal {
         change(&mut self.lock());
     }
 
-    /// The outputs in it are whole, so the observer is told which secrets they hold.
+    /// Returns the report so far. Its outputs are not masked, so the observer's masker learns the secrets in them.
     pub fn report(&self) -> Report {
         let mut report = self.lock().clone();
         report.masked_outputs = report.outputs.clone();

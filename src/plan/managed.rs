@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::manifest::entry;
 
-/// Managers that applied the whole object before us. When we first take it over, what we do not set of theirs goes.
+/// The field managers that apply whole objects. When deployer first takes an object over, it removes their fields that
+/// the input does not set.
 const PREDECESSORS: [&str; 5] =
     ["kubectl-client-side-apply", "kubectl-last-applied", "kubectl", "before-first-apply", "deployer"];
 
@@ -97,7 +98,7 @@ pub(super) fn is_by(entry: &Value, manager: &str) -> bool {
     entry["manager"] == manager && entry["subresource"].is_null()
 }
 
-/// The entries that are ours, or become ours with our first write, and the rest.
+/// Splits the entries into those that are ours or become ours with our first write, and all others.
 pub(super) fn inherited_and_others<'a>(live: &'a Value, manager: &str) -> (Vec<&'a Value>, Vec<&'a Value>) {
     let is_first_time = !entries(live).iter().any(|entry| is_by(entry, manager));
     entries(live).iter().partition(|entry| {
@@ -156,8 +157,8 @@ pub(super) fn as_applied(live: &Value, manager: &str) -> Value {
     applied
 }
 
-/// `fields`, less the maps and lists that are empty in `desired`. Whoever first adds to one takes it from us, and
-/// taking it back would change nothing.
+/// Returns `fields` without the maps and lists that are empty in `desired`. The first manager that adds to one of these
+/// takes it from us, and taking it back would change nothing.
 pub(super) fn without_empty(fields: &Value, desired: &Value) -> Value {
     let significant = |(key, inner): (&String, &Value)| {
         let value = match key.strip_prefix("f:") {

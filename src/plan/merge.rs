@@ -1,4 +1,4 @@
-//! What an apply would make of an object, worked out here for the cases in which the server refuses to.
+//! Computes the result of an apply locally, for the cases in which the server refuses the apply.
 //!
 //! The object's `managedFields` stand in for its schema: they show which lists merge by key, and which values are
 //! replaced whole.
@@ -64,7 +64,7 @@ fn merge(live: &Value, desired: &Value, owners: Owners, name: &str) -> Value {
     }
 }
 
-/// What stays of a value that is not desired.
+/// What remains of a value that the input no longer sets, once our fields are removed.
 fn left_by_us(live: &Value, owners: Owners) -> Option<Value> {
     match live {
         _ if owners.ours.is_null() => Some(live.clone()),

@@ -55,7 +55,8 @@ pub(crate) use strings::check_strings;
 use crate::report::ObjectId;
 use crate::spec::{ApplyOptions, Validation};
 
-/// All that an install, an upgrade, a rollback or a removal does to objects, in the order in which it is done.
+/// Everything that an install, an upgrade, a rollback or a removal does to objects. The fields are in the order of
+/// execution.
 #[derive(Clone, Default)]
 pub(crate) struct Plan {
     /// The run's own namespace, if it has to be created before anything else can be.

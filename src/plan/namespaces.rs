@@ -1,4 +1,4 @@
-//! Makes sure, before the first write, that every object has a namespace to go to, and one that is going to stay.
+//! Checks before the first write that the namespace of every object exists and is not being deleted.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,8 @@ use crate::error::{Error, ErrorKind, Result};
 /// The API server creates these and refuses to delete them, so reading them would tell nothing.
 const PERMANENT: [&str; 3] = ["default", "kube-public", "kube-system"];
 
-/// The namespaces that the plan writes to, and `own`, but for those that it writes itself.
+/// The namespaces that have to exist already: `own` and those of the plan's objects, except for the Namespaces in the
+/// plan.
 pub(super) fn namespaces_of(plan: &Plan, own: Option<&str>) -> BTreeSet<String> {
     let mut names: BTreeSet<&str> = plan.wanted().filter_map(|item| item.id.namespace.as_deref()).chain(own).collect();
     for item in plan.wanted().filter(|item| item.id.is("", "Namespace")) {
@@ -51,7 +52,8 @@ pub(super) fn forget_contents_of_terminating(mut items: Vec<&mut Item>) {
 }
 
 impl Run {
-    /// Reads the namespaces of these names. A user may well write to one that they cannot see, which is left out.
+    /// Reads the namespaces with these names, and leaves out those that the user may not read. A user can often write
+    /// to a namespace without being allowed to read it.
     pub async fn read_namespaces(&self, names: BTreeSet<String>) -> Result<Vec<Item>> {
         let mut namespaces: Vec<Item> =
             names.iter().map(|name| Item::named(Resource::namespaces(), None, name)).collect();

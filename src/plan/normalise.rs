@@ -65,7 +65,8 @@ pub(super) fn drop_nulls(value: &mut Value, name: &str) {
     }
 }
 
-/// An empty `caBundle` is a place for an injector to fill. To own it would be to empty it again on every run.
+/// Removes each empty `caBundle`, because an injector fills it. If deployer owned the field, every run would empty it
+/// again.
 fn drop_empty_authorities(body: &mut Value) {
     let webhooks =
         (0..body["webhooks"].as_array().map_or(0, Vec::len)).map(|it| format!("/webhooks/{it}/clientConfig"));
@@ -77,7 +78,8 @@ fn drop_empty_authorities(body: &mut Value) {
     }
 }
 
-/// `stringData` is never stored, so a key dropped from it would stay in `data` for good.
+/// Moves `stringData` into `data`. The server never stores `stringData`, so a key that is removed from it would
+/// otherwise stay forever.
 fn encode_string_data(secret: &mut Value) -> Result<()> {
     for field in ["data", "stringData"] {
         let values = match &secret[field] {

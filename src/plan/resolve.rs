@@ -64,7 +64,8 @@ impl Run {
         Ok(items)
     }
 
-    /// As `resolve_former`, for objects that may have to be deleted. To pass over one would leave it behind for good.
+    /// Works like `resolve_former`, but fails if an object's API is unavailable. Skipping such an object would leave it
+    /// behind forever.
     pub fn resolve_for_deletion(&self, objects: Vec<Object>, namespace: &str, kinds: &Discovery) -> Result<Vec<Item>> {
         match objects.iter().find(|object| kinds.is_unavailable(object.api_version())) {
             Some(object) => Err(object.blame(kinds.unknown_kind(object.api_version(), object.kind()))),
@@ -72,8 +73,8 @@ impl Run {
         }
     }
 
-    /// As `resolve`, for objects that were written at some time. Their API version may be one that is no longer
-    /// served; if the whole kind has gone, so have they.
+    /// Works like `resolve`, for the objects of earlier revisions. If their API version is no longer served, it uses
+    /// another. If their kind is gone, it leaves them out.
     pub fn resolve_former(&self, objects: Vec<Object>, namespace: &str, kinds: &Discovery) -> Vec<Item> {
         let resolve = |mut object: Object| {
             let (api_version, kind) = (object.api_version(), object.kind());

@@ -1,4 +1,4 @@
-//! What the server keeps, without a word, when an update leaves it out.
+//! Handles the fields that the server silently keeps when an update leaves them out.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use super::{ApplyOptions, Item};
 use crate::error::{Error, ErrorKind};
 
 impl Item {
-    /// The refusal that the server does not give, where only a new object can be what the input says.
+    /// An error for a change that the server would accept and ignore, and that only recreating the object can make.
     pub(super) fn unreported_refusal(&self, options: &ApplyOptions) -> Option<Error> {
         let is_service = self.id.is("", "Service");
         let may_retain = (is_service || self.id.is("", "ReplicationController")) && !options.fields_only;

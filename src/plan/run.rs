@@ -23,7 +23,7 @@ pub(crate) struct Run {
     pub cluster: Cluster,
     pub options: ApplyOptions,
     pub journal: Journal,
-    /// Discovery from this moment on is fresh enough.
+    /// When the run began. A discovery made after this moment can be reused.
     started: Instant,
     version: Arc<OnceCell<ServerVersion>>,
     pub(super) autoscalers: Arc<Mutex<Autoscalers>>,
@@ -77,12 +77,12 @@ impl Run {
         self.cluster.discovery(self.started).await
     }
 
-    /// The server's, asked for once.
+    /// The version of the API server. It is requested only once.
     pub async fn version(&self) -> Result<&ServerVersion> {
         self.version.get_or_try_init(|| self.cluster.version()).await
     }
 
-    /// Bounds work that is not the cluster's, such as a download, by the run's deadline.
+    /// Applies the run's deadline to work that makes no request to the cluster, such as a download.
     pub async fn in_time<T>(&self, doing: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::time::timeout_at(self.cluster.deadline(), work)
             .await

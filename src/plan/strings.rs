@@ -1,6 +1,7 @@
 //! Finds a number or a boolean where Kubernetes needs a string, as in `port: 8080` in a ConfigMap.
 //!
-//! The API server refuses such an object only when it is its turn, and in the words of its Go types.
+//! The API server would refuse such an object only after other objects have been written, and its message would name Go
+//! types.
 
 use serde_json::Value;
 
@@ -27,7 +28,7 @@ const OF_STRINGS: [&str; 12] = [
 const OF_PAIRS: [&str; 6] = ["env", "httpHeaders", "matchExpressions", "matchFields", "sysctls", "tolerations"];
 const MOST_SHOWN: usize = 20;
 
-/// Checks the fields where this slip is common. [`reword_refusal`] is for all others.
+/// Checks the fields where this mistake is common. [`reword_refusal`] covers all others.
 pub(crate) fn check_strings(object: &Object) -> Result<()> {
     // These hold data of any form, under the same names.
     let is_free_form =
@@ -39,7 +40,7 @@ pub(crate) fn check_strings(object: &Object) -> Result<()> {
     unquoted(found).map_or(Ok(()), |error| Err(object.blame(error)))
 }
 
-/// A clear error for a refusal of the API server, if that is about nothing but such slips.
+/// Rewords a refusal of the API server, if all its complaints are about values that should be strings.
 pub(super) fn reword_refusal(message: &str) -> Option<Error> {
     let read = |line: &str| {
         let (path, value) = line.split_once(": expected string, got ")?;

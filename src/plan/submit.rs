@@ -79,7 +79,8 @@ impl Run {
         Ok(stored)
     }
 
-    /// Why a refusal may only mean that another change of this run has yet to take effect, though we have `waited`.
+    /// Says why a refusal may be temporary, because another change of this run has not taken effect yet. Returns `None`
+    /// once we have `waited` long enough.
     pub fn passing_obstacle(&self, item: &Item, refusal: &ApiError, waited: Duration) -> Option<&'static str> {
         refusal.code?;
         if item.takes_over && is_taken(refusal) && waited < RELEASE_LAG {
@@ -154,7 +155,8 @@ impl Run {
         Ok(body)
     }
 
-    /// Fails if the server would find `item` invalid as a new object. What it lacks for now is no fault.
+    /// Fails if the server would find `item` invalid as a new object. A namespace or CRD that is still missing is not
+    /// an error.
     pub async fn check_valid(&self, item: &Item) -> Result<()> {
         if item.awaits_kind() || self.has_changed_crd_of(item) {
             return Ok(());
@@ -165,7 +167,8 @@ impl Run {
         }
     }
 
-    /// A dry run. The server checks an object before it minds that its name or address is taken.
+    /// Creates the object in a dry run. The server validates an object before it checks whether the name or address is
+    /// taken.
     pub(super) async fn try_creating(&self, item: &Item, body: &Value) -> ApiResult<()> {
         match self.dry_run().create(&item.resource, &item.id, body).await {
             Err(failure) if !failure.is(409) && !failure.message().contains("already allocated") => Err(failure),

@@ -64,7 +64,7 @@ fn newly_asked(item: &Item) -> Vec<String> {
     asked
 }
 
-/// What `body`, a form of `item`, has that no other object can.
+/// The node ports, addresses and defaults in `body` that no other object can have at the same time.
 fn exclusive(item: &Item, body: &Value) -> Vec<String> {
     if item.id.is("scheduling.k8s.io", "PriorityClass") && body["globalDefault"] == true {
         return vec!["the default priority".into()];

@@ -1,8 +1,8 @@
 //! Writes an object by an ordinary update, where server-side apply cannot.
 //!
-//! An apply refuses a list with a repeated key, cannot remove a field of others that excludes ours, cannot empty a
-//! map, and in a dry run cannot build on a handover. The whole change is one write, so a workload rolls out once.
-//! The executor's second write then leaves the ownership as an apply would have.
+//! An apply refuses a list with a repeated key. It also cannot remove another manager's field that conflicts with ours,
+//! cannot empty a map, and in a dry run cannot take a change of ownership into account. The update makes the whole
+//! change in one write, so a workload rolls out once. The executor then sets the ownership as an apply would have.
 
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::cluster::{ApiError, ApiResult, Backoff, PatchKind, Writer};
 use crate::error::{Error, ErrorKind};
 use crate::manifest::entry;
 
-/// Whether all that the server has against an apply is that items of a list share a key.
+/// Whether the server refused an apply only because items of a list share a key.
 pub(super) fn has_repeated_keys(refusal: &ApiError) -> bool {
     let mut complaints = refusal.message().lines().filter(|line| !line.ends_with("errors:"));
     complaints.all(|line| line.contains("duplicate entries for key"))
@@ -68,7 +68,8 @@ impl Run {
     }
 }
 
-/// A patch, since that is the right that an apply needs. The `resourceVersion` in `whole` guards it.
+/// Sends the whole object as a patch, because `patch` is the permission that an apply needs. The `resourceVersion` in
+/// `whole` guards against a concurrent change.
 pub(super) async fn send_whole(writer: &Writer, item: &Item, whole: &Value) -> ApiResult<Value> {
     writer
         .patch(&item.resource, &item.id, PatchKind::Json, &json!([{"op": "replace", "path": "", "value": whole}]))

@@ -17,14 +17,15 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Each wave may need the ones before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Wave {
-    /// What other objects live in, or are of.
+    /// Namespaces, CRDs and PriorityClasses, which other objects need.
     Foundations,
     Configuration,
-    /// What refers to configuration and is checked against it.
+    /// Objects that refer to configuration, and that the server checks against it.
     Bindings,
     Workloads,
     Custom,
-    /// What calls the workloads. Any earlier, it would block writes while they start.
+    /// Webhooks and APIServices. They call the workloads, so installing them earlier would block writes until those
+    /// have started.
     Interceptors,
 }
 

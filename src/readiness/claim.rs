@@ -1,4 +1,4 @@
-//! Claims that stay unbound, by design, until a pod uses them.
+//! Recognizes PersistentVolumeClaims that stay unbound until a pod uses them, because their storage class says so.
 
 use serde_json::Value;
 

@@ -22,8 +22,8 @@ pub(super) enum Expected {
     /// A column is named Ready, but this user cannot see which field it shows.
     AnyStatus,
     ReadyCondition {
-        /// Whether an empty status can only be the controller's way to say that it has no work to do. Flux answers so
-        /// for a repository that it does not fetch.
+        /// Whether an empty status means that the controller has nothing to do. Flux writes one for a repository that
+        /// it does not fetch.
         unless_emptied: bool,
     },
 }

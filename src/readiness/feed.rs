@@ -13,12 +13,12 @@ use crate::cluster::{ApiError, ApiResult, Backoff, Cluster, Query, Resource, Wat
 use crate::error::Result;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// A watch that lasted this long was sound, and is opened again without a pause.
+/// A watch that lasted this long worked properly, and is opened again without a pause.
 const SOUND_WATCH: Duration = Duration::from_secs(1);
 
 type Changes = BoxStream<'static, ApiResult<WatchEvent>>;
 
-/// News of one target.
+/// What was observed about one target.
 pub(super) enum Observation {
     Present(Value),
     /// It does not exist. Its last state is known if a watch saw it go.
@@ -63,7 +63,7 @@ struct Member {
     known: Option<u64>,
 }
 
-/// The best way that the user is allowed.
+/// How the objects are followed. That depends on what the user is allowed to do.
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
     Watch,

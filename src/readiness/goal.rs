@@ -24,7 +24,7 @@ pub(super) enum Goal<'a> {
     Gone,
 }
 
-/// A target, and all that is known of it.
+/// A target, and everything that the wait knows about it.
 pub(super) struct Tracked {
     pub target: Target,
     /// If so, `target.live` is the last that was seen of it.
@@ -33,7 +33,7 @@ pub(super) struct Tracked {
     pub binds_late: bool,
     pub expected: Expected,
     pub verdict: Verdict,
-    /// Until then, a failure may be that of the generation before.
+    /// Until this time, a failure may still belong to the previous generation.
     doubted_until: Option<Instant>,
 }
 
@@ -113,7 +113,7 @@ impl Tracked {
         self.verdict == Verdict::Done
     }
 
-    /// Whether its verdict can change with no news of it.
+    /// Whether the verdict can change even if the object does not.
     pub fn is_in_doubt(&self) -> bool {
         self.doubted_until.is_some() && !self.is_done()
     }

@@ -27,7 +27,7 @@ use crate::report::ObjectId;
 pub(crate) struct Target {
     pub resource: Resource,
     pub id: ObjectId,
-    /// The object as it was last read or written, if it was. If that settles the matter, no request is made.
+    /// The object as it was last read or written. If that already shows the goal to be reached, no request is made.
     pub live: Option<Value>,
     /// Whether this run found it as it should be, and did not write it.
     pub is_unchanged: bool,
@@ -41,7 +41,7 @@ pub struct NotReady {
     pub object: ObjectId,
     /// What its own status says, such as `0 of 4 pods ready`.
     pub reason: String,
-    /// Lines that say what lies beneath that, from its pods, their logs, claims and events.
+    /// Lines that explain the reason, taken from the object's pods, their logs, claims and events.
     pub causes: Vec<String>,
 }
 

@@ -82,7 +82,7 @@ struct Told {
     cause: Option<String>,
 }
 
-/// What the objects beneath a target say, which its own status does not.
+/// Something about a target that its own status does not show, but its pods or its storage class do.
 enum Finding {
     BindsLate(bool),
     Cause(Option<String>),
@@ -237,7 +237,7 @@ impl<'a> Wait<'a> {
         }
     }
 
-    /// For each of the `culprits`, lines that say what lies beneath its status.
+    /// For each of the `culprits`, lines that explain why it is not ready.
     async fn diagnose(&self, culprits: &[&Tracked]) -> Vec<Vec<String>> {
         let cluster = diagnosis::aside(self.cluster);
         let diagnose = async |position: usize, culprit: &Tracked| match &culprit.target.live {
@@ -249,7 +249,7 @@ impl<'a> Wait<'a> {
         join_all(culprits.iter().enumerate().map(|(position, culprit)| diagnose(position, culprit))).await
     }
 
-    /// Names the `culprits` in `error`, with the causes beneath them.
+    /// Adds the `culprits` to `error`, each with the explanation of its status.
     async fn explain(&self, mut error: Error, culprits: &[&Tracked]) -> Error {
         for (culprit, lines) in culprits.iter().zip(self.diagnose(culprits).await) {
             let id = &culprit.target.id;

@@ -1,4 +1,4 @@
-//! Finds the objects that were there before the release took them, which going back must never delete.
+//! Finds the objects that existed before the release adopted them. A rollback must never delete those.
 
 use std::collections::HashSet;
 
@@ -22,8 +22,8 @@ struct Evidence {
 }
 
 impl Release {
-    /// Keeps those of `items` that were adopted, when going back to the revision `target`, or with 0 to no release.
-    /// Returns them.
+    /// Keeps the adopted objects among `items` during a rollback to the revision `target`, and returns them. A `target`
+    /// of 0 removes the release.
     pub(super) async fn keep_adopted(
         &self,
         items: &mut Vec<Item>,

@@ -1,4 +1,5 @@
-//! What a chart asks the cluster. The answers are inputs of the release, as much as its values are.
+//! Records what a chart asks the cluster through `lookup` and `.Capabilities`. The answers are inputs of the release,
+//! just as its values are.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -74,7 +75,8 @@ impl LiveClusterView {
             .collect()
     }
 
-    /// Whether the cluster would answer as it did. What the release itself made of `own` is no news.
+    /// Whether the cluster would give the same answers now. Changes that the release itself made to the objects in
+    /// `own` do not count.
     pub async fn confirms(&self, answers: &[Answer], own: &[&Item]) -> Result<bool> {
         let mut checks = Vec::new();
         for answer in answers {

@@ -1,6 +1,7 @@
-//! Kinds that the cluster does not serve yet, but that an earlier hook may bring, as a Job does that applies CRDs.
+//! Handles kinds that the cluster does not serve yet, but whose CRDs an earlier hook may install.
 //!
-//! An object of such a kind is planned with a stand-in for its resource, and gets the real one when its turn has come.
+//! An object of such a kind is planned with a placeholder resource. It gets the real resource when it is about to be
+//! written.
 
 use std::sync::Arc;
 use std::time::Duration;

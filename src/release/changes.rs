@@ -27,14 +27,14 @@ const SCOPE_KEYS: [&str; 3] = ["target", "container", "optional"];
 pub struct RevisionChanges {
     /// The revision that it is compared with.
     pub since: u32,
-    /// The version that the chart or component had, if it has another now.
+    /// The earlier version of the chart or component, if this revision changed the version.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub former_chart_version: Option<String>,
-    /// The paths of the values or settings that were added, changed or dropped.
+    /// The paths of the values or settings that were added, changed or removed.
     pub values: Vec<String>,
-    /// The keys of the patch layers that differ, such as `replicas`. A revision of Helm's has none on record.
+    /// The keys of the patch layers that differ, such as `replicas`. A revision that Helm made records no layers.
     pub patches: Vec<String>,
-    /// The objects and hooks that were added, changed or dropped.
+    /// The objects and hooks that were added, changed or removed.
     pub objects: Vec<ObjectId>,
 }
 

@@ -20,7 +20,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    /// From plain YAML, whose output stands in for its inputs.
+    /// Makes a draft from plain YAML. The rendered objects count as its inputs.
     pub fn of_content(mut rendered: Rendered, release: &Release, earlier: &[Record]) -> Result<Self> {
         count_config_changes(&mut rendered, earlier, &release.namespace)?;
         let Package { metadata, values } = rendered.package.clone();
@@ -50,7 +50,7 @@ impl Draft {
         Ok(Self { record, provenance: Provenance::default(), objects, crds })
     }
 
-    /// Whether its record would also say just what `record` does.
+    /// Whether this draft has the same objects as `record`, and would also be recorded in the same way.
     pub fn restates(&self, record: &Record) -> bool {
         self.repeats(record)
             && self.record.info("notes") == record.info("notes")

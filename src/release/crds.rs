@@ -1,4 +1,4 @@
-//! Decides which of a release's CustomResourceDefinitions may be written. They are shared, and never go back.
+//! Decides which of a release's CRDs may be written. CRDs are shared between releases, and are never downgraded.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ pub(super) const WRITTEN_BY: &str = "deployer/release";
 const CHART: &str = "deployer/chart";
 const CHART_VERSION: &str = "deployer/chart-version";
 
-/// Gives a definition the notes that its live object has of who wrote it, so that they are no difference.
+/// Copies the annotations that say who wrote a CRD from its live object, so that they do not show as a difference.
 pub(super) fn keep_writer(item: &mut Item) {
     for key in [WRITTEN_BY, CHART, CHART_VERSION] {
         if let Some(noted) = item.live_metadata()["annotations"][key].as_str().map(String::from) {
@@ -24,7 +24,8 @@ pub(super) fn keep_writer(item: &mut Item) {
 }
 
 impl Release {
-    /// Notes on a definition who writes it, and exempts it if a later version of the chart wrote it before.
+    /// Annotates a CRD with this release and chart version. If a later version of the chart wrote the CRD, it is
+    /// skipped.
     pub(super) fn note_writer(&self, item: &mut Item, chart: &serde_json::Value) {
         let [name, version] = ["name", "version"].map(|key| chart[key].as_str().unwrap_or_default());
         item.object.set_annotation(WRITTEN_BY, &self.qualified_name());
@@ -40,7 +41,7 @@ impl Release {
         }
     }
 
-    /// For an object from `crds/`, which any number of releases may bring along.
+    /// Decides whether an object from `crds/` may be written. Any number of releases may have the same one.
     pub(super) fn guard_shared(&self, item: &mut Item, abandoned: &HashSet<ObjectId>) {
         match self.owner(item.live_metadata()) {
             _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.skip("it is only ever created"),

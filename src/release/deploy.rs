@@ -102,7 +102,8 @@ impl Release {
         Ok(Pass::Done)
     }
 
-    /// Puts back what has drifted from the deployed revision. Takes the lock only if there is something to do.
+    /// Repairs the objects that have drifted from the deployed revision. It takes the lock only if there is something
+    /// to write.
     pub(super) async fn repair(&self, planned: PlannedRevision, history: &History) -> Result<Pass> {
         let PlannedRevision { mut record, mut plan, provenance, .. } = planned;
         let is_amended = self.amend(&mut record, provenance.ignored_fields);
@@ -130,8 +131,8 @@ impl Release {
         self.run.await_ready(&plan.items).await.map(|()| Pass::Done)
     }
 
-    /// A status has only the record to tell it which fields are left to others, and which values are secret. Both can
-    /// change with no new revision. Returns whether they have.
+    /// Updates the record's ignored fields and secret inputs, and returns whether they changed. Both can change without
+    /// a new revision, and `status` reads them from the record.
     fn amend(&self, record: &mut Record, ignored_fields: Vec<String>) -> bool {
         let masker = &self.run.journal.masker;
         let mut secrets = Vec::new();
@@ -181,7 +182,7 @@ impl Release {
         }
     }
 
-    /// The user's text for the revision. It leaves room in the record for the cause of a failure.
+    /// The user's description of the revision, shortened to leave room for the cause of a failure.
     fn own_description(&self) -> Option<String> {
         let text = self.options.description.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
         Some(self.run.journal.mask(text).chars().take(LONGEST_OWN_DESCRIPTION).collect())

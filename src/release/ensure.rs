@@ -15,7 +15,7 @@ use crate::plan::{Decision, Item, Plan};
 use crate::report::{Action, Change, ReleaseAction};
 
 impl Release {
-    /// `source` is awaited only if it is needed.
+    /// Makes the release match `source`. The source is loaded only if it is needed.
     pub async fn ensure(&self, source: impl Future<Output = Result<Source>>) -> Result<()> {
         if self.options.mode == Mode::InstallOnly && self.accept_installed(&self.history().await?).await? {
             return Ok(());
@@ -117,7 +117,7 @@ impl Release {
         Box::pin(self.deploy(planned, history, attempted)).await
     }
 
-    /// The newest revision once more, if a killed run has left that pending and `inputs` give the same objects.
+    /// Renders the newest revision again, if a killed run left it pending and `inputs` give the same objects.
     async fn draft_to_resume(&self, inputs: &Inputs, history: &History, is_install: bool) -> Result<Option<Draft>> {
         let pending = if is_install { ReleaseState::PendingInstall } else { ReleaseState::PendingUpgrade };
         let may_resume = self.options.resumes && self.options.mode == Mode::UpgradeIfChanged;
@@ -131,8 +131,8 @@ impl Release {
         Ok(draft.repeats(record).then_some(draft))
     }
 
-    /// The plan that keeps `record`, unless the cluster's answers have changed what the chart gives, or a certificate
-    /// has to be renewed.
+    /// Plans a repair of `record`. Returns `None` if a new revision is needed, because the chart's lookups now give
+    /// other objects or a certificate has to be renewed.
     async fn plan_repair(
         &self,
         record: &Record,
@@ -172,8 +172,8 @@ impl Release {
         Ok((!renews && (is_confirmed || draft.repeats(record))).then_some(planned))
     }
 
-    /// Whether `inputs` are a component's, and differ from those of `record` to no effect. So a comment in a template,
-    /// or a new deployer with the same built-in, makes no revision and runs no hooks.
+    /// Whether a component's changed inputs render the same objects as `record`. A new comment in a template, or a new
+    /// deployer with the same built-in component, then makes no revision and runs no hooks.
     fn restates<'a>(&'a self, inputs: &'a Inputs, record: &'a Record) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async move {
             let (Inputs::Templates(run), Some(recorded)) = (inputs, &record.provenance) else { return Ok(false) };
@@ -196,7 +196,8 @@ impl Release {
         Ok(own)
     }
 
-    /// For `--install-only`: whether there is nothing to write. What is there is still waited for, and gives outputs.
+    /// Implements `--install-only`, and returns true if the release is installed already. It still waits for the
+    /// objects and reads the outputs.
     async fn accept_installed(&self, history: &History) -> Result<bool> {
         match history.newest().map(|record| (record, record.state())) {
             None | Some((_, ReleaseState::Uninstalled)) => Ok(false),
@@ -224,7 +225,8 @@ impl Release {
         }
     }
 
-    /// Nothing may be deleted for the sake of an object that the server would refuse.
+    /// Validates the new objects first, so that nothing is deleted to make room for an object that the server would
+    /// refuse.
     async fn check_replacements(&self, plan: &Plan) -> Result<()> {
         let definitions: Vec<&Item> = plan.crds.iter().chain(&plan.items).filter(|item| item.is_crd()).collect();
         // The definition that would judge an object may be about to change.
@@ -233,7 +235,8 @@ impl Release {
         futures::future::try_join_all(checks).await.map(drop)
     }
 
-    /// A dry run has deleted nothing, so the server cannot be asked what creating those objects would do.
+    /// Predicts that the objects of a reinstall are created. A dry run has deleted nothing, so the server cannot be
+    /// asked.
     fn assume_uninstalled(&self, plan: &mut Plan) {
         let report = self.run.journal.report();
         let is_deleted =

@@ -18,7 +18,7 @@ pub(crate) struct Forecast {
     pub objects: Option<HashSet<ObjectId>>,
     /// Why its chart or component does not render.
     pub error: Option<Error>,
-    /// Whether this rests on something that may be different at the time of the run.
+    /// Whether the forecast depends on something that may change before the release runs.
     pub is_provisional: bool,
 }
 
@@ -39,7 +39,7 @@ impl Release {
         Ok(Forecast::of(items.into_iter().map(|item| item.id)))
     }
 
-    /// For a release that is only ever installed: what it has, if it is installed.
+    /// For an install-only release, returns the objects that it has if it is installed.
     pub async fn forecast_installed(&self) -> Result<Option<Forecast>> {
         match self.await_turn_briefly().await?.baseline() {
             Some(record) => self.forecast_record(record, &[]).await.map(Some),

@@ -1,4 +1,4 @@
-//! Ends a release and leaves its objects in the cluster, as nobody's.
+//! Deletes a release's records, and leaves its objects in the cluster without Helm's label and annotations.
 
 use std::collections::HashSet;
 

@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::ObjectId;
 
-/// What a record's Secret or ConfigMap says without its data.
+/// The labels and annotations of a release record, which can be read without its data.
 #[derive(Clone)]
 pub(super) struct Head {
     pub revision: u32,
@@ -107,7 +107,7 @@ impl Release {
         }
     }
 
-    /// As `await_turn`, but with a single request if the release is deployed and unlocked, or has no records.
+    /// Works like `wait_until_unlocked`, but needs a single request if the release is deployed and unlocked, or has no records.
     /// The history is then partial.
     pub(super) async fn await_turn_briefly(&self) -> Result<History> {
         let mut records = self.unsuperseded_records().await?;
@@ -153,7 +153,8 @@ impl Release {
         }
     }
 
-    /// Helm takes no lock that expires, so only the user can know whether it is still running.
+    /// Fails if Helm has left the release pending. Helm's pending state does not expire, so only the user can know
+    /// whether Helm is still running.
     pub(super) fn refuse_if_helm_is_pending(&self, history: &History) -> Result<()> {
         let left_by_helm = |record: &&Record| record.state().is_pending() && record.provenance.is_none();
         match history.newest().filter(left_by_helm) {

@@ -126,7 +126,7 @@ impl Release {
         Ok(batch)
     }
 
-    /// Resolves and checks the hooks of `event`, for where nothing else has to be planned with them.
+    /// Resolves and checks the hooks of `event`, for a run that plans no other objects with them.
     pub(super) async fn plan_event(&self, hooks: &[Hook], event: &'static str) -> Result<HookBatch> {
         let objects = if self.options.hooks { objects_for(hooks, event)? } else { Vec::new() };
         let served = self.run.kinds_for(&objects.iter().map(|(_, object)| object).collect::<Vec<_>>()).await?;

@@ -29,9 +29,9 @@ pub struct Revision {
     pub namespace: String,
     /// The revision's number, from 1.
     pub revision: u32,
-    /// Its state.
+    /// The state of the revision.
     pub status: ReleaseState,
-    /// How it came about, or why it failed.
+    /// What happened in this revision, or why it failed.
     pub description: String,
     /// When it was made, in RFC 3339 form.
     pub updated: String,
@@ -47,7 +47,8 @@ pub struct Revision {
     /// The namespace of that stack's status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stack_namespace: Option<String>,
-    /// What it changed. Only a history has this, and not for the oldest revision that is kept.
+    /// What the revision changed. Only [`Deployer::history`](crate::Deployer::history) sets this, and not for the
+    /// oldest stored revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes: Option<RevisionChanges>,
 }

@@ -1,7 +1,7 @@
 //! Remembers the data that a release has left in the cluster, so that a later `remove --delete-data` finds it.
 //!
-//! The list is an object of its own beside the records, since it has to outlive them. It names each object by its uid,
-//! so a namesake or a copy is never taken for it.
+//! The list is a separate object, because it has to outlive the release's records. It identifies each object by its
+//! uid, so a later object with the same name is never mistaken for it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -57,7 +57,8 @@ impl Release {
         }
     }
 
-    /// The objects of the list that still exist, with those that must stay marked so. `None` if there is no list.
+    /// Returns the objects of the list that still exist, and marks those that must stay. Returns `None` if there is no
+    /// list.
     pub(super) async fn recall_kept(&self) -> Result<Option<Vec<Item>>> {
         let Some(objects) = self.read_kept().await? else { return Ok(None) };
         let kinds = self.run.discovery().await?;

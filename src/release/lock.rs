@@ -20,10 +20,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::blocking;
 use crate::report::ObjectId;
 
-/// The labels that are not the user's own, which go on to the next revision.
+/// The labels that Helm itself sets on a record. All other labels are copied to the next revision.
 const SYSTEM_LABELS: [&str; 6] = ["name", "owner", "status", "version", "createdAt", "modifiedAt"];
 
-/// Dropping it gives the lock back in the background, and marks a revision that was begun as interrupted.
+/// The lock on a release. Dropping it releases the lock in the background, and marks a revision that was begun as
+/// interrupted.
 pub(super) struct Lock {
     state: Arc<State>,
     _stop: oneshot::Sender<()>,
@@ -39,7 +40,7 @@ struct State {
 
 #[derive(Default)]
 struct Held {
-    /// The record that has our claim.
+    /// The record that carries this run's lock annotation.
     locked: Option<ObjectId>,
     /// The revision under way. It is noted before it is stored, since the run may be dropped in between.
     begun: Option<Record>,
@@ -123,7 +124,7 @@ impl Lock {
         self.update(record).await
     }
 
-    /// Rewrites a record, and takes any claim off it. For all but the one that holds the lock.
+    /// Rewrites a record other than the one that holds the lock, and removes any lock annotation from it.
     pub async fn rewrite(&self, record: &Record) -> Result<()> {
         let patch = json!({
             "metadata": {
@@ -150,7 +151,7 @@ impl Lock {
         Ok(())
     }
 
-    /// Gives the lock back, with the last word on the record that holds it. False if another run has taken it.
+    /// Releases the lock, and stores `record` in the same write. Returns false if another run has taken the lock.
     pub async fn release(self, record: Option<&Record>) -> Result<bool> {
         let Some(locked) = self.state.held().locked.clone() else { return Ok(true) };
         let released = self.state.unlock(&locked, record).await?;
@@ -158,7 +159,7 @@ impl Lock {
         Ok(released)
     }
 
-    /// For when the records are gone, and the lock with them.
+    /// Drops the lock without a write. Use it after deleting the records, which carried the lock.
     pub fn forget(self) {
         *self.state.held() = Held::default();
     }
@@ -211,7 +212,7 @@ impl State {
         }
     }
 
-    /// If this fails, the next run takes the lock over once it counts as abandoned.
+    /// Releases the lock of a dropped run. If this fails, the next run takes the lock over once it has expired.
     async fn give_back(&self) {
         let (locked, begun) = {
             let mut held = self.held();
@@ -228,7 +229,7 @@ impl State {
         }
     }
 
-    /// False if the claim on `locked` was not ours.
+    /// Removes the lock from `locked`, and stores `record` with it. Returns false if the lock was not ours.
     async fn unlock(&self, locked: &ObjectId, record: Option<&Record>) -> Result<bool> {
         let time_left = self.writer.deadline().saturating_duration_since(Instant::now());
         let writer = self.writer.on(self.writer.with_timeout(Some(time_left.max(CLOSING_TIME))));

@@ -1,4 +1,5 @@
-//! Helm's release records, and the life of a release: whatever has a name is one.
+//! Installs, upgrades and removes releases. deployer records each chart, component and named set of YAML as a Helm
+//! release.
 
 mod adopted;
 mod answers;
@@ -62,7 +63,8 @@ use crate::plan::Run;
 use crate::report::{ReleaseAction, ReleaseChange, Report};
 pub(crate) use crate::spec::{Mode, ReleaseOptions};
 
-/// Under any other name, fields that Helm dropped would stay, and Helm 4 would see conflicts.
+/// Releases use Helm's field manager. With another name, fields that Helm set would never be removed, and Helm 4 would
+/// see conflicts.
 pub(crate) const FIELD_MANAGER: &str = "helm";
 const LONGEST_NAME: usize = 53;
 
@@ -80,12 +82,12 @@ pub(crate) struct Release {
 /// How one pass over a release ended.
 enum Pass {
     Done,
-    /// Another run got in between, so what was read is out of date.
+    /// Another run has changed the release, so this pass has to start again.
     Overtaken,
 }
 
 impl Release {
-    /// Ends the run, once any lock that a failure dropped has been given back.
+    /// Ends the run. If a failure dropped a lock, it first waits until that lock is released.
     pub async fn finish(&self, outcome: Result<()>) -> Result<Report> {
         self.unfinished.finished().await;
         self.run.finish(outcome)

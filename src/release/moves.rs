@@ -1,8 +1,8 @@
 //! Hands objects over between the releases of one stack, in place.
 //!
-//! The release that wants an object takes it by an ordinary apply, which replaces the marks of the release that had it.
-//! The release that drops an object does not delete it while another step may want it. Its record lists the object as
-//! deferred until that is settled, so that neither a failure nor a kill leaves the object behind for good.
+//! The release that wants an object takes it with an ordinary apply, which replaces the other release's label and
+//! annotations. The release that drops an object does not delete it while another step may want it. Its record lists
+//! the object as deferred until that is known, so a failure or a kill cannot leave the object behind forever.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
@@ -22,16 +22,16 @@ use crate::report::{ObjectId, ReleaseAction};
 
 /// A release's view of the other steps of its stack that are in the same cluster.
 pub(crate) trait OtherSteps: Debug + Send + Sync {
-    /// What each of them is going to have. The first call may render them.
+    /// The objects that each of the other steps is going to have. The first call may render those steps.
     fn forecasts(&self) -> BoxFuture<'_, Vec<StepForecast>>;
 
     /// The step under which the stack's status lists the release `namespace/name`, and the revision that it gives.
     fn step_of(&self, release: &str) -> Option<(String, Option<u32>)>;
 
-    /// Tells them which objects this release wants.
+    /// Tells the other steps which objects this release wants.
     fn announce(&self, objects: Forecast);
 
-    /// Asks for [`Release::prune_deferred`] once they have run.
+    /// Asks the stack to call [`Release::prune_deferred`] after the other steps have run.
     fn note_deferral(&self);
 }
 
@@ -45,7 +45,8 @@ pub(crate) struct StepForecast {
 const IN_DOUBT: &str = "until it is known whether another step wants it";
 
 impl Release {
-    /// Marks the wanted objects that another release of the stack has, and gives up. Returns whether there are any.
+    /// Marks the wanted objects that another release of the stack owns and no longer wants. Returns whether there are
+    /// any.
     pub(super) async fn receive(&self, plan: &mut Plan, operation: Operation) -> Result<bool> {
         let Some(others) = &self.options.other_steps else { return Ok(false) };
         if let Operation::Rollback(_) = operation {
@@ -85,7 +86,8 @@ impl Release {
         Ok(has_received)
     }
 
-    /// The status may list a release that another stack or Helm has taken since.
+    /// Whether `release` still belongs to the stack. The stack's status may list a release that another stack or Helm
+    /// has taken over since.
     async fn is_still_the_stacks(&self, release: &str, revision: Option<u32>) -> Result<bool> {
         let Some((stack, (namespace, name))) = self.options.stack.clone().zip(release.split_once('/')) else {
             return Ok(false);

@@ -1,4 +1,4 @@
-//! Says where a release or a revision is that the user has looked for in vain.
+//! Builds the errors for a release or a revision that does not exist, and suggests where to find it.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,8 @@ impl Release {
         }
     }
 
-    /// For a removal that has found nothing to remove. That is a success, unless the namespace was evidently forgotten.
+    /// Checks a removal that found nothing to remove. That is a success, unless the user has evidently forgotten the
+    /// namespace.
     pub(super) async fn refuse_if_namespace_was_forgotten(&self) -> Result<()> {
         let is_named = self.options.namespace.as_ref().is_some_and(|name| !name.is_empty());
         if is_named || !self.run.journal.report().objects.is_empty() {

@@ -1,4 +1,4 @@
-//! Helm's marks that say which release an object belongs to.
+//! Reads and writes the label and annotations with which Helm marks the objects of a release.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -33,7 +33,7 @@ pub(super) fn release_of(metadata: &Value, default_namespace: &str) -> Option<St
     }
 }
 
-/// Spares each Namespace and definition whose deletion would take along what a release other than `own` has.
+/// Keeps each Namespace and CRD whose deletion would also delete objects of a release other than `own`.
 pub(super) async fn keep_what_other_releases_need(run: &Run, items: &mut [Item], own: &str) -> Result<()> {
     for item in items {
         if run.options.delete_data
@@ -130,7 +130,8 @@ impl Release {
         Ok(listed)
     }
 
-    /// Fails if `item` exists and is not ours to write. With `is_known`, it is ours even without the release's marks.
+    /// Fails if `item` exists and this release may not write it. With `is_known`, the object counts as ours even
+    /// without Helm's annotations.
     pub(super) fn check_ownership(&self, item: &Item, is_known: bool, abandoned: &HashSet<ObjectId>) -> Result<()> {
         if item.live.is_none() || item.is_terminating() {
             return Ok(());
@@ -164,7 +165,7 @@ impl Release {
         item.id.is("", "Namespace") && item.id.name == self.namespace
     }
 
-    /// Spares an object that was once ours from being deleted, if it is ours no longer.
+    /// Keeps an object that the release used to own, if it now belongs to somebody else.
     pub(super) fn keep_if_foreign(&self, item: &mut Item) {
         match self.owner(item.live_metadata()) {
             Owner::Us => {}

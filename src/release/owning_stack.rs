@@ -27,7 +27,7 @@ pub(crate) struct OwningStack {
     pub name_suffices: bool,
     /// The revision that the step last left, according to the stack's status.
     pub revision: Option<u32>,
-    /// Whether the user has named the release for removal, so that only another stack's claim keeps it.
+    /// Whether the user has named the release for removal. It then stays only if another stack owns it.
     pub removes_unowned: bool,
 }
 
@@ -50,7 +50,7 @@ impl OwningStack {
         }
     }
 
-    /// Why the release with this history is not the stack's to remove, or to take objects from.
+    /// Why the stack may neither remove the release with this history nor take objects from it.
     pub(super) fn reason_to_leave(&self, history: &History) -> Option<String> {
         let newest = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled)?;
         match self.owner_of(history) {
@@ -94,7 +94,7 @@ impl Release {
             .with_hint("give the step another `release` or namespace, or take the release over with `adopt: true`"))
     }
 
-    /// For a run that is a stack's: whether the release is not that stack's to remove. If so, it is reported as left.
+    /// In a stack's run, returns true if the stack may not remove the release, and reports that the release stays.
     pub(super) fn leave_unless_stack_owns(&self, history: &History) -> bool {
         let reason = self.options.stack.as_ref().and_then(|stack| stack.reason_to_leave(history));
         let Some((reason, newest)) = reason.zip(history.newest()) else { return false };

@@ -112,7 +112,8 @@ impl Release {
         Ok(PlannedRevision { operation, record, provenance, plan, resumes: false })
     }
 
-    /// The objects that the hooks of a first install would leave. One of the manifest that has become such a hook stays.
+    /// The objects that the hooks of a first install would leave in the cluster. A manifest object that has become such
+    /// a hook is not pruned.
     fn left_by_install_hooks(&self, record: &Record, kinds: &Discovery) -> Result<Vec<ObjectId>> {
         let lasts =
             |hook: &&Hook| !hook.is_transient() && (hook.runs_on("pre-install") || hook.runs_on("post-install"));
@@ -152,8 +153,8 @@ impl Release {
         Ok(items)
     }
 
-    /// Checks that each item is ours to write, notes what the history says about it, and marks it.
-    /// Returns those that the release takes over with this revision.
+    /// Checks that the release may write each item, and gives the item the release's label and annotations.
+    /// Returns the items that the release takes over with this revision.
     fn assess(
         &self,
         items: &mut [Item],
@@ -192,7 +193,7 @@ impl Release {
         Ok(adopted)
     }
 
-    /// Spares those of `dropped` that are another's now, or that the release still needs.
+    /// Keeps the objects of `dropped` that now belong to another release, or that this release still needs.
     pub(super) fn protect(&self, dropped: &mut [Item], items: &[Item]) {
         for item in dropped {
             self.keep_if_foreign(item);

@@ -22,7 +22,7 @@ use crate::report::ObjectId;
 
 /// The version of [`Provenance`].
 const FORMAT: u32 = 1;
-/// What a Secret or ConfigMap holds, less room for the status to grow a description.
+/// The size limit of a Secret or ConfigMap, less some room for a description that is added later.
 const LARGEST_PAYLOAD: usize = (1 << 20) - 4096;
 const LARGEST_UNPACKED: u64 = 256 << 20;
 const LONGEST_DESCRIPTION: usize = 1000;
@@ -32,23 +32,23 @@ const LONGEST_DESCRIPTION: usize = 1000;
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ReleaseState {
-    /// It is the one in force.
+    /// The revision is the one that is installed now.
     Deployed,
-    /// It was deployed, and a later one has taken its place.
+    /// The revision was deployed, and a later one has replaced it.
     Superseded,
-    /// It did not succeed.
+    /// The revision failed.
     Failed,
-    /// It is being installed.
+    /// An install is in progress, or was interrupted.
     PendingInstall,
-    /// It is being upgraded to.
+    /// An upgrade is in progress, or was interrupted.
     PendingUpgrade,
-    /// It is being rolled back to.
+    /// A rollback is in progress, or was interrupted.
     PendingRollback,
-    /// It is being removed.
+    /// A removal is in progress, or was interrupted.
     Uninstalling,
-    /// It was removed by Helm, which kept the history.
+    /// Helm has removed the release, and has kept its history.
     Uninstalled,
-    /// The record says something else.
+    /// The record has a state that deployer does not know.
     #[serde(other)]
     Unknown,
 }
@@ -73,7 +73,8 @@ impl fmt::Display for ReleaseState {
     }
 }
 
-/// What we add to a record. Helm drops it from any record that it writes, which is how we notice Helm.
+/// The fields that deployer adds to a record. Helm drops them from any record that it writes, which shows that Helm has
+/// changed the release.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Provenance {
@@ -124,7 +125,8 @@ pub(super) struct Provenance {
 }
 
 impl Provenance {
-    /// For a record of Helm's that we change: it matches no inputs, but shows that Helm is not at work on it.
+    /// For a record that Helm wrote and deployer changes. It matches no inputs, but shows that Helm is not working on
+    /// the record.
     pub fn empty() -> Self {
         Self { format: FORMAT, ..Self::default() }
     }
@@ -216,7 +218,7 @@ impl Record {
         Ok(objects)
     }
 
-    /// All that was rendered for it.
+    /// The rendered texts: the manifest, the notes and the hooks.
     pub fn texts(&self) -> Vec<&str> {
         let hooks = self.hooks.iter().map(|hook| hook.manifest.as_str());
         [self.manifest.as_str(), self.info("notes").unwrap_or_default()].into_iter().chain(hooks).collect()

@@ -1,4 +1,5 @@
-//! Renders a chart or component for a release: against its cluster, and with the generated values that it already has.
+//! Renders a chart or component for a release. It answers lookups from the cluster, and reuses the values that the
+//! release has generated.
 
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -1,7 +1,8 @@
 //! Rolls a workload when a ConfigMap or Secret of its release changes.
 //!
-//! The usual way is a checksum in the pod template, but whoever may read that can test guesses at a password against
-//! it. So the template gets a count instead, which goes up when what the pods read differs from the earlier revision's.
+//! The usual way is a checksum in the pod template, but anybody who can read the checksum can test guesses at a
+//! password against it. So the template gets a counter instead, which goes up when the configuration that the pods read
+//! differs from the previous revision's.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -57,7 +58,7 @@ impl<'a> Revision<'a> {
         Self { objects: entries.collect(), namespace }
     }
 
-    /// Zero stands for no annotation, so that to switch the feature on restarts nothing.
+    /// The workload's counter. Zero means no annotation, so that switching the feature on restarts nothing.
     fn generation_of(&self, workload: &Object, earlier: &[Revision<'_>]) -> u64 {
         if !can_roll(workload) || workload.annotation(RESTART_ANNOTATION) != Some("true") {
             return 0;

@@ -14,7 +14,7 @@ pub(crate) enum Restored {
     Revision(u32),
     /// The newest revision is not deployed, so nothing says what the objects should be.
     NotDeployed(u32),
-    /// Another run is at work on the release.
+    /// Another run is working on the release.
     Busy,
     Absent,
 }

@@ -1,4 +1,4 @@
-//! Going back to an earlier revision, on request or after a failure.
+//! Rolls a release back to an earlier revision, on request or after a failure.
 
 use super::content::Draft;
 use super::history::History;
@@ -24,7 +24,7 @@ impl Release {
         }
     }
 
-    /// Takes back the revision that failed with `error`, and returns the error with what came of that.
+    /// Rolls back the revision that failed with `error`, and adds the result of the rollback to the error.
     pub(super) async fn undo(&self, failed: u32, error: Error) -> Error {
         // The failure may well have been that the time ran out.
         let mut release = self.clone();

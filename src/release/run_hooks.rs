@@ -94,7 +94,7 @@ impl Release {
         Ok(())
     }
 
-    /// Why each of these hooks may not be deleted for the sake of data.
+    /// The hooks among `items` whose deletion could lose data, each with the reason.
     async fn hooks_with_data(&self, items: Vec<&Item>) -> Result<HashMap<ObjectId, String>> {
         if self.run.options.delete_data { Ok(HashMap::new()) } else { self.run.find_data(&items).await }
     }

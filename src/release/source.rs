@@ -56,7 +56,8 @@ pub(super) struct LoadedTemplates {
     pub templates: Templates,
     pub patches: Vec<Patch>,
     pub regenerate: Regenerate,
-    /// The revisions that the last pass found. A reinstall deletes them, and its next pass needs their draws.
+    /// The revisions that the last pass found. A reinstall deletes them, and its next pass needs their generated
+    /// values.
     last_seen: Mutex<Vec<Record>>,
 }
 
@@ -199,7 +200,8 @@ impl Inputs {
     }
 }
 
-/// The values to start from. Helm keeps the old values when it is given none; we must not drop them unasked.
+/// The values to start from. Helm keeps the old values when it is given none, so deployer must not drop them without
+/// being asked.
 fn carried_values(inputs: &ChartInputs, history: &History) -> Result<Option<Value>> {
     let Some(newest) = history.newest().filter(|record| record.state() != ReleaseState::Uninstalled) else {
         return Ok(None);

@@ -13,7 +13,8 @@ use crate::manifest::Object;
 use crate::plan::{Drift, Item};
 use crate::readiness::{self, NotReady};
 
-/// A release's newest revision in full, and how it is doing. The values and the manifest may hold secrets.
+/// The details of a release's newest revision, and the health of its objects. The values and the manifest may hold
+/// secrets.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -36,7 +37,7 @@ pub struct ReleaseDetails {
     pub drift: Vec<Drift>,
 }
 
-/// Any revision in full, as it is recorded. The values and the manifest may hold secrets.
+/// The details of a revision, as it was recorded. The values and the manifest may hold secrets.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]

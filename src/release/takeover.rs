@@ -1,4 +1,4 @@
-//! Refuses to put one thing in the place of another that only has the same release name.
+//! Refuses to replace a release with an unrelated chart or input that only has the same release name.
 
 use super::Release;
 use super::history::History;
@@ -69,8 +69,8 @@ impl Release {
             .naming(&["adopt"]))
     }
 
-    /// For a release with no records: fails if its objects show that it is installed all the same. A first install
-    /// would run its hooks again and draw new passwords.
+    /// For a release with no records, fails if its objects show that it is installed anyway. A first install would run
+    /// its hooks again and generate new passwords.
     pub(super) async fn refuse_if_recorded_elsewhere(&self, items: &[Item]) -> Result<()> {
         let is_marked = |item: &&Item| self.owner(item.live_metadata()) == Owner::Us && !item.is_terminating();
         let mut marked: Vec<&Item> = items.iter().filter(is_marked).collect();

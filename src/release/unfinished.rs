@@ -1,4 +1,4 @@
-//! Counts the locks that have yet to be given back, which a dropped run does in the background.
+//! Counts the locks that have not been released yet. A dropped run releases its lock in the background.
 
 use std::sync::Arc;
 

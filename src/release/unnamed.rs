@@ -1,4 +1,5 @@
-//! Objects with no name: a plan with no record around it, which has only to respect the releases there are.
+//! Applies and removes objects that are not part of a release. No record is written, but the objects of existing
+//! releases are respected.
 
 use super::ownership::{keep_what_other_releases_need, release_of};
 use crate::apply::Executor;

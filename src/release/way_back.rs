@@ -1,4 +1,4 @@
-//! Finds what it takes to bring a stack's release back to where it was.
+//! Works out how to roll a stack's release back to its state after an earlier run.
 
 use std::collections::HashSet;
 

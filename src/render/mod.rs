@@ -1,4 +1,4 @@
-//! Renders any source, and lays the patch layers over it. All of this is synchronous, and belongs off the runtime.
+//! Renders any source, and applies the patch layers. All of this blocks, so it must not run on the async runtime.
 
 use std::borrow::Cow;
 

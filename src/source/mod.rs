@@ -47,8 +47,8 @@ declare! {
         base: PathBuf,
         /// Looks the chart's name up in the repository at `url`.
         repo: Option<Reference> => repo(url: impl Into<String>) = Some(Reference(url.into())),
-        /// Takes the newest version that meets `constraint`, such as `1.2.0` or `^1.2`.
-        /// A chart that is named by its path or URL has to meet it.
+        /// Uses the newest version that meets `constraint`, such as `1.2.0` or `^1.2`. If you name the chart by its
+        /// path or URL, its version has to meet the constraint.
         version: Option<String> => version(constraint: impl Into<String>) = Some(constraint.into()),
         /// Refuses an archive with any other SHA-256 digest, given in hexadecimal.
         sha256: Option<String> => sha256(digest: impl Into<String>) = Some(digest.into()),
@@ -115,7 +115,7 @@ impl ChartSource {
         self
     }
 
-    /// Takes a path that was given as text to be relative to `folder`.
+    /// Resolves a chart path that was given as text relative to `folder`.
     pub(crate) fn relative_to(mut self, folder: impl Into<PathBuf>) -> Self {
         self.base = folder.into();
         self

@@ -138,8 +138,8 @@ impl Remote {
         checks.await.map_err(|error: Error| error.at(Location::new(self.shown())))
     }
 
-    /// What the provenance file has to call the archive. It comes from what was asked for, so that a server cannot pass
-    /// off another chart or version by the same signer.
+    /// The name that the provenance file must have for the archive. It is derived from what the user asked for, so that
+    /// a server cannot substitute another chart or version by the same signer.
     pub fn file_name(&self, chart: &Chart) -> String {
         let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
         match &self.place {

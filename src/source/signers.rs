@@ -23,22 +23,22 @@ impl ChartSource {
         self.verify()
     }
 
-    /// As [`keyring`](Self::keyring), with the content of such a file.
+    /// Works like [`keyring`](Self::keyring), but takes the content of the keyring.
     #[must_use]
     pub fn keyring_bytes(mut self, keyring: impl AsRef<[u8]>) -> Self {
         self.trust.keyring = Some(KeySource::Bytes(keyring.as_ref().into()));
         self.verify()
     }
 
-    /// Refuses a chart unless it is in an OCI registry, and cosign has signed it there with the key whose public half is
-    /// in this PEM file.
+    /// Refuses the chart unless it is in an OCI registry and has a cosign signature that matches the public key in this
+    /// PEM file.
     #[must_use]
     pub fn verify_key(mut self, path: impl Into<PathBuf>) -> Self {
         self.trust.cosign_key = Some(KeySource::File(path.into()));
         self
     }
 
-    /// As [`verify_key`](Self::verify_key), with the content of such a file.
+    /// Works like [`verify_key`](Self::verify_key), but takes the content of the PEM file.
     #[must_use]
     pub fn verify_key_bytes(mut self, pem: impl AsRef<[u8]>) -> Self {
         self.trust.cosign_key = Some(KeySource::Bytes(pem.as_ref().into()));

@@ -1,14 +1,17 @@
 //! What a run may touch on the machine that it runs on.
 
 deployer_core::declare! {
-    /// What a stack's file may use of this machine. Give it to [`Stack::with_context`](crate::stack::Stack::with_context).
+    /// Says what a stack file may use on this machine. Pass it to
+    /// [`Stack::with_context`](crate::stack::Stack::with_context).
     ///
-    /// A stack from a file or from text is allowed [everything](Self::all) by default. One from a URL or a bundle gets
-    /// only the stored credentials and the decryption keys. What a program adds to a stack in Rust is not restricted.
+    /// By default, a stack from a file or from text is allowed [everything](Self::all). A stack from a URL or a bundle
+    /// may use only the stored credentials and the decryption keys. Steps that your program adds in Rust are not
+    /// restricted.
     #[derive(Clone, Copy, Debug, Default)]
     #[must_use]
     pub struct Context for (Context) {
-        /// Allows naming local files. The paths in a stack from a URL or a bundle never lead to any.
+        /// Allows the stack to read local files. The paths in a stack from a URL or a bundle never refer to local
+        /// files.
         pub(crate) files: bool => allow_files() = true,
         /// Allows running commands, which get the environment of this process.
         pub(crate) commands: bool => allow_commands() = true,
@@ -21,7 +24,7 @@ deployer_core::declare! {
 }
 
 impl Context {
-    /// Allows nothing. The stack can still hold its inputs itself, or name them by URL.
+    /// Allows nothing. The stack can still have its inputs inline, or refer to them by URL.
     pub fn new() -> Self {
         Self::default()
     }

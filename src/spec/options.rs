@@ -21,7 +21,7 @@ use crate::sops::Keys;
 use crate::spec::IgnoredField;
 
 declare! {
-    /// What the user has said about how to run. A value that did not parse is kept as its error, for `check`.
+    /// The options that the user has set. A value that did not parse is kept as an error, which `check` returns.
     ///
     /// `steps` are the kinds of step that take a group's keys, and `reads` is what their expressions may read.
     #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -141,13 +141,14 @@ declare! {
         impl App<S>, ReleaseRef {
             /// Writes nothing, and reports what would happen, as validated by the server.
             dry_run: bool => dry_run() = true,
-            /// A dry run whose report has a diff for each object that would change.
+            /// Makes a dry run, and adds a diff to the report for each object that would change.
             diff: bool => diff() = true,
-            /// A diff whose report has a plan to save, which names its cluster for certain.
+            /// Makes a dry run with diffs, and adds a plan to the report. You can save the plan, review it and follow
+            /// it later in the same cluster.
             make_plan: bool => make_plan() = true,
             /// Does what `plan` shows. If the run would do anything else, it fails before any write.
             follows: Option<Arc<SavedPlan>> => follow_plan(plan: SavedPlan) = Some(Arc::new(plan)),
-            /// Has a status give the values and the manifest whole, also where they hold secret inputs.
+            /// Whether a status shows the values and the manifest unmasked, even where they hold secret inputs.
             show_secrets: bool,
             /// What the run's files may be decrypted with.
             keys: Keys,
@@ -155,13 +156,14 @@ declare! {
             foresight: Option<Foresight>,
             /// Whether to finish the revision of a killed run that had the same inputs, in place of making another.
             resumes: bool,
-            /// Whether data stays elsewhere that the Secrets of this run may open.
+            /// Whether to keep this run's Secrets, because data that stays elsewhere may need them.
             keep_secrets: bool,
             /// What a revision records of its patch layers, for its history.
             patch_digests: BTreeMap<String, String>,
             /// Whether the stack's masker is to learn all secrets of this run, as a command might print them.
             shares_secrets: bool,
-            /// The name of the chart that helmfile wraps these plain objects in. A release of that is the same release.
+            /// The name of the chart that helmfile wraps these plain objects in. A release of that chart counts as the
+            /// same release.
             wrapping_chart: Option<String>,
             /// The stack that this run is a step of.
             stack: Option<OwningStack>,

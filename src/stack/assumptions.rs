@@ -1,4 +1,4 @@
-//! Lets a preview show a step whose inputs hang on steps that have yet to run.
+//! Lets a preview show a step whose inputs depend on steps that have not run yet.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -16,7 +16,7 @@ use crate::plan::Foresight;
 use crate::report::{Action, ObjectId, Report};
 use crate::saved_plan::UNKNOWN;
 
-/// What the steps of a preview hand on to later ones.
+/// What the steps of a preview pass on to later steps.
 #[derive(Default)]
 pub(super) struct Assumptions {
     /// The outputs of the steps that would change, as far as their previews show them.
@@ -62,7 +62,7 @@ impl Assumptions {
     }
 }
 
-/// The preview of a step that rests on the assumed outputs of the `uncertain` steps is not the last word.
+/// Marks the preview of a step as uncertain if it depends on the assumed outputs of the `uncertain` steps.
 pub(super) fn qualify(
     step: &Step,
     scope: &Scope,

@@ -1,4 +1,4 @@
-//! A stack in a bundle.
+//! Packs a stack into a bundle, and reads it from one.
 //!
 //! | Path | Holds |
 //! |---|---|
@@ -36,7 +36,8 @@ use crate::source::{ChartSource, Manifests};
 use crate::watchdog::PrivateFolder;
 
 const FORMAT: &str = "1";
-/// The same layout with encrypted files in it, which a reader of the first format would install as they are.
+/// The format of a bundle with encrypted files. It has the same layout, but a reader of the first format would install
+/// those files without decrypting them.
 const FORMAT_WITH_SOPS: &str = "2";
 /// A helmfile stands in for the stack's file, and may have encrypted files too.
 const FORMAT_WITH_HELMFILE: &str = "3";
@@ -48,10 +49,11 @@ const KEY_DIGITS: usize = 16;
 const MAX_FOLDER_DEPTH: usize = 32;
 
 impl Stack {
-    /// Starts a bundle of this stack's file, of all that its enabled steps name, and of their [images](Self::images).
+    /// Starts a bundle that holds this stack's file, everything that its enabled steps refer to, and their
+    /// [images](Self::images).
     ///
-    /// The environment and the variables choose what is packed. The environment's `varFiles` are packed as they are, and
-    /// no other variables. A file that SOPS has encrypted is packed as it is too, and needs no key here.
+    /// The environment and the variables decide what is packed. The environment's `varFiles` are packed unchanged, and
+    /// no other variables are. A file that SOPS has encrypted stays encrypted, so you need no key for it here.
     pub async fn to_bundle(self) -> Result<BundleBuilder> {
         if self.steps.iter().any(|step| step.declaration().is_none()) || !self.patches.is_empty() {
             return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
@@ -84,7 +86,8 @@ impl Stack {
         Ok(loaded.images(&observer).await?.into_iter().fold(bundle, BundleBuilder::image))
     }
 
-    /// The stack in `bundle`. It needs nothing else, and its commands need [`allow_run`](Self::allow_run).
+    /// Reads the stack in `bundle`. The stack needs no other files. To let it run commands, call
+    /// [`allow_run`](Self::allow_run).
     pub async fn from_bundle(bundle: Bundle) -> Result<Self> {
         check_format(&bundle).await?;
         if let Some(stack) = Self::from_bundled_helmfile(&bundle).await? {
@@ -94,7 +97,8 @@ impl Stack {
         Ok(file::read(&bundle.read(STACK_FILE).await?, "stack.yaml", base)?.bundle(bundle))
     }
 
-    /// Takes charts from `bundle`, and whatever else the stack names and does not find beside its file.
+    /// Takes charts from `bundle`, as well as any other file that the stack refers to and that is not next to the stack
+    /// file.
     pub fn bundle(mut self, bundle: Bundle) -> Self {
         self.bundle = Some(bundle);
         self
@@ -109,7 +113,8 @@ impl Stack {
         Ok(matches.remove(pattern).unwrap_or_default())
     }
 
-    /// What `reference` stood for when the stack's bundle was made, if that is where it has to come from.
+    /// The content that `reference` had when the stack's bundle was made. Returns `None` if it does not have to come
+    /// from the bundle.
     pub(super) async fn unpack(&self, reference: &Reference) -> Result<Option<Input>> {
         let Some(bundle) = &self.bundle else { return Ok(None) };
         check_format(bundle).await?;
@@ -143,7 +148,7 @@ impl Stack {
 }
 
 impl LoadedStack {
-    /// Gives the stack's registry the images of its bundle, or in a dry run says which it lacks.
+    /// Pushes the bundle's images to the stack's registry. A dry run only reports which images the registry lacks.
     pub(super) async fn push_images(&self, observer: &Observer) -> Result<Vec<PushedImage>> {
         let (Some(bundle), Some(registry)) = (&self.stack.bundle, &self.stack.options.registry) else {
             return Ok(Vec::new());
@@ -155,7 +160,8 @@ impl LoadedStack {
         }
     }
 
-    /// The site may have such an image from elsewhere, and a step may render only with a cluster, so neither fails.
+    /// Warns of images that the bundle lacks. This is not an error, because the site may have them already, and a step
+    /// may render only with a cluster.
     async fn warn_of_images_not_in(&self, bundle: &Bundle, registry: &str, observer: &Observer) {
         let moved = |image: &str| {
             let mut image = ImageRef::parse(image).ok()?.moved_to(registry);

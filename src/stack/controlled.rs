@@ -13,7 +13,7 @@ use {
 
 #[derive(Clone)]
 pub(super) struct ControlledRun {
-    /// When the rollback began that newer inputs have overridden. The run may undo that one, and no other.
+    /// The start time of a rollback that newer inputs have overridden. The run may undo that rollback, and no other.
     overridden_rollback: Option<String>,
 }
 
@@ -23,7 +23,7 @@ fn newest_rollback(runs: &[RecordedRun]) -> Option<&str> {
 }
 
 impl Stack {
-    /// The controller looks for a rollback before it starts a run. This check is for one that got the lock in between.
+    /// Fails if somebody rolled the stack back after the controller's own check, and before this run got the lock.
     pub(super) fn yield_to_rollback(&self, runs: &[RecordedRun]) -> Result<()> {
         let Some(controlled) = self.options.controlled.as_ref().filter(|_| !self.options.dry_run) else {
             return Ok(());

@@ -33,13 +33,14 @@ use crate::report::ReleaseAction;
 const MAX_MESSAGE: usize = 400;
 
 impl Deployer {
-    /// Makes the cluster match `stack`. All of it is checked before the first write.
+    /// Makes the cluster match `stack`. The whole stack is checked before the first write.
     ///
-    /// Each step starts as soon as those that it needs are ready. When one fails, those that need it are skipped and
-    /// the others finish; the error then has a report of them all. Runs of one stack take turns.
+    /// Each step starts as soon as the steps that it needs are ready. If a step fails, the steps that need it are
+    /// skipped and the others finish. The error then carries a report of all steps. Concurrent runs of one stack wait
+    /// for each other.
     ///
-    /// A stack that names a `context` goes to that one, as by [`in_context`](Self::in_context), unless this deployer was
-    /// connected by the same name.
+    /// If the stack names a `context`, it is installed there, as with [`in_context`](Self::in_context). If this
+    /// deployer is already connected to that context, it is used as it is.
     pub async fn ensure_stack(&self, stack: Stack) -> Result<StackReport, StackError> {
         stack.check_installable()?;
         let mut stack = stack.resolve().boxed().await?;
@@ -67,7 +68,7 @@ impl Deployer {
 }
 
 impl Stack {
-    /// Fails for a stack with a `cluster`, whose steps are not meant for whichever cluster is at hand.
+    /// Fails if the stack has a `cluster` section, because its steps are meant only for the cluster that it builds.
     pub fn check_installable(&self) -> Result<()> {
         let Some(cluster) = self.own_cluster().filter(|_| !self.options.is_on_own_cluster) else { return Ok(()) };
         let message = "this stack builds its own cluster (`cluster`), and must not be installed into an existing one";
@@ -89,7 +90,7 @@ pub(super) struct StackRun {
     pub is_environment_in_doubt: bool,
     /// The steps that have turned out to only set fields.
     pub fields_only: Mutex<BTreeSet<String>>,
-    /// In a preview, the steps of which it cannot be told whether they would change.
+    /// In a preview, the steps for which it is not known whether they would change.
     pub may_change: Mutex<BTreeSet<String>>,
     /// The step of each release, as far as that is known.
     pub releases: Mutex<BTreeMap<ReleaseKey, String>>,
@@ -101,7 +102,7 @@ struct Outcome {
     report: Option<StepReport>,
     /// The step's name and outputs, if they are known.
     outputs: Option<(String, BTreeMap<String, Value>)>,
-    /// The step whose failure stands in the way: this one, or one before it.
+    /// The failed step that blocks later steps. It is this step or an earlier one.
     failed: Option<String>,
     /// In a preview, a step that has yet to make its changes: this one, or one before it.
     unapplied: Option<String>,
@@ -383,7 +384,8 @@ impl StackRun {
         }
     }
 
-    /// Gives `work` a deployer whose events count as the step's, and has the status written at its first change.
+    /// Gives `work` a deployer whose events are attributed to the step, and writes the status at the step's first
+    /// change.
     async fn watching_for_changes<T, F: Future<Output = T>>(
         &self,
         step: &Step,

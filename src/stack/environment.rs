@@ -1,4 +1,4 @@
-//! Chooses one of a stack's environments, and keeps it away from the clusters of the others.
+//! Chooses one of a stack's environments, and refuses to install it into the cluster of another environment.
 
 use super::ensure::StackRun;
 use super::step::check_name;
@@ -9,7 +9,7 @@ use crate::event::Observer;
 use crate::spec::{EnvironmentSpec, read};
 use crate::yaml::node::{Node, suggest};
 
-/// The environment that needs no choosing. A stack that has none counts as being in it.
+/// The environment that is used if none is chosen. A stack with no environments counts as being in it.
 pub(super) const DEFAULT: &str = "default";
 
 #[derive(Default)]
@@ -106,7 +106,8 @@ impl Deployer {
         }
     }
 
-    /// For a stack that was installed with no environment: it is taken for this run's if that would change nothing.
+    /// For a stack that was installed with no environment, accepts this run's environment if the run would change
+    /// nothing.
     pub(super) async fn settle_environment(&self, run: &StackRun) -> Result<(), StackError> {
         let stack = &run.loaded.stack;
         let Some(name) = stack.environment_name().filter(|_| run.is_environment_in_doubt) else { return Ok(()) };

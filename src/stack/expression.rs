@@ -36,8 +36,8 @@ pub(super) struct Scope {
     pub masker: Masker,
 }
 
-/// The values of a stack's variables. A list of 1,000 tenants makes 1,000 steps, so they are neither copied for each
-/// step nor converted for each expression.
+/// The values of a stack's variables. A list of 1,000 tenants makes 1,000 steps, so the values are shared between steps
+/// and converted only once.
 #[derive(Clone, Default)]
 pub(super) struct Variables(Arc<(BTreeMap<String, Value>, OnceLock<minijinja::Value>)>);
 
@@ -183,8 +183,8 @@ impl Scope {
         Ok(())
     }
 
-    /// If `vars`, the `variable` after it and the keys at the start of `rest` lead to no value: that value's name, and
-    /// what follows it.
+    /// Checks whether a reference such as `vars.a.b` has no value. If so, it returns the name of the missing value, and
+    /// the text after it.
     fn unset_at<'a>(&self, variable: Option<&str>, mut rest: &'a str) -> Option<(String, &'a str)> {
         let Some(variable) = variable else {
             let is_whole = !self.tolerates_unset && !rest.trim_start().starts_with('[');

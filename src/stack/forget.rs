@@ -1,4 +1,4 @@
-//! Lets a step's release go from its stack, and leaves it installed.
+//! Removes a step from its stack, and leaves the step's release installed.
 
 use futures::FutureExt;
 
@@ -13,11 +13,12 @@ use crate::spec::Options;
 use crate::yaml::node::suggest;
 
 impl Deployer {
-    /// Takes `step` out of the status and the history of the stack `name`, and returns the releases that it had. They stay
-    /// installed with their objects and revisions, and no prune, rollback or removal of the stack touches them again.
+    /// Removes `step` from the status and the history of the stack `name`, and returns the releases that the step had.
+    /// They stay installed with their objects and revisions. Pruning, rolling back or removing the stack no longer
+    /// touches them.
     ///
-    /// A step that has moved to another release and has left the old one behind stays, and only the old one is let go. If
-    /// the step is still in the stack's file, the next run takes its release back.
+    /// If the step has moved to another release and left the old one behind, the step stays in the stack, and only the
+    /// old release is forgotten. If the step is still in the stack file, the next run adopts its release again.
     pub async fn forget_step(&self, name: &str, namespace: Option<&str>, step: &str) -> Result<Vec<StepRelease>> {
         check_name("stack", name)?;
         let namespace = namespace.unwrap_or(self.default_namespace());

@@ -17,7 +17,7 @@ pub(super) fn too_many_steps() -> Error {
     Error::new(ErrorKind::Limit, format!("a stack has at most {MAX_STEPS} steps"))
 }
 
-/// For each step, the places of the steps that it needs.
+/// For each step, the indexes of the steps that it needs.
 pub(super) struct Graph(pub Vec<BTreeSet<usize>>);
 
 impl Graph {

@@ -15,7 +15,7 @@ use crate::release::{ReleaseDetails, ReleaseState};
 /// How many releases are looked at together.
 const AT_ONCE: usize = 8;
 
-/// A stack's status, and how its releases are doing in the cluster.
+/// A stack's status, together with the current health of its releases.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -23,13 +23,14 @@ pub struct StackHealth {
     /// What the last run recorded.
     #[serde(flatten)]
     pub status: StackStatus,
-    /// Whether that run succeeded and every step is healthy. One that is switched off or has left the stack does not count.
+    /// Whether the last run succeeded and every step is healthy. A step that is switched off or no longer in the stack
+    /// does not count.
     pub healthy: bool,
     /// The steps that have a release, in the order of the status.
     pub live: Vec<StepHealth>,
 }
 
-/// How the release of one step is doing.
+/// The health of one step's release.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -40,7 +41,7 @@ pub struct StepHealth {
     pub release: StepRelease,
     /// Whether the release has no problem, every object is ready, and none has drifted.
     pub healthy: bool,
-    /// What is wrong with the release as a whole, or why it could not be looked at.
+    /// What is wrong with the release as a whole, or why it could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
     /// The objects that a run would still be waiting for.
@@ -50,8 +51,8 @@ pub struct StepHealth {
 }
 
 impl Deployer {
-    /// The status of the stack `name`, with what [`status`](Self::status) finds for the release of each step. The stack
-    /// is found as by [`stack_status`](Self::stack_status). It writes nothing.
+    /// Returns the status of the stack `name`, and checks the release of each step as [`status`](Self::status) does. It
+    /// finds the stack as [`stack_status`](Self::stack_status) does, and writes nothing.
     pub async fn stack_health(&self, name: &str, namespace: Option<&str>) -> Result<StackHealth> {
         let status = self.stack_status(name, namespace).await?.ok_or_else(|| no_stack(name, namespace))?;
         let mut clusters = Clusters::new(self);

@@ -1,4 +1,4 @@
-//! The one place where what a stack file names is read or downloaded.
+//! Reads or downloads the files, charts and components that a stack file refers to. No other module does.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -84,7 +84,8 @@ impl Reference {
 }
 
 impl BaseLocation {
-    /// The person who runs a stack from elsewhere may not have read it.
+    /// What the stack may use by default. A stack from a URL or a bundle gets less, because the user may not have read
+    /// it.
     pub fn default_context(&self) -> Context {
         if matches!(self, Self::Folder(_)) {
             Context::all()
@@ -265,7 +266,7 @@ impl Stack {
         })
     }
 
-    /// `source`, held to the signatures that its step asks for.
+    /// Returns `source` with the signature checks that its step asks for.
     pub(super) async fn verifying(
         &self,
         mut source: ChartSource,

@@ -1,4 +1,5 @@
-//! Steps that have left the stack, moved, or been switched off, and are still installed.
+//! Finds the releases of steps that are no longer in the stack, have moved or are switched off, and that are still
+//! installed.
 
 use std::collections::BTreeSet;
 

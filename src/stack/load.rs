@@ -20,7 +20,7 @@ pub(super) struct Loads(BTreeMap<Reference, Load>);
 struct Load {
     at: Location,
     options: FetchOptions,
-    /// False for the chart of a release that is only ever installed, which must not be needed once that is there.
+    /// False for the chart of an install-only release, which must not be needed once the release is installed.
     opens_chart: bool,
 }
 

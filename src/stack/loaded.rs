@@ -144,7 +144,7 @@ impl LoadedStack {
         }
     }
 
-    /// `None` if that hangs on outputs that `scope` lacks.
+    /// Whether the step is switched on. Returns `None` if that depends on outputs that `scope` lacks.
     pub fn is_enabled(&self, step: &Step, scope: &Scope) -> Result<Option<bool>> {
         step.declaration().map_or(Ok(Some(step.is_enabled)), |node| file::is_enabled(node, scope))
     }

@@ -1,7 +1,7 @@
-//! Works out what steps are going to install, before their turn.
+//! Works out what steps are going to install, before they run.
 //!
-//! That is done only on demand: at the run's first write, and when an object may be moving between steps. So a run with
-//! nothing to change pays nothing for it.
+//! This happens only on demand: at the run's first write, and when an object may be moving between steps. A run with
+//! nothing to change does not pay for it.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,4 +1,4 @@
-//! Finds the step that brings a kind which another step lacks.
+//! Finds the step that installs the CRD of a kind that another step is missing.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! A whole platform as a graph of steps, which run concurrently, resume after a failure and report their status.
+//! Installs a whole platform as a graph of steps. The steps run concurrently, resume after a failure and report their
+//! status.
 //!
 //! ```no_run
 //! use deployer::stack::{Stack, Step};
@@ -101,7 +102,8 @@ use input::BaseLocation;
 use resolve::Resolved;
 use vars::{Given, Vars};
 
-/// Steps, and how to run them. Hand it to [`Deployer::ensure_stack`](crate::Deployer::ensure_stack).
+/// A set of steps, and the options for running them. Pass it to
+/// [`Deployer::ensure_stack`](crate::Deployer::ensure_stack).
 #[derive(Clone)]
 #[must_use]
 pub struct Stack {
@@ -134,31 +136,32 @@ pub struct Stack {
 declare! {
     #[derive(Clone, Default)]
     struct StackOptions for (Stack.options) {
-        /// The namespace of the stack's status, and of steps that name none. It wins over the file's, and the default
-        /// is the kubeconfig's.
+        /// Sets the namespace of the stack's status, and of the steps that name none. It overrides the namespace in the
+        /// file. The default is the namespace of the kubeconfig's context.
         namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
-        /// The namespace to assume if neither [`Stack::namespace`] nor the file names one. It stands in for the
-        /// kubeconfig's where there is no cluster, as in [`Stack::render`].
+        /// Sets the namespace to assume if neither [`Stack::namespace`] nor the file names one. It replaces the
+        /// kubeconfig's namespace in calls that use no cluster, such as [`Stack::render`].
         default_namespace: Option<String> => default_namespace(namespace: impl Into<String>) = Some(namespace.into()),
-        /// Runs this step, and no others but those also named so. The outputs that it uses are read from the cluster.
+        /// Runs only this step. Call it several times to run several steps. The outputs of other steps are read from
+        /// the cluster.
         only: Vec<String> => only(step: impl Into<String>) += step.into(),
         /// Runs the steps whose tags, name and namespace meet all conditions of `selector`, as in `tier=data,name!=db`.
         /// With several selectors, a step has to match one. A selector that matches no step is an error.
         selectors: Vec<String> => selector(selector: impl Into<String>) += selector.into(),
-        /// Also runs all that the steps of [`Stack::selector`] and [`Stack::only`] need, directly or not.
+        /// Also runs every step that the steps of [`Stack::selector`] and [`Stack::only`] need, directly or indirectly.
         include_needs: bool => include_needs() = true,
         /// Runs at most this many steps at once. The default is 500.
         concurrency: Option<usize> => concurrency(steps: usize) = Some(steps),
         /// Uses this context of the deployer's kubeconfig, in place of the `context` of the file and its environment.
         kube_context: Option<String> => kube_context(context: impl Into<String>) = Some(context.into()),
-        /// Allows the run although the stack's status is that of the environment `name`, and records the new one.
-        /// A stack that was installed with no environment counts as `default`.
+        /// Allows the run although the cluster has the environment `name` of this stack, and records the new
+        /// environment. A stack that was installed with no environment counts as `default`.
         replaces: Option<String> => replace_environment(name: impl Into<String>) = Some(name.into()),
-        /// Has [`Stack::show`] give secret values as they are.
+        /// Makes [`Stack::show`] return secret values unmasked.
         show_secrets: bool => show_secrets() = true,
         /// Sets state values of a helmfile, as in `a.b=1,c[0]=x`.
         state_values: Vec<String> => state_values_set(assignments: impl Into<String>) += assignments.into(),
-        /// As [`Stack::state_values_set`], but every value is a string.
+        /// Works like [`Stack::state_values_set`], but every value is a string.
         state_strings: Vec<String> => state_values_set_string(assignments: impl Into<String>) += assignments.into(),
         /// Takes state values of a helmfile from a file. Later files win.
         state_files: Vec<PathBuf> => state_values_file(path: impl Into<PathBuf>) += path.into(),
@@ -169,17 +172,18 @@ declare! {
         environment: Option<String>,
         /// The default namespace of the deployer's context, for selectors to test.
         context_namespace: Option<String>,
-        /// Once every step has succeeded, removes those that have left the stack or are switched off. With a
-        /// [`Stack::selector`], it removes only those that match.
+        /// Removes the releases of steps that are no longer in the stack or are switched off, once every other step has
+        /// succeeded. With a [`Stack::selector`], it removes only those that match.
         prune: bool => prune() = true,
         /// Lets [`Stack::prune`] and the steps' upgrades delete what holds data, such as claims, their owners, CRDs and
         /// Namespaces.
         delete_data: bool => delete_data() = true,
         /// Lets every step take over a release or objects that are not the stack's, as `adopt: true` does for one.
         adopt: bool => adopt() = true,
-        /// Describes the revisions that the run makes, such as by a commit. A step's own `description` wins.
+        /// Describes the revisions that the run makes, for example with a commit ID. A step's own `description`
+        /// overrides it.
         description: Option<String> => description(text: impl Into<String>) = Some(text.into()),
-        /// Takes the whole run back if a step fails. What holds data is kept, and commands are not undone.
+        /// Rolls the whole run back if a step fails. Objects that hold data are kept, and commands are not undone.
         atomic: bool => atomic() = true,
         /// Writes nothing and runs no command, and reports what would happen.
         dry_run: bool => dry_run() = true,
@@ -196,7 +200,7 @@ declare! {
         tolerates_unset: bool,
         /// Set once the cluster that the file asks for has been built.
         is_on_own_cluster: bool,
-        /// Present if the controller makes the run.
+        /// Present if the controller started the run.
         controlled: Option<controlled::ControlledRun>,
     }
 }
@@ -226,8 +230,8 @@ impl Stack {
         }
     }
 
-    /// Reads a stack file. Its paths are relative to its folder, and it obeys a [`stack.lock`](Self::lock) there.
-    /// A helmfile, or a folder of them, is read as by [`from_helmfile`](Self::from_helmfile).
+    /// Reads a stack file. Paths in it are relative to its folder, and a [`stack.lock`](Self::lock) in that folder pins
+    /// its downloads. A helmfile, or a folder of helmfiles, is read with [`from_helmfile`](Self::from_helmfile).
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if path.is_dir() {
@@ -286,14 +290,15 @@ impl Stack {
         self.file.as_ref()?.get("cluster")
     }
 
-    /// The steps and what they need, as a Mermaid flowchart. A helmfile, and a stack with `include` or
+    /// Draws the steps and their dependencies as a Mermaid flowchart. A helmfile, or a stack with `include` or
     /// `environments`, has to be [resolved](Self::resolve) first.
     pub fn to_mermaid(&self) -> Result<String> {
         let steps = self.clone().resolve_alone()?.steps;
         Ok(Graph::of(&steps)?.to_mermaid(&steps))
     }
 
-    /// Chooses one of the file's `environments`. The status remembers it, and a run of another one is refused.
+    /// Chooses one of the file's `environments`. The stack's status records the choice, and a later run with another
+    /// environment is refused.
     pub fn environment(mut self, name: impl Into<String>) -> Self {
         self.options.environment = Some(name.into());
         Self { resolved: None, ..self }
@@ -310,13 +315,14 @@ impl Stack {
         self
     }
 
-    /// Adds a last layer to every step that installs objects. It need not match anything in each of them.
+    /// Adds a final patch layer to every step that installs objects. The layer does not have to match something in each
+    /// step.
     pub fn patch(mut self, layer: Patch) -> Self {
         self.patches.push(layer);
         self
     }
 
-    /// Gives a variable that the file declares another value.
+    /// Sets a variable that the file declares.
     pub fn var(self, name: impl Into<String>, value: impl Serialize) -> Self {
         let name = name.into();
         let value = serde_json::to_value(value)
@@ -324,7 +330,7 @@ impl Stack {
         self.give(Given::Value(name, value))
     }
 
-    /// As [`var`](Self::var), with `text` read as the type of the variable's default, as `--var` does.
+    /// Works like [`var`](Self::var), but reads `text` as the type of the variable's default, as `--var` does.
     pub fn var_text(self, name: impl Into<String>, text: impl Into<String>) -> Self {
         self.give(Given::Text(name.into(), text.into()))
     }
@@ -334,7 +340,7 @@ impl Stack {
         self.give(Given::File(path.into()))
     }
 
-    /// Sets the credentials, certificates and cache for what the file names.
+    /// Sets the credentials, certificates and cache for the stack's downloads.
     pub fn fetch_options(mut self, options: FetchOptions) -> Self {
         self.fetch_options = options;
         self
@@ -346,7 +352,8 @@ impl Stack {
         self.dry_run()
     }
 
-    /// A [diff](Self::diff) whose report has a plan to save, which names its clusters for certain.
+    /// Makes a [diff](Self::diff), and adds a plan to the report. You can save the plan, review it and follow it later
+    /// in the same clusters.
     pub fn make_plan(mut self) -> Self {
         self.options.make_plan = true;
         self.diff()
@@ -359,19 +366,20 @@ impl Stack {
         Self { resolved: None, ..self }
     }
 
-    /// Says what the stack's file may use of this machine, in place of the default for where it came from.
+    /// Says what the stack file may use on this machine. The default depends on where the file came from.
     pub fn with_context(self, context: Context) -> Self {
         Self { context, resolved: None, ..self }
     }
 
-    /// Runs every image from `registry`, which is `host[:port][/prefix]`. If the stack has a bundle, the images that
-    /// the registry lacks are pushed there before the first step.
+    /// Rewrites every image so that it is pulled from `registry`, which is `host[:port][/prefix]`. If the stack has a
+    /// bundle, the images that the registry lacks are pushed there before the first step.
     pub fn registry(mut self, registry: impl AsRef<str>) -> Self {
         self.options.registry = Some(registry.as_ref().trim_start_matches("oci://").trim_end_matches('/').to_owned());
         self
     }
 
-    /// Receives the warnings and downloads of what needs no cluster. Those of a run go to its deployer.
+    /// Receives the warnings and download progress of calls that use no cluster. The events of a run go to its deployer
+    /// instead.
     pub fn on_event(mut self, observe: impl Fn(&Event) + Send + Sync + 'static) -> Self {
         self.observer = Observer::new(observe);
         self

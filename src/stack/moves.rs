@@ -1,4 +1,5 @@
-//! Lets each release see the other steps, so that it can hand objects over, and settles what is left at the end.
+//! Moves objects between the releases of a stack. Each release can see what the other steps want, and deferred
+//! deletions are made at the end.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};

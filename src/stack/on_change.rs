@@ -1,7 +1,8 @@
 //! `onChange`: commands that run only after one of the steps that they watch has changed.
 //!
-//! The status lists, for each such command, the steps that have not changed since it last succeeded. A step is taken off
-//! those lists before its first write. So however a run ends, the next one knows which commands are still due.
+//! For each such command, the status lists the steps that have not changed since the command last succeeded. A step is
+//! removed from those lists before its first write. So the next run knows which commands are still due, however this
+//! one ends.
 
 use std::collections::BTreeSet;
 

@@ -8,8 +8,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::graph::MAX_STEPS;
 use super::{Stack, Step};
 
-/// A step may wait for one that it does not name in `needs`, as every pod does for the network plugin. A tight bound
-/// would keep that one from starting.
+/// The default is high, because a step may depend on another that it does not name in `needs`, as every pod depends on
+/// the network plugin. A low limit could keep that other step from starting.
 pub(super) const DEFAULT_CONCURRENCY: usize = 500;
 
 /// The steps that one `forEach` has made.
@@ -30,7 +30,7 @@ struct Rollout {
     failed: OnceLock<String>,
 }
 
-/// A step's right to run. The next step gets it when this is dropped.
+/// A permit for one step to run. The next step gets it when this is dropped.
 pub(super) struct Turn<'a> {
     rollout: Option<&'a Rollout>,
     _permits: [Option<SemaphorePermit<'a>>; 2],

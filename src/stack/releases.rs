@@ -30,8 +30,8 @@ impl LoadedStack {
 }
 
 impl StackRun {
-    /// Refuses two steps with one release, and gives a step that was renamed the release that it had. A step whose
-    /// release hangs on outputs is dealt with at its turn.
+    /// Refuses two steps with the same release, and gives a renamed step the release that it had. A step whose release
+    /// depends on outputs is checked when it runs.
     pub fn assign_releases(&self) -> Result<()> {
         let loaded = &self.loaded;
         for (step, role) in loaded.stack.steps.iter().zip(&loaded.roles) {

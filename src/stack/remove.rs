@@ -1,4 +1,4 @@
-//! Reads a stack's status, and removes what that says is installed.
+//! Reads a stack's status, and removes the releases that it lists.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ use crate::report::{Action, ReleaseAction, Report};
 use crate::saved_plan::SavedPlan;
 use crate::spec::{Options, declare};
 
-/// A stack to remove, and how. Hand it to [`Deployer::remove_stack`].
+/// Names a stack to remove, and holds the options for that. Pass it to [`Deployer::remove_stack`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StackRemoval {
@@ -56,7 +56,7 @@ declare! {
 }
 
 impl StackRemoval {
-    /// The stack of this name. Its file is not needed.
+    /// Names the stack to remove. The stack file is not needed.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), options: RemovalOptions::default(), moves: None, returns: None }
     }
@@ -87,7 +87,8 @@ impl StackRemoval {
 impl Deployer {
     /// The status of the stack `name`, or `None` if there is no such stack.
     ///
-    /// With no `namespace` it looks in the kubeconfig's, and then for the only stack of that name in the cluster.
+    /// Without a `namespace`, it looks in the namespace of the kubeconfig's context. If the stack is not there, it
+    /// returns the only stack of that name in the cluster.
     pub async fn stack_status(&self, name: &str, namespace: Option<&str>) -> Result<Option<StackStatus>> {
         check_name("stack", name)?;
         let cluster = &self.cluster().with_timeout(None);
@@ -127,8 +128,8 @@ impl Deployer {
         hints.fold(no_stack(name, Some(namespace)), |error, hint| error.with_hint(hint).naming(&["namespace"]))
     }
 
-    /// Removes each step's release once those that needed it are gone, and then the status.
-    /// A stack that does not exist is no failure.
+    /// Removes the release of each step, after the steps that needed it, and then deletes the status. Removing a stack
+    /// that does not exist succeeds.
     pub async fn remove_stack(&self, removal: StackRemoval) -> Result<StackReport, StackError> {
         let StackRemoval { name, options: RemovalOptions { namespace, dry_run, timeout, .. }, .. } = &removal;
         check_name("stack", name)?;
@@ -220,9 +221,9 @@ pub(super) struct Remover<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Objects {
     Delete,
-    /// The Secrets stay, since a step that needed this one has left data that they may open.
+    /// Keeps the Secrets, because a step that needed this one has left data that may need their passwords.
     DeleteButSecrets,
-    /// They stay in the cluster, as nobody's.
+    /// The objects stay in the cluster, and belong to no release.
     GiveUp,
 }
 
@@ -239,7 +240,7 @@ impl Objects {
 struct Outcome {
     /// Absent for a step that had installed nothing.
     report: Option<StepReport>,
-    /// The step whose failure stands in the way: this one, or one that needs it.
+    /// The failed step that blocks the removal. It is this step or one that needs it.
     failed: Option<String>,
 }
 

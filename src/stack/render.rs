@@ -17,7 +17,7 @@ pub(super) const NOT_RUN: &str = "a preview runs no commands";
 const NEEDS_CLUSTER: &str = "it does not render without the values of its `valuesFrom`";
 const LACKS_KEY: &str = "there is no key for a file that it reads";
 
-/// What a step comes to before anything has run.
+/// The result of rendering a step before any step has run.
 enum Rendering {
     Objects(Vec<Object>),
     Disabled,
@@ -33,8 +33,8 @@ enum Rendering {
 }
 
 impl Stack {
-    /// The final YAML of each step, in an order to apply it in. It needs no cluster and runs no command, so a step
-    /// that uses outputs is deferred, and has `known-after-apply` in their place.
+    /// Returns the final YAML of each step, in an order in which it can be applied. It uses no cluster and runs no
+    /// command. A step that uses outputs is therefore deferred, and has `known-after-apply` in their place.
     pub async fn render(self) -> Result<Vec<RenderedStep>> {
         let observer = self.observer.clone();
         let loaded = LoadedStack::of(self.dry_run(), &observer).await?;
@@ -56,10 +56,10 @@ impl Stack {
         Ok(rendered)
     }
 
-    /// The container images that the steps run after patches, and those that the file lists, sorted and in full.
+    /// Returns the full names of the images that the patched steps use and that the file lists, in sorted order.
     ///
-    /// It needs no cluster. If the images of a step hang on outputs, it has to list them, or they are left
-    /// out with a warning.
+    /// It needs no cluster. If the images of a step depend on outputs, the step has to list them. Otherwise they are
+    /// left out with a warning.
     pub async fn images(self) -> Result<Vec<String>> {
         let observer = self.observer.clone();
         LoadedStack::of(self.before_variables_are_given(), &observer).await?.images(&observer).await

@@ -20,17 +20,18 @@ use crate::saved_plan::SavedPlan;
 pub struct StackReport {
     /// The stack's name.
     pub name: String,
-    /// Whether nothing was written, and this is what would have happened.
+    /// Whether this was a dry run. If so, nothing was written, and the report says what would have happened.
     pub dry_run: bool,
     /// The steps, each after those that it had to wait for.
     pub steps: Vec<StepReport>,
-    /// For a rollback, the run that it went back to. With 0, it took back the stack's first install.
+    /// For a rollback, the number of the run that it went back to. The number 0 means that it undid the stack's first
+    /// install.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u32>,
-    /// For an atomic run that failed, what going back did. Absent if that was refused.
+    /// For an atomic run that failed, the report of its rollback. It is `None` if the rollback was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Box<StackReport>>,
-    /// The plan, if that or a diff was asked for. It is saved apart, so it is not serialized.
+    /// The plan, if you asked for a plan or a diff. It is not serialized with the report, so save it separately.
     #[serde(skip)]
     pub plan: Option<SavedPlan>,
     /// The images of the stack's bundle, if they went to a registry.
@@ -74,11 +75,11 @@ impl StackReport {
 pub struct StepReport {
     /// The step's name.
     pub name: String,
-    /// What it installs from.
+    /// The kind of step.
     pub kind: StepKind,
-    /// How it ended.
+    /// How the step ended.
     pub state: StepState,
-    /// Why, or what it did.
+    /// What the step did, or why it did not succeed.
     pub message: String,
     /// Whether it changed anything, or in a dry run would.
     pub changed: bool,
@@ -98,7 +99,7 @@ pub(super) struct Details {
     pub report: Option<Report>,
     pub secret_outputs: BTreeSet<String>,
     pub origin: Option<Origin>,
-    /// A required output that its object lacks so far. Only a run that waits for nothing can end so.
+    /// A required output that is not set on its object yet. This can happen only in a run that does not wait.
     pub awaited_output: Option<String>,
     #[cfg_attr(not(feature = "controller"), expect(dead_code))]
     pub is_install_only: bool,
@@ -149,8 +150,8 @@ impl StepReport {
         self.error = self.error.take().map(|error| masker.mask_error(error));
     }
 
-    /// Its objects, hooks and outputs, as far as it got. Outputs that were read from a Secret are masked when the
-    /// step is serialized or debug-printed, but not here.
+    /// The objects, hooks and outputs of the step, as far as it got. Outputs that were read from a Secret are not
+    /// masked here, but they are when the step is serialized or printed with `Debug`.
     pub fn report(&self) -> Option<&Report> {
         self.details.report.as_ref()
     }
@@ -168,7 +169,7 @@ fn summary(report: &Report) -> String {
     if counts.is_empty() { "no objects".to_owned() } else { counts.join(", ") }
 }
 
-/// A stack that was refused, or in which steps failed. It converts to the first [`Error`].
+/// The error for a stack that was refused, or in which steps failed. It converts into its first [`Error`].
 #[derive(Clone)]
 pub struct StackError(Box<Failure>);
 

@@ -57,9 +57,9 @@ impl Sources {
 impl Stack {
     /// Reads the environment and the included files, and works out the variables and the list of steps.
     ///
-    /// Every run does this by itself. Call it before [`context_name`](Self::context_name) and
-    /// [`to_mermaid`](Self::to_mermaid), once the environment and the variables are given. Reading a helmfile runs its
-    /// `exec` and its `prepare` hooks, unless the stack is a [dry run](Self::dry_run).
+    /// Every run calls this by itself. You need it only before [`context_name`](Self::context_name) and
+    /// [`to_mermaid`](Self::to_mermaid), after you have set the environment and the variables. Reading a helmfile runs
+    /// its `exec` calls and its `prepare` hooks, unless the stack is a [dry run](Self::dry_run).
     pub async fn resolve(self) -> Result<Self> {
         if let Some(helmfile) = self.helmfile.clone() {
             return Box::pin(self.resolve_helmfile(helmfile)).await;

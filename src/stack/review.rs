@@ -1,4 +1,4 @@
-//! Makes one saved plan of the previews of all steps, and holds a stack as a whole to one.
+//! Combines the previews of all steps into one saved plan, and checks a whole stack against a plan.
 
 use std::collections::{HashMap, HashSet};
 

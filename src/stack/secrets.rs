@@ -13,8 +13,8 @@ use crate::sops::{Decryptor, Keys};
 use crate::spec::StepSpec;
 
 impl Stack {
-    /// Adds an age key for the files that SOPS has encrypted: the text `AGE-SECRET-KEY-…`, or that of a file of keys.
-    /// It is used whatever the stack's [`Context`](crate::Context) allows.
+    /// Adds an age key that decrypts SOPS files. Pass the text `AGE-SECRET-KEY-…`, or the content of a key file. The
+    /// key is used even if the stack's [`Context`](crate::Context) forbids the keys of this machine.
     pub fn age_key(mut self, key: impl Into<String>) -> Self {
         self.given_keys.push(key.into());
         Self { resolved: None, ..self }
@@ -26,8 +26,8 @@ impl Stack {
         Self { resolved: None, ..self }
     }
 
-    /// As [`var_text`](Self::var_text), with the text of the environment variable `variable`, which must not be empty.
-    /// The value is masked as a decrypted one is.
+    /// Works like [`var_text`](Self::var_text), with the text of the environment variable `variable`, which must not be
+    /// empty. The value is masked in all output.
     pub fn var_env(self, name: impl Into<String>, variable: &str) -> Self {
         let name = name.into();
         let problem = match std::env::var(variable) {

@@ -1,4 +1,4 @@
-//! Which steps a run is about.
+//! Selects the steps that a run covers.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -50,10 +50,11 @@ impl fmt::Debug for ShownStep {
 }
 
 impl Stack {
-    /// The selected steps, in the order of the file. It needs no cluster, and downloads no chart.
+    /// Returns the selected steps with their values, in the order of the file. It needs no cluster, and downloads no
+    /// chart.
     ///
-    /// An output is `known-after-apply`, and what `valuesFrom` names is left out. Secrets are masked, unless you ask to
-    /// [see them](Self::show_secrets).
+    /// Each output is shown as `known-after-apply`, and the values from `valuesFrom` are left out. Secrets are masked,
+    /// unless you ask to [see them](Self::show_secrets).
     pub async fn show(self) -> Result<Vec<ShownStep>> {
         let stack = self.dry_run().resolve().boxed().await?;
         let observer = stack.masking(&stack.observer);

@@ -67,7 +67,7 @@ impl fmt::Display for StepKind {
     }
 }
 
-/// One thing to install or run. Its namespace is created, and it waits until ready.
+/// One thing to install or run. By default, a step creates its namespace and waits until its objects are ready.
 #[derive(Clone)]
 #[must_use]
 pub struct Step {
@@ -117,17 +117,17 @@ impl Step {
         Self { name, kind, body, needs, context, release, is_enabled: true, waits: true, unless, group }
     }
 
-    /// Ensures `yaml` as the release `name`, unless it only sets fields.
+    /// A step that installs `yaml` as the release `name`. If `yaml` only sets fields, there is no release.
     pub fn yaml(name: impl Into<String>, yaml: Yaml) -> Self {
         Self::new(name, StepKind::Yaml, Body::Given(yaml.map_source(Source::Yaml).into()))
     }
 
-    /// Ensures a chart. The step takes the release's name.
+    /// A step that installs a chart. It has the name of the release.
     pub fn chart(app: ChartApp) -> Self {
         Self::new(app.release_name().to_owned(), StepKind::Chart, Body::Given(app.map_source(Source::Chart).into()))
     }
 
-    /// Ensures a component. The step takes the release's name.
+    /// A step that installs a component. It has the name of the release.
     pub fn component(app: ComponentApp) -> Self {
         Self::new(
             app.release_name().to_owned(),
@@ -136,7 +136,7 @@ impl Step {
         )
     }
 
-    /// As [`yaml`](Self::yaml), made from the outputs of the steps that it [needs](Self::needs).
+    /// Works like [`yaml`](Self::yaml), but calls `make` with the outputs of the steps that it [needs](Self::needs).
     pub fn yaml_with(
         name: impl Into<String>,
         make: impl Fn(&Outputs) -> Result<Yaml, BoxError> + Send + Sync + 'static,
@@ -148,7 +148,7 @@ impl Step {
         )
     }
 
-    /// As [`chart`](Self::chart), made from the outputs of the steps that it [needs](Self::needs).
+    /// Works like [`chart`](Self::chart), but calls `make` with the outputs of the steps that it [needs](Self::needs).
     pub fn chart_with(
         name: impl Into<String>,
         make: impl Fn(&Outputs) -> Result<ChartApp, BoxError> + Send + Sync + 'static,
@@ -160,7 +160,8 @@ impl Step {
         )
     }
 
-    /// As [`component`](Self::component), made from the outputs of the steps that it [needs](Self::needs).
+    /// Works like [`component`](Self::component), but calls `make` with the outputs of the steps that it
+    /// [needs](Self::needs).
     pub fn component_with(
         name: impl Into<String>,
         make: impl Fn(&Outputs) -> Result<ComponentApp, BoxError> + Send + Sync + 'static,
@@ -169,7 +170,8 @@ impl Step {
         Self::new(name, StepKind::Component, Body::FromOutputs(Arc::new(make)))
     }
 
-    /// Calls `action` on every run but a dry one, unless [`unless`](Self::unless) says that there is no need.
+    /// A step that calls `action` in every run except a dry run. Use [`unless`](Self::unless) to skip it when its work
+    /// is done already.
     pub fn run<F>(name: impl Into<String>, action: impl Fn(RunContext) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<(), BoxError>> + Send + 'static,
@@ -188,21 +190,22 @@ impl Step {
         self
     }
 
-    /// Starts only when `step` is ready, and is skipped if that fails.
+    /// Starts this step only once `step` is ready. If `step` fails, this step is skipped.
     pub fn needs(mut self, step: impl Into<String>) -> Self {
         let reads_outputs = self.kind == StepKind::Run || matches!(self.body, Body::FromOutputs(_));
         self.needs.push(Need { step: step.into(), at: None, reads_outputs, output: None, is_watched: false });
         self
     }
 
-    /// For a [`run`](Self::run) step: waits for `step`, and runs only if that one, or another that is named so, has
-    /// changed since the action last succeeded.
+    /// Makes a [`run`](Self::run) step wait for `step`, and run only if `step` has changed since the action last
+    /// succeeded. Call it several times to watch several steps.
     pub fn on_change(mut self, step: impl Into<String>) -> Self {
         self.needs.push(Need { step: step.into(), at: None, reads_outputs: false, output: None, is_watched: true });
         self
     }
 
-    /// False switches the step off. What it has installed stays, until the stack is [pruned](super::Stack::prune).
+    /// Switches the step off if `is_enabled` is false. Its release stays installed until the stack is
+    /// [pruned](super::Stack::prune).
     pub fn when(mut self, is_enabled: bool) -> Self {
         self.is_enabled = is_enabled;
         self
@@ -214,7 +217,8 @@ impl Step {
         self
     }
 
-    /// Names the step's release. The default is the step's name, so a step that is renamed gives its old name here.
+    /// Names the step's release. The default is the name of the step. If you rename a step, pass its old name here to
+    /// keep its release.
     pub fn release(mut self, name: impl Into<String>) -> Self {
         self.release = Some(name.into());
         self
@@ -267,7 +271,8 @@ pub(super) fn check_name(what: &str, name: &str) -> Result<()> {
 pub struct Outputs(pub(super) BTreeMap<String, BTreeMap<String, Value>>);
 
 impl Outputs {
-    /// The output `name` of `step`. It is an error if that gave none, or is not among those needed.
+    /// Returns the output `name` of `step`. It fails if that step has no such output, or if this step does not need
+    /// that step.
     pub fn get(&self, step: &str, name: &str) -> Result<&Value> {
         let outputs = self.0.get(step).ok_or_else(|| {
             Error::input(format!("the outputs of `{step}` are not at hand")).with_hint("name it with `needs`")

@@ -17,7 +17,7 @@ use crate::yaml::node::suggest;
 /// How many releases are tested together.
 const AT_ONCE: usize = 8;
 
-/// A stack to test, and how. Hand it to [`Deployer::test_stack`].
+/// Names a stack to test, and holds the options for that. Pass it to [`Deployer::test_stack`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StackTest {
@@ -30,7 +30,7 @@ declare! {
     struct TestOptions for (StackTest.options) {
         /// The namespace of the stack's status. The default is the kubeconfig's.
         namespace: Option<String> => namespace(namespace: impl Into<String>) = Some(namespace.into()),
-        /// Tests this step, and no others but those also named so.
+        /// Tests only this step. Call it several times to test several steps.
         only: Vec<String> => only(step: impl Into<String>) += step.into(),
         /// The time allowed for each step. The default is five minutes.
         timeout: Option<Duration> => timeout(timeout: Duration) = Some(timeout),
@@ -38,7 +38,7 @@ declare! {
 }
 
 impl StackTest {
-    /// The stack of this name. Its file is not needed.
+    /// Names the stack to test. The stack file is not needed.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), options: TestOptions::default() }
     }
@@ -46,7 +46,7 @@ impl StackTest {
 
 impl Deployer {
     /// Runs the `test` hooks of each step's release, as [`test`](Self::test) does. A failure does not stop the other
-    /// steps. Those that are switched off or have left the stack are left out.
+    /// steps. Steps that are switched off or no longer in the stack are not tested.
     pub async fn test_stack(&self, test: StackTest) -> Result<StackReport, StackError> {
         let StackTest { name, options: TestOptions { namespace, only, timeout } } = &test;
         check_name("stack", name)?;

@@ -30,7 +30,7 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: A stack that deployer's controller keeps true.
+        description: A stack that deployer's controller installs and keeps up to date.
         properties:
           metadata:
             properties:
@@ -42,8 +42,8 @@ spec:
             description: Where the stack comes from, and how to run it.
             properties:
               approval:
-                description: With `manual`, each change waits as a plan until `deployer
-                  stack approve` lets it through.
+                description: With `manual`, the controller makes a plan for each change,
+                  and applies it only after `deployer stack approve`.
                 enum:
                 - automatic
                 - manual
@@ -62,16 +62,17 @@ spec:
                 description: One of the stack's environments.
                 type: string
               interval:
-                description: How often to look at the source. The default is 5m. Drift
-                  is repaired at once, whatever this says.
+                description: How often to check the source. The default is 5m. Drift
+                  is repaired at once, whatever the interval is.
                 type: string
               kubeConfigSecret:
                 description: A Secret in this namespace with the kubeconfig of another
                   cluster to install into.
                 type: string
               prune:
-                description: Removes the steps that leave the stack, and all of them
-                  when this Stack is deleted. What holds data is kept.
+                description: |-
+                  Removes the release of a step that is no longer in the stack, and all releases when this Stack is deleted.
+                  Objects that hold data are kept.
                 type: boolean
               serviceAccountName:
                 description: The service account in this namespace that every request
@@ -408,8 +409,8 @@ spec:
                   The default is 5m.
                 type: string
               vars:
-                description: Values for the stack's variables, over those of varsFrom.
-                  For a helmfile they are state values.
+                description: Values for the stack's variables. They override those
+                  of varsFrom. For a helmfile they are state values.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               varsFrom:
@@ -421,7 +422,7 @@ spec:
                       description: The name of a ConfigMap.
                       type: string
                     optional:
-                      description: Go on if the object is missing.
+                      description: Continue if the object does not exist.
                       type: boolean
                     secret:
                       description: The name of a Secret. Its values are masked in
@@ -470,13 +471,13 @@ spec:
                       description: When the status last changed.
                       type: string
                     message:
-                      description: Why, for people.
+                      description: The reason, as a sentence.
                       type: string
                     observedGeneration:
                       description: The generation of the spec that it is about.
                       type: integer
                     reason:
-                      description: Why, in one word.
+                      description: The reason, in one word.
                       type: string
                     status:
                       description: True, False or Unknown.

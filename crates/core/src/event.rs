@@ -12,11 +12,11 @@ use crate::report::{Change, HookRun, ObjectId};
 pub enum Event {
     /// Something deserves attention, but the run goes on.
     Warning(String),
-    /// An object has been dealt with.
+    /// An object has been written, deleted or found unchanged.
     Object(Change),
     /// A hook is about to run.
     Hook(HookRun),
-    /// A command that is to show what it prints has ended, such as a helmfile's hook with `showlogs`.
+    /// A command whose output should be shown has ended, such as a helmfile's hook with `showlogs`.
     #[non_exhaustive]
     Output {
         /// Which command it is.
@@ -36,19 +36,20 @@ pub enum Event {
     Ready(ObjectId),
     /// An object that was waited for is gone.
     Gone(ObjectId),
-    /// The run is held up, by a request that will be tried again or by another run's lock.
+    /// The run is delayed, because a request is being retried or another run holds the lock.
     Delayed(String),
-    /// A download or upload has moved on.
+    /// A download or upload has made progress.
     #[non_exhaustive]
     Transfer {
         /// What is being transferred.
         name: String,
         /// The bytes so far.
         done: u64,
-        /// The bytes in all, where known. The last event of a transfer has it equal to `done`: 0, if it failed.
+        /// The total number of bytes, if it is known. In the last event of a transfer it equals `done`, and both are 0
+        /// if the transfer failed.
         total: Option<u64>,
     },
-    /// A stack is going to work on a further cluster, as a step names its context.
+    /// A stack is about to work on another cluster, because a step names that cluster's context.
     #[non_exhaustive]
     OtherCluster {
         /// The name of the context in the kubeconfig.
@@ -103,28 +104,28 @@ impl Event {
     }
 }
 
-/// How far a step of a stack has come.
+/// The state of a step in a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum StepState {
-    /// It has not started.
+    /// The step has not started.
     Pending,
-    /// It is under way.
+    /// The step is running.
     Running,
-    /// It is done.
+    /// The step has succeeded.
     Succeeded,
-    /// It ended with an error.
+    /// The step ended with an error.
     Failed,
-    /// It did not run, because a step that it needs did not succeed.
+    /// The step did not run, because a step that it needs did not succeed.
     Skipped,
-    /// Its `when` is false.
+    /// The step's `when` is false.
     Disabled,
-    /// A preview could not judge it, because its inputs are not known yet.
+    /// The step could not be previewed, because its inputs are not known yet.
     Deferred,
-    /// It left the stack, and is still installed.
+    /// The step is no longer in the stack, but its release is still installed.
     Orphaned,
-    /// It has been removed.
+    /// The step's release has been removed.
     Removed,
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::saved_plan::SavedPlan;
 
-/// Names one object in a cluster. The API version is left out: it is only a view of the object.
+/// Names one object in a cluster. It has no API version, because the same object can be read through several versions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ObjectId {
@@ -15,7 +15,7 @@ pub struct ObjectId {
     pub group: String,
     /// The kind, such as `Deployment`.
     pub kind: String,
-    /// The namespace, absent for an object of the whole cluster.
+    /// The namespace, or `None` for a cluster-scoped object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
     /// The name.
@@ -49,17 +49,17 @@ impl fmt::Display for ObjectId {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Action {
-    /// It did not exist.
+    /// The object did not exist, and was created.
     Created,
-    /// It existed, and differed.
+    /// The object differed from the input, and was updated.
     Configured,
-    /// It matched already.
+    /// The object already matched the input.
     Unchanged,
-    /// It is no longer wanted.
+    /// The object is no longer wanted, and was deleted.
     Deleted,
-    /// It is no longer wanted, but deleting it could lose data or harm its owner.
+    /// The object is no longer wanted, but was kept because deleting it could lose data or harm its owner.
     Kept,
-    /// It goes from one step of a stack to another, in place. Both steps report it.
+    /// The object has moved from one step of a stack to another, without being recreated. Both steps report it.
     Moved,
 }
 
@@ -92,7 +92,7 @@ pub struct Change {
     pub object: ObjectId,
     /// What happened to it.
     pub action: Action,
-    /// Why, where the action alone does not say.
+    /// An explanation, where the action needs one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The field managers whose values were overwritten.
@@ -121,15 +121,15 @@ impl Change {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ReleaseAction {
-    /// It did not exist, or had never been deployed.
+    /// The release did not exist or had never been deployed, and was installed.
     Installed,
-    /// It has a new revision.
+    /// The release has a new revision.
     Upgraded,
-    /// It has a new revision with the content of an earlier one.
+    /// The release has a new revision with the content of an earlier one.
     RolledBack,
-    /// It has no new revision. Objects may still have been put back.
+    /// The release has no new revision. Objects that had drifted may still have been repaired.
     Unchanged,
-    /// It is gone.
+    /// The release was removed.
     Removed,
 }
 
@@ -197,7 +197,7 @@ impl HostChange {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Report {
-    /// Whether nothing was written, and this is what would have happened.
+    /// Whether this was a dry run. If so, nothing was written, and the report says what would have happened.
     pub dry_run: bool,
     /// The release, for a run that has one.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -209,14 +209,14 @@ pub struct Report {
     pub objects: Vec<Change>,
     /// The hooks, in the order in which they ran.
     pub hooks: Vec<HookRun>,
-    /// The fields that were asked for, by name.
+    /// The outputs that you asked for, by name.
     pub outputs: BTreeMap<String, serde_json::Value>,
-    /// The same for showing to people, with the secret values in them masked.
+    /// The same outputs with their secret values masked, for showing to people.
     #[serde(skip)]
     pub masked_outputs: BTreeMap<String, serde_json::Value>,
     /// Warnings, the API server's included.
     pub warnings: Vec<String>,
-    /// The plan, if that or a diff was asked for. It is saved apart, so it is not serialized.
+    /// The plan, if you asked for a plan or a diff. It is not serialized with the report, so save it separately.
     #[serde(skip)]
     pub plan: Option<SavedPlan>,
 }
@@ -228,7 +228,7 @@ impl Report {
             || self.release.as_ref().is_some_and(|release| release.action != ReleaseAction::Unchanged)
     }
 
-    /// How many objects `action` happened to.
+    /// Counts the objects whose action is `action`.
     pub fn count(&self, action: Action) -> usize {
         self.objects.iter().filter(|change| change.action == action).count()
     }

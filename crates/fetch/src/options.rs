@@ -1,4 +1,4 @@
-//! What the user says about how to download.
+//! The options for downloads.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -14,8 +14,8 @@ use crate::confinement::Confinement;
 declare! {
     /// How charts, files and images are downloaded: credentials, certificates and the cache.
     ///
-    /// Proxies come from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. Credentials that are not given here are looked
-    /// for in Helm's and Docker's configuration, once a server asks for some.
+    /// Proxies are taken from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`. If a server asks for credentials that you
+    /// have not given here, deployer looks for them in Helm's and Docker's configuration.
     ///
     /// ```
     /// # use deployer_fetch as deployer;
@@ -32,15 +32,16 @@ declare! {
         pub(super) confinement: Option<Arc<Confinement>>,
         /// Speaks HTTP to OCI registries, in place of HTTPS, and follows redirects from HTTPS to HTTP.
         pub(super) plain_http: bool => plain_http() = true,
-        /// Uses only the cache. Whatever would need the network is an error.
+        /// Uses only the cache. Anything that would need the network is an error.
         pub offline: bool => offline() = true,
-        /// Asks the server even about an exact version that is cached, in case it has been published anew.
+        /// Asks the server even if the exact version is cached, in case that version has been published again.
         pub refresh: bool => refresh() = true,
         /// Whether to do without the logins and repositories that Helm and Docker have stored.
         pub skips_stored_credentials: bool,
         /// Keeps downloads here, in place of `$DEPLOYER_CACHE_DIR` or `deployer` in the user's cache folder.
         pub(super) cache_dir: Option<PathBuf> => cache_dir(path: impl Into<PathBuf>) = Some(path.into()),
-        /// Lets a repository's credentials go to whichever host its index keeps the chart on.
+        /// Also sends a repository's credentials to the host that its index names for the chart, even if that is
+        /// another host.
         pub(super) pass_credentials: bool => pass_credentials() = true,
         /// Takes the logins of `helm registry login` from this file, in place of `$HELM_REGISTRY_CONFIG`.
         pub(super) registry_config: Option<PathBuf> => registry_config(path: impl Into<PathBuf>) = Some(path.into()),
@@ -89,14 +90,14 @@ impl FetchOptions {
         Self::default()
     }
 
-    /// Logs in to the host that the chart, URL or bundle names. No other host gets to see the password.
+    /// Logs in to the host that the chart, URL or bundle names. The password is sent to no other host.
     #[must_use]
     pub fn credentials(self, username: impl Into<String>, password: impl Into<String>) -> Self {
         Self { login: Some(Login { username: username.into(), password: password.into() }), ..self }
     }
 
-    /// Logs in to `host` (`name` or `name:port`), wherever it is met: as the home of a dependency or of an image, say.
-    /// A name with no port stands for HTTPS, unless [`plain_http`](Self::plain_http) is set.
+    /// Logs in to `host`, which is `name` or `name:port`, whenever a download goes there, such as that of a dependency
+    /// or an image. A name with no port means HTTPS, unless [`plain_http`](Self::plain_http) is set.
     #[must_use]
     pub fn credentials_for(
         mut self,
@@ -108,7 +109,7 @@ impl FetchOptions {
         self
     }
 
-    /// Trusts the certificate authorities in a PEM file, beside the system's.
+    /// Trusts the certificate authorities in a PEM file, in addition to the system's.
     #[must_use]
     pub fn ca_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.tls.ca_files.push(path.into());
@@ -122,7 +123,8 @@ impl FetchOptions {
         self
     }
 
-    /// Accepts any certificate, so anyone on the way can read the credentials and change what is not pinned.
+    /// Accepts any certificate. Anyone who can intercept the connection can then read the credentials, and change
+    /// content that is not pinned.
     #[must_use]
     pub fn insecure_skip_tls_verify(mut self) -> Self {
         self.tls.skip_verify = true;

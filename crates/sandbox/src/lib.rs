@@ -63,7 +63,8 @@ deployer_core::declare! {
         dir: Option<PathBuf> => dir(dir: impl Into<PathBuf>) = Some(dir.into()),
         /// Looks for the servers in `dir` alone, instead of in `KUBEBUILDER_ASSETS` and on `PATH`.
         programs: Option<PathBuf> => programs(dir: impl Into<PathBuf>) = Some(dir.into()),
-        /// Writes the status that a healthy cluster would, or the one that [`SIMULATE_ANNOTATION`] asks for.
+        /// Writes the status that a healthy cluster would give each workload, or the status that
+        /// [`SIMULATE_ANNOTATION`] asks for.
         ///
         /// The sandbox has no nodes, so without this no workload ever gets ready.
         simulate_workloads: bool => simulate_workloads(simulate: bool) = simulate,
@@ -150,7 +151,8 @@ impl Sandbox {
         Ok(self.endpoint.certificate_user(name, &self.authority.client(name, None)?))
     }
 
-    /// Every request that has reached the API server, oldest first, except those of the sandbox's own parts.
+    /// Returns every request that has reached the API server, oldest first. The requests of the sandbox's own
+    /// components are left out.
     ///
     /// A request is logged before it is handled, so one that has been answered is never missing.
     pub async fn requests(&self) -> Result<Vec<Request>> {

@@ -117,7 +117,7 @@ fn credentials(mut user: AuthInfo, cluster: &Cluster) -> Result<AuthInfo> {
     Ok(user)
 }
 
-/// No secret is sent in the clear.
+/// Removes the credentials, so that no secret is sent over plain HTTP.
 pub(super) fn without_credentials(user: AuthInfo) -> AuthInfo {
     let AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, .. } = user;
     AuthInfo { impersonate, impersonate_uid, impersonate_groups, impersonate_user_extra, ..AuthInfo::default() }

@@ -37,7 +37,8 @@ enum Source {
 }
 
 impl Source {
-    /// As for kubectl, a token file beats a token unless it is missing, and any credentials beat a plugin.
+    /// Chooses the source as kubectl does. A token file that exists takes precedence over a token, and any credentials
+    /// take precedence over a plugin.
     fn take_from(user: &mut AuthInfo) -> Option<Self> {
         let (plugin, file) = (user.exec.take(), user.token_file.take().map(PathBuf::from));
         if let Some(oidc) = user.auth_provider.as_ref().and_then(Oidc::of) {
@@ -94,7 +95,8 @@ struct Login {
 }
 
 impl Login {
-    /// The server may refuse credentials before they expire, so a refusal earns one more try with new ones.
+    /// Sends the request. The server may refuse credentials before they expire, so a refused request is sent once more
+    /// with new ones.
     async fn send(self: Arc<Self>, request: Request<Body>) -> kube::Result<Response<Body>> {
         let (head, body) = request.into_parts();
         let again = body.try_clone().map(|body| Request::from_parts(head.clone(), body));

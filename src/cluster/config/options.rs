@@ -1,4 +1,4 @@
-//! What the user says about the cluster, over what the kubeconfig says.
+//! The settings with which the user overrides the kubeconfig.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::fetch::net::variable;
 
 declare! {
-    /// Which cluster to connect to, and as whom. Hand it to [`Deployer::connect`](crate::Deployer::connect).
+    /// Says which cluster to connect to, and as which user. Pass it to [`Deployer::connect`](crate::Deployer::connect).
     ///
     /// ```no_run
     /// use deployer::{ConnectOptions, Deployer};
@@ -66,7 +66,8 @@ impl ConnectOptions {
         Self::default()
     }
 
-    /// What [`HELM_VARIABLES`](Self::HELM_VARIABLES) and `HELM_MAX_HISTORY` say. The other methods win over them.
+    /// Reads the options from [`HELM_VARIABLES`](Self::HELM_VARIABLES) and `HELM_MAX_HISTORY`. The other methods
+    /// override them.
     pub fn from_helm_variables() -> Result<Self> {
         let [context, namespace, server, ca_file, tls_server_name, skip_tls_verify, token, user, groups] =
             Self::HELM_VARIABLES.map(variable);

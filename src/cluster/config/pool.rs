@@ -86,7 +86,8 @@ pub(super) fn client_on(connector: Connector, config: kube::Config) -> Result<ku
     Ok(kube::Client::new(service, config.default_namespace))
 }
 
-/// These would use up the hundred streams that the server allows a connection.
+/// Whether the request stays open for long, as a watch does. Such requests would use up the hundred streams that the
+/// server allows on one connection.
 fn is_long_lived(request: &Request<Body>) -> bool {
     let mut parameters = request.uri().query().unwrap_or_default().split('&');
     request.headers().contains_key(header::UPGRADE) || parameters.any(|it| matches!(it, "watch=true" | "follow=true"))

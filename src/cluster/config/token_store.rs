@@ -31,7 +31,7 @@ impl Origin {
         Self::deserialize(provider.other.get(Self::KEY)?).ok()
     }
 
-    /// Removes any that a kubeconfig's own text claims, which could name another file.
+    /// Removes any origin that the text of a kubeconfig sets itself, because it could name another file.
     pub fn detach_from(provider: &mut AuthProviderConfig) {
         provider.other.remove(Self::KEY);
     }

@@ -10,7 +10,7 @@ use super::{ConnectOptions, KubeconfigSource, file, invalid, pool};
 use crate::error::{ErrorKind, Result};
 use crate::fetch::confinement::AddressRule;
 
-/// The server is theirs too, and could otherwise fill the memory with one answer.
+/// The server is not trusted either, and could otherwise fill the memory with one answer.
 const MAX_ANSWER_BYTES: usize = 128 << 20;
 
 /// A client for the current context, and the URL of its server. `namespace` is the default if the context has none.

@@ -1,4 +1,4 @@
-//! Takes the hosts that are in service to the bundle's Kubernetes and container runtime, a few at a time.
+//! Upgrades the hosts that are in service to the bundle's Kubernetes and container runtime, a few at a time.
 //!
 //! Each host gets a reminder before it is touched, and loses it once it is healthy and takes pods again. The next run starts
 //! with the hosts that have one.
@@ -52,7 +52,8 @@ impl Build {
         &self.payload.distribution.version
     }
 
-    /// Takes the hosts that it upgrades out of `needs`, since it gives them all else that they lack too.
+    /// Upgrades the hosts that need it. It removes them from `needs`, because the upgrade also gives them everything
+    /// else that they lack.
     pub async fn upgrade(&self, needs: &mut Needs<'_>) -> Result<()> {
         let mut hosts = Vec::from_iter(needs.hosts.extract_if(.., |host| host.is_upgrade(self.version())));
         if hosts.is_empty() {
@@ -88,7 +89,7 @@ impl Build {
         Ok(())
     }
 
-    /// It stays on a host, in the form that `cluster restore` reads.
+    /// Saves a backup on an etcd host, in the form that `cluster restore` reads.
     async fn save_snapshot(&self, version: &str) -> Result<()> {
         let etcd = self.etcd().await?.via;
         let path = format!("/var/lib/deployer/backups/before-{}.tar", self.version());

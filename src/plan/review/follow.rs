@@ -1,7 +1,7 @@
 //! Finds where a run would differ from a saved plan.
 //!
-//! The run may do no change that the plan lacks, and it has to end where the plan does. So what an earlier run of the
-//! same plan has done already is no difference.
+//! The run must make no change that is missing from the plan, and has to end in the state that the plan describes. A
+//! change that an earlier run of the same plan has already made is not a difference.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,4 @@
-//! Turns a predicted plan into a [`SavedPlan`], and holds a run to a saved one.
+//! Turns a predicted plan into a [`SavedPlan`], and checks that a run does only what a saved plan shows.
 
 mod follow;
 mod placeholders;
@@ -61,7 +61,8 @@ impl Run {
         self.options.diff || self.options.follows.is_some()
     }
 
-    /// Fails if the run follows a saved plan, and `plan` would do something else. A preview finds that out by itself.
+    /// Fails if the run follows a saved plan, and `plan` differs from it. A preview makes this check later, in
+    /// `review`.
     pub async fn hold_to_saved_plan(&self, plan: &Plan, is_decided: bool) -> Result<()> {
         if self.is_preview() || !self.is_reviewed() {
             return Ok(());

@@ -45,7 +45,7 @@ fn literal_parts(line: &str) -> Vec<&str> {
     PLACEHOLDERS.iter().fold(vec![line], |parts, it| parts.into_iter().flat_map(|part| part.split(it)).collect())
 }
 
-/// `text` with [`VARIES`] for the words that are others in `varied`.
+/// Returns `text` with [`VARIES`] in place of each word that differs in `varied`.
 pub(super) fn blur(text: &str, varied: &str) -> String {
     if text.split('\n').count() != varied.split('\n').count() {
         return VARIES.into();

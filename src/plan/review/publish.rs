@@ -1,4 +1,4 @@
-//! Makes what a run would do fit to be published: secrets, digests and whatever varies become placeholders.
+//! Prepares a plan for publishing, by replacing secrets, digests and random values with placeholders.
 
 use std::collections::HashSet;
 
@@ -121,7 +121,8 @@ impl Publisher<'_> {
         }
     }
 
-    /// The masker leaves short and ordinary words alone. Among values, even those are hidden if a Secret has them.
+    /// Compares two sets of values, and hides each value that is in a Secret. That includes the short and ordinary
+    /// words that the masker ignores.
     fn values(&self, before: &Value, after: &Value, plan: &Plan) -> Vec<FieldChange> {
         let background = &plan.background;
         let items = plan.wanted().chain(&plan.dropped).chain(&background.hooks).chain(&background.former_hooks);

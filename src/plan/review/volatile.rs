@@ -15,8 +15,8 @@ use crate::saved_plan::VARIES;
 pub(crate) struct Volatile(HashMap<(String, String), Fields>);
 
 impl Volatile {
-    /// `varied` is the same chart, rendered with other draws at another time. Names may differ between the two, so
-    /// their objects and fields are paired by position.
+    /// Compares two renders of one chart, made with different random values and at different times. Names may differ
+    /// between the two, so objects and fields are paired by position.
     pub fn between(rendered: &Rendered, varied: &Rendered) -> Self {
         let mut volatile = Self::default();
         for (ours, theirs) in rendered.documents().zip(varied.documents()) {

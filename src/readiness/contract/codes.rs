@@ -19,8 +19,9 @@ const NAMES: [(ErrorCode, &str); 11] = [
     (ProblematicWebhook, "ERR_PROBLEMATIC_WEBHOOK"),
 ];
 
-/// What cloud providers say, in lower case and with only its letters. The first match wins, and the passing
-/// causes come first: "RequestLimitExceeded" is no quota, and a wrong guess that ends the wait costs more.
+/// Phrases from cloud providers' errors, in lower case and with only their letters. The first match wins. Temporary
+/// causes come first, because "RequestLimitExceeded" is not a quota and a wrong guess that ends the wait is the worse
+/// mistake.
 const PHRASES: [(ErrorCode, &[&str]); 8] = [
     (RateLimitsExceeded, &["requestlimitexceeded", "ratelimit", "rateexceeded", "throttl", "toomanyrequests"]),
     (RetryableDependencies, &["retryableerror", "anotheroperationinprogress"]),

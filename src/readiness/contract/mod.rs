@@ -24,7 +24,8 @@ const REQUEST: &str = "deployer/request";
 pub(crate) const REQUEST_ANNOTATIONS: [&str; 3] = [OPERATION, TIMESTAMP, REQUEST];
 const CONFIRMATION: &str = "confirmation.gardener.cloud/deletion";
 
-/// Whether the kind follows the contract without being told to. A `Cluster` is only data for the controllers.
+/// Whether the kind is one of Gardener's own extension resources. A `Cluster` is not, because it is only data for the
+/// controllers.
 pub(super) fn is_native(id: &ObjectId) -> bool {
     id.group == GROUP && id.kind != "Cluster"
 }

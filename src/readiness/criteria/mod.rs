@@ -47,7 +47,7 @@ impl Readiness {
         self.criteria_of(id).next().is_some() || self.outputs_of(id).next().is_some()
     }
 
-    /// Whether another controller fulfils the object, as [`contract`] describes.
+    /// Whether a controller reconciles the object on request, as [`contract`] describes.
     pub fn follows_contract(&self, id: &ObjectId) -> bool {
         contract::is_native(id) || self.contract_kinds.iter().any(|kind| reference::is_kind(kind, id))
     }

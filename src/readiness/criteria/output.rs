@@ -1,4 +1,4 @@
-//! A field of a ready object that a run hands back.
+//! Reads outputs, which are fields of ready objects that a run returns.
 
 use std::str::FromStr;
 
@@ -27,7 +27,7 @@ pub struct OutputField {
 }
 
 impl OutputField {
-    /// The output `name`, read from `field`, which is written as `KIND/NAME:.path`.
+    /// Describes the output `name`, which is read from `field`. Write the field as `KIND/NAME:.path`.
     ///
     /// A `?` after the name or after the path makes it [optional](Self::optional).
     pub fn new(name: &str, field: &str) -> Result<Self> {
@@ -45,7 +45,8 @@ impl OutputField {
         Ok(Self { name: name.into(), object: object.parse()?, path: path.parse()?, optional })
     }
 
-    /// Leaves the output out if the ready object lacks the field. Otherwise the run does not succeed without it.
+    /// Leaves the output out if the ready object lacks the field. Without this, the run succeeds only once the field is
+    /// set.
     #[must_use]
     pub fn optional(mut self) -> Self {
         self.optional = true;

@@ -1,4 +1,4 @@
-//! A user's own meaning of "ready" for one object.
+//! Lets the user define when one object is ready.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,7 +15,7 @@ use crate::report::ObjectId;
 
 /// What makes one object ready, in place of the built-in rule for its kind.
 ///
-/// A stale status still never counts, and a failure still ends the wait.
+/// A status that describes an earlier generation still does not count, and a failure still ends the wait.
 ///
 /// ```
 /// use deployer::WaitFor;

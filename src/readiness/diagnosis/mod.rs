@@ -23,7 +23,7 @@ const MOST_PODS: usize = 3;
 const LOG_LINES: usize = 20;
 const LONGEST_LINE: usize = 400;
 
-/// A handle that has a little time of its own, even past the run's deadline, and keeps its retries to itself.
+/// Returns a handle with a short deadline of its own, which works even after the run's deadline and reports no retries.
 pub(super) fn aside(cluster: &Cluster) -> Cluster {
     cluster.with_timeout(Some(TIME_ALLOWED)).with_observer(Observer::default())
 }
@@ -34,7 +34,7 @@ pub(super) async fn first_trouble(cluster: &Cluster, id: &ObjectId, workload: &V
     pods.iter().find_map(|pod| Some(format!("pod {}: {}", text(&pod["metadata"]["name"]), pod::trouble(pod)?.summary)))
 }
 
-/// Lines that say what lies beneath the object's own status.
+/// Explains why an object is not ready, from its pods, their logs, claims and events.
 pub(super) async fn explain(cluster: &Cluster, id: &ObjectId, object: &Value) -> Vec<String> {
     if id.is("", "Pod") {
         return beneath_pod(cluster, id, object).await;
@@ -100,7 +100,7 @@ pub(super) fn indent(lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().map(|line| format!("  {line}"))
 }
 
-/// One line of a sane length, with nothing in it that a terminal would act on.
+/// Shortens `text` to one line, and removes the characters that a terminal would interpret.
 fn printable(text: &str) -> String {
     let mut line = String::new();
     let mut chars = text.chars();

@@ -20,7 +20,7 @@ pub(in crate::readiness) fn has_pods(id: &ObjectId) -> bool {
     )
 }
 
-/// The pods that the workload is still waiting for or failed by: those in trouble first, and of them the newest.
+/// The workload's pods that are not ready or have failed. Those with a known problem come first, newest first.
 pub(super) async fn unfinished(cluster: &Cluster, id: &ObjectId, workload: &Value) -> Vec<Value> {
     let labels = selector(&workload["spec"]["selector"]);
     if !has_pods(id) || labels.is_empty() {

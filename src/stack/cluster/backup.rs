@@ -9,10 +9,11 @@ use crate::stack::Stack;
 use crate::watchdog::PrivateFolder;
 
 impl Stack {
-    /// Saves a snapshot of etcd and the certificate authorities of the stack's cluster, in a file that only its owner can
-    /// read. [`ClusterBuild::restore_from`](super::ClusterBuild::restore_from) brings the cluster back from it.
+    /// Saves a snapshot of etcd and the cluster's certificate authorities in a file that only its owner can read.
+    /// [`ClusterBuild::restore_from`](super::ClusterBuild::restore_from) restores the cluster from that file.
     ///
-    /// The file appears whole or not at all. It replaces only an earlier backup of the same cluster.
+    /// The file is written atomically. An existing file is replaced only if it is an earlier backup of the same
+    /// cluster.
     pub async fn back_up_cluster(self, path: impl Into<PathBuf>) -> Result<()> {
         let (stack, path) = (Box::pin(self.resolve()).await?, path.into());
         let (spec, existing) = (stack.cluster_spec().await?, path.clone());

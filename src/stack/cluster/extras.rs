@@ -90,7 +90,7 @@ impl Section<'_> {
     }
 }
 
-/// The places of the hosts that have one of the `names` or `roles`. With neither, it is all of them.
+/// The indexes of the hosts that have one of the `names` or `roles`. If both are absent, every host is chosen.
 fn chosen(names: &Option<Vec<Text>>, roles: &Option<BTreeSet<Role>>, hosts: &[Host]) -> Result<Vec<usize>> {
     if let Some(unknown) = names.iter().flatten().find(|name| hosts.iter().all(|host| host.name() != name.value)) {
         return Err(invalid(&unknown.node, format!("unknown host `{}`", unknown.value))

@@ -240,7 +240,7 @@ fn parsed<T: std::str::FromStr>(text: &Option<Text>, rule: &str) -> Result<Optio
     text.as_ref().map(|text| text.value.parse().map_err(|_| invalid(&text.node, rule))).transpose()
 }
 
-/// Whether it is absolute and plain, and survives being a line of a list.
+/// Whether the path is absolute, has no `.` or `..`, and fits on one line of a list.
 pub(super) fn is_host_path(path: &str) -> bool {
     let is_name =
         |part: &str| !["", ".", ".."].contains(&part) && part.trim() == part && !part.contains(char::is_control);

@@ -14,14 +14,14 @@ use crate::spec::{Located, Text, TextMap, Tree, duration};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(in crate::stack) struct ClusterSpec {
-    /// The machines.
+    /// The machines of the cluster.
     pub(super) hosts: Option<Located<Vec<Located<HostSpec>>>>,
-    /// How to log in. What is not set is left to the user's configuration of SSH.
+    /// How to log in to the hosts. Your own SSH configuration supplies whatever you do not set here.
     pub(super) ssh: SshSpec,
     /// The HOST:PORT of your own load balancer for the API. Without it, the cluster provides an endpoint itself.
     pub(super) endpoint: Option<Text>,
-    /// A free IP address in the network of the control planes. They pass it among themselves, and serve the API at its
-    /// port 6444.
+    /// A free IP address in the network of the control planes. One of them holds it at any time, and serves the API on
+    /// its port 6444.
     pub(super) virtual_address: Option<Text>,
     /// How many workers are drained and upgraded at a time. The default is 1.
     pub(super) max_unavailable: Option<Text>,
@@ -29,7 +29,7 @@ pub(in crate::stack) struct ClusterSpec {
     pub(super) pod_subnet: Option<Text>,
     /// The addresses of services.
     pub(super) service_subnet: Option<Text>,
-    /// More settings of the kernel.
+    /// Additional kernel settings.
     pub(super) sysctl: Option<TextMap>,
     /// Settings to merge into containerd's config.toml, in version 2 of that format.
     pub(super) containerd: Option<Tree>,
@@ -38,7 +38,7 @@ pub(in crate::stack) struct ClusterSpec {
     /// Settings to merge into kubeadm's configuration, under the name of each kind.
     #[schemars(extend("propertyNames" = {"enum": KUBEADM_KINDS}))]
     pub(super) kubeadm: Option<Tree>,
-    /// More files for hosts.
+    /// Additional files to put on the hosts.
     pub(super) files: Vec<Located<FileSpec>>,
     /// Scripts that run once on each of their hosts.
     pub(super) hooks: HooksSpec,
@@ -49,17 +49,17 @@ pub(in crate::stack) struct ClusterSpec {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct HostSpec {
-    /// Its name, which is also its node's.
+    /// The name of the host, and of its node.
     pub name: Text,
-    /// Where SSH reaches it: an address, a name, or an alias from the user's configuration.
+    /// Where SSH reaches the host: an address, a name, or an alias from your SSH configuration.
     pub address: Text,
-    /// Its IP address within the cluster, if SSH goes to another.
+    /// The host's IP address within the cluster, if it differs from the address for SSH.
     pub internal_address: Option<Text>,
-    /// Its roles: control-plane, worker, etcd or registry.
+    /// The host's roles: control-plane, worker, etcd or registry.
     pub roles: BTreeSet<Role>,
     /// The labels of its node.
     pub labels: Option<TextMap>,
-    /// How to log in to this one.
+    /// How to log in to this host.
     #[serde(default)]
     pub ssh: SshSpec,
 }
@@ -73,38 +73,38 @@ pub(super) struct SshSpec {
     pub port: Option<Text>,
     /// The private key.
     pub identity_file: Option<Text>,
-    /// A configuration of SSH to use in place of the user's.
+    /// An SSH configuration file to use instead of your own.
     pub config_file: Option<Text>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct FileSpec {
-    /// Its absolute path on the hosts.
+    /// The absolute path of the file on the hosts.
     pub path: Text,
-    /// Its text.
+    /// The text of the file.
     pub content: Option<Text>,
     /// A local file with its content.
     pub source: Option<Text>,
-    /// Whether the content is a minijinja template over host, hosts, cluster and vars.
+    /// Whether the content is a minijinja template. A template can use host, hosts, cluster and vars.
     pub template: Option<bool>,
     /// Its permissions, in octal. The default is 644.
     pub mode: Option<Text>,
-    /// The names of the hosts that get it. With neither these nor roles, all do.
+    /// The names of the hosts that get the file. If you give neither hosts nor roles, every host gets it.
     pub hosts: Option<Vec<Text>>,
-    /// The roles of the hosts that get it.
+    /// The roles of the hosts that get the file.
     pub roles: Option<BTreeSet<Role>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct HooksSpec {
-    /// After the checks, before any file is written.
+    /// Scripts that run after the checks, and before any file is written.
     pub before_prepare: Vec<Located<HookSpec>>,
-    /// Before kubeadm initialises or joins.
+    /// Scripts that run before kubeadm initialises the cluster or joins the host.
     pub before_init: Vec<Located<HookSpec>>,
-    /// When all nodes have joined.
+    /// Scripts that run once all nodes have joined.
     pub before_steps: Vec<Located<HookSpec>>,
-    /// When the steps are done and the nodes are Ready.
+    /// Scripts that run once the steps are done and the nodes are Ready.
     pub after_install: Vec<Located<HookSpec>>,
 }
 
@@ -122,7 +122,7 @@ pub(super) struct HookSpec {
     #[serde(default, deserialize_with = "duration")]
     #[schemars(with = "String")]
     pub timeout: Option<Duration>,
-    /// The names of the hosts that run it. With neither these nor roles, all do.
+    /// The names of the hosts that run the hook. If you give neither hosts nor roles, every host runs it.
     pub hosts: Option<Vec<Text>>,
     /// The roles of the hosts that run it.
     pub roles: Option<BTreeSet<Role>>,

@@ -36,7 +36,7 @@ use crate::saved_plan::SavedPlan;
 use status::Tracker;
 
 deployer_core::declare! {
-    /// Takes the hosts under a stack's `cluster` to a running cluster with the stack's steps in it.
+    /// Builds a cluster on the hosts that a stack lists under `cluster`, and installs the stack's steps into it.
     ///
     /// ```no_run
     /// use deployer::stack::{ClusterBuild, Stack};
@@ -49,21 +49,22 @@ deployer_core::declare! {
     /// # }
     /// ```
     ///
-    /// The stack's own settings hold for the build too: its variables, its observer, [`dry_run`](Stack::dry_run), and its
-    /// [`timeout`](Stack::timeout) for each wait.
+    /// The stack's own settings also apply to the build: its variables, its observer, [`dry_run`](Stack::dry_run), and
+    /// its [`timeout`](Stack::timeout), which limits each wait.
     #[derive(Clone, Debug)]
     #[must_use]
     pub struct ClusterBuild for (ClusterBuild) {
         stack: Stack,
         bundle: BundleLocation,
-        /// Drains, removes and resets the hosts that have left the file.
+        /// Drains, removes and resets the hosts that are no longer in the file.
         prunes_hosts: bool => prune_hosts() = true,
-        /// Renews all certificates now. By default only those are renewed that have less than 90 days left.
+        /// Renews all certificates now. By default, only certificates with less than 90 days left are renewed.
         renews_certificates: bool => renew_certificates() = true,
-        /// Builds the cluster from this file, which [`Stack::back_up_cluster`] wrote. The hosts must hold no cluster. The
-        /// steps are not run, so the cluster has the releases of the backup.
+        /// Restores the cluster from a file that [`Stack::back_up_cluster`] wrote. The hosts must not be part of a
+        /// cluster. The steps are not run, so the cluster has the releases that the backup has.
         backup: Option<PathBuf> => restore_from(path: impl Into<PathBuf>) = Some(path.into()),
-        /// Writes the administrator's kubeconfig here, for its owner alone, as soon as there is a cluster.
+        /// Writes the administrator's kubeconfig to this path as soon as the cluster exists. Only its owner can read
+        /// the file.
         kubeconfig_out: Option<PathBuf> => kubeconfig_out(path: impl Into<PathBuf>) = Some(path.into()),
     }
 }
@@ -75,7 +76,7 @@ deployer_core::declare! {
 pub struct ClusterReport {
     /// The stack's name, which is also the cluster's.
     pub name: String,
-    /// Whether nothing was changed, and this is what would have happened.
+    /// Whether this was a dry run. If so, nothing was changed, and the report says what would have happened.
     pub dry_run: bool,
     /// How each stage ended.
     pub stages: Vec<StageStatus>,
@@ -83,11 +84,12 @@ pub struct ClusterReport {
     pub changes: Vec<HostChange>,
     /// The hosts that are no longer in the file, and still in the cluster.
     pub departed: Vec<String>,
-    /// What the steps did. A dry run has none of this and what follows, unless the cluster exists.
+    /// What the steps did. In a dry run, this and the following fields are set only if the cluster exists already.
     pub steps: Option<StackReport>,
-    /// The cluster in the end.
+    /// The state of the cluster at the end of the run.
     pub cluster: Option<ClusterSummary>,
-    /// The plan, if [that](Stack::make_plan) was asked for. It is saved apart, so it is not serialized.
+    /// The plan, if you asked for one with [`Stack::make_plan`]. It is not serialized with the report, so save it
+    /// separately.
     #[serde(skip)]
     pub plan: Option<SavedPlan>,
     #[serde(skip)]
@@ -97,7 +99,8 @@ pub struct ClusterReport {
 }
 
 impl ClusterBuild {
-    /// `bundle` has the hosts' programs and images, and the charts of the steps.
+    /// Prepares a build of the stack's cluster. `bundle` holds the programs and images for the hosts, and the charts of
+    /// the steps.
     pub fn new(stack: Stack, bundle: impl Into<BundleLocation>) -> Self {
         Self {
             stack,
@@ -109,7 +112,7 @@ impl ClusterBuild {
         }
     }
 
-    /// Does whatever the hosts turn out to lack. After a failure, the same call goes on from there.
+    /// Inspects the hosts, and does whatever they still need. After a failure, call it again to continue.
     pub async fn ensure(mut self) -> Result<ClusterReport> {
         self.stack = Box::pin(self.stack.resolve()).await?;
         let masker = self.stack.masker().clone();
@@ -244,7 +247,8 @@ fn with_every_failure(failure: StackError) -> Error {
 }
 
 impl Stack {
-    /// Takes the stack's cluster, and all data in it, off its hosts. A host of another cluster is left as it is.
+    /// Removes the stack's cluster from its hosts, and destroys all data in it. A host that belongs to another cluster
+    /// is left unchanged.
     ///
     /// Returns the hosts that were reset, or in a [dry run](Self::dry_run) would be.
     pub async fn reset_cluster(self) -> Result<Vec<HostChange>> {
@@ -269,7 +273,7 @@ impl ClusterReport {
         !self.changes.is_empty() || self.steps.as_ref().is_some_and(StackReport::changed)
     }
 
-    /// The administrator's kubeconfig. It gives all power over the cluster.
+    /// The administrator's kubeconfig, which gives full access to the cluster.
     pub fn kubeconfig(&self) -> Option<&str> {
         self.kubeconfig.as_deref()
     }

@@ -1,4 +1,4 @@
-//! Makes a saved plan of what a build would do, and holds a build to one.
+//! Makes a saved plan of what a build would do, and checks that a build does only what a plan shows.
 
 use super::{ClusterBuild, ClusterReport};
 use crate::error::Result;

@@ -15,7 +15,7 @@ const CNI_PLUGINS: &str = "1.8.0";
 const DISTRIBUTION: &str = "3.0.0";
 
 deployer_core::declare! {
-    /// Writes a stack file with a `cluster`, for you to put your hosts into.
+    /// Writes a first stack file with a `cluster` section, to which you add your hosts.
     ///
     /// It downloads only small files: the checksums that are published beside the programs, and kubeadm's list of the
     /// versions that go with Kubernetes.
@@ -25,7 +25,8 @@ deployer_core::declare! {
         version: String,
         /// Lists the programs for this platform. The default is linux/amd64.
         platforms: Vec<Platform> => platform(platform: Platform) += platform,
-        /// Takes each `https://HOST/PATH` from `URL/HOST/PATH`, here and in the file.
+        /// Replaces each `https://HOST/PATH` with `URL/HOST/PATH`, both in its own downloads and in the file that it
+        /// writes.
         mirror: Option<String> => mirror(url: impl Into<String>) = Some(url.into()),
         /// Sets the certificates and the cache for the downloads.
         options: FetchOptions => fetch_options(options: FetchOptions) = options,
@@ -42,12 +43,12 @@ struct Download {
 }
 
 impl ClusterStarter {
-    /// For a version such as `1.34.3`. With `1.34`, it is the newest patch release of that.
+    /// Prepares a file for a version such as `1.34.3`. For `1.34`, it uses the newest patch release.
     pub fn new(kube_version: impl Into<String>) -> Self {
         Self { version: kube_version.into(), platforms: Vec::new(), mirror: None, options: FetchOptions::new() }
     }
 
-    /// The text of the file.
+    /// Downloads the checksums, and returns the text of the file.
     pub async fn write(&self) -> Result<String> {
         let version = self.exact_version().await?;
         let images = self.images(&version).await?;

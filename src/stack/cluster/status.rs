@@ -1,6 +1,6 @@
 //! The stages of a build, as conditions in the stack's status.
 //!
-//! The status lies in a local file until there is a cluster to hold it. A run that changes nothing does not write to
+//! The status is kept in a local file until there is a cluster to hold it. A run that changes nothing does not write to
 //! the cluster.
 
 use std::io::Write;
@@ -24,7 +24,7 @@ use crate::stack::{Stack, StackStatus};
 const FORMAT: u32 = 1;
 const MAX_CONFLICTS: usize = 10;
 
-/// How far the building of a stack's own cluster has come.
+/// The progress of building a stack's own cluster.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BuildStatus {
@@ -60,7 +60,7 @@ pub enum Stage {
     Bundle,
     /// Check the steps and all hosts.
     Check,
-    /// Take the hosts that are in service to the bundle's Kubernetes and container runtime.
+    /// Upgrade the running hosts to the bundle's Kubernetes and container runtime.
     Upgrade,
     /// Give the hosts their files, settings, services and images.
     Prepare,
@@ -68,11 +68,11 @@ pub enum Stage {
     Etcd,
     /// Initialise the first control plane.
     Initialise,
-    /// Bring changed settings of kubeadm to the control planes and the addons.
+    /// Apply changed kubeadm settings to the control planes and the addons.
     Configure,
     /// Join the other nodes.
     Join,
-    /// Remove the hosts that have left the file.
+    /// Remove the hosts that are no longer in the file.
     Prune,
     /// Run the stack's steps.
     Steps,
@@ -221,7 +221,8 @@ impl Tracker {
         Ok(())
     }
 
-    /// Of an error, only the first line is kept: what commands print is not for all who may read the status.
+    /// Records the end of the build. Only the first line of an error is stored, because the output of commands is not
+    /// meant for everybody who may read the status.
     pub async fn finish(&mut self, failure: Option<&Error>) -> Result<()> {
         if let Some(error) = failure {
             let is_steps = self.build.stages[Stage::Steps as usize].state == StepState::Running;
@@ -264,7 +265,7 @@ impl Tracker {
 }
 
 impl StackStatus {
-    /// The status of a stack that this user has begun to build a cluster for, while no cluster holds it yet.
+    /// Reads the local status of a build that this user has started, and that has no cluster to hold its status yet.
     pub fn read_local(name: &str) -> Result<Option<Self>> {
         check_name("stack", name)?;
         let Some(path) = local_path(name).filter(|path| path.exists()) else { return Ok(None) };

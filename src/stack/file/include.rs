@@ -51,7 +51,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Takes the variables of `file`, and reads what it includes.
+    /// Declares the variables of `file`, and reads the files that it includes.
     fn follow<'a>(&'a mut self, file: &'a Node, folder: &'a str) -> BoxFuture<'a, Result<()>> {
         async move {
             self.declare_vars(file)?;

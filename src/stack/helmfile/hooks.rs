@@ -42,7 +42,8 @@ pub(super) fn show_output(hook: &Hook, output: &str, observer: &Observer) {
     }
 }
 
-/// Taking a release over from Helm makes a revision, but is no change to its hooks.
+/// Whether the release has changed for the purpose of its hooks. Taking a release over from Helm makes a revision, but
+/// does not count.
 fn has_changed(report: &StepReport) -> bool {
     report.report().is_some_and(|report| {
         let is_new_or_gone = |action| matches!(action, ReleaseAction::Installed | ReleaseAction::Removed);
@@ -129,7 +130,8 @@ pub(super) struct Hooked<'a> {
 }
 
 impl Hooked<'_> {
-    /// Runs the hooks before `work` if it `is_due` to change something, and those after it also if it turns out to.
+    /// Runs `work` between the hooks. The hooks before it run if it `is_due` to change something. The hooks after it
+    /// also run if it turns out to change something.
     pub async fn around(&self, is_due: bool, work: impl Future<Output = Result<StepReport>>) -> Result<StepReport> {
         let (run, step) = (self.run, self.step);
         if run.loaded.stack.options.dry_run {

@@ -22,7 +22,8 @@ use crate::stack::Stack;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-/// All that the reader has asked of the files, with the answers. A bundle holds it, and answers from it at the site.
+/// Everything that the helmfile reader has asked about files, with the answers. A bundle holds the snapshot, so that
+/// the helmfile can be read again at the site.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Snapshot {

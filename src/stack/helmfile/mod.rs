@@ -77,8 +77,9 @@ struct Scope {
 impl Stack {
     /// Reads a helmfile, or each helmfile in a folder such as `helmfile.d`. Its releases become the steps.
     ///
-    /// [`from_file`](Self::from_file) does this too, for a folder and for a file that is not a stack's. Nothing is read
-    /// before the stack is used. A stack that is to be [pruned](Self::prune) has to be [`named`](Self::named).
+    /// [`from_file`](Self::from_file) does the same when it is given a folder, or a file that is not a stack file.
+    /// Nothing is read until the stack is used. To [prune](Self::prune) the stack, you have to give it a name with
+    /// [`named`](Self::named).
     ///
     /// ```no_run
     /// use deployer::{Deployer, stack::Stack};
@@ -110,14 +111,14 @@ impl Stack {
         self.helmfile.is_some()
     }
 
-    /// What `stack.lock` calls the stack. That does not hang on [`named`](Self::named).
+    /// The stack's name in `stack.lock`, which does not depend on [`named`](Self::named).
     pub(super) fn name_in_lock(&self) -> &str {
         let of_file = self.file.as_ref().and_then(|root| root.get("name")?.text());
         let of_helmfile = self.helmfile.as_ref().map(|helmfile| helmfile.path.trim_end_matches(".gotmpl"));
         of_file.or(of_helmfile).unwrap_or(&self.name)
     }
 
-    /// Gives the stack this name, in place of the one in its file or the one that a helmfile gets by default.
+    /// Gives the stack this name, instead of the name in its file or the default name of a helmfile.
     pub fn named(mut self, name: impl Into<String>) -> Self {
         (self.name, self.options.is_named) = (name.into(), true);
         self
@@ -148,7 +149,8 @@ impl Stack {
             .naming(&["var", "var_file"]))
     }
 
-    /// A default name hangs on where the file is, so that a move would hide what is to be pruned.
+    /// Fails if the stack has a default name. That name depends on where the file is, so moving the file would hide
+    /// what has to be pruned.
     fn check_prunable(&self) -> Result<()> {
         if !self.options.prune || self.options.is_named {
             return Ok(());

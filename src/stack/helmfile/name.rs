@@ -13,7 +13,7 @@ use crate::fetch::Digest;
 const MAX_NAME: usize = 53;
 const DIGEST_DIGITS: usize = 8;
 
-/// What tells a helmfile from all others.
+/// What identifies a helmfile: its repository or folder, and its path there.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Origin {
     /// The name of its repository, or else of its folder.

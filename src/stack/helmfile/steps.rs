@@ -17,7 +17,7 @@ use crate::stack::resolve::Resolved;
 use crate::stack::{Stack, Step};
 use crate::yaml::node::{Content, Node};
 
-/// It blocks.
+/// Reads the helmfile into `stack`. It blocks.
 pub(super) fn read(mut stack: Stack, helmfile: &Helmfile) -> Result<Stack> {
     let runner = Runner {
         base: stack.base.folder().to_owned(),

@@ -1,6 +1,7 @@
 //! `stack.lock`, which pins the charts and URLs that a stack downloads.
 //!
-//! This file holds downloads to their pins. It sees only the references of resolved steps, whoever has read those.
+//! This module checks downloads against their pins. It sees only the references of resolved steps, so it works for
+//! stack files and helmfiles alike.
 
 mod format;
 mod write;

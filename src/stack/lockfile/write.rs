@@ -21,16 +21,16 @@ use crate::yaml::node::suggest;
 const AT_ONCE: usize = 8;
 const SHOWN_DIGITS: usize = 12;
 
-/// Which pins [`Stack::lock`] moves on to the newest that the stack allows.
+/// Says which pins [`Stack::lock`] updates to the newest version that the stack allows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LockUpdate {
-    /// None. It adds the pins that are missing, and drops those that are no longer used.
+    /// Updates no pin. Missing pins are still added, and unused pins are removed.
     #[default]
     None,
-    /// All of them.
+    /// Updates all pins.
     All,
-    /// Those of these steps. Another step that asks for the same chart and version shares the pin.
+    /// Updates the pins of these steps. Another step that asks for the same chart and version shares the pin.
     Steps(Vec<String>),
 }
 
@@ -40,7 +40,7 @@ pub enum LockUpdate {
 pub struct LockReport {
     /// The lock file.
     pub path: PathBuf,
-    /// The pins that were added, moved or dropped.
+    /// The pins that were added, updated or removed.
     pub changes: Vec<LockChange>,
 }
 
@@ -52,9 +52,9 @@ pub struct LockChange {
     pub environment: Option<String>,
     /// The chart or the URL.
     pub source: String,
-    /// The version before, or the start of the digest where that tells more. Absent for a new pin.
+    /// The earlier version, or the start of the earlier digest if the version is the same. It is `None` for a new pin.
     pub old: Option<String>,
-    /// The same for now. Absent for a pin that was dropped.
+    /// The new version, or the start of the new digest. It is `None` for a pin that was removed.
     pub new: Option<String>,
 }
 
@@ -71,11 +71,11 @@ struct Named {
 type Pins = BTreeMap<Source, Vec<Pin>>;
 
 impl Stack {
-    /// Writes `stack.lock` beside the stack's file, with the version and digest of each remote chart and URL. Later
-    /// runs take exactly those, and fail for a download that the lock does not have.
+    /// Writes `stack.lock` next to the stack file, with the version and digest of each remote chart and URL. Later runs
+    /// use exactly those, and fail if they need a download that is not in the lock file.
     ///
-    /// Each environment has its own pins. With no [`environment`](Self::environment) chosen, all of them are locked,
-    /// or of a helmfile's, its default one.
+    /// Each environment has its own pins. If you have not chosen an [`environment`](Self::environment), all
+    /// environments of a stack file are locked. For a helmfile, the default environment is.
     pub async fn lock(mut self, update: LockUpdate) -> Result<LockReport> {
         let (Some(_), BaseLocation::Folder(folder)) = (self.lock.take(), &self.base) else {
             return Err(Error::input(format!("{FILE} lies beside the stack's file, so that has to be a local file")));

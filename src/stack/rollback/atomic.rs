@@ -1,4 +1,4 @@
-//! Takes back an atomic run in which a step has failed.
+//! Rolls back an atomic run in which a step has failed.
 
 use futures::FutureExt;
 

@@ -1,4 +1,4 @@
-//! Lists a stack's runs, and takes it back to one of them.
+//! Lists a stack's runs, and rolls the stack back to one of them.
 
 mod atomic;
 mod moves;
@@ -22,7 +22,7 @@ pub(super) use moves::Returns;
 use route::Route;
 use run::RollbackRun;
 
-/// A stack to roll back, and how. Hand it to [`Deployer::rollback_stack`].
+/// Names a stack to roll back, and holds the options for that. Pass it to [`Deployer::rollback_stack`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StackRollback {
@@ -55,7 +55,7 @@ declare! {
 }
 
 impl StackRollback {
-    /// The stack of this name. Its file is not needed.
+    /// Names the stack to roll back. The stack file is not needed.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), options: RollbackOptions::default() }
     }
@@ -68,8 +68,8 @@ impl StackRollback {
 }
 
 impl Deployer {
-    /// The runs that changed the stack `name` or failed, the oldest first. The stack is found as by
-    /// [`stack_status`](Self::stack_status).
+    /// Returns the runs that changed the stack `name` or failed, oldest first. It finds the stack as
+    /// [`stack_status`](Self::stack_status) does.
     pub async fn stack_history(&self, name: &str, namespace: Option<&str>) -> Result<Vec<RecordedRun>> {
         let status = self.stack_status(name, namespace).await?.ok_or_else(|| no_stack(name, namespace))?;
         let mut store = Store::new(self.cluster(), name, namespace.unwrap_or(&status.namespace), None);
@@ -77,10 +77,11 @@ impl Deployer {
         Ok(store.runs)
     }
 
-    /// Takes each step to the revision that it had after an earlier run, and removes the steps that have come since.
+    /// Rolls each step back to the revision that it had after an earlier run, and removes the steps that were added
+    /// since.
     ///
-    /// If a step cannot go back, it fails before the first write. After any other failure, the same call finishes the
-    /// rollback. What commands and steps that only set fields have done is not undone.
+    /// If any step cannot be rolled back, the call fails before the first write. After any other failure, call it again
+    /// to finish the rollback. It does not undo commands, or steps that only set fields.
     pub async fn rollback_stack(&self, rollback: StackRollback) -> Result<StackReport, StackError> {
         let StackRollback { name, options } = &rollback;
         check_name("stack", name)?;

@@ -1,4 +1,4 @@
-//! Hands objects back that have moved from one step to another, in place.
+//! During a rollback, moves objects back to the step that had them, without recreating them.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Says from a stack's history and status alone where each step has to go.
+//! Works out from a stack's history and status which revision each step has to be rolled back to.
 
 use jiff::Timestamp;
 

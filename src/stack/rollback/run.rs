@@ -1,4 +1,4 @@
-//! Checks that every step of a route can go back, and then takes them there.
+//! Checks that every step can be rolled back, and then rolls them back.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +22,8 @@ use crate::stack::review::planned_step;
 use crate::stack::status::{Recorder, RunLog, StackStatus, StepRelease, StepStatus, Store};
 use crate::stack::{StackError, StackReport, StepKind, StepReport};
 
-/// The check may meet a webhook that stays down until an earlier step has gone back, so it does not wait for long.
+/// The check gets little time, because it may call a webhook that stays down until an earlier step has been rolled
+/// back.
 const CHECK_TIME: Duration = Duration::from_secs(20);
 
 pub(super) struct RollbackRun<'a> {
@@ -49,7 +50,7 @@ struct Pass<'a> {
 #[derive(Default)]
 struct Outcome {
     report: Option<StepReport>,
-    /// The step whose failure stands in the way: this one, or one before it.
+    /// The failed step that blocks later steps. It is this step or an earlier one.
     failed: Option<String>,
     /// Whether this step or one before it changes anything.
     changes: bool,

@@ -1,7 +1,7 @@
 //! Fits a status and its history into one ConfigMap, which holds 1 MiB.
 //!
-//! Those of a small stack are plain JSON, for anybody to read with kubectl. Those of a large one are the base64 of that
-//! JSON, gzipped.
+//! For a small stack, both are plain JSON that anybody can read with kubectl. For a large stack, that JSON is gzipped
+//! and encoded as base64.
 
 use std::borrow::Cow;
 use std::io::{Read, Write};

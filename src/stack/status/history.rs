@@ -15,7 +15,7 @@ use crate::stack::StepKind;
 
 const FORMAT: u64 = 1;
 const MAX_RUNS: usize = 20;
-/// In all runs together. Each run of the stack has to read them.
+/// The most steps that all recorded runs have together. Every run of the stack has to read them.
 const MAX_RECORDED_STEPS: usize = 15_000;
 
 /// One run in a stack's history. It holds no values, variables, outputs or messages.
@@ -37,13 +37,14 @@ pub struct RecordedRun {
     /// The stack's environment at that time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<String>,
-    /// For a rollback, the run that it went back to. With 0, it took back the stack's first install.
+    /// For a rollback, the number of the run that it went back to. The number 0 means that it undid the stack's first
+    /// install.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback_to: Option<u32>,
     /// Whether it was an atomic run, or the rollback of one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub atomic: bool,
-    /// The steps as the run left them, and after them what had left the stack but was still installed.
+    /// The steps as the run left them, followed by those that were no longer in the stack but still installed.
     pub steps: Vec<RecordedStep>,
     /// The steps whose releases it removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -57,9 +58,9 @@ pub struct RecordedRun {
 pub struct RecordedStep {
     /// The step's name.
     pub name: String,
-    /// What it installs from.
+    /// The kind of step.
     pub kind: StepKind,
-    /// How far it came.
+    /// The state in which the run left the step.
     pub state: StepState,
     /// Whether the run changed it.
     #[serde(default)]
@@ -229,8 +230,8 @@ impl RunLog {
     }
 }
 
-/// Drops a run to make room, unless all are needed. Those that made no revision go first, or a stack with a command
-/// that runs every time would soon have nothing to go back to.
+/// Drops one run to make room, unless all are needed. Runs that made no revision go first. Otherwise a stack with a
+/// command that runs every time would soon have no run to roll back to.
 pub(super) fn drop_one(runs: &mut Vec<RecordedRun>) -> bool {
     let Some((newest, earlier)) = runs.split_last() else { return false };
     let last_good = earlier.iter().rfind(|run| run.has_succeeded()).map(|run| run.number);

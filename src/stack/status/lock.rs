@@ -1,8 +1,8 @@
 //! Makes the runs of one stack take turns as a whole.
 //!
-//! The lock is a claim on the ConfigMap of the status. A run takes it only when it comes to its first write, so a run
-//! with nothing to change takes none. It gets the lock only if the ConfigMap is still as it was when the run began.
-//! Otherwise another run has been at work, what this one has read so far is out of date, and it starts again.
+//! The lock is an annotation on the ConfigMap of the status. A run takes it only at its first write, so a run with
+//! nothing to change takes no lock. The run gets the lock only if the ConfigMap has not changed since the run began.
+//! Otherwise another run has written in between, so this run starts again.
 
 use std::sync::Arc;
 

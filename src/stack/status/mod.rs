@@ -1,4 +1,4 @@
-//! How far a stack has come, kept in a ConfigMap so that any machine can see it.
+//! Keeps the progress of a stack in a ConfigMap, so that it can be read from any machine.
 
 pub(super) mod encoding;
 mod history;
@@ -21,7 +21,7 @@ pub(super) use store::{Store, list_stacks, namespaces_with_stack};
 use super::StepKind;
 use crate::event::StepState;
 
-/// What the last run that changed anything wrote about a stack. It holds no values, variables or outputs.
+/// The status of a stack, as written by the last run that changed anything. It holds no values, variables or outputs.
 ///
 /// Times are in RFC 3339, in UTC.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,13 +43,13 @@ pub struct StackStatus {
     /// When it ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended: Option<String>,
-    /// The steps, and after them what has left the stack but is still installed.
+    /// The steps, followed by those that are no longer in the stack but still installed.
     #[serde(deserialize_with = "with_release_names")]
     pub steps: Vec<StepStatus>,
     /// The cluster, as it was when a run last ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterStatus>,
-    /// For a stack that builds its own cluster, how far that has come.
+    /// The progress of building the cluster, for a stack that builds its own.
     #[cfg(feature = "hosts")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<super::BuildStatus>,
@@ -83,11 +83,11 @@ fn with_release_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<StepSta
 pub struct StepStatus {
     /// The step's name.
     pub name: String,
-    /// What it installs from.
+    /// The kind of step.
     pub kind: StepKind,
-    /// How far it has come.
+    /// The state of the step.
     pub state: StepState,
-    /// Why, or what it did.
+    /// What the step did, or why it did not succeed.
     #[serde(default)]
     pub message: String,
     /// When it began.
@@ -99,13 +99,13 @@ pub struct StepStatus {
     /// The steps that it needs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
-    /// Its `tags`, so that a selector finds it after it has left the file.
+    /// The step's `tags`, so that a selector still finds it after you remove it from the file.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tags: BTreeMap<String, String>,
-    /// The release that it has installed, or begun to.
+    /// The release that the step has installed, or has begun to install.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub release: Option<StepRelease>,
-    /// For a command with `onChange` that has succeeded: those of the steps that it watches which have not changed since.
+    /// For a command with `onChange`, the watched steps that have not changed since the command last succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub up_to_date_with: Option<BTreeSet<String>>,
 }

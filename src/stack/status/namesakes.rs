@@ -10,8 +10,8 @@ pub(in crate::stack) struct Namesake {
     pub status: StackStatus,
 }
 
-/// Whether one of `stacks`, other than that in `namespace`, has a better right to `release`.
-/// Of two stacks that have both deployed the release, the older one has.
+/// Whether one of `stacks`, other than the one in `namespace`, has a better claim to `release`. If two stacks have both
+/// deployed the release, the older stack has.
 pub(in crate::stack) fn has_better_right(stacks: &[Namesake], namespace: &str, release: &StepRelease) -> bool {
     let has_deployed = |stack: &&Namesake| {
         let mut releases = stack.status.steps.iter().flat_map(|step| &step.release);

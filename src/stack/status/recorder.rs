@@ -202,7 +202,7 @@ impl Recorder {
         self.earlier(name).is_some_and(|step| step.state == StepState::Succeeded)
     }
 
-    /// Whether the last run began the step, and did not bring it to a good end.
+    /// Whether the last run started the step, and the step did not succeed.
     pub fn was_cut_short(&self, name: &str) -> bool {
         self.earlier(name).is_some_and(|step| matches!(step.state, StepState::Running | StepState::Failed))
     }
@@ -442,7 +442,8 @@ impl Recorder {
         self.mode != Mode::Preview && self.state().is_worth_writing
     }
 
-    /// Progress that cannot be written is no reason to fail a step: the last write covers it, or fails the run.
+    /// Writes the progress, and ignores a failure. The final write includes the same progress, and fails the run if it
+    /// fails too.
     async fn try_flush(&self) {
         if !self.defers_progress() {
             let _ = self.flush().await;

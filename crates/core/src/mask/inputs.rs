@@ -13,9 +13,9 @@ const SHORTEST_LINE: usize = 8;
 
 #[derive(Clone, Default)]
 pub(super) struct Inputs {
-    /// Secret wherever they come from.
+    /// The values of secret variables. They are secret even if plain input has them too.
     variables: BTreeSet<String>,
-    /// Secret until they turn up in plain input.
+    /// Decrypted values. They are secret unless plain input has them too.
     decrypted: BTreeSet<String>,
     /// The text of the files that are not encrypted.
     plain: BTreeSet<Arc<str>>,
@@ -66,7 +66,8 @@ impl Masker {
         self.learn(|known| known.inputs.add_unless_plain(secret));
     }
 
-    /// Notes the text of a file as it is stored. What stands there is no secret, and a mask would only give it away.
+    /// Notes the text of a file as it is stored. Nothing in that text is secret, and masking it would reveal that a
+    /// secret has the same value.
     pub fn add_plain_input(&self, text: &str) {
         self.learn(|known| known.inputs.add_plain(text.into()));
     }

@@ -1,6 +1,6 @@
 //! Tells passwords from the host names, user names and tags that Secrets also hold.
 //!
-//! Masking those would make diffs useless, and would give them away by the gaps.
+//! Masking those would make diffs useless, and the gaps would reveal the values anyway.
 
 /// A shorter value is too likely to be part of some other text.
 pub(super) const SHORTEST: usize = 4;

@@ -55,7 +55,7 @@ struct Patterns {
 }
 
 impl Masker {
-    /// A masker that starts with what this one knows, and learns apart from it.
+    /// Returns a masker that starts with the secrets of this one. What either learns later is not shared.
     pub fn fork(&self) -> Self {
         Self(Arc::new(Mutex::new(self.known().clone())))
     }

@@ -9,8 +9,8 @@ const SHORTEST_DIFF: usize = 1000;
 const CUT: &str = "\n_Some of the changes are cut to fit. `deployer plan show` prints them all._\n";
 
 impl SavedPlan {
-    /// The summary, and then the changes. It stays under 60,000 characters by cutting those, the longest diffs first.
-    /// The summary is never cut. With `all`, unchanged objects and the bodies of new ones are among the changes.
+    /// Formats the summary and then the changes as Markdown. To stay under 60,000 characters, it shortens the longest
+    /// diffs first, and never the summary. With `all`, it also shows unchanged objects and the content of new ones.
     pub fn to_markdown(&self, all: bool) -> String {
         let of_stack = self.stack.as_ref().map(|stack| format!(" for the stack {}", code(stack))).unwrap_or_default();
         let mut text = format!("## Plan{of_stack}\n");

@@ -17,9 +17,10 @@ use crate::mask::Masker;
 use crate::report::{Action, Change, HostChange, ReleaseAction};
 
 const FORMAT: u64 = 1;
-/// Stands for what a chart computes from a random draw, the time or the number of the revision.
+/// The placeholder for a value that a chart computes from random data, the time or the number of the revision.
 pub const VARIES: &str = "(varies)";
-/// Stands for an output that a step has yet to give. It is valid as a name or a label, so the server accepts it.
+/// The placeholder for an output that a step has not produced yet. It is valid as a name or a label, so the server
+/// accepts it.
 pub const UNKNOWN: &str = "known-after-apply";
 
 /// What a run would do. It holds no secret value, so it can be published.
@@ -41,7 +42,8 @@ pub struct SavedPlan {
     /// What the hosts of that cluster would undergo.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostChange>,
-    /// The steps in the order of their file. A run that is no stack has one, with no name.
+    /// The steps, in the order of the stack file. A run of a single chart, component or set of YAML has one step with
+    /// no name.
     pub steps: Vec<PlannedStep>,
 }
 
@@ -79,7 +81,7 @@ pub struct PlannedStep {
     /// The command that it runs, as its file has it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// Why its part is provisional, or missing.
+    /// Why the plan of this step is provisional or missing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferred: Option<String>,
 }
@@ -98,7 +100,7 @@ pub struct PlannedRelease {
     /// The name and version of its chart or component after the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chart: Option<(String, String)>,
-    /// The same before the run.
+    /// The name and version of its chart or component before the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_chart: Option<(String, String)>,
     /// The values or settings that differ from those of the deployed revision.
@@ -122,7 +124,8 @@ pub struct PlannedObject {
     /// The fields that would change in an object that exists.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<FieldChange>,
-    /// The whole input, for a hook and for an object that is created anew or that the server could not judge.
+    /// The whole input. It is set for a hook, for an object that is created or recreated, and for one that the server
+    /// could not validate.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content: Option<Value>,
 }
@@ -179,14 +182,14 @@ impl SavedPlan {
         format!("{:#}\n", serde_json::json!(self))
     }
 
-    /// The part that the step `name` of a stack has to follow.
+    /// Returns the part of the plan that the stack's step `name` has to follow.
     #[doc(hidden)]
     pub fn of_step(&self, name: &str) -> Self {
         let steps = self.steps.iter().filter(|step| step.name.as_deref() == Some(name)).cloned().collect();
         Self { steps, ..Self::new(self.cluster.clone()) }
     }
 
-    /// Masks what `masker` knows, wherever the input's text may have got to.
+    /// Masks the secrets that `masker` knows, in every field that can hold text from the input.
     #[doc(hidden)]
     pub fn mask(&mut self, masker: &Masker) {
         let mask_field = |field: &mut FieldChange| {
@@ -217,8 +220,8 @@ fn mask_with_keys(value: &mut Value, masker: &Masker) {
 }
 
 impl ClusterIdentity {
-    /// A cluster may have several addresses, and an address may lead to another cluster tomorrow. So the address
-    /// decides only if there is no UID to compare.
+    /// Whether both identities are of one cluster. A cluster may have several addresses, and an address may later lead
+    /// to another cluster. So addresses are compared only if there is no UID to compare.
     #[doc(hidden)]
     pub fn is_same(&self, other: &Self) -> bool {
         let agree = |name: &str| Some(self.namespace_uids.get(name)? == other.namespace_uids.get(name)?);
@@ -245,7 +248,8 @@ impl PlannedStep {
 }
 
 impl Change {
-    /// What a reviewer needs of it: nothing of an object that is simply unchanged, and no body of a new one.
+    /// Shortens the change for a reviewer. It returns `None` for an object that is simply unchanged, and leaves out the
+    /// content of a new one.
     pub fn abridged(&self) -> Option<Self> {
         match self.action {
             Action::Unchanged if self.reason.is_none() => None,

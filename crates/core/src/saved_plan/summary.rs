@@ -7,7 +7,7 @@ use crate::report::{Action, ReleaseAction};
 use crate::version::Version;
 
 impl SavedPlan {
-    /// What a reviewer must not miss, as headings with their lines. A heading with no lines is left out.
+    /// Returns what a reviewer must not miss, as headings with their lines. A heading with no lines is left out.
     pub fn summary(&self) -> Vec<(String, Vec<String>)> {
         let mut sections = Vec::new();
         let mut add = |heading: &str, lines_of: &dyn Fn(&PlannedStep) -> Vec<String>| {
