@@ -50,7 +50,10 @@ impl Executor {
         self.run.read_one(item).await?;
         let Some(refusal) = item.condition("NamesAccepted", "False") else { return Ok(()) };
         let reason = refusal["message"].as_str().unwrap_or_default();
-        Err(item.blame(Error::new(ErrorKind::Rejected, format!("its names were not accepted: {reason}"))))
+        Err(item.blame(Error::new(
+            ErrorKind::Rejected,
+            format!("the API server did not accept the names of this CRD: {reason}"),
+        )))
     }
 }
 

@@ -73,14 +73,15 @@ pub(super) fn scan(path: &Path) -> Result<(Digest, Blobs)> {
     if magic == [0x1f, 0x8b] {
         return Err(Error::input("this is not a bundle, or it is gzipped").with_hint("a bundle is a plain tar archive"));
     }
-    let not_a_bundle = || Error::input("this is not a bundle, or it is damaged: it is no OCI layout in a tar archive");
+    let not_a_bundle =
+        || Error::input("this is not a bundle, or it is damaged: the tar archive does not hold an OCI layout");
     let (mut index, mut blobs) = (Vec::new(), Blobs::default());
     let mut archive = tar::Archive::new(file);
     for entry in archive.entries_with_seek().map_err(unreadable)?.raw(true) {
         let entry = entry.map_err(|_| not_a_bundle())?;
         let (offset, size) = (entry.raw_file_position(), entry.size());
         if offset.saturating_add(size) > length {
-            return Err(Error::input("the bundle is cut short").with_hint("copy it again"));
+            return Err(Error::input("the bundle is truncated").with_hint("copy it again"));
         }
         let name = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
         if name == "index.json" {

@@ -78,7 +78,10 @@ fn document(media_type: &str) -> Manifest {
 
 async fn store(document: &impl serde::Serialize, limit: u64, cache: &Cache) -> Result<Extent> {
     let bytes = serde_json::to_vec(document).ok().filter(|bytes| bytes.len() as u64 <= limit).ok_or_else(|| {
-        Error::new(ErrorKind::Limit, format!("the bundle's list of contents is past the limit of {} MiB", limit >> 20))
+        Error::new(
+            ErrorKind::Limit,
+            format!("the bundle's list of contents is larger than the limit of {} MiB", limit >> 20),
+        )
     })?;
     cache.put(bytes).await
 }

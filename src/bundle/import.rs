@@ -152,7 +152,7 @@ fn name_of(image: &Descriptor) -> Option<String> {
 
 fn scan(path: &Path) -> Result<BTreeMap<String, Member>> {
     let unreadable = |why: io::Error| Error::io("read the image archive", path, &why);
-    let damaged = |_| Error::input("this is not a tar archive of images, or it is cut short");
+    let damaged = |_| Error::input("this is not a tar archive of images, or it is truncated");
     let mut file = File::open(path).map_err(unreadable)?;
     if start_of(&mut file).map_err(unreadable)? == GZIP_MAGIC {
         return Err(Error::input("an image archive must not be compressed").with_hint("run gunzip on it"));

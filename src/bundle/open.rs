@@ -65,7 +65,7 @@ impl Contents {
         if self.digest == expected {
             return Ok(());
         }
-        Err(fetch_error("the bundle does not have the digest that was asked for")
+        Err(fetch_error("the bundle does not have the expected digest")
             .with_detail(format!("expected {expected}\nfound    {}", self.digest)))
     }
 }
@@ -90,7 +90,7 @@ impl Table {
                 let error =
                     Error::input("only a bundle in an OCI registry can have a cosign signature, and this is a file");
                 return Err(
-                    error.with_hint("check the signature where the registry is, and pin the file to that digest")
+                    error.with_hint("verify the signature on a machine that can reach the registry, and pin the file to the verified digest")
                 );
             }
             Place::File(path) => {

@@ -168,7 +168,10 @@ impl ConsentArgs {
     fn must_ask(&self, danger: &str) -> anyhow::Result<bool> {
         let must_ask = !self.yes && !self.dry_run;
         let can_ask = std::io::stdin().is_terminal();
-        anyhow::ensure!(can_ask || !must_ask, "{danger}, and there is no terminal to ask on\nhint: pass --yes");
+        anyhow::ensure!(
+            can_ask || !must_ask,
+            "{danger}, and there is no terminal to confirm that on\nhint: pass --yes"
+        );
         Ok(must_ask)
     }
 }
@@ -287,7 +290,7 @@ fn confirm(what: &str, name: &str, changes: &[HostChange]) -> anyhow::Result<()>
     output::note(&format!("{what}, on {}.\nType its name to go on:", Vec::from_iter(hosts_in(changes)).join(", ")));
     let mut answer = String::new();
     std::io::stdin().lock().read_line(&mut answer)?;
-    anyhow::ensure!(answer.trim() == name, "that is not its name, and nothing was changed");
+    anyhow::ensure!(answer.trim() == name, "that is not the name of the cluster, so nothing was changed");
     Ok(())
 }
 

@@ -104,7 +104,7 @@ impl ConnectionArgs {
         match (&self.context, stack.context_name()?) {
             (Some(given), Some(named)) if *given != named && !given.is_empty() => {
                 super::output::warn(&format!(
-                    "the stack names the context {named}, and --context {given} wins over it"
+                    "the stack names the context {named}, but --context {given} overrides it"
                 ));
                 Ok((self.clone(), stack.kube_context(given)))
             }

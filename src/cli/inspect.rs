@@ -97,7 +97,7 @@ impl StatusArgs {
             text += &format!("\n{HEADING}{title}{HEADING:#}\n{body}\n");
         }
         if !self.values && !self.manifest && !self.check {
-            text += "\n--values and --manifest show those too; they may hold secrets.\n";
+            text += "\nAdd --values or --manifest to see the values or the manifest. They may hold secrets.\n";
         }
         output::print_styled(&text)
     }

@@ -44,7 +44,7 @@ pub struct Interrupted(pub Signal);
 
 impl fmt::Display for Interrupted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("interrupted\nhint: run the same command again to go on")
+        f.write_str("interrupted\nhint: run the same command again to continue")
     }
 }
 

@@ -161,7 +161,7 @@ impl Discovery {
         } else if let Some(meant) = nearest(kind, neighbours.map(|resource| resource.kind.as_str())) {
             format!("did you mean {meant}?")
         } else {
-            "install its CustomResourceDefinition first, or add that to the input".into()
+            "install its CustomResourceDefinition first, or add the CRD to the input".into()
         };
         Error::new(ErrorKind::UnknownKind, format!("the cluster does not serve the kind {kind} in {api_version}"))
             .with_hint(hint)
@@ -233,7 +233,7 @@ impl Cluster {
             }
             Err(failure) => {
                 let api_version = format!("{group}/{version}");
-                let doing = format!("cannot learn which kinds {} has", api_version.trim_start_matches('/'));
+                let doing = format!("cannot list the kinds that {} serves", api_version.trim_start_matches('/'));
                 State::Unknown(Error::from(failure).context(doing))
             }
         };

@@ -15,7 +15,7 @@ pub(super) fn sort(objects: Vec<Object>) -> Result<Rendered> {
         };
         let events: Vec<String> = events.split(',').map(|event| event.trim().to_lowercase()).collect();
         if let Some(unknown) = events.iter().find(|event| !HOOK_EVENTS.contains(&event.as_str())) {
-            let error = Error::input(format!("{unknown:?} in helm.sh/hook is not an event"));
+            let error = Error::input(format!("{unknown:?} in helm.sh/hook is not one of Helm's hook events"));
             return Err(object.blame(error.with_hint(suggest(unknown, HOOK_EVENTS))));
         }
         let source = object.origin.file().to_owned();

@@ -72,7 +72,7 @@ fn from_folder(root: &Path) -> Result<Files> {
     if !root.join(DEFINITION).exists() {
         let error = Error::input(format!("the folder has no {DEFINITION}")).at(Location::of_path(root));
         let is_chart = root.join("Chart.yaml").exists();
-        return Err(if is_chart { error.with_hint("it is a chart: install it as one") } else { error });
+        return Err(if is_chart { error.with_hint("this is a Helm chart, so install it as a chart") } else { error });
     }
     let boundary = LinkBoundary::around(root)?;
     let (mut files, mut room) = (Files::new(), MAX_BYTES);

@@ -78,7 +78,7 @@ pub(crate) fn pay_for(state: &State, bytes: usize) -> JinjaResult<()> {
 
 fn convert(state: &State, value: &Value, depth: usize) -> JinjaResult<Json> {
     if depth > MAX_VALUE_DEPTH {
-        return Err(invalid(format!("a value holds itself, or is nested more than {MAX_VALUE_DEPTH} deep")));
+        return Err(invalid(format!("a value contains itself, or is nested more than {MAX_VALUE_DEPTH} deep")));
     }
     pay_for(state, value.as_str().map_or(0, str::len))?;
     Ok(match value.kind() {

@@ -169,7 +169,10 @@ impl Placeholders {
             }
             // A value must not be able to displace a part of the template.
             if filled.insert(key.clone(), value).is_some() && computed_keys.contains(&key) {
-                return Err(Error::new(ErrorKind::Template, format!("the key `{key}` is made twice in one map")));
+                return Err(Error::new(
+                    ErrorKind::Template,
+                    format!("the template produces the key `{key}` twice in one map"),
+                ));
             }
         }
         merged.extend(filled);
@@ -190,8 +193,11 @@ impl Placeholders {
             text = found.after;
         }
         if self.occur_in(text) {
-            return Err(Error::new(ErrorKind::Template, "the output of a macro or block was cut through a value")
-                .with_hint("pass it through the filter `string` first"));
+            return Err(Error::new(
+                ErrorKind::Template,
+                "the output of a macro or block was cut in the middle of a value",
+            )
+            .with_hint("pass it through the filter `string` first"));
         }
         Ok(filled + text)
     }

@@ -238,7 +238,7 @@ fn check_kept(name: &str, password: &str, objects: &[Object], notes: Option<&str
         return Ok(());
     }
     let error = Error::new(ErrorKind::Template, format!("the generated password `{name}` is in no Secret"))
-        .with_hint("put it into a Secret, which is what makes it stay from one revision to the next");
+        .with_hint("put it into a Secret, so that it stays the same from one revision to the next");
     Err(holders.iter().take(1).fold(error, |error, object| object.blame(error)))
 }
 

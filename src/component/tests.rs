@@ -180,7 +180,7 @@ fn a_map_merges_beneath_the_keys_of_the_template() {
 #[test]
 fn a_key_from_a_setting_cannot_displace_another() {
     let error = with_x("  a: 1\n  {{ settings.x }}: 2", json!("a")).unwrap_err();
-    assert_eq!(error.message(), "the key `a` is made twice in one map");
+    assert_eq!(error.message(), "the template produces the key `a` twice in one map");
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Deployer {
         let Some(pending) = &stack.status.plan else { return Err(no_plan(stack)) };
         approval::load(self.cluster(), stack, pending).await?.ok_or_else(|| {
             Error::new(ErrorKind::Conflict, format!("the plan {} has been replaced, edited or deleted", pending.id))
-                .with_hint(format!("have a new one made with `deployer stack reconcile {}`", stack.name))
+                .with_hint(format!("ask for a new plan with `deployer stack reconcile {}`", stack.name))
         })
     }
 

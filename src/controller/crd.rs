@@ -51,7 +51,7 @@ pub(super) fn definition() -> Value {
                     {"name": "Message", "type": "string", "jsonPath": ready("message"), "priority": 1},
                 ],
                 "schema": {"openAPIV3Schema": {
-                    "description": "A stack that deployer's controller keeps true.",
+                    "description": "A stack that deployer's controller installs and keeps up to date.",
                     "type": "object",
                     "required": ["spec"],
                     "properties": {

@@ -105,7 +105,7 @@ pub(super) async fn check_served(cluster: &Cluster, namespace: Option<&str>) -> 
     let query = Query { limit: Some(1), metadata_only: true, ..Query::default() };
     match writer(cluster).list(&stacks(), namespace, &query).await {
         Err(failure) if failure.is(404) => Err(Error::new(ErrorKind::UnknownKind, "the cluster does not serve Stacks")
-            .with_hint("install their definition with `deployer controller crd | deployer ensure-yaml -f -`")),
+            .with_hint("install the CRD with `deployer controller crd | deployer ensure-yaml -f -`")),
         listed => Ok(listed.map(drop)?),
     }
 }

@@ -62,7 +62,9 @@ impl Loader<'_, '_> {
             }
             (Some(_), None) => return Err(Error::input(ONE_SOURCE)),
             (None, Some(_)) if spec.verify.is_some() => {
-                return Err(Error::input("`verify` needs a `source`, as the steps in a spec have no signature"));
+                return Err(Error::input(
+                    "`verify` needs a `source`, because steps that are written in the spec have no signature",
+                ));
             }
             (None, Some(steps)) => self.in_spec(steps, &variables)?,
             _ => return Err(Error::input(ONE_ORIGIN)),

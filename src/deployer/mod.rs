@@ -117,7 +117,8 @@ impl Deployer {
     /// from [`ConnectOptions`] does not apply to the new deployer.
     pub async fn in_context(&self, context: &str) -> Result<Self> {
         let Some(kubeconfig) = self.kubeconfig.clone() else {
-            let message = format!("there is no context {context:?}, as this deployer was not made from a kubeconfig");
+            let message =
+                format!("cannot use the context {context:?}, because this Deployer was not made from a kubeconfig");
             return Err(Error::new(ErrorKind::Config, message));
         };
         let other = Self::connect_by(kubeconfig, self.connect_options.for_context(context)).await?;
@@ -208,7 +209,7 @@ impl Deployer {
     /// A kubeconfig for this cluster alone, credentials included.
     pub(crate) async fn kubeconfig_text(&self, namespace: Option<&str>) -> Result<String> {
         let config = self.config.clone().ok_or_else(|| {
-            Error::new(ErrorKind::Config, "a command needs a kubeconfig, and this deployer was made from a client")
+            Error::new(ErrorKind::Config, "a command needs a kubeconfig, but this Deployer was made from a client")
         })?;
         let namespace = namespace.map(str::to_owned);
         blocking(move || export_kubeconfig(&config, namespace.as_deref())).await

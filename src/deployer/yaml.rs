@@ -139,7 +139,7 @@ impl Yaml {
                 "`restartOnConfigChange` compares the revisions of a release, and these objects have no name"
             }
             None if options.fields_only && options.create_namespace => {
-                "setting only fields creates nothing, not even a namespace"
+                "a run that only sets fields cannot create a namespace"
             }
             _ => return Ok(()),
         };
@@ -216,7 +216,7 @@ impl Deployer {
     /// an error. If the objects have a [name](Yaml::name), it removes that release.
     pub async fn remove_yaml(&self, yaml: Yaml) -> Result<Report> {
         if yaml.options.fields_only {
-            return Err(Error::input("objects that we only set fields on are not ours to delete"));
+            return Err(Error::input("a run that only sets fields does not own the objects, so it cannot delete them"));
         }
         if let Some(name) = yaml.name {
             return self.remove(ReleaseRef { name, options: yaml.options }).await;

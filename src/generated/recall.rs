@@ -96,10 +96,10 @@ impl Recall {
         let Some((place, loss)) = losses.first_key_value() else { return Ok(()) };
         let (key, reason) = (place.key.as_deref().unwrap_or_default(), loss.reason());
         let flags: Vec<String> = losses.keys().map(|place| format!("--regenerate {}", target_for(place))).collect();
-        Err(Error::new(ErrorKind::Conflict, format!("the value of its key {key} cannot be kept, as {reason}"))
+        Err(Error::new(ErrorKind::Conflict, format!("the value of its key {key} cannot be kept, because {reason}"))
             .on(place.object.clone())
             .with_hint(format!(
-                "give the present value in the values or settings, or replace it with {}",
+                "set the current value in the values or settings, or replace it with {}",
                 flags.join(" ")
             )))
     }

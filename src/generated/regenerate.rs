@@ -32,7 +32,9 @@ impl Regenerate {
         let error = Error::input(format!("there is no generated value in {unknown:?} to regenerate"));
         Err(error.with_hint(match nearest(unknown, known.iter().map(String::as_str)) {
             Some(near) => format!("did you mean {near}?"),
-            None if known.is_empty() => "with these values the templates generate nothing".into(),
+            None if known.is_empty() => {
+                "with these values, the templates generate no password, key or certificate".into()
+            }
             None => format!("the templates generate {}", Vec::from_iter(known).join(", ")),
         }))
     }

@@ -51,7 +51,7 @@ impl Backup {
     }
 
     fn read(file: impl Read + Seek, path: &Path) -> Result<Self> {
-        let damaged = |_| Error::input("this is not a backup of a cluster, or it is cut short");
+        let damaged = |_| Error::input("this is not a backup of a cluster, or it is truncated");
         let (mut archive, mut keys, mut snapshot) = (tar::Archive::new(file), BTreeMap::new(), None);
         for entry in archive.entries_with_seek().map_err(damaged)? {
             let mut entry = entry.map_err(damaged)?;
@@ -63,7 +63,7 @@ impl Backup {
                     .map_err(damaged)?;
                 entry.read_to_end(&mut checksum).map_err(damaged)?;
                 if hasher.clone().finish().hex() != hex::encode(&checksum) {
-                    return Err(Error::input("the backup's snapshot of etcd is damaged or cut short"));
+                    return Err(Error::input("the etcd snapshot in the backup is damaged or truncated"));
                 }
                 hasher.update(&checksum);
                 snapshot = Some(Extent { digest: hasher.finish(), path: path.to_owned(), offset, size });
@@ -71,7 +71,7 @@ impl Backup {
                 entry.take(MAX_SMALL_FILE).read_to_end(keys.entry(name).or_default()).map_err(damaged)?;
             }
         }
-        let lacks = |name: &str| Error::input(format!("this is not a whole backup of a cluster: it lacks {name}"));
+        let lacks = |name: &str| Error::input(format!("the backup is incomplete: it lacks {name}"));
         let description = records::decode(&keys.remove(DESCRIPTION).ok_or_else(|| lacks(DESCRIPTION))?, DESCRIPTION)?;
         OF_CONTROL_PLANE
             .iter()
@@ -111,7 +111,7 @@ pub(crate) async fn take(spec: &Spec, journal: &Journal, file: std::fs::File) ->
             Ok((session, facts)) if facts.is_marked_for(&spec.name) && facts.phase() == Some(Phase::Member) => {
                 members.push((host, session, facts))
             }
-            Ok(_) => problems.push(Problem::on(host.name(), "it is no member of the cluster")),
+            Ok(_) => problems.push(Problem::on(host.name(), "it is not a member of the cluster")),
             Err(error) => problems.push(Problem::of(host.name(), &error)),
         }
     }

@@ -42,13 +42,14 @@ fn duplicates(spec: &Spec, seen: &[(&Host, &Facts)]) -> Vec<Problem> {
     for (place, host) in spec.hosts.iter().enumerate() {
         if let Some(first) = spec.hosts[..place].iter().find(|other| other.name() == host.name()) {
             let (one, other) = (&first.identity.address, &host.identity.address);
-            problems.push(Problem::on(host.name(), format!("two hosts have this name: {one} and {other}")));
+            problems.push(Problem::on(host.name(), format!("{one} and {other} have the same host name")));
         }
     }
     let mut owners = BTreeMap::new();
     for (host, ip) in seen.iter().filter_map(|(host, facts)| Some((host.name(), facts.ip(host)?))) {
-        problems
-            .extend(owners.insert(ip, host).map(|other| Problem::on(host, format!("{other} has its address, {ip}"))));
+        problems.extend(
+            owners.insert(ip, host).map(|other| Problem::on(host, format!("{other} has the same address, {ip}"))),
+        );
     }
     problems
 }
@@ -60,7 +61,7 @@ fn unfit(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
     let is_own = |ip: &IpAddr| !ip.is_loopback() && (facts.addresses.contains(ip) || facts.addresses.is_empty());
     if !facts.ip(host).as_ref().is_some_and(is_own) {
         let address = facts.ip(host).map_or(host.identity.address.clone(), |ip| ip.to_string());
-        texts.push(format!("{address} is not an address at which others reach it; set `internalAddress`"));
+        texts.push(format!("other hosts cannot reach it at {address}; set `internalAddress`"));
     }
     // A member's ports are in use by the cluster, and so are those of an unfinished attempt.
     let is_new =
@@ -116,7 +117,7 @@ fn unserved(host: &Host, facts: &Facts, payload: &Payload) -> Vec<String> {
     let needed = by_part.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, programs)| programs);
     let missing: Vec<_> = needed.copied().filter(|name| payload.program(name, platform, facts).is_none()).collect();
     let mut texts = Vec::new();
-    texts.extend((!missing.is_empty()).then(|| format!("neither it nor the bundle has {}", missing.join(", "))));
+    texts.extend((!missing.is_empty()).then(|| format!("neither the host nor the bundle has {}", missing.join(", "))));
     let room = payload.room_needed(host, platform).saturating_add(SPARE_BYTES);
     if facts.mark.is_none() && facts.free_bytes < room {
         texts.push(format!("/var/lib has {} MiB free, and needs {} MiB", facts.free_bytes >> 20, room >> 20));
@@ -147,10 +148,10 @@ fn clocks(seen: &[(&Host, &Facts)]) -> Vec<Problem> {
     let gap = |start: i64, end: i64| start.saturating_sub(*usual.end()).max(usual.start().saturating_sub(end));
     let mut problems = Vec::new();
     for (host, seconds) in clocks.iter().map(|(host, clock)| (host, gap(*clock.start(), *clock.end()))) {
-        let text = format!("its clock is {seconds} seconds away from that of {name}");
+        let text = format!("its clock differs by {seconds} seconds from that of {name}");
         problems.extend((seconds > MAX_CLOCK_SKEW).then(|| Problem::on(host, text)));
     }
-    let text = format!("the clock of this machine is {} seconds away from that of {name}", gap(0, 0));
+    let text = format!("the clock of this machine differs by {} seconds from that of {name}", gap(0, 0));
     problems.extend((gap(0, 0) > MAX_OWN_CLOCK_SKEW).then(|| Problem::general(text)));
     problems
 }

@@ -118,9 +118,8 @@ impl Build {
         for machine in self.members(self.etcd_role()).filter(is_doubtful).collect::<Vec<_>>() {
             if self.etcd().await?.member_of(machine.name(), machine.ip).is_none() {
                 let message = format!("host {} was removed from the cluster, and still has its state", machine.name());
-                return Err(
-                    Error::new(ErrorKind::Conflict, message).with_hint("run `kubeadm reset` on it, and it joins anew")
-                );
+                return Err(Error::new(ErrorKind::Conflict, message)
+                    .with_hint("run `kubeadm reset` on the host, and the next run joins it again"));
             }
         }
         Ok(())

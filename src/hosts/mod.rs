@@ -132,7 +132,7 @@ impl Build {
             other => {
                 let error = refusal(problems.into_iter().chain(other.err().into_iter().flatten()).collect());
                 let has_member = facts.iter().flatten().any(|facts| facts.phase() == Some(Phase::Member));
-                let hint = "bring a host back that is down; if it is gone for good, take it out of the file and use `prune_hosts`";
+                let hint = "start the hosts that are down; if one is gone for good, remove it from the file and use `prune_hosts`";
                 let is_host_down = has_member && facts.iter().any(Option::is_none);
                 return Err(if is_host_down { error.with_hint(hint).naming(&["prune_hosts"]) } else { error });
             }

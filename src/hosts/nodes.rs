@@ -60,7 +60,7 @@ impl Build {
         }
         let is_here = items(&node["status"]["addresses"]).iter().any(|it| it["address"] == machine.ip.to_string());
         if is_ready(&node) && !is_here {
-            let message = format!("host {}: a node of this name is at work at another address", machine.name());
+            let message = format!("host {}: a node of this name is running at another address", machine.name());
             return Err(Error::new(ErrorKind::Conflict, message).with_hint("give a new machine a new name"));
         }
         Ok(cluster.delete(&nodes(), &id, None).await?)

@@ -86,10 +86,10 @@ impl Distribution {
         let (repository, version) = (folder_of(api_server), api_server.tag.clone().unwrap_or_default());
         let is_odd = |image: &&ImageRef| folder_of(image) != repository || image.tag != api_server.tag;
         if let Some(odd) = images.iter().filter(|(part, _)| part.starts_with("kube-")).map(|it| it.1).find(is_odd) {
-            return Err(Error::input(format!("{odd} does not go with {api_server}")));
+            return Err(Error::input(format!("{odd} is not compatible with {api_server}")));
         }
         if !Version::parse(&version).is_ok_and(|version| (version.major, version.minor) >= OLDEST) {
-            return Err(Error::input(format!("{api_server} is not of Kubernetes {}.{} or later", OLDEST.0, OLDEST.1)));
+            return Err(Error::input(format!("{api_server} is older than Kubernetes {}.{}", OLDEST.0, OLDEST.1)));
         }
         Ok(Self { version, repository, images })
     }
@@ -270,8 +270,8 @@ pub(super) mod tests {
     #[test]
     fn images_that_cannot_make_a_cluster_are_refused() {
         assert!(changed("/etcd", "/other").contains("no image of etcd"));
-        assert!(changed("scheduler:v1.34.3", "scheduler:v1.34.2").contains("does not go with"));
-        assert!(changed("v1.34.3", "v1.30.9").contains("1.31 or later"));
+        assert!(changed("scheduler:v1.34.3", "scheduler:v1.34.2").contains("is not compatible with"));
+        assert!(changed("v1.34.3", "v1.30.9").contains("older than Kubernetes 1.31"));
         assert!(changed("kube-proxy", "kube-apiserver/pause").contains("cannot run both"));
     }
 }

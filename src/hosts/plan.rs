@@ -264,7 +264,9 @@ fn endpoint_problem(endpoint: &Endpoint, seen: &[InspectedHost], removed: &[Enro
     let member = seen.iter().find(|it| it.is_member(Role::ControlPlane))?;
     let mut targets = endpoint.host.parse().map_or_else(|_| member.facts.endpoint.clone(), |ip: IpAddr| [ip].into());
     if targets.is_empty() && removed.iter().any(|host| host.identity.roles.contains(&Role::ControlPlane)) {
-        let text = format!("where the endpoint {endpoint} leads is not known, so no control plane can be removed");
+        let text = format!(
+            "deployer cannot tell which hosts the endpoint {endpoint} leads to, so it cannot remove a control plane"
+        );
         return Some(Problem::general(format!("{text}; keep `endpoint` in the file, and let the hosts resolve it")));
     }
     // A host's address of the other family would pass for a load balancer's.

@@ -164,12 +164,12 @@ impl Preflight<'_> {
         let is_missing = |name: &str| !(self.is_bundled)(name) && !self.facts.programs.contains_key(name);
         let missing = PROGRAMS.into_iter().filter(|(name, minors)| minors.contains(&self.minor) && is_missing(name));
         let mut failed: Vec<_> = missing
-            .map(|(name, _)| (format!("FileExisting-{name}"), format!("neither it nor the bundle has {name}")))
+            .map(|(name, _)| (format!("FileExisting-{name}"), format!("neither the host nor the bundle has {name}")))
             .collect();
         let own_kubelet = self.facts.system.kubelet_version.as_ref().filter(|_| !(self.is_bundled)("kubelet"));
         let is_unfit = |version: Version| version.minor > self.minor || version.minor + 3 < self.minor;
         if let Some(version) = own_kubelet.filter(|version| Version::parse(version).is_ok_and(is_unfit)) {
-            let text = format!("its kubelet is {version}, which does not go with Kubernetes 1.{}", self.minor);
+            let text = format!("its kubelet is {version}, which is not compatible with Kubernetes 1.{}", self.minor);
             failed.push(("KubeletVersion".into(), text));
         }
         failed

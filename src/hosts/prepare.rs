@@ -203,8 +203,8 @@ impl Build {
             // A file is listed before it is made, so that none is ever taken for one that was there before.
             let kept =
                 BTreeSet::from_iter(differences.all("created").filter(|path| !unwanted.contains(path)).chain(new));
-            let script =
-                Script::new("listing the files that are ours", include_str!("scripts/created.sh")).files(reminders());
+            let script = Script::new("listing the files that deployer has created", include_str!("scripts/created.sh"))
+                .files(reminders());
             let (keep, remove) =
                 (kept.iter().map(|path| format!("{path}\n")), unwanted.iter().map(|path| format!("{path}\n")));
             machine

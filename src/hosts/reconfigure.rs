@@ -95,7 +95,7 @@ impl Build {
             Ok(()) => error
                 .with_hint(format!("{} has its earlier settings again, and no later host was changed", machine.name())),
             Err(also) => error
-                .with_detail(format!("taking the change back failed too: {also}"))
+                .with_detail(format!("restoring the earlier settings failed too: {also}"))
                 .with_hint("run again to retry that"),
         })
     }
@@ -105,13 +105,13 @@ impl Build {
     }
 
     async fn take_back(&self, machine: &Machine) -> Result<()> {
-        if !self.journal.permits(machine.name(), "take the change of its settings back") {
+        if !self.journal.permits(machine.name(), "restore its earlier settings") {
             return Ok(());
         }
         let text = concat!(include_str!("scripts/pods.sh"), include_str!("scripts/take-back.sh"));
         machine
             .session
-            .run(Script::new("taking the settings back", text).arguments([self.timeout.as_secs().to_string()]))
+            .run(Script::new("restoring the earlier settings", text).arguments([self.timeout.as_secs().to_string()]))
             .await?;
         Probe::new(self, machine).await_health(false).await
     }

@@ -112,7 +112,10 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8], path: &str) -> Result<T>
     let unreadable = |why: String| Error::new(ErrorKind::Conflict, format!("{path} cannot be read: {why}"));
     let record: serde_json::Value = serde_json::from_slice(bytes).map_err(|why| unreadable(why.to_string()))?;
     if record["version"] != VERSION {
-        return Err(unreadable(format!("it has format {}, and this deployer reads {VERSION}", record["version"])));
+        return Err(unreadable(format!(
+            "it has format {}, but this version reads format {VERSION}",
+            record["version"]
+        )));
     }
     serde_json::from_value(record).map_err(|why| unreadable(why.to_string()))
 }

@@ -38,7 +38,7 @@ impl Visitor<'_> {
         let session = match is_wanted {
             true => self.visit(&identity).await.and_then(|(session, facts)| {
                 let is_ours = facts.is_still(&self.spec.name, &identity.name, authorities);
-                is_ours.then_some(session).ok_or_else(|| Error::input("it is no longer this cluster's"))
+                is_ours.then_some(session).ok_or_else(|| Error::input("it is no longer part of this cluster"))
             }),
             false => Err(Error::input("it was not asked")),
         };
@@ -123,7 +123,7 @@ pub(crate) async fn reset(spec: &Spec, journal: &Journal) -> Result<()> {
         spec.hosts.iter().zip(&visits).filter_map(|(host, it)| Some(Problem::of(host.name(), it.as_ref().err()?)));
     let problems: Vec<_> = unreachable.collect();
     if !problems.is_empty() {
-        return Err(refusal(problems).with_hint("take a host that is gone for good out of the file"));
+        return Err(refusal(problems).with_hint("if a host is gone for good, remove it from the file"));
     }
     let mut ours: Vec<(&Identity, Session, Facts)> = Vec::new();
     for (host, (session, facts)) in spec.hosts.iter().zip(visits.into_iter().flatten()) {

@@ -112,7 +112,7 @@ fn batch_size(workers: usize) -> usize {
 }
 
 fn stopped(error: Error) -> Error {
-    error.with_hint("the hosts that were next are unchanged; correct the settings or repair the host, and run again")
+    error.with_hint("the remaining hosts are unchanged; correct the settings or repair the host, and run again")
 }
 
 #[cfg(test)]

@@ -52,7 +52,7 @@ impl Script {
     }
 
     pub fn remind(work: Due) -> Self {
-        Self::new("leaving a reminder", r#"note_due "$1""#).arguments([work.name()])
+        Self::new("recording the unfinished work", r#"note_due "$1""#).arguments([work.name()])
     }
 
     /// Removes the reminders of `work`.

@@ -94,14 +94,13 @@ impl Session {
                     has_logged_in = true;
                     session.arrived_at = connection.get(2).and_then(|address| address.parse().ok());
                 }
-                ["busy"] => {
-                    observer.send(Event::Delayed(format!("{}: an earlier run's command is at work", host.name)))
-                }
+                ["busy"] => observer
+                    .send(Event::Delayed(format!("{}: a command of an earlier run is still running", host.name))),
                 ["held", other_run, name] if other_run == run.id => {
                     return Err(Error::input(format!("it is the same machine as {name}")));
                 }
                 ["held", ..] => {
-                    return Err(Error::new(ErrorKind::Conflict, "another run is at work on it").retryable(true));
+                    return Err(Error::new(ErrorKind::Conflict, "another run is working on it").retryable(true));
                 }
                 ["ready"] => {
                     // Its pipes must stay open and be read, or it would stall.
@@ -244,7 +243,7 @@ fn login_failure(host: &Identity, has_logged_in: bool, words: &str) -> Error {
         true if words.contains("sudo") => {
             Error::new(ErrorKind::Denied, format!("the user must be root, or have sudo with no password: {reason}"))
         }
-        true => Error::new(ErrorKind::Program, format!("it cannot run our commands: {reason}")),
+        true => Error::new(ErrorKind::Program, format!("it cannot run deployer's commands: {reason}")),
         false if words.contains("IDENTIFICATION HAS CHANGED") => {
             Error::new(ErrorKind::Denied, "its host key has changed; if it was rebuilt, update known_hosts")
         }

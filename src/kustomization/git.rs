@@ -41,7 +41,7 @@ impl Checkout {
         match tokio::time::timeout(timeout, checkout.fill(repository, fetcher)).await {
             Ok(outcome) => outcome.map(|()| checkout),
             Err(_) => Err(Error::new(ErrorKind::Timeout, format!("git did not get {repository} in {timeout:?}"))
-                .with_hint("allow it longer with a `timeout` in the address, as in `?timeout=10m`")),
+                .with_hint("allow more time with a `timeout` in the address, as in `?timeout=10m`")),
         }
     }
 

@@ -89,7 +89,9 @@ impl Kustomization {
 /// Flux decrypts such a Secret after the build. Applied as it is, it would overwrite the real values.
 fn refuse_encrypted(object: &Object) -> Result<()> {
     if object.is("", "Secret") && object.body["sops"]["mac"].is_string() {
-        let error = Error::input("SOPS has encrypted it, and the files of a kustomization are not decrypted");
+        let error = Error::input(
+            "this object is encrypted with SOPS, and deployer does not decrypt the files of a kustomization",
+        );
         return Err(object
             .blame(error)
             .with_hint("take its file out of the kustomization, and install it as plain YAML"));

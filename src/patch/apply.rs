@@ -102,7 +102,10 @@ fn check_reach(layer: &Layer, chosen: &[&Object], objects: &[Object]) -> Result<
             let message = "`restartOnConfigChange` needs a Deployment, StatefulSet or DaemonSet as its `target`";
             return unmatched(message, kinds());
         } else if !layer.images.is_empty() && chosen.iter().all(|object| images_of(object).is_empty()) {
-            return unmatched("the layer has `images`, but its `target` matches nothing that runs one", kinds());
+            return unmatched(
+                "the layer has `images`, but its `target` matches no object with a container image",
+                kinds(),
+            );
         }
     }
     let names = || chosen.iter().flat_map(|object| pod::containers(object)).map(pod::name_of);

@@ -67,7 +67,9 @@ impl Patch {
         let documents = Node::parse(text, file)?;
         if documents.is_empty() {
             let error = Error::input("the patch file has no layer in it").at(Location::new(file));
-            return Err(error.with_hint("a run without its layers would undo them; if that is meant, write `{}`"));
+            return Err(
+                error.with_hint("running without layers would undo the earlier ones; if you mean that, write `{}`")
+            );
         }
         documents.iter().map(Self::from_node).collect()
     }

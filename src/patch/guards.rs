@@ -39,8 +39,10 @@ impl Invariants {
             return Err(ownership_error(key));
         }
         match missed_label(object).filter(|_| self.selected_its_pods) {
-            Some(key) => Err(Error::input(format!("the label `{key}` would make the pods miss their own selector"))
-                .with_hint("use another label, or narrow the layer's `target`")),
+            Some(key) => {
+                Err(Error::input(format!("the label `{key}` would stop the pods from matching their selector"))
+                    .with_hint("use another label, or narrow the layer's `target`"))
+            }
             None => Ok(()),
         }
     }
@@ -81,7 +83,7 @@ pub(super) fn check_still_served(before: &[(usize, Value)], objects: &[Object]) 
     let now = served(objects);
     let is_cut_off = |was: &&(usize, Value)| objects[was.0].body["spec"]["selector"] == was.1 && !now.contains(was);
     let Some((place, _)) = before.iter().find(is_cut_off) else { return Ok(()) };
-    let error = Error::input("the patched labels would make its pods miss its selector");
+    let error = Error::input("the patched labels would stop its pods from matching its selector");
     Err(error.on(objects[*place].id()).with_hint("use another label, or change the selector too, with `merge`"))
 }
 

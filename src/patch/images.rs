@@ -198,7 +198,7 @@ pub(super) fn rewrite(rules: &[CheckedRule], object: &mut Object, container: Opt
         matched.extend((0..rules.len()).filter(|&position| rules[position].reaches(&before)));
         let after = follow(rules, &before);
         if follow(rules, &after) != after {
-            let message = format!("the rules turn {before} into {after}, which they would then change again");
+            let message = format!("the rules turn {before} into {after}, and would then change that image again");
             return Err(Error::input(message).with_hint("put the rules in separate layers"));
         }
         if after != before {

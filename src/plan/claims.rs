@@ -72,9 +72,9 @@ impl Run {
                     is_complete = false;
                     continue;
                 }
-                listed => {
-                    listed.map_err(|failure| Error::from(failure).context("cannot find a StatefulSet's claims"))?
-                }
+                listed => listed.map_err(|failure| {
+                    Error::from(failure).context("cannot find the PersistentVolumeClaims of a StatefulSet")
+                })?,
             };
             let here = || sets.iter().filter(|set| set.id.namespace.as_deref() == namespace);
             for claim in listed.items {
@@ -102,7 +102,11 @@ impl Run {
                 let resource = Resource::built_in(api_version, kind, &format!("{}s", kind.to_lowercase()), true);
                 let listed = self.cluster.list(&resource, Some(namespace), &Query::default()).await;
                 users.extend(
-                    listed.map_err(|failure| Error::from(failure).context("cannot tell who uses a claim"))?.items,
+                    listed
+                        .map_err(|failure| {
+                            Error::from(failure).context("cannot find out which pods use a PersistentVolumeClaim")
+                        })?
+                        .items,
                 );
             }
         }

@@ -13,7 +13,7 @@ use crate::manifest::is_built_in;
 use crate::report::ObjectId;
 
 const HOLDS_DATA: &str = "deployer/holds-data";
-pub(super) const ANNOTATED: &str = "deployer/holds-data says that it holds data";
+pub(super) const ANNOTATED: &str = "its annotation deployer/holds-data says that it holds data";
 
 /// What the annotation says, if the object has it. A misspelled value must not cost data, so only `false` is false.
 pub(super) fn annotated_as_data(object: &Value) -> Option<bool> {
@@ -68,7 +68,7 @@ impl Run {
         if item.is_crd() {
             Some("deleting it deletes every object of its kind")
         } else if item.id.is("", "Namespace") {
-            Some("deleting it deletes all that is in it")
+            Some("deleting it deletes everything in it")
         } else if is_volume && is_data {
             Some("it holds data")
         } else if item.id.is("apps", "StatefulSet") && item.live.as_ref().is_some_and(takes_claims_along) {
@@ -85,7 +85,7 @@ impl Run {
         self.irreplaceable(item).or_else(|| match annotation {
             Some(true) => Some(ANNOTATED),
             Some(false) => None,
-            None => is_data_kind(&item.id.group, &item.id.kind).then_some("it stands for stored data"),
+            None => is_data_kind(&item.id.group, &item.id.kind).then_some("it represents stored data"),
         })
     }
 
@@ -101,7 +101,9 @@ impl Run {
         let definition = match self.cluster.get(&Resource::definitions(), &id).await {
             // No role within a namespace may read CRDs, so to keep the object would keep every custom resource.
             Err(failure) if failure.kind() == ErrorKind::Denied => {
-                self.journal.warn(&format!("you may not read {id}, so only its objects' own {HOLDS_DATA} counts"));
+                self.journal.warn(&format!(
+                    "you may not read {id}, so deployer looks for {HOLDS_DATA} only on the objects of that kind"
+                ));
                 None
             }
             definition => definition?,

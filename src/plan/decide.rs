@@ -95,7 +95,7 @@ impl Run {
             item.decision = decide(item, &self.options);
             for version in dropped_stored_versions(item) {
                 let name = version["name"].as_str().unwrap_or_default();
-                self.journal.warn(&format!("{}: version {name} stays, as objects may be stored in it", item.id));
+                self.journal.warn(&format!("{}: version {name} stays, because objects may be stored in it", item.id));
             }
         }
         Ok(())

@@ -72,7 +72,7 @@ pub(super) fn decide_deletions(
     let other_data_stays = !options.delete_data && (options.keep_secrets || mounts_outside_claim(dropped));
     if !kept.is_empty() || facts.has_unseen_claims || other_data_stays {
         for secret in dropped.iter_mut().filter(|item| !item.is_left_alone() && may_open_data(item)) {
-            secret.keep("the data that stays may need its passwords");
+            secret.keep("the data that is kept may need the passwords in it");
             kept.push(secret.id.clone());
         }
     }

@@ -89,7 +89,7 @@ impl Run {
         for field in &self.options.ignored {
             let sets_it = |item: &Item| field.applies_to(&item.id) && !field.path.select(&item.object.body).is_empty();
             if !items.iter().any(sets_it) {
-                self.journal.warn(&format!("the field to ignore, {field}, is in no object of the input"));
+                self.journal.warn(&format!("no object of the input has the field to ignore, {field}"));
             }
         }
         self.options.readiness.check_targets(&items.iter().map(|item| item.id.clone()).collect::<Vec<_>>())

@@ -115,14 +115,14 @@ impl Run {
         let options = &self.options;
         let created = Change::new(item.id.clone(), Action::Created);
         if item.awaits_kind() {
-            return Ok(created.because("not validated: a hook has to bring its kind").into());
+            return Ok(created.because("not validated, because a hook has to install its CRD first").into());
         } else if item.is_terminating() && !options.fields_only {
             return Ok(created.because("once its deletion has finished").into());
         }
         let body = item.body_to_write(options);
         let mut answer = Answer::Valid;
         if self.would_be_gone(&item.id) {
-            answer = Answer::NotValidated("its predecessor has to be deleted first".into());
+            answer = Answer::NotValidated("the object that it replaces has to be deleted first".into());
         } else if item.recreation().is_none() {
             match self.ask(item, item.with_default_ip_family(options, &body).as_ref().unwrap_or(&body)).await {
                 Ok(given) => answer = given,

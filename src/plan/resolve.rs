@@ -51,7 +51,7 @@ impl Run {
             match positions.get(&item.id).map(|position| &items[*position].object) {
                 Some(first) if !item.id.name.is_empty() => {
                     if first.body != item.object.body {
-                        let message = format!("it is also defined, differently, at {}", first.origin);
+                        let message = format!("it is also defined at {}, with other content", first.origin);
                         return Err(item.blame(Error::input(message).with_hint("keep one of the two")));
                     }
                 }
@@ -81,8 +81,10 @@ impl Run {
             let resource = kinds.find(api_version, kind).or_else(|| kinds.find_in_group(present_group(&object), kind));
             let Some(resource) = resource else {
                 if kinds.is_unavailable(api_version) {
-                    self.journal
-                        .warn(&format!("{}: left alone, as the API {api_version} is not available", object.id()));
+                    self.journal.warn(&format!(
+                        "{} is left alone, because the API {api_version} is not available",
+                        object.id()
+                    ));
                 }
                 return None;
             };

@@ -21,7 +21,10 @@ impl Item {
         } else {
             let is_stale =
                 spec["selector"].is_null() && live["spec"]["selector"] != spec["template"]["metadata"]["labels"];
-            is_stale.then_some(("selector", "follows the template's labels, and to change it would orphan the pods"))?
+            is_stale.then_some((
+                "selector",
+                "follows the labels of the pod template, and changing it would orphan the pods",
+            ))?
         };
         let is_theirs = |entry: &Value| {
             !managed::is_by(entry, &options.manager) && holds(&entry["fieldsV1"], &field_path(&["spec", field]))

@@ -84,9 +84,9 @@ impl Run {
     pub fn passing_obstacle(&self, item: &Item, refusal: &ApiError, waited: Duration) -> Option<&'static str> {
         refusal.code?;
         if item.takes_over && is_taken(refusal) && waited < RELEASE_LAG {
-            Some("it asks for what another object lets go of in this run")
+            Some("it needs something that another object releases in this run")
         } else if self.has_changed_crd_of(item) && refusal.kind() != ErrorKind::Denied && waited < DEFINITION_LAG {
-            Some("its definition is part of this run")
+            Some("this run also installs its CRD")
         } else {
             None
         }

@@ -96,7 +96,7 @@ impl Goal<'_> {
                 } else {
                     match status::assess(id, object) {
                         Verdict::Failed(_) if tracked.doubted_until.is_some_and(|end| Instant::now() < end) => {
-                            Verdict::pending("it still shows the failure of the rollout before")
+                            Verdict::pending("its status still shows the failure of the previous rollout")
                         }
                         Verdict::Done => tracked.expected.unmet(object).unwrap_or(Verdict::Done),
                         verdict => verdict,

@@ -47,7 +47,7 @@ impl Release {
         };
         let mut adopted: Vec<ObjectId> =
             items.iter().filter(|item| is_doomed(item) && was_adopted(item)).map(|item| item.id.clone()).collect();
-        let keep = |item: &mut Item| item.keep("it was there before the release took it");
+        let keep = |item: &mut Item| item.keep("it existed before the release adopted it");
         items.iter_mut().filter(|item| adopted.contains(&item.id)).for_each(keep);
 
         // A StatefulSet takes over the claims of its name, such as those that an earlier removal has kept.

@@ -37,16 +37,18 @@ impl Release {
         if let (Ok(theirs), Ok(ours)) = (Version::parse(&written), Version::parse(version))
             && theirs > ours
         {
-            self.leave_alone(item, &format!("the newer version {written} of the chart wrote it"));
+            self.leave_alone(item, &format!("the newer version {written} of the chart installed it"));
         }
     }
 
     /// Decides whether an object from `crds/` may be written. Any number of releases may have the same one.
     pub(super) fn guard_shared(&self, item: &mut Item, abandoned: &HashSet<ObjectId>) {
         match self.owner(item.live_metadata()) {
-            _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => item.skip("it is only ever created"),
+            _ if item.live.is_some() && self.options.crds == CrdPolicy::Create => {
+                item.skip("the CRD policy allows only creating it")
+            }
             Owner::Other(_) if item.moved.is_some() || self.options.adopt && abandoned.contains(&item.id) => {}
-            Owner::Other(owner) => self.leave_alone(item, &format!("the release {owner} wrote it")),
+            Owner::Other(owner) => self.leave_alone(item, &format!("the release {owner} installed it")),
             Owner::Us | Owner::Nobody => {}
         }
     }

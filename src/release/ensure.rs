@@ -94,7 +94,8 @@ impl Release {
         // A chart may consist of hooks or CRDs alone. But if it had objects, a mistyped value has switched them off.
         if let Some(doomed) = plan.dropped.iter().find(|item| is_empty && item.live.is_some() && !item.is_left_alone())
         {
-            return Err(no_objects().with_detail(format!("an upgrade would delete all it has, such as {}", doomed.id)));
+            return Err(no_objects()
+                .with_detail(format!("an upgrade would delete all objects of the release, such as {}", doomed.id)));
         }
         if reinstalls {
             self.check_replacements(plan).await?;

@@ -33,7 +33,7 @@ impl Release {
         self.run.read_live(items.iter_mut().collect()).await?;
         items.retain(|item| self.owner(item.live_metadata()) == Owner::Us);
 
-        items.iter_mut().for_each(|item| item.keep("the release has given it up"));
+        items.iter_mut().for_each(|item| item.keep("it stays, and is no longer part of the release"));
         let background = self.background(ReleaseAction::Removed, None, history).await?;
         let mut plan = Plan { dropped: items, background, ..Plan::default() };
         self.run.hold_to_saved_plan(&plan, true).await?;

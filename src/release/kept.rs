@@ -52,7 +52,9 @@ impl Release {
         };
         match written {
             // We hold the lock, so the list can only have been created by a try of ours whose answer was lost.
-            Err(failure) if !failure.is(409) => Err(Error::from(failure).context("cannot note what is kept")),
+            Err(failure) if !failure.is(409) => {
+                Err(Error::from(failure).context("cannot record which objects were kept"))
+            }
             _ => Ok(()),
         }
     }

@@ -42,7 +42,7 @@ pub(crate) struct StepForecast {
     pub forecast: Arc<Forecast>,
 }
 
-const IN_DOUBT: &str = "until it is known whether another step wants it";
+const IN_DOUBT: &str = "until deployer knows whether it moves to another step";
 
 impl Release {
     /// Marks the wanted objects that another release of the stack owns and no longer wants. Returns whether there are

@@ -151,7 +151,7 @@ impl Release {
             }
             Owner::Other(owner) => refuse(
                 format!("it belongs to the release {owner}"),
-                "give it another name, or take it out of that release",
+                "give the object another name, or remove it from that release",
             ),
             // The namespace has to be there before the release can be, so it cannot be a stranger.
             Owner::Nobody if !(is_known || self.options.adopt || self.is_own_namespace(item)) => {
@@ -172,7 +172,7 @@ impl Release {
             // A StatefulSet that is gone has no marks, but may have left claims.
             _ if item.live.is_none() => {}
             Owner::Other(owner) => item.keep(format!("it belongs to the release {owner}")),
-            Owner::Nobody => item.keep("it is not marked as this release's"),
+            Owner::Nobody => item.keep("it lacks the label and annotations of this release"),
         }
     }
 }

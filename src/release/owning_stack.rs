@@ -57,7 +57,9 @@ impl OwningStack {
             Owner::Other(other) => Some(format!("it is now a step of {other}")),
             _ if self.removes_unowned => None,
             Owner::NoStack => Some("the stack did not install it".to_owned()),
-            Owner::ThisStack => self.was_changed_by_helm(newest).then(|| "Helm has upgraded it since".to_owned()),
+            Owner::ThisStack => {
+                self.was_changed_by_helm(newest).then(|| "Helm has upgraded it since the stack's last run".to_owned())
+            }
         }
     }
 
@@ -98,7 +100,7 @@ impl Release {
     pub(super) fn leave_unless_stack_owns(&self, history: &History) -> bool {
         let reason = self.options.stack.as_ref().and_then(|stack| stack.reason_to_leave(history));
         let Some((reason, newest)) = reason.zip(history.newest()) else { return false };
-        self.run.journal.warn(&format!("the release {} stays, as {reason}", self.qualified_name()));
+        self.run.journal.warn(&format!("the release {} stays, because {reason}", self.qualified_name()));
         self.report(newest.revision, ReleaseAction::Unchanged, None);
         true
     }

@@ -248,7 +248,7 @@ impl Record {
         }
         Err(Error::new(
             ErrorKind::Limit,
-            "the release's objects do not fit into its record, which holds 1 MiB compressed",
+            "the release is too large: a release record holds at most 1 MiB after compression",
         )
         .with_hint("split it into several releases"))
     }
@@ -288,7 +288,7 @@ impl Record {
             let [kind, name] = [&stored["kind"], &metadata["name"]].map(|text| text.as_str().unwrap_or_default());
             Error::input("this release record is damaged")
                 .on(ObjectId::new("", kind, metadata["namespace"].as_str(), name))
-                .with_hint(format!("delete the {kind} to go on from the revision before it"))
+                .with_hint(format!("delete the {kind} to continue from the previous revision"))
         })
     }
 

@@ -99,7 +99,7 @@ impl Release {
             if item.is_marked_to_keep() {
                 item.keep("helm.sh/resource-policy is keep");
             } else if also_keep == AlsoKeep::Secrets && item.id.is("", "Secret") && !self.run.options.delete_data {
-                item.keep("kept volumes may need its passwords");
+                item.keep("the volumes that are kept may need the passwords in it");
             } else if also_keep == AlsoKeep::Secrets && self.is_own_namespace(item) {
                 item.keep("it holds the release's records");
             }
@@ -138,7 +138,7 @@ impl Release {
             // A step that is being removed has no file in which it could be told to adopt.
             Err(error) if error.kind() == ErrorKind::Conflict && self.options.stack.is_some() => {
                 Err(error.with_hint(format!(
-                    "its {event} hook would replace it: remove the release {} by itself first, adopting that object or running no hooks",
+                    "its {event} hook would replace this object; first remove the release {} separately, and either adopt the object or skip the hooks",
                     self.name
                 )))
             }

@@ -38,7 +38,7 @@ impl Release {
             return Ok(Restored::Absent);
         } else if planned.provenance.rollback_to.is_some() {
             let definitions = planned.plan.items.iter_mut().filter(|item| item.is_crd() && item.live.is_some());
-            definitions.for_each(|item| item.skip("definitions are never rolled back"));
+            definitions.for_each(|item| item.skip("CRDs are never rolled back"));
         }
         Ok(match Box::pin(release.repair(planned, &history)).await? {
             Pass::Done => Restored::Revision(record.revision),

@@ -50,7 +50,7 @@ impl Release {
                 format!("the release was rolled back to revision {}", baseline.revision),
             ),
             None if history.recent.iter().flat_map(|record| &record.provenance).any(|it| it.receives) => {
-                (Pass::Done, "the release was not removed, as objects have moved to it from another step".into())
+                (Pass::Done, "the release was not removed, because objects have moved to it from another step".into())
             }
             None => {
                 (Box::pin(self.uninstall(&history, AlsoKeep::Adopted)).await?, "the release was removed again".into())
@@ -59,7 +59,7 @@ impl Release {
         Ok(if let Pass::Done = pass {
             outcome
         } else {
-            "it was not rolled back, as another run has the release".into()
+            "the release was not rolled back, because another run holds its lock".into()
         })
     }
 

@@ -216,12 +216,9 @@ fn carried_values(inputs: &ChartInputs, history: &History) -> Result<Option<Valu
     // Our rollback to a revision of Helm's has a provenance, but no inputs.
     let is_helms = newest.provenance.as_ref().is_none_or(|provenance| provenance.inputs.is_empty());
     if is_helms && inputs.values.is_empty() && has_values() {
-        return Err(Error::input(format!(
-            "{} has values that were given to Helm, and none are given now",
-            newest.title()
-        ))
-        .with_hint("give the values, or use `reuse_values` to keep them or `reset_values` to drop them")
-        .naming(&["reuse_values", "reset_values"]));
+        return Err(Error::input(format!("Helm installed {} with values, and this run has none", newest.title()))
+            .with_hint("give the values, or use `reuse_values` to keep them or `reset_values` to drop them")
+            .naming(&["reuse_values", "reset_values"]));
     }
     Ok(None)
 }

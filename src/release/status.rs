@@ -117,7 +117,7 @@ impl Release {
             if item.is_crd() && item.live.is_some() {
                 super::crds::keep_writer(item);
                 if is_rollback {
-                    item.skip("definitions are never rolled back");
+                    item.skip("CRDs are never rolled back");
                 }
             }
         }

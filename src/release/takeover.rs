@@ -58,8 +58,10 @@ impl Release {
         } else {
             // Plain YAML has no name of its own, so only who installs it shows that it is the same.
             match (&self.options.stack, super::owning_stack::stack_name(history)) {
-                (Some(_), None) => "was not installed by a stack, and has other objects than this step".into(),
-                (None, Some(stack)) => format!("is a step of the stack `{stack}`, and has other objects than these"),
+                (Some(_), None) => "was not installed by a stack, and its objects differ from this step's".into(),
+                (None, Some(stack)) => {
+                    format!("is a step of the stack `{stack}`, and its objects differ from this input's")
+                }
                 _ => return Ok(()),
             }
         };
@@ -94,7 +96,7 @@ impl Release {
             Some(item) if self.heads().await?.is_empty() => {
                 let message = format!("it is part of a release {} whose records are not in this namespace", self.name);
                 Err(item.blame(Error::new(ErrorKind::Conflict, message).with_hint(
-                    "if Helm's SQL driver or another tool has them, upgrade it there; if they are lost, use `adopt`",
+                    "if Helm's SQL driver or another tool stores the records, upgrade the release with that tool; if they are lost, use `adopt`",
                 ).naming(&["adopt"])))
             }
             _ => Ok(()),

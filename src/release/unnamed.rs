@@ -33,7 +33,10 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
     if let (Err(error), true) = (&ready, is_ours)
         && let Err(second) = executor.forget_failed_jobs(&mut plan.items, error).await
     {
-        run.journal.warn(&format!("a failed Job may count as done, unless you use `recreate`: {}", second.message()));
+        run.journal.warn(&format!(
+            "unless you use `recreate`, the next run may treat a failed Job as finished: {}",
+            second.message()
+        ));
     }
     ready
 }
@@ -62,6 +65,6 @@ pub(crate) async fn remove_unnamed(run: &Run, objects: Vec<Object>, namespace: &
 fn warn_if_released(run: &Run, item: &Item) {
     let namespace = item.id.namespace.as_deref().unwrap_or_default();
     if let Some(release) = release_of(item.live_metadata(), namespace) {
-        run.journal.warn(&format!("{} belongs to the release {release}, whose next run may undo this", item.id));
+        run.journal.warn(&format!("{} belongs to the release {release}, whose next run may undo this change", item.id));
     }
 }

@@ -71,7 +71,7 @@ impl Release {
             Goal::AsOf(time) if installed_at(newest) > time => return Ok((WayBack::Remove, None)),
             Goal::AsOf(time) => self.deployed_at(time, history).await?,
             Goal::Revision(revision, time) if installed_at(newest) > time => {
-                return Err(self.lost(&format!("has been installed anew since it had revision {revision}")));
+                return Err(self.lost(&format!("has been reinstalled since it had revision {revision}")));
             }
             Goal::Revision(revision, _) if deployed == Some(revision) => return stay(),
             Goal::Revision(revision, _) => {

@@ -117,7 +117,9 @@ impl ChartSource {
             return Err(error.with_hint("the schemes are https://, http:// and oci://"));
         }
         if text.split_once('@').is_some_and(|(login, _)| login.contains(':') && !login.contains('/')) {
-            return Err(Error::input("the chart is named with a password, but with no https://, http:// or oci://"));
+            return Err(Error::input(
+                "the chart's address has a password, but does not start with https://, http:// or oci://",
+            ));
         }
         let missing = Error::new(ErrorKind::NotFound, "there is no such chart").at(Location::of_path(&absent));
         let is_name = |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".tgz");
@@ -144,7 +146,8 @@ impl ChartSource {
 
 async fn load_saved(remote: &Remote, path: &Path, demands: &Demands) -> Result<Chart> {
     if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
-        let error = Error::input("the chart is saved as a file, and this is a folder").at(Location::of_path(path));
+        let error =
+            Error::input("this path is a folder, and the chart has to be saved as a file").at(Location::of_path(path));
         return Err(error.with_hint("add a file name that ends in .tgz"));
     }
     if path.exists() {
@@ -204,7 +207,7 @@ impl Demands {
         let (archive, expected, place) = (archive.into(), self.sha256, Location::new(name.as_str()));
         let chart = blocking(move || match expected.map(|expected| (expected, Digest::of(&archive))) {
             Some((expected, found)) if expected != found => {
-                Err(fetch_error("the archive does not have the digest that was asked for")
+                Err(fetch_error("the archive does not have the expected digest")
                     .with_detail(format!("expected {expected}\nfound    {found}")))
             }
             _ => Chart::from_archive(&archive, &name),
@@ -217,6 +220,6 @@ impl Demands {
             return Ok(chart);
         }
         let (name, version, wanted) = (chart.name(), chart.version(), self.wanted.as_str());
-        Err(Error::input(format!("this is {name} {version}, and version {wanted} was asked for")))
+        Err(Error::input(format!("the chart is {name} {version}, but version {wanted} was requested")))
     }
 }

@@ -84,7 +84,7 @@ impl Signers {
         if self.is_empty() {
             return Ok(());
         }
-        let error = Error::input(format!("a signature is asked for, and {what} cannot have one"));
+        let error = Error::input(format!("you asked for a signature check, but {what} cannot be signed"));
         Err(error.with_hint("name the signed archive, or the chart in its repository or registry"))
     }
 

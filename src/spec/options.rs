@@ -181,7 +181,7 @@ impl Options {
         self.ignore_fields.iter().try_for_each(|it| it.clone().map(drop))?;
         let modes = [self.new_revision, self.install_only, self.reinstall];
         Err(Error::input(if modes.into_iter().filter(|is_on| *is_on).count() > 1 {
-            "a new revision, install-only and a reinstall exclude each other"
+            "choose only one of a forced new revision, install-only and a reinstall"
         } else if self.reuse_values && self.reset_values {
             "values cannot be both reused and reset"
         } else if self.install_only && self.regenerate.is_asked() {

@@ -81,7 +81,7 @@ pub(super) fn qualify(
         // The placeholder may be what is wrong, as where a number is wanted.
         Err(error) if may_lack_output && !matches!(error.kind(), Conflict | Denied | Timeout | Unreachable) => {
             let cause = error.message().lines().next().unwrap_or_default();
-            let message = format!("{}, and it cannot do without: {cause}", awaiting_outputs(uncertain));
+            let message = format!("{}, and the step does not work without that: {cause}", awaiting_outputs(uncertain));
             Ok(StepReport { changed: true, ..StepReport::new(&step.name, step.kind, StepState::Deferred, message) })
         }
         _ => preview,

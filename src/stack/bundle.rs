@@ -56,7 +56,9 @@ impl Stack {
     /// no other variables are. A file that SOPS has encrypted stays encrypted, so you need no key for it here.
     pub async fn to_bundle(self) -> Result<BundleBuilder> {
         if self.steps.iter().any(|step| step.declaration().is_none()) || !self.patches.is_empty() {
-            return Err(Error::input("a bundle holds a stack's file, and not steps or layers that were added to it"));
+            return Err(Error::input(
+                "a bundle can only be made from a stack file, and this stack has steps or layers that were added later",
+            ));
         }
         let observer = self.observer.clone();
         let loaded = LoadedStack::of(self.before_variables_are_given(), &observer).await?;
@@ -283,7 +285,7 @@ fn gather(root: &Path, boundary: &LinkBoundary, inner: &str, packed: &mut Vec<Ne
         let file = NewFile::from_path(format!("{RUN_FOLDER}{inner}"), &path);
         packed.push(if found.permissions().mode() & 0o100 == 0 { file } else { file.executable() });
     } else if inner.is_empty() {
-        return Err(Error::input("name the files or folders in the stack's folder, and not all of it"));
+        return Err(Error::input("name single files or folders, rather than the whole folder of the stack"));
     } else if inner.matches('/').count() >= MAX_FOLDER_DEPTH {
         let message = format!("folders are nested more than {MAX_FOLDER_DEPTH} deep");
         return Err(Error::new(ErrorKind::Limit, message).at(Location::of_path(&path)));

@@ -116,11 +116,14 @@ fn last_lines(file: &File) -> String {
 fn whole_text(file: &File) -> Result<String> {
     let unreadable = |cause| Error::new(ErrorKind::Io, "cannot read its standard output").because(cause);
     let (bytes, true) = read_end(file).map_err(unreadable)? else {
-        return Err(Error::new(ErrorKind::Limit, "its standard output is an output, and is larger than 1 MiB"));
+        return Err(Error::new(ErrorKind::Limit, "the command printed more than the 1 MiB that an output can hold"));
     };
     let text = String::from_utf8(bytes).map_err(|_| {
-        Error::new(ErrorKind::Program, "its standard output is an output, and is not UTF-8 text")
-            .with_hint("have the command print it in base64")
+        Error::new(
+            ErrorKind::Program,
+            "the command printed something that is not UTF-8 text, so it cannot be an output",
+        )
+        .with_hint("have the command print it in base64")
     })?;
     Ok(text.trim_end_matches(['\r', '\n']).to_owned())
 }

@@ -317,7 +317,7 @@ impl StackRun {
         let mut work = match (self.loaded.work_in_cluster(step, scope, deployer).boxed().await, earlier) {
             (Err(error), Some(earlier)) if error.kind() == ErrorKind::NotFound => {
                 return Ok(deferred(
-                    &format!("it cannot be judged before {earlier} has run: {}", error.message()),
+                    &format!("it cannot be previewed until {earlier} has run: {}", error.message()),
                     true,
                 ));
             }
@@ -374,7 +374,7 @@ impl StackRun {
         match (outcome, unapplied) {
             // The earlier step may well bring the kind or the object that is missing.
             (Err(error), Some(earlier)) if matches!(error.kind(), ErrorKind::UnknownKind | ErrorKind::NotFound) => {
-                Ok(deferred(&format!("it cannot be judged before {earlier} has run: {}", error.message()), true))
+                Ok(deferred(&format!("it cannot be previewed until {earlier} has run: {}", error.message()), true))
             }
             (Ok(report), Some(earlier)) if step.has_values_from() => {
                 let message = format!("{}, but {earlier} may change what its `valuesFrom` reads", report.message);

@@ -74,8 +74,9 @@ impl Stack {
         let Some(theirs) = stored.environment.as_ref().filter(is_other) else { return Ok(()) };
         let this_run = self.environment_name().map_or("has none".into(), |name| format!("is for `{name}`"));
         let StackStatus { name, namespace, .. } = stored;
-        let message =
-            format!("the stack {namespace}/{name} here is the environment `{theirs}`, and this run {this_run}");
+        let message = format!(
+            "the stack {namespace}/{name} in this cluster is the environment `{theirs}`, and this run {this_run}"
+        );
         Err(Error::new(ErrorKind::Conflict, message)
             .with_hint(format!(
                 "check the context and the namespace; if this place is to change its environment, use \
@@ -112,8 +113,9 @@ impl Deployer {
         let stack = &run.loaded.stack;
         let Some(name) = stack.environment_name().filter(|_| run.is_environment_in_doubt) else { return Ok(()) };
         if stack.options.dry_run {
-            run.observer
-                .warn(format!("the stack here was installed with no environment; make sure that it is `{name}`"));
+            run.observer.warn(format!(
+                "the stack in this cluster was installed with no environment; make sure that it is `{name}`"
+            ));
             return Ok(());
         }
         let mut whole = stack.clone().with_every_step().dry_run();
@@ -123,7 +125,7 @@ impl Deployer {
             return Ok(());
         };
         let message = format!(
-            "the stack here was installed with no environment, and `{name}` would change its step `{}`",
+            "the stack in this cluster was installed with no environment, and `{name}` would change its step `{}`",
             changed.name
         );
         Err(Error::new(ErrorKind::Conflict, message)

@@ -223,7 +223,10 @@ impl Scope {
                     let key = self.fill_text(written, &value.at)?;
                     let is_taken = || filled.iter().chain(entries).any(|(other, _)| *other == key);
                     if key != *written && is_taken() {
-                        return Err(Error::input(format!("the key `{key}` is made twice")).at(value.at.clone()));
+                        return Err(Error::input(format!(
+                            "the key `{key}` occurs twice once the expressions are filled in"
+                        ))
+                        .at(value.at.clone()));
                     }
                     filled.push((key, self.fill(value)?));
                 }
@@ -343,9 +346,8 @@ fn split(mut text: &str) -> Result<Vec<Part<'_>>> {
             let token = next_token(&rest[end..]);
             match token {
                 "" => {
-                    return Err(
-                        Error::input("`${{` is not closed").with_hint("for the text itself, write ${{ '${{' }}")
-                    );
+                    return Err(Error::input("`${{` is not closed")
+                        .with_hint("to write these characters as text, use ${{ '${{' }}"));
                 }
                 "{" => depth += 1,
                 "}" => depth = depth.saturating_sub(1),

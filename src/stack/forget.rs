@@ -49,14 +49,18 @@ impl Deployer {
                     if release.context.is_some()
                         && matches!(error.kind(), ErrorKind::Config | ErrorKind::Unreachable) =>
                 {
-                    observer.warn(format!("the release {} still names the stack: {}", release.name, error.message()));
+                    observer.warn(format!(
+                        "the release {} is still labelled as part of the stack: {}",
+                        release.name,
+                        error.message()
+                    ));
                 }
                 outcome => outcome?,
             }
         }
         store.write_without(&status, &releases).await?;
         if entries.iter().any(|entry| !entry.is_idle()) {
-            observer.warn(format!("take `{step}` out of the stack's file, or the next run will take its release back"));
+            observer.warn(format!("remove `{step}` from the stack file, or the next run will adopt its release again"));
         }
         Ok(releases)
     }

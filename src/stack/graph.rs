@@ -36,7 +36,7 @@ impl Graph {
             let needs = step.needs.iter().map(|need| {
                 places.get(&need.step).copied().ok_or_else(|| {
                     let error =
-                        Error::input(format!("the step `{}` needs `{}`, which is no step", step.name, need.step));
+                        Error::input(format!("the step `{}` needs `{}`, which is not a step", step.name, need.step));
                     need.place(error).with_hint(suggest(&need.step, steps.iter().map(|step| step.name.as_str())))
                 })
             });

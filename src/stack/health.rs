@@ -78,7 +78,7 @@ async fn look_at(step: &StepStatus, release: &StepRelease, clusters: &Clusters) 
         Err(error) if error.kind() == ErrorKind::NotFound => {
             (Some("its release is not installed".to_owned()), Vec::new(), Vec::new())
         }
-        Err(error) => (Some(format!("its release cannot be looked at: {}", error.message())), Vec::new(), Vec::new()),
+        Err(error) => (Some(format!("its release cannot be read: {}", error.message())), Vec::new(), Vec::new()),
     };
     let healthy = problem.is_none() && not_ready.is_empty() && drift.is_empty();
     StepHealth { step: step.name.clone(), release: release.clone(), healthy, problem, not_ready, drift }

@@ -226,7 +226,7 @@ impl Stack {
             (None, BaseLocation::Bundle(_)) => {
                 return Err(Error::input(format!("the bundle does not hold {}", without_secrets(reference.name())))
                     .with_hint(
-                        "a bundle holds what the stack named with the environment and variables that it was made with",
+                        "a bundle holds only the files that the stack used with the environment and variables given to `bundle create`",
                     ));
             }
             (None, _) => {}

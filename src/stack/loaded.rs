@@ -258,13 +258,16 @@ impl Stack {
             check_name("step", &step.name)?;
             step.release.iter().try_for_each(|name| check_name("release", name))?;
             if step.release.is_some() && step.kind == StepKind::Run {
-                return Err(Error::input(format!("the step `{}` installs nothing, so has no release", step.name)));
+                return Err(Error::input(format!("the step `{}` installs nothing, so it has no release", step.name)));
             }
             if step.watched().is_some() && step.kind != StepKind::Run {
-                return Err(Error::input(format!("the step `{}` runs nothing, so takes no `on_change`", step.name)));
+                return Err(Error::input(format!(
+                    "the step `{}` runs nothing, so it cannot have `on_change`",
+                    step.name
+                )));
             }
             if step.unless.is_some() && step.kind != StepKind::Run {
-                return Err(Error::input(format!("the step `{}` runs nothing, so takes no `unless`", step.name)));
+                return Err(Error::input(format!("the step `{}` runs nothing, so it cannot have `unless`", step.name)));
             }
         }
         Graph::of(&self.steps)

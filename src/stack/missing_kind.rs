@@ -23,7 +23,7 @@ impl StackRun {
             if forecast.objects.iter().flatten().any(|id| defines(id, &object)) {
                 let (provider, name) = (&steps[other].name, &steps[place].name);
                 return error.with_hint(format!(
-                    "the step `{provider}` brings this kind: add `needs: [{provider}]` to the step `{name}`"
+                    "the step `{provider}` installs the CRD of this kind: add `needs: [{provider}]` to the step `{name}`"
                 ));
             }
         }

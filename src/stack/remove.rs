@@ -141,7 +141,9 @@ impl Deployer {
                 // A stack elsewhere may be somebody else's, so it is only pointed out.
                 let cluster = &cluster.with_timeout(*timeout);
                 if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
-                    let message = format!("the stack `{name}` is in the namespace {other}, and not in the context's");
+                    let message = format!(
+                        "the stack `{name}` is in the namespace {other}, not in the namespace of the current context"
+                    );
                     return Err(Error::new(ErrorKind::NotFound, message)
                         .with_hint(format!("use `namespace {other}`"))
                         .naming(&["namespace"])

@@ -109,7 +109,9 @@ impl LoadedStack {
             };
             if let Some(why) = awaited.filter(|_| step.kind != StepKind::Run && !lists_images(step)) {
                 let name = &step.name;
-                observer.warn(format!("the images of `{name}` are left out, as {why}; list them in its `images`"));
+                observer.warn(format!(
+                    "the images of `{name}` are left out, because {why}; list them in the step's `images`"
+                ));
             }
         }
         Ok(Vec::from_iter(images))

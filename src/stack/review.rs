@@ -53,7 +53,7 @@ impl LoadedStack {
         if of_step.filter_map(|planned| planned.command.as_ref()).any(|planned| fits_text(planned, &command_of(step))) {
             return Ok(());
         }
-        Err(not_as_planned(vec!["the plan does not have this command".into()]))
+        Err(not_as_planned(vec!["the plan does not include this command".into()]))
     }
 }
 

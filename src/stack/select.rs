@@ -45,7 +45,7 @@ impl Selector {
         };
         let conditions = text.split(',').map(condition).collect::<Option<_>>().ok_or_else(|| {
             Error::input(format!("`{text}` is not a selector"))
-                .with_hint("write KEY=VALUE or KEY!=VALUE, with commas between those that all have to hold")
+                .with_hint("write KEY=VALUE or KEY!=VALUE, and join conditions that must all hold with commas")
         })?;
         Ok(Self { text: text.to_owned(), conditions })
     }

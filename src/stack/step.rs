@@ -275,7 +275,8 @@ impl Outputs {
     /// that step.
     pub fn get(&self, step: &str, name: &str) -> Result<&Value> {
         let outputs = self.0.get(step).ok_or_else(|| {
-            Error::input(format!("the outputs of `{step}` are not at hand")).with_hint("name it with `needs`")
+            Error::input(format!("the outputs of `{step}` are not available to this step"))
+                .with_hint("add that step to `needs`")
         })?;
         outputs.get(name).ok_or_else(|| {
             Error::input(format!("the step `{step}` gave no output `{name}`"))

@@ -48,7 +48,7 @@ fn a_run_does_what_its_plan_shows_or_nothing() {
 
     for (spec, more, cause) in [
         ("replicas: 3", new.clone(), "spec.replicas: 1 → 3"),
-        ("replicas: 1", new.clone(), "would not change as the plan has it"),
+        ("replicas: 1", new.clone(), "would not change as the plan says"),
         ("replicas: 2", config_map("new", "{body: other}"), "data.body"),
         ("replicas: 2", String::new(), "not in the input"),
         ("replicas: 2", new.clone() + &config_map("old", "{}"), "the plan deletes it"),

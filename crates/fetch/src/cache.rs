@@ -60,7 +60,7 @@ impl Cache {
         if let Some(cache) = user_cache_folder().and_then(|folder| Self::create(&folder.join("deployer"), None).ok()) {
             return Ok(cache);
         }
-        observer.warn("downloads will not be kept, as there is no cache folder to write to; set DEPLOYER_CACHE_DIR");
+        observer.warn("downloads are not cached, because there is no writable cache folder; set DEPLOYER_CACHE_DIR");
         let folder = TempDir::new().map_err(|why| Error::io("make a folder", &std::env::temp_dir(), &why))?;
         let folder = Arc::new(folder);
         Self::create(folder.path(), Some(folder.clone()))

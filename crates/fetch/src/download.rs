@@ -234,13 +234,13 @@ impl Partial {
 fn oversized(download: &Download<'_>) -> Error {
     let url = &download.request.url;
     match download.request.session {
-        Some(_) => fetch_error(format!("{} is larger than the {} bytes that it should be", shown(url), download.limit)),
+        Some(_) => fetch_error(format!("{} is larger than the expected {} bytes", shown(url), download.limit)),
         None => http::too_large(url, download.limit),
     }
 }
 
 pub(super) fn wrong_digest(url: &Url, found: Digest, expected: Digest) -> Error {
-    fetch_error(format!("{} does not have the digest that it should", shown(url)))
+    fetch_error(format!("{} does not have the expected digest", shown(url)))
         .with_detail(format!("expected {expected}\nreceived {found}"))
 }
 

@@ -182,7 +182,7 @@ pub(super) async fn next_piece(response: &mut Response) -> Result<Option<Bytes>>
         Ok(Ok(piece)) => Ok(piece),
         Ok(Err(why)) => {
             let why = why.without_url();
-            let message = format!("the download of {} broke off: {}", shown(response.url()), root_cause(&why));
+            let message = format!("the download of {} was interrupted: {}", shown(response.url()), root_cause(&why));
             Err(fetch_error(message).retryable(true).with_source(why))
         }
         Err(_) => Err(stalled(response.url())),

@@ -50,7 +50,7 @@ impl<'a> EncryptedFile<'a> {
                 .with_hint("move it to a file of its own, or add it with `sops edit`"));
         }
         let metadata = serde_json::from_value(stated.clone()).map_err(|why| {
-            Error::input(format!("what the file says under `sops` is damaged: {why}"))
+            Error::input(format!("the file's `sops` metadata is damaged: {why}"))
                 .at(Location::new(name))
                 .with_hint(RESTORE)
         })?;

@@ -141,8 +141,7 @@ impl Decryptor {
         let error = Error::input("the file is encrypted with SOPS, and there is no key for it");
         let error = error.with_detail(file.metadata.describe_keys());
         if sops_may_help && self.keys.may_use_machine() {
-            let hint =
-                "its key takes the program sops, and this stack may not run programs; if you trust it, use `allow_run`";
+            let hint = "decrypting it needs the program sops, and this stack may not run programs; if you trust the stack, use `allow_run`";
             return Ok(Err(error.with_hint(hint).naming(&["allow_run"])));
         }
         Ok(Err(error.with_hint(identities.hint())))

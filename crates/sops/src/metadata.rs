@@ -104,7 +104,7 @@ impl Metadata {
             lines.extend(age.chain(group.other_keys()).map(line));
         }
         if self.groups().len() > 1 {
-            lines += &format!("it takes keys of {} of its {} key groups", self.shamir_threshold, self.groups().len());
+            lines += &format!("it needs keys from {} of its {} key groups", self.shamir_threshold, self.groups().len());
         }
         lines
     }

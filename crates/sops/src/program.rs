@@ -18,7 +18,7 @@ pub(crate) fn decrypt(file: &EncryptedFile) -> Result<Result<String>> {
     let output = match run(file) {
         Ok(output) => output,
         Err(why) if why.kind() == io::ErrorKind::NotFound => {
-            let error = failed(Error::input("decrypting the file takes the program `sops`, which is not on PATH"));
+            let error = failed(Error::input("decrypting the file needs the program `sops`, which is not on PATH"));
             return Ok(
                 Err(error.with_hint("install sops, or add an age key to the file with `sops rotate --add-age`")),
             );

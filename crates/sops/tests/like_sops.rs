@@ -164,7 +164,7 @@ fn key_groups_and_a_mac_of_only_the_encrypted_values() {
 
     let stored = stored.replace("open: one", "open: two");
     assert_eq!(read(&[&keys[0], &keys[2]], &stored).unwrap(), [json!({"a": "b", "open": "two"})]);
-    assert!(read(&[&keys[1]], &stored).unwrap_err().to_string().contains("keys of 2 of its 3 key groups"));
+    assert!(read(&[&keys[1]], &stored).unwrap_err().to_string().contains("keys from 2 of its 3 key groups"));
     assert!(
         read(&keys.each_ref(), format!("added: x\n{stored}")).unwrap_err().message().contains("`added` was changed")
     );

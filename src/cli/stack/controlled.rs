@@ -81,7 +81,7 @@ pub async fn approve(args: ApproveArgs, connection: &ConnectionArgs) -> anyhow::
     let saved = deployer.pending_plan(&stack).await?;
     let pending = stack.status.plan.as_ref().context("the Stack has no plan")?;
     if let Some(id) = &args.plan {
-        ensure!(*id == pending.id, "the plan that waits is {}, and not {id}", pending.id);
+        ensure!(*id == pending.id, "the plan that awaits approval is {}, not {id}", pending.id);
     }
     output::print_styled(&format!("{}\nplan {} for {}\n", plan::text(&saved, args.all), pending.id, pending.revision))?;
     if args.dry_run {
@@ -90,7 +90,7 @@ pub async fn approve(args: ApproveArgs, connection: &ConnectionArgs) -> anyhow::
     ensure!(!stack.suspended, "the Stack is suspended\nhint: resume it first");
     if !args.yes && args.plan.is_none() {
         let hint = format!("hint: to approve this plan without being asked, use --plan {}", pending.id);
-        ensure!(std::io::stdin().is_terminal(), "there is no terminal to ask on, so nothing was approved\n{hint}");
+        ensure!(std::io::stdin().is_terminal(), "there is no terminal to confirm on, so nothing was approved\n{hint}");
         output::note("Type yes to apply this plan:");
         let mut answer = String::new();
         std::io::stdin().read_line(&mut answer)?;
@@ -98,7 +98,10 @@ pub async fn approve(args: ApproveArgs, connection: &ConnectionArgs) -> anyhow::
     }
     let after = args.stack.follow(&deployer, &deployer.approve_plan(&stack).await?).await?;
     let is_replaced = after.is_some_and(|after| after.status.plan.is_some());
-    ensure!(!is_replaced, "the source or the cluster has changed since the plan was made, and a new plan waits");
+    ensure!(
+        !is_replaced,
+        "the source or the cluster has changed since the plan was made, and a new plan awaits approval"
+    );
     Ok(())
 }
 

@@ -75,7 +75,8 @@ pub(super) fn pod_namespace() -> Option<String> {
 
 /// A bare `host:port` means HTTPS if any setting is about TLS.
 fn server(cluster: &Cluster, user: &AuthInfo) -> Result<http::Uri> {
-    let server = cluster.server.as_deref().ok_or_else(|| invalid("its cluster names no server"))?.trim();
+    let server =
+        cluster.server.as_deref().ok_or_else(|| invalid("the cluster of this context has no `server`"))?.trim();
     let certificates = [
         &cluster.certificate_authority,
         &cluster.certificate_authority_data,
@@ -90,7 +91,7 @@ fn server(cluster: &Cluster, user: &AuthInfo) -> Result<http::Uri> {
     let url = format!("{scheme}{server}").parse::<http::Uri>().ok();
     // Not quoted, as it may hold a password.
     url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|it| !it.is_empty()))
-        .ok_or_else(|| invalid("its cluster's server is neither an http(s) URL nor a host and port"))
+        .ok_or_else(|| invalid("the `server` of this context's cluster is neither an http(s) URL nor a host and port"))
 }
 
 async fn authorities(cluster: &Cluster) -> Result<Option<Vec<Vec<u8>>>> {

@@ -39,7 +39,7 @@ fn a_name_or_an_address_is_used_once() {
         .iter()
         .map(ToString::to_string)
         .collect();
-    assert_eq!(said, ["n1: two hosts have this name: 192.0.2.1 and 192.0.2.2", "n3: n1 has its address, 192.0.2.1"]);
+    assert_eq!(said, ["n1: 192.0.2.1 and 192.0.2.2 have the same host name", "n3: n1 has the same address, 192.0.2.1"]);
 }
 
 #[test]

@@ -165,7 +165,7 @@ fn the_endpoint_is_never_given_up() {
         })
     };
     assert!(without_n2(&[2]).contains("leads only to n2, which would be removed"));
-    assert!(without_n2(&[]).contains("leads is not known"));
+    assert!(without_n2(&[]).contains("cannot tell which hosts the endpoint"));
     let in_both_families = after("c c", |spec, facts| {
         facts[0].endpoint = [ip(2), "2001:db8::2".parse().unwrap()].into();
         spec.hosts.pop();

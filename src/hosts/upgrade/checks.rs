@@ -49,7 +49,7 @@ impl Build {
             None if is_resumed => Cluster::clone(&*self.cluster().await?),
             None => {
                 let text =
-                    "no API server answers, so the cluster cannot be upgraded; repair it with its present bundle first";
+                    "no API server answers, so the cluster cannot be upgraded; repair it with its current bundle first";
                 return Ok(vec![Problem::general(text)]);
             }
         };

@@ -158,5 +158,5 @@ impl Build {
 }
 
 fn stopped(error: Error) -> Error {
-    error.with_hint("the hosts that were next are unchanged; remove the cause, and run the same command to go on")
+    error.with_hint("the remaining hosts are unchanged; remove the cause, and run the same command to continue")
 }

@@ -70,8 +70,8 @@ fn what_a_layer_names_must_exist_unless_it_is_optional() {
 #[test]
 fn a_layer_cannot_break_selectors_ownership_or_objects() {
     assert_refused(&[
-        ("labels: {app: other}", "Deployment/web-controller: the label `app` would make the pods miss"),
-        ("labels: {app: null}", "would make the pods miss"),
+        ("labels: {app: other}", "Deployment/web-controller: the label `app` would stop the pods from matching"),
+        ("labels: {app: null}", "would stop the pods from matching"),
         ("labels: {canary: 'true'}", "StatefulSet/data/db: the label `canary`"),
         ("target: {kind: Deployment}\nmerge: {spec: {selector: {matchLabels: {a: b}}}}", "the label `a`"),
         ("labels: {app.kubernetes.io/managed-by: me}", "marks which release owns"),

@@ -62,5 +62,5 @@ fn a_container_narrows_the_rules() {
 #[test]
 fn rules_that_feed_each_other_are_refused() {
     let error = try_patch("images: [{name: nginx, newName: other}, {name: other, tag: 2}]").unwrap_err();
-    assert!(error.message().contains("which they would then change again"), "{error}");
+    assert!(error.message().contains("would then change that image again"), "{error}");
 }

@@ -53,7 +53,7 @@ pub(super) fn check(
             Some(_) if does_nothing => Ok(()),
             Some(why) => Err(not_as_planned(vec![format!("{what} could not be planned: {why}")])),
             None if does_nothing && saved.steps.is_empty() => Ok(()),
-            None => Err(not_as_planned(vec![format!("the plan is not about {what}")])),
+            None => Err(not_as_planned(vec![format!("the plan does not cover {what}")])),
         };
     };
 
@@ -201,7 +201,7 @@ fn object_differences(planned: &PlannedObject, intent: &Intent, publisher: &Publ
         let input = fields(Some(&intent.input()), Items::ByName);
         let is_reached = |it: &FieldChange| [&end, &input].iter().any(|all| has(all, &it.path, it.after.as_ref()));
         let missed = planned.fields.iter().filter(|it| !refused.contains(&it.path) && !is_reached(it));
-        differences.extend(missed.map(|it| format!("would not change as the plan has it: {it}")));
+        differences.extend(missed.map(|it| format!("would not change as the plan says: {it}")));
     }
     differences
 }
@@ -219,7 +219,7 @@ fn content_differences(planned: &PlannedObject, intent: &Intent, publisher: &Pub
     });
     let describe = |mut change: FieldChange| {
         change.after = change.after.map(|value| publisher.new_value(&intent.item.id, &change.path, &value));
-        format!("is not as in the plan: {change}")
+        format!("differs from the plan: {change}")
     };
     changed.into_iter().map(describe).collect()
 }

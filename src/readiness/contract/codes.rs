@@ -89,7 +89,7 @@ pub(super) fn remedy(code: ErrorCode) -> Option<&'static str> {
         Unauthenticated => Some("give the controller valid credentials"),
         Unauthorized => Some("give the credentials the missing permission"),
         QuotaExceeded => Some("raise the quota or ask for less"),
-        Dependencies => Some("clear what stands in the way at the provider"),
+        Dependencies => Some("remove the obstacle at the provider"),
         Configuration => Some("correct the configuration"),
         ProblematicWebhook => Some("correct the webhook"),
         _ => None,

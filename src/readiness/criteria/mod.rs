@@ -70,7 +70,7 @@ impl Readiness {
         };
         match self.outputs_of(id).find_map(|output| output.missing(object)) {
             Some(reason) if verdict == Verdict::Done && by_contract => {
-                Verdict::Failed(format!("it is fulfilled, but {reason}"))
+                Verdict::Failed(format!("its controller has finished, but {reason}"))
             }
             Some(reason) if verdict == Verdict::Done => Verdict::Pending(reason),
             _ => verdict,

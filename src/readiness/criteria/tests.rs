@@ -77,7 +77,7 @@ fn only_a_required_output_holds_the_wait_up() {
     let required = readiness(&[], &["a=Widget/a:b:.none", "a=Network/a:b:.none"]);
     let reason = ".none is not set, which the output a needs";
     assert_eq!(required.assess(&id("Widget"), &object(), Verdict::Done), Verdict::pending(reason));
-    let failure = Verdict::Failed(format!("it is fulfilled, but {reason}"));
+    let failure = Verdict::Failed(format!("its controller has finished, but {reason}"));
     assert_eq!(required.assess(&id("Network"), &object(), Verdict::Done), failure);
 }
 

@@ -20,7 +20,8 @@ impl Stack {
         let is_empty = |path: &Path| path.metadata().map_or(true, |found| found.is_file() && found.len() == 0);
         let earlier = blocking(move || Ok((!is_empty(&existing)).then(|| Backup::open(&existing).ok()))).await?;
         if earlier.is_some_and(|earlier| earlier.is_none_or(|earlier| earlier.cluster() != spec.name)) {
-            let message = format!("this is not a backup of the cluster `{}`, and would be lost", spec.name);
+            let message =
+                format!("this file is not a backup of the cluster `{}`, so deployer will not overwrite it", spec.name);
             return Err(Error::input(message).at(Location::of_path(&path)));
         }
         let unwritable = |why: &std::io::Error| Error::io("write the backup", &path, why);

@@ -121,9 +121,9 @@ fn render(template: &str, context: &Value) -> Result<String> {
         environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
         // A variable that was left unset must not end up in a host's file as the word `None`.
         environment.set_formatter(|out, state, value| match value.is_none() {
-            true => {
-                Err(jinja::invalid("it prints something that has no value; set it, test it, or add `| default(…)`"))
-            }
+            true => Err(jinja::invalid(
+                "the template prints an undefined value; set the value, test for it, or add `| default(…)`",
+            )),
             false => minijinja::escape_formatter(out, state, value),
         });
         environment.add_filter(

@@ -28,7 +28,7 @@ impl<'a> Section<'a> {
     pub fn of(stack: &'a Stack) -> Result<Self> {
         let node = stack.own_cluster().ok_or_else(|| {
             Error::input(format!("the stack `{}` has no `cluster`", stack.name))
-                .with_hint("ensure-stack installs it into an existing one")
+                .with_hint("use ensure-stack to install it into an existing cluster")
         })?;
         if stack.local_path("").is_err() || !stack.context.commands {
             let message = "a stack with a `cluster` must be a local file that may run commands";
@@ -86,7 +86,7 @@ impl<'a> Section<'a> {
         }
         let max_unavailable =
             parsed::<std::num::NonZeroUsize>(&file.max_unavailable, "`maxUnavailable` must be a number from 1")?;
-        let flaw = "is not a setting of the kernel, with a value on one line";
+        let flaw = "is not a kernel setting with a value on one line";
         let sysctl = checked_map(&file.sysctl, flaw, |name, value| {
             is_made_of(name, "._-/") && !name.contains("..") && !value.contains(char::is_control)
         })?;
@@ -170,7 +170,7 @@ fn check_roles(hosts: &[Host]) -> Result<()> {
         _ if control_planes == 0 => Err(Error::input("no host has the role control-plane")),
         Some(host) if !is_stacked => {
             Err(Error::input(format!("{} is a node, and cannot have the role etcd", host.name()))
-                .with_hint("etcd runs either on just the control planes, or on hosts that are no nodes"))
+                .with_hint("etcd runs either on the control planes or on separate hosts that are not nodes"))
         }
         _ => Ok(()),
     }
@@ -216,7 +216,7 @@ fn kubeadm(Tree { node, value }: Tree) -> Result<BTreeMap<String, Value>> {
         if let Some((key, value)) = taken.find_map(|(key, map)| Some((key, map?.get(key)?))) {
             return Err(invalid(
                 value,
-                format!("`{key}` follows from the stack and its bundle, and cannot be overlaid"),
+                format!("`{key}` cannot be overridden, because deployer derives it from the stack and its bundle"),
             ));
         }
         settings.expect_map(&format!("`{kind}`"))?;

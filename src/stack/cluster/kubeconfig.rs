@@ -16,7 +16,7 @@ const PRIVATE: u32 = 0o600;
 /// Refuses to replace anything but an earlier kubeconfig of this cluster, such as `~/.kube/config`.
 pub(super) fn check(path: &Path, cluster: &str) -> Result<()> {
     let refused =
-        |why: &str| Err(Error::input(format!("the kubeconfig cannot go here: {why}")).at(Location::of_path(path)));
+        |why: &str| Err(Error::input(format!("cannot write the kubeconfig here: {why}")).at(Location::of_path(path)));
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return refused("this is not a plain file");
     }
@@ -29,7 +29,9 @@ pub(super) fn check(path: &Path, cluster: &str) -> Result<()> {
     match document["clusters"].as_array().map(Vec::as_slice) {
         Some([only]) if only["name"] == cluster => Ok(()),
         _ if bytes.trim_ascii().is_empty() => Ok(()),
-        _ => refused(&format!("the file holds something else than the cluster `{cluster}`, which would be lost")),
+        _ => refused(&format!(
+            "the file is not a kubeconfig of the cluster `{cluster}` alone, so deployer will not overwrite it"
+        )),
     }
 }
 

@@ -206,7 +206,7 @@ async fn run_steps(
     tracker: &mut Tracker,
 ) -> Result<Option<StackReport>> {
     if is_restore {
-        tracker.end("they are as the backup has them".into());
+        tracker.end("the backup has restored them".into());
         return Ok(None);
     }
     let Some(deployer) = deployer else {

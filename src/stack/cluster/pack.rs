@@ -169,16 +169,15 @@ fn unpack(archive: &Path, scratch: &Path) -> io::Result<Tree> {
         } else if kind.is_file() {
             let (mut copy, place) = tempfile::NamedTempFile::new_in(scratch)?.keep()?;
             if io::copy(&mut entry, &mut copy)? != entry.size() {
-                return Err(io::Error::other("it is cut short"));
+                return Err(io::Error::other("the archive is truncated"));
             }
             tree.insert(path, (place, entry.header().mode()? & 0o100 != 0));
         }
     }
     for (target, path) in links {
-        let file = tree
-            .get(&target)
-            .cloned()
-            .ok_or_else(|| io::Error::other(format!("{path} is a link, and not to a file in it")))?;
+        let file = tree.get(&target).cloned().ok_or_else(|| {
+            io::Error::other(format!("{path} is a link that does not point to a file in the archive"))
+        })?;
         tree.insert(path, file);
     }
     Ok(tree)

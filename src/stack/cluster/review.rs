@@ -30,7 +30,7 @@ pub(super) fn conclude(mut report: ClusterReport, options: &StackOptions) -> Res
     if let Some(saved) = options.follows.as_ref().filter(|_| options.dry_run) {
         let unplanned = report.changes.iter().filter(|change| !saved.hosts.contains(change));
         let mut differences = Vec::from_iter(
-            unplanned.map(|HostChange { host, action, .. }| format!("{host}: the plan does not have `{action}`")),
+            unplanned.map(|HostChange { host, action, .. }| format!("{host}: the plan does not include `{action}`")),
         );
         if saved.bundle.as_ref() != Some(&report.bundle_digest) {
             differences.insert(0, format!("the plan is not for the bundle {}", report.bundle_digest));

@@ -274,9 +274,9 @@ impl StackStatus {
         let is_known = stored["format"] == FORMAT;
         let status =
             stored.get_mut("status").filter(|_| is_known).and_then(|it| serde_json::from_value(it.take()).ok());
-        status
-            .map(Some)
-            .ok_or_else(|| Error::input(format!("this is no status of format {FORMAT}")).at(Location::of_path(&path)))
+        status.map(Some).ok_or_else(|| {
+            Error::input(format!("this is not a cluster status of format {FORMAT}")).at(Location::of_path(&path))
+        })
     }
 }
 

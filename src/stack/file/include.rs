@@ -74,7 +74,8 @@ impl Reader<'_> {
     fn entries(&self, file: &Node) -> Result<Vec<Text>> {
         let Some(written) = file.field("include") else { return Ok(Vec::new()) };
         if let Some((_, at)) = uses(written)?.into_iter().next() {
-            let message = "`include` can use only `environment`, as the included files declare variables";
+            let message =
+                "an expression in `include` can use only `environment`, because the included files declare variables";
             return Err(Error::input(message).at(at));
         }
         read(&self.scope.fill(written)?, "`include`")
@@ -127,7 +128,7 @@ impl Reader<'_> {
         let mut names = match &self.stack.base {
             BaseLocation::Url(_) => {
                 return Err(Error::input(format!("a stack from a URL cannot include the pattern `{entry}`"))
-                    .with_hint("a web server lists no folders, so name each file"));
+                    .with_hint("a web server cannot list a folder, so name each file"));
             }
             BaseLocation::Folder(root) => {
                 self.stack.local_path(&path)?;

@@ -93,13 +93,13 @@ fn check_expressions(map: &Node, keys: &Keys, vars: &Vars, has_item: bool) -> Re
                     Use::Var(name) => drop(vars.default_of(&name).map_err(|error| error.at(at))?),
                     Use::Item if has_item => {}
                     Use::Item => {
-                        let hint = "a step with `forEach` has it, in all keys but `forEach` and `concurrency`";
+                        let hint = "`item` exists only in a step with `forEach`, and not in that step's `forEach` or `concurrency`";
                         return Err(Error::input("there is no `item` here").at(at).with_hint(hint));
                     }
                     Use::Output { .. } if reads == Reads::Vars || is_path => {
                         let what = if is_path { "a path in " } else { "" };
                         let message =
-                            format!("{what}`{name}` cannot use an output, as it is read before any step runs");
+                            format!("{what}`{name}` cannot use an output, because it is read before any step runs");
                         return Err(Error::input(message).at(at));
                     }
                     Use::Output { step, name } => {

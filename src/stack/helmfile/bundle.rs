@@ -55,7 +55,8 @@ impl Stack {
         let unreadable = |cause| Error::input(format!("the bundle's {INDEX_FILE} cannot be read: {cause}"));
         let index: serde_json::Value = serde_json::from_slice(&bundle.read(INDEX_FILE).await?).map_err(unreadable)?;
         if index["format"] != FORMAT {
-            let message = format!("the bundle's helmfile is in the format {}, and not {FORMAT}", index["format"]);
+            let message =
+                format!("the bundle's helmfile has format {}, but this version reads format {FORMAT}", index["format"]);
             return Err(Error::input(message).with_hint("use a newer deployer"));
         }
         let Index { path, name, mut snapshot, .. } = serde_json::from_value(index).map_err(unreadable)?;

@@ -90,7 +90,7 @@ impl StackRun {
         let planned = plan.steps.iter().filter(|planned| planned.name.as_ref() == Some(&step.name));
         match planned.filter_map(|planned| planned.command.as_ref()).any(|planned| fits_text(planned, &hooks)) {
             true => Ok(()),
-            false => Err(not_as_planned(vec![format!("the plan does not have the hooks {hooks}")])),
+            false => Err(not_as_planned(vec![format!("the plan does not include the hooks {hooks}")])),
         }
     }
 

@@ -81,7 +81,7 @@ impl Machine<'_> {
         } else if let Some(snapshot) = &self.helmfile.snapshot {
             return table.0(snapshot).get(&key).cloned().ok_or_else(|| {
                 Error::input(format!("the bundle does not hold {}", without_secrets(path))).with_hint(
-                    "a bundle holds what the helmfile named with the environment and the values that it was made with",
+                    "a bundle holds only the files that the helmfile used with the environment and values given to `bundle create`",
                 )
             });
         }

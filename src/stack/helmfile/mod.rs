@@ -130,7 +130,7 @@ impl Stack {
         if self.reading().is_some_and(|reading| reading.scope == self.helmfile_scope()) {
             return Ok(self);
         } else if !self.vars.given.is_empty() && self.options.controlled.is_none() {
-            return Err(Error::input("a helmfile has no variables, but state values")
+            return Err(Error::input("a helmfile takes state values instead of variables")
                 .with_hint("use `state_values_set KEY=VALUE` or `state_values_file FILE`")
                 .naming(&["state_values_set", "state_values_file"]));
         }

@@ -54,7 +54,7 @@ impl Runner {
             let problem = match child.try_wait().map_err(cannot_run)? {
                 Some(status) if streams.iter().all(JoinHandle::is_finished) => break status,
                 _ if started.elapsed() < self.timeout => deployer_core::cancel::check().err(),
-                _ => Some(Error::new(ErrorKind::Timeout, format!("`{name}` has not ended in {:?}", self.timeout))),
+                _ => Some(Error::new(ErrorKind::Timeout, format!("`{name}` did not finish within {:?}", self.timeout))),
             };
             if let Some(error) = problem {
                 watchdog.fire();

@@ -133,7 +133,7 @@ impl StackRun {
             let mut report = StepReport::done(&step.name, step.kind, StepState::Removed, removed);
             if !report.changed {
                 (report.state, report.message) =
-                    (StepState::Disabled, "its release is another stack's, and stays".into());
+                    (StepState::Disabled, "its release belongs to another stack, so it stays".into());
             }
             self.recorder.removal(&entry, StepState::Removed, String::new()).await;
             Ok(report)

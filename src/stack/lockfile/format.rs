@@ -86,9 +86,11 @@ impl LockFile {
         let format = root.required("format", "the lock file")?;
         match read::<u64>(format, "`format`")? {
             FORMAT => read(root, "the lock file"),
-            other => Err(Error::input(format!("the lock file has format {other}, and we read {FORMAT}"))
-                .at(format.at.clone())
-                .with_hint("use a newer version of deployer")),
+            other => {
+                Err(Error::input(format!("the lock file has format {other}, but this version reads format {FORMAT}"))
+                    .at(format.at.clone())
+                    .with_hint("use a newer version of deployer"))
+            }
         }
     }
 

@@ -91,7 +91,7 @@ impl Stack {
         let pins = Vec::from_iter(pins.iter().filter(|pin| pin.source == *source));
         if pins.is_empty() {
             let place = environment.map(|name| format!(" in the environment `{name}`")).unwrap_or_default();
-            return Err(Error::input(format!("{FILE} does not fit the stack: it has no pin for {source}{place}"))
+            return Err(Error::input(format!("{FILE} is out of date: it has no pin for {source}{place}"))
                 .with_hint("run `deployer stack lock`, with the variables of this run"));
         }
         Ok(pins)

@@ -78,7 +78,9 @@ impl Stack {
     /// environments of a stack file are locked. For a helmfile, the default environment is.
     pub async fn lock(mut self, update: LockUpdate) -> Result<LockReport> {
         let (Some(_), BaseLocation::Folder(folder)) = (self.lock.take(), &self.base) else {
-            return Err(Error::input(format!("{FILE} lies beside the stack's file, so that has to be a local file")));
+            return Err(Error::input(format!(
+                "{FILE} is written next to the stack file, so the stack must be a local file"
+            )));
         };
         let path = folder.join(FILE);
         let stored = read_if_there(&path).await?;
@@ -162,7 +164,7 @@ impl Stack {
                     kept.insert(source.clone(), pins);
                 }
                 Err(error) if all.iter().any(|named| named.is_needed) => return Err(error),
-                Err(error) => self.observer.warn(format!("{source} is not pinned anew: {}", error.message())),
+                Err(error) => self.observer.warn(format!("{source} keeps its old pin: {}", error.message())),
             }
         }
         Ok(downloads.keys().filter_map(|source| kept.remove(source)).flatten().collect())

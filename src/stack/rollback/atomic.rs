@@ -14,7 +14,9 @@ use crate::stack::{StackError, StackReport};
 pub(in crate::stack) fn keep_way_back(options: &mut Options) -> Result<()> {
     options.history_max = options.history_max.map(|max| if max == 1 { 2 } else { max });
     if options.reinstall {
-        return Err(Error::input("a reinstall deletes the release's revisions, so an atomic run could not go back"));
+        return Err(Error::input(
+            "an atomic run cannot reinstall a release, because that deletes the revisions that a rollback needs",
+        ));
     }
     Ok(())
 }

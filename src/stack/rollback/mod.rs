@@ -100,7 +100,7 @@ impl Deployer {
                 theirs.filter(|theirs| stored.environment.as_ref().is_some_and(|ours| ours != *theirs))
             {
                 let message =
-                    format!("run {} was of the environment `{theirs}`, which has been replaced", route.target);
+                    format!("run {} belongs to the environment `{theirs}`, which has been replaced", route.target);
                 return Err(Error::new(ErrorKind::Conflict, message).into());
             }
             if options.run.is_none()

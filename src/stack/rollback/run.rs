@@ -170,7 +170,7 @@ impl<'a> RollbackRun<'a> {
         Err(refusal
             .retryable(first.is_retryable())
             .with_hint(format!(
-                "ensure the stack from its earlier file, or roll the other steps back with `skip {names}`"
+                "run ensure-stack with the earlier stack file, or roll the other steps back with `skip {names}`"
             ))
             .naming(&["skip"]))
     }
@@ -200,7 +200,7 @@ impl<'a> RollbackRun<'a> {
         reports.extend(order.filter_map(|place| outcomes[place].report.take()));
 
         if is_needed && reports.iter().any(|step| step.error.is_some()) {
-            let message = "it is removed once the other steps have gone back";
+            let message = "it is removed after the other steps have been rolled back";
             reports
                 .extend(added.iter().map(|step| StepReport::new(&step.name, step.kind, StepState::Skipped, message)));
         } else if is_needed {
@@ -227,7 +227,7 @@ impl<'a> RollbackRun<'a> {
         let Some(release) = &entry.release else { return before };
         let (mut report, revision) = match (pass.ways[place], &before.failed) {
             (Some(WayBack::Stay(revision)), _) => {
-                (StepReport::new(name, kind, StepState::Succeeded, "nothing to take back"), revision)
+                (StepReport::new(name, kind, StepState::Succeeded, "nothing to roll back"), revision)
             }
             (Some(WayBack::RollBack(_)), Some(failed)) => {
                 (StepReport::new(name, kind, StepState::Skipped, format!("{failed} failed")), None)
@@ -241,7 +241,7 @@ impl<'a> RollbackRun<'a> {
             _ => return before,
         };
         if report.state == StepState::Succeeded && step.then.is_none() {
-            report.message += "; it was installed before the stack had it, and is left installed";
+            report.message += "; it was installed before the stack adopted it, and is left installed";
             pass.recorder.removal(entry, StepState::Removed, String::new()).await;
         } else {
             // An error may cite a value, and far more people may read the status than this run's output.
@@ -285,7 +285,10 @@ impl<'a> RollbackRun<'a> {
             }
             // An earlier step may well bring back the kind or the object that is missing.
             Err(error) if pass.options.dry_run && follows_changes && may_come(&error) => {
-                let message = format!("it cannot be judged before the steps that it needs: {}", error.message());
+                let message = format!(
+                    "it cannot be previewed until the steps that it needs are rolled back: {}",
+                    error.message()
+                );
                 StepReport { changed: true, ..StepReport::new(name, kind, StepState::Deferred, message) }
             }
             Err(error) => StepReport::failed(name, kind, error),

@@ -291,10 +291,11 @@ fn parse(text: &str) -> Result<Vec<RecordedRun>> {
         Some(FORMAT) => {
             serde_json::from_str(stored.runs.map_or("", RawValue::get)).map_err(|cause| damaged(cause.to_string()))
         }
-        Some(other) => {
-            Err(Error::new(ErrorKind::Conflict, format!("its history has format {other}, and we read {FORMAT}"))
-                .with_hint("use a newer version of deployer"))
-        }
+        Some(other) => Err(Error::new(
+            ErrorKind::Conflict,
+            format!("its history has format {other}, but this version reads format {FORMAT}"),
+        )
+        .with_hint("use a newer version of deployer")),
         None => Err(damaged("it names no format".into())),
     }
 }

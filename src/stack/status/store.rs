@@ -190,15 +190,18 @@ fn resource_version(stored: &Value) -> Option<String> {
 fn decode(stored: &Value) -> Result<StackStatus> {
     let damaged = |why: String| {
         Error::new(ErrorKind::Conflict, format!("it cannot be read: {why}"))
-            .with_hint("delete the ConfigMap and ensure the stack again; steps that had left it are then forgotten")
+            .with_hint("delete the ConfigMap and run ensure-stack again; deployer then forgets the steps that are no longer in the stack file")
     };
     match stored["data"]["format"].as_str() {
         Some(PLAIN | GZIPPED) => {
             let text = unpack(stored["data"]["status"].as_str().unwrap_or_default()).map_err(damaged)?;
             serde_json::from_str(&text).map_err(|cause| damaged(cause.to_string()))
         }
-        Some(other) => Err(Error::new(ErrorKind::Conflict, format!("it has format {other}, and we read {PLAIN}"))
-            .with_hint("use a newer version of deployer")),
+        Some(other) => Err(Error::new(
+            ErrorKind::Conflict,
+            format!("it has format {other}, but this version reads format {PLAIN}"),
+        )
+        .with_hint("use a newer version of deployer")),
         None => Err(damaged("it names no format".into())),
     }
 }

@@ -194,7 +194,7 @@ fn a_damaged_file_is_refused() {
         assert!(open(&whole[..length]).unwrap_err().to_string().contains("bad.tar: "), "{length}");
     }
     let error = block_on(Bundle::open(at(&scratch, "site.tar").digest(sha256(b"")))).unwrap_err();
-    assert!(error.message().contains("does not have the digest that was asked for"), "{error}");
+    assert!(error.message().contains("does not have the expected digest"), "{error}");
 }
 
 #[test]

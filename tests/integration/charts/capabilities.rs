@@ -74,7 +74,7 @@ fn a_group_that_is_slow_or_fails_is_never_taken_for_absent() {
 
     for status in [403, 503] {
         upstream.fail_when(move |_, path| (path == "/apis/policy/v1").then_some(Fault::Status(status)));
-        ensure("asks").fails_with("cannot learn which kinds policy/v1 has");
+        ensure("asks").fails_with("cannot list the kinds that policy/v1 serves");
     }
     ensure("plain").ok();
     assert_eq!(space.config_maps(), ["plain"]);

@@ -102,7 +102,9 @@ fn a_change_of_files_that_has_no_effect_runs_no_hook() {
     space.assert_no_writes(|| space.deployer(ENSURE).ok());
 
     write(&hook("post-instal"));
-    space.assert_no_writes(|| space.deployer(ENSURE).fails_with("is not an event").says("`post-install`?"));
+    space.assert_no_writes(|| {
+        space.deployer(ENSURE).fails_with("is not one of Helm's hook events").says("`post-install`?")
+    });
 }
 
 #[test]

@@ -32,8 +32,8 @@ fn a_change_waits_until_exactly_its_plan_is_approved() {
 
     // A commit that nobody has seen does not ride on the approval of an earlier one.
     git.commit(&stack_file(&[step("web", "three")]));
-    site.deployer(format!("stack approve shop --plan {second}")).fails_with("a new plan waits");
-    site.deployer(format!("stack approve shop --plan {second}")).fails_with("the plan that waits is");
+    site.deployer(format!("stack approve shop --plan {second}")).fails_with("a new plan awaits approval");
+    site.deployer(format!("stack approve shop --plan {second}")).fails_with("the plan that awaits approval is");
     assert_eq!(site.value("web"), "one");
     site.deployer(format!("stack approve shop --plan {}", plan_id(&site))).ok();
     assert_eq!(site.value("web"), "three");

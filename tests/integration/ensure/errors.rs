@@ -15,7 +15,10 @@ fn bad_input_is_refused_before_any_write() {
         ("---\n{apiVersion: v1, kind: ConfigMap, metadata: {generateName: b}}", "generateName"),
         ("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: ../b}}", "not a valid name"),
         ("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: absent}}", "absent does not exist"),
-        ("---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", "also defined, differently, at app.yaml:2"),
+        (
+            "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+            "also defined at app.yaml:2, with other content",
+        ),
     ];
     for (second, expected) in cases {
         space.write("app.yaml", config_map("a", "{k: v}") + second);

@@ -110,7 +110,8 @@ fn recreate_keeps_an_ignored_field_and_heeds_the_keep_policy() {
     space.deployer(format!("ensure-yaml -f app.yaml {flags} --diff")).ok().prints("+      app: new").lacks("dnsPolicy");
     ensure(&space, &web("app: new"), flags).prints("created again");
     assert_eq!(space.get("Deployment", "web")["spec"]["replicas"], 8);
-    ensure(&space, &web("app: new"), "--ignore-field Deployment:spec.replica").says("is in no object");
+    ensure(&space, &web("app: new"), "--ignore-field Deployment:spec.replica")
+        .says("no object of the input has the field to ignore");
 
     space.kubectl("annotate deployment/web helm.sh/resource-policy=keep").ok();
     space.write("app.yaml", web("app: newer"));

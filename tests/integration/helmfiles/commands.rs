@@ -71,7 +71,7 @@ fn a_plan_without_a_hook_does_not_let_it_run() {
     write_helmfile(&space, "releases: [{name: web, chart: ./chart}]");
     ensure(&space, "--diff --plan-out plan.json").ok();
     write_helmfile(&space, "releases: [{name: web, chart: ./chart, hooks: [{events: [presync], command: 'true'}]}]");
-    space.assert_no_writes(|| ensure(&space, "--plan plan.json").fails_with("the plan does not have the hooks"));
+    space.assert_no_writes(|| ensure(&space, "--plan plan.json").fails_with("the plan does not include the hooks"));
 }
 
 #[test]

@@ -23,9 +23,9 @@ fn a_fault_is_named_with_its_line() {
         ("ssh: {user: '-oProxyCommand=x'}", "not the name of a user"),
         ("ssh: {port: 0}", "from 1 to 65535"),
         ("ssh: {identityFile: absent}", "does not exist"),
-        ("sysctl: {../x: 1}", "not a setting of the kernel"),
+        ("sysctl: {../x: 1}", "not a kernel setting"),
         ("kubeadm: {KubeletConfiguration: {}}", "under `cluster.kubelet`"),
-        ("kubeadm: {ClusterConfiguration: {kubernetesVersion: v1.40.0}}", "cannot be overlaid"),
+        ("kubeadm: {ClusterConfiguration: {kubernetesVersion: v1.40.0}}", "cannot be overridden"),
         ("files: [{path: etc/motd, content: x}]", "not a plain absolute path"),
         ("files: [{path: /etc/motd, content: x, mode: 999}]", "in octal"),
         ("files: [{path: /etc/motd, content: x, hosts: [n2]}]", "unknown host `n2`"),
@@ -46,7 +46,7 @@ fn an_unset_variable_does_not_reach_a_file_of_the_hosts() {
         let files = format!("files: [{{path: /etc/motd, content: '{content}', template: true}}]\nvars: {{motd: null}}");
         ensure(&scratch, &[HOSTS, &files], "")
     };
-    ensure("{{ vars.motd }}").fails_with("the template of /etc/motd: it prints something that has no value");
+    ensure("{{ vars.motd }}").fails_with("the template of /etc/motd: the template prints an undefined value");
     ensure("{{ vars.motd | default(1) }}{% if vars.motd %}{{ vars.motd }}{% endif %}").fails_with("absent.tar");
 }
 
@@ -93,7 +93,7 @@ fn a_stored_local_status_is_read() {
 fn a_kubeconfig_of_other_clusters_is_not_overwritten() {
     let scratch = Scratch::new();
     scratch.write("config", "clusters: [{name: site}, {name: production}]");
-    ensure(&scratch, &[HOSTS], "--kubeconfig-out config").fails_with("would be lost");
+    ensure(&scratch, &[HOSTS], "--kubeconfig-out config").fails_with("will not overwrite it");
     ensure(&scratch, &[HOSTS], "--kubeconfig config").fails_with("pass --kubeconfig-out");
 }
 

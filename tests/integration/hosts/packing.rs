@@ -112,6 +112,6 @@ fn what_cannot_be_packed_is_named() {
     }
     create(&scratch, "", "").fails_with("no image of kube-apiserver");
     create(&scratch, "", "{from: leaving.tgz}").fails_with("must not be compressed");
-    create(&scratch, "", "{from: short.tar}").fails_with("cut short");
+    create(&scratch, "", "{from: short.tar}").fails_with("truncated");
     assert!(!scratch.path("site.tar").exists());
 }

@@ -73,5 +73,5 @@ fn an_encrypted_secret_is_not_applied_as_it_is() {
     let scratch = Scratch::new();
     scratch.write("kustomization.yaml", "resources: [a.yaml]");
     scratch.write("a.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: a}, sops: {mac: 'ENC[…]'}}");
-    scratch.deployer("ensure-yaml --render -k .").fails_with("a.yaml:1: Secret/a: SOPS has encrypted it");
+    scratch.deployer("ensure-yaml --render -k .").fails_with("a.yaml:1: Secret/a: this object is encrypted with SOPS");
 }

@@ -94,7 +94,7 @@ fn a_bad_flag_is_wrong_usage_and_a_bad_layer_a_failure() {
     let render = |flags: &str| scratch.deployer(format!("ensure-yaml -f web.yaml --render {flags}").as_str()).run();
     render("--label team").exits_with(2).says("KEY=VALUE");
     render("--label team=a/b").exits_with(2).says("not a valid label value");
-    render("--label app=other").exits_with(1).says("miss their own selector");
+    render("--label app=other").exits_with(1).says("from matching their selector");
     render("--patch missing.yaml").exits_with(1).says("missing.yaml: cannot read the patch file");
     render("--patch layers.yaml").exits_with(1).says("layers.yaml:3").says("did you mean `web`?").lacks("apiVersion");
 }

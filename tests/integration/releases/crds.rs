@@ -40,7 +40,7 @@ fn they_never_go_back_and_another_releases_are_left_alone() {
     chart(&space, "1.0.0", &["v1"]);
     space.deployer("ensure-chart app app").ok().says("the newer version 2.0.0");
     chart(&space, "3.0.0", &["v3", "v1"]);
-    space.deployer("ensure-chart other app").ok().says("left alone").says("/app wrote it");
+    space.deployer("ensure-chart other app").ok().says("left alone").says("/app installed it");
     space.deployer("remove other --delete-data").ok();
     assert_eq!(served(&space), ["v2", "v1"]);
 }
@@ -87,5 +87,6 @@ fn a_definition_whose_kind_is_taken_fails_with_the_reason() {
     let space = Space::new();
     let ensure = |definition: String| space.deployer("ensure-yaml -f -").stdin(definition);
     ensure(space.widget_definition(&["v1"])).ok();
-    ensure(space.widget_definition(&["v1"]).replace("widgets", "gadgets")).fails_with("its names were not accepted");
+    ensure(space.widget_definition(&["v1"]).replace("widgets", "gadgets"))
+        .fails_with("did not accept the names of this CRD");
 }

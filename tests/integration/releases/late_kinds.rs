@@ -14,7 +14,9 @@ fn hooks_and_objects_may_be_of_a_kind_that_a_job_applies() {
         |name: &str, event: &str| space.widget("v1", &format!("{name}, annotations: {{helm.sh/hook: {event}}} "), "{}");
     let widgets = hook("before", "pre-install") + &space.widget("v1", "main", "{}") + &hook("after", "post-install");
     space.chart("app", "1.0.0", &[&applier, &widgets]);
-    space.assert_no_writes(|| space.deployer("ensure-chart app app --dry-run").ok().prints("has to bring its kind"));
+    space.assert_no_writes(|| {
+        space.deployer("ensure-chart app app --dry-run").ok().prints("has to install its CRD first")
+    });
     space.assert_no_writes(|| space.deployer("ensure-chart app app --no-hooks").fails_with("does not serve the kind"));
 
     let install = space.deployer("ensure-chart app app").spawn();

@@ -79,7 +79,7 @@ fn a_chart_is_checked_in_both_forms_also_from_the_cache_and_offline() {
         .fails_with("only a chart in an OCI registry");
     space
         .deployer("template a packed/web-1.0.0.tgz --verify-key ours.key")
-        .fails_with("ours.key: this is not a public key");
+        .fails_with("ours.key: this is not an ECDSA or RSA public key");
 }
 
 #[test]

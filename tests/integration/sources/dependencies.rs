@@ -83,7 +83,7 @@ fn folders_are_followed_to_any_depth_but_not_in_a_circle() {
     scratch.deployer("template x app").ok().prints("<base-0.1.0>");
 
     write_chart(&scratch, "base", "base", "1.0.0", "");
-    scratch.deployer("template x app").fails_with("this is base 1.0.0, and version 0.x was asked for");
+    scratch.deployer("template x app").fails_with("the chart is base 1.0.0, but version 0.x was requested");
     write_chart(&scratch, "base", "base", "0.1.0", &needs("app"));
     scratch.deployer("template x app").fails_with("the chart depends on itself");
 }
@@ -95,5 +95,8 @@ fn a_password_in_a_repository_stays_out_of_the_record() {
     write_chart(&space, "app/charts/db", "db", "1.0.0", "");
     space.deployer("ensure-chart app app").ok();
     space.helm("get metadata app -o json").ok().prints("http://127.0.0.1:1/charts").lacks("hunter2");
-    space.deployer("template app robot:hunter2@127.0.0.1:1/db.tgz").fails_with("with no https://").lacks("hunter2");
+    space
+        .deployer("template app robot:hunter2@127.0.0.1:1/db.tgz")
+        .fails_with("does not start with https://")
+        .lacks("hunter2");
 }

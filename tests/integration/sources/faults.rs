@@ -66,7 +66,7 @@ fn a_large_download_is_announced_and_one_that_breaks_off_is_not_called_done() {
     });
     run.wait_for(&format!("copying    {url}/web.tgz, 9.0 MiB"));
     drop(stop);
-    run.wait().fails_with("answered 404").says("broke off").lacks("copied");
+    run.wait().fails_with("answered 404").says("was interrupted").lacks("copied");
 }
 
 #[test]

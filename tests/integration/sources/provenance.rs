@@ -96,7 +96,7 @@ fn what_is_unsigned_wrongly_signed_or_changed_is_refused_before_any_write() {
     let verified = format!("{ARCHIVE} --verify --keyring alice.gpg");
     refused(&format!("{ARCHIVE} --keyring other.gpg"), "which is not in other.gpg");
     refused(&format!("{ARCHIVE} --verify"), "pubring.gpg: cannot read the public key");
-    refused("web --verify --keyring alice.gpg", "a folder cannot have one");
+    refused("web --verify --keyring alice.gpg", "a folder cannot be signed");
     refused(&format!("{ARCHIVE} --verify --keyring"), "--keyring");
     let keybox = space.home().join(".gnupg/pubring.kbx");
     refused(&format!("{ARCHIVE} --keyring {}", keybox.display()), "`gpg --export > FILE` writes a keyring");

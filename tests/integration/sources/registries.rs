@@ -42,7 +42,7 @@ fn a_chart_is_found_by_tag_digest_or_constraint() {
         template(rest).ok().prints(&format!("<web-{chosen}>"));
     }
     template(" --version 3.0.0").fails_with("has no version that meets 3.0.0");
-    template(":1.2.0 --version 2").fails_with("this is web 1.2.0");
+    template(":1.2.0 --version 2").fails_with("the chart is web 1.2.0");
     template(":9.9.9").fails_with("manifest unknown");
     scratch.deployer(format!("template x {chart}")).fails_with("--plain-http");
     scratch.deployer(format!("template x web --repo oci://{}/charts --plain-http", registry.host)).ok();
@@ -67,7 +67,7 @@ fn a_blob_that_the_registry_has_damaged_is_refused() {
     archive[20] ^= 1;
     fs::write(file, archive).unwrap();
     let command = format!("template x oci://{}/charts/web:1.0.0 --plain-http", registry.host);
-    scratch.deployer(command).fails_with("does not have the digest that it should");
+    scratch.deployer(command).fails_with("does not have the expected digest");
 }
 
 #[test]

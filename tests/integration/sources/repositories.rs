@@ -64,7 +64,7 @@ fn an_archive_must_have_the_digest_in_the_index() {
     fs::copy(scratch.path("www/web-1.0.0.tgz"), scratch.path("www/web-1.1.0.tgz")).unwrap();
     let web = Web::start(&scratch, "");
     let command = format!("template x web --repo {}", web.url);
-    scratch.deployer(&command).fails_with("web-1.1.0.tgz does not have the digest that it should");
+    scratch.deployer(&command).fails_with("web-1.1.0.tgz does not have the expected digest");
     scratch.write("www/web-1.1.0.tgz", "<html><body>Maintenance</body></html>");
     scratch.deployer(&command).fails_with("HTML page");
     scratch.write("www/index.yaml", "<html><body>Maintenance</body></html>");

@@ -23,7 +23,7 @@ fn a_local_chart_sets_up_nothing_and_must_be_the_one_asked_for() {
     template(&format!("www/web-1.0.0.tgz --sha256 {digest}")).ok().prints("<web-1.0.0>");
     assert!(!scratch.home().join(".cache/deployer").exists());
 
-    template("unpacked/web --version 2").fails_with("this is web 1.0.0, and version 2 was asked for");
+    template("unpacked/web --version 2").fails_with("the chart is web 1.0.0, but version 2 was requested");
     template(&format!("www/web-1.0.0.tgz --sha256 {}", sha256(b""))).fails_with(&format!("found    sha256:{digest}"));
     template(&format!("unpacked/web --sha256 {digest}")).fails_with("this is a folder");
     template("www/web-1.0.0.tgz --sha256 abc").fails_with("is not a SHA-256 digest");
@@ -43,7 +43,7 @@ fn a_url_is_revalidated_unless_it_is_pinned() {
     template("").ok().prints("<web-1.0.0>");
     template("").ok().prints("<web-1.0.0>");
     assert_eq!(web.requests(2), ["/web-1.0.0.tgz 200 -", "/web-1.0.0.tgz 304 -"]);
-    template(&format!("--sha256 {}", sha256(b""))).fails_with("does not have the digest that was asked for");
+    template(&format!("--sha256 {}", sha256(b""))).fails_with("does not have the expected digest");
 
     drop(web);
     for pin in [&format!("--sha256 {digest}"), "--version 1.0.0", "--offline"] {
@@ -87,7 +87,7 @@ fn a_home_that_cannot_hold_a_cache_is_only_a_warning() {
     let (scratch, _) = site();
     let web = Web::start(&scratch, "");
     let command = format!("template x {}/web-1.0.0.tgz", web.url);
-    scratch.deployer(&command).env("HOME", "/dev/null").ok().prints("<web-1.0.0>").says("will not be kept");
+    scratch.deployer(&command).env("HOME", "/dev/null").ok().prints("<web-1.0.0>").says("are not cached");
     scratch.deployer(&command).args("--cache-dir /dev/null/cache").fails_with("cannot make the cache");
 }
 
@@ -98,14 +98,15 @@ fn a_saved_copy_is_used_if_it_matches_and_is_never_replaced() {
     let url = format!("{}/web-1.0.0.tgz", web.url);
     let template = |more: &str| scratch.deployer(format!("template x {url} --save-to kept/web.tgz {more}"));
 
-    template("--version 2.0.0").fails_with("this is web 1.0.0");
+    template("--version 2.0.0").fails_with("the chart is web 1.0.0");
     assert!(!scratch.path("kept").exists());
     template("").ok().prints("<web-1.0.0>");
 
     drop(web);
     template(&format!("--cache-dir other --version 1.0.0 --sha256 {digest}")).ok().prints("<web-1.0.0>");
-    template("--version 2.0.0").fails_with("kept/web.tgz: this is web 1.0.0").says("remove the file");
-    template(&format!("--sha256 {}", sha256(b""))).fails_with("kept/web.tgz: the archive does not have the digest");
+    template("--version 2.0.0").fails_with("kept/web.tgz: the chart is web 1.0.0").says("remove the file");
+    template(&format!("--sha256 {}", sha256(b"")))
+        .fails_with("kept/web.tgz: the archive does not have the expected digest");
     assert_eq!(sha256(&fs::read(scratch.path("kept/web.tgz")).unwrap()), digest);
 }
 

@@ -125,7 +125,7 @@ fn a_stack_installs_from_a_bundle_when_every_source_is_gone() {
         ensure("").fails_with("--allow-run");
         ensure("--allow-run --var extra=true").fails_with("stack.yaml:15: the bundle does not hold manifests/a.yaml");
         ensure(&format!("--allow-run --bundle-digest sha256:{}", "0".repeat(64)))
-            .fails_with("does not have the digest");
+            .fails_with("does not have the expected digest");
         ensure("--check").run().exits_with(3);
     });
     assert_eq!(mirror.count("PUT /v2/"), 0);

@@ -13,7 +13,7 @@ const FAULTS: &[(&str, &str)] = &[
     ("{name: b, chart: chart, run: [ls]}", "stack.yaml:7: the step `b` must have exactly one of"),
     ("{name: a, chart: chart}", "stack.yaml:7: two steps are named `a`"),
     ("{name: B, chart: chart}", "stack.yaml:7: `B` cannot be the name of a step"),
-    ("{name: b, chart: chart, needs: c}", "stack.yaml:7: the step `b` needs `c`, which is no step"),
+    ("{name: b, chart: chart, needs: c}", "stack.yaml:7: the step `b` needs `c`, which is not a step"),
     (
         "{name: b, chart: chart, needs: c}\n- {name: c, chart: chart, needs: b}",
         "stack.yaml:7: steps need each other in a cycle: b → c → b",
@@ -37,7 +37,7 @@ const FAULTS: &[(&str, &str)] = &[
     ("{name: b, chart: chart, context: '${{ none }}'}", "stack.yaml:7: the expression in `context` gives no name"),
     ("{name: b, chart: chart, labels: {a b: c}}", "stack.yaml:7: "),
     ("{name: b, chart: chart, outputs: {x: nothing}}", "stack.yaml:7: step `b`: output x"),
-    ("{name: b, chart: chart, newRevision: true, reinstall: true}", "stack.yaml:7: step `b`: a new revision"),
+    ("{name: b, chart: chart, newRevision: true, reinstall: true}", "stack.yaml:7: step `b`: choose only one of"),
     ("{name: b, chart: chart, valuesContext: {}}", "stack.yaml:7: `valuesContext` needs `valuesTemplate`"),
     ("{name: b, chart: ./absent}", "there is no such chart\n  named at stack.yaml:7"),
     ("{name: b, chart: broken, values: {x: '${{ steps.a.outputs.uid }}'}}", "named at stack.yaml:7"),

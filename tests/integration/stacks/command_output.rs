@@ -44,7 +44,7 @@ fn an_output_that_a_command_cannot_give_is_refused() {
         ("run: ['true'], outputs: {a: stderr}", "must be `stdout` or `secretStdout`"),
         ("run: ['true'], unless: ['true'], outputs: {a: stdout}", "with `unless` does not always run"),
         ("run: ['true'], onChange: [], outputs: {a: stdout}", "with `onChange` does not always run"),
-        ("run: [head, -c, 2000000, /dev/zero], outputs: {a: stdout}", "larger than 1 MiB"),
+        ("run: [head, -c, 2000000, /dev/zero], outputs: {a: stdout}", "more than the 1 MiB"),
         (r"run: [printf, '\377'], outputs: {a: stdout}", "not UTF-8"),
     ];
     for (keys, message) in refusals {

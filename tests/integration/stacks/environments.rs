@@ -84,7 +84,8 @@ fn another_environment_is_refused_until_it_is_meant() {
     space.deployer("stack status platform").ok().prints("environment prod");
     ensure(&space, "-e staging --replace-environment prod").ok();
     assert_eq!((&status(&space)["environment"], &values_of(&space, "app")["size"]), (&json!("staging"), &json!(1)));
-    space.assert_no_writes(|| space.deployer("stack rollback platform").fails_with("of the environment `prod`"));
+    space
+        .assert_no_writes(|| space.deployer("stack rollback platform").fails_with("belongs to the environment `prod`"));
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn a_forgotten_step_that_stays_in_the_file_comes_back_and_another_stack_may_take
     let space = Space::new();
     write_steps(&space, &[step("a", ""), step("db", "")]);
     ensure(&space, "").ok();
-    let forget = || space.deployer("stack forget platform db -o json").ok().says("take `db` out of the stack's file");
+    let forget = || space.deployer("stack forget platform db -o json").ok().says("remove `db` from the stack file");
     assert_eq!(forget().json()["releases"][0]["name"], "db");
     assert_states(ensure(&space, "-o json").ok(), "a:succeeded db:succeeded");
 

@@ -105,7 +105,7 @@ fn an_error_names_the_included_file() {
         ("vars: {size: 2}", "apps/a.yaml:1: the variable `size` has another default at b.yaml:1"),
         ("include: ../stack.yaml", "in a cycle: stack.yaml → apps/a.yaml → stack.yaml"),
         ("include: '*.yml'", "apps/a.yaml:1: no file matches `*.yml`"),
-        ("include: '${{ vars.size }}'", "apps/a.yaml:1: `include` can use only `environment`"),
+        ("include: '${{ vars.size }}'", "apps/a.yaml:1: an expression in `include` can use only `environment`"),
         ("include: 'http://127.0.0.1:1/a.yaml'", "`include` takes paths, and no URLs"),
         ("", "apps/a.yaml: the file is empty"),
     ] {

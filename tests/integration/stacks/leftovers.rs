@@ -86,7 +86,7 @@ fn a_release_that_the_stack_failed_to_take_over_is_not_removed_with_it() {
     write_chart(&space, "chart");
     space.helm("install theirs ./chart --set precious=true").ok();
     write_stack(&space, "steps: [{name: theirs, chart: chart}]");
-    ensure(&space, "").fails_with("given to Helm, and none are given now");
+    ensure(&space, "").fails_with("with values, and this run has none");
     space.deployer("stack remove platform").ok();
     assert_eq!(values_of(&space, "theirs"), json!({"precious": true}));
 }

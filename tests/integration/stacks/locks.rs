@@ -58,9 +58,7 @@ fn runs_take_the_locked_versions_until_they_are_updated() {
     assert_eq!(marks(&space, ""), "second second");
 
     write("~1.0");
-    space.assert_no_writes(|| {
-        ensure(&space, "--plain-http").fails_with("stack.yaml:5: stack.lock does not fit the stack")
-    });
+    space.assert_no_writes(|| ensure(&space, "--plain-http").fails_with("stack.yaml:5: stack.lock is out of date"));
     lock("").ok().prints("1.1.0   1.0.0");
     assert_eq!(marks(&space, ""), "first second");
 }
@@ -81,7 +79,7 @@ fn content_that_has_changed_under_its_name_is_refused() {
     scratch.deployer("stack lock --update plain").ok().prints("sha256:");
     publish(&scratch, "1.0.0", "second");
     assert_eq!(marks(&scratch, ""), "first second");
-    render(&scratch, "--cache-dir cold").fails_with("does not have the digest");
+    render(&scratch, "--cache-dir cold").fails_with("does not have the expected digest");
     scratch.deployer("stack lock --update").ok().prints("1.0.0 (sha256:");
     assert_eq!(marks(&scratch, ""), "second second");
 }
@@ -108,7 +106,7 @@ fn each_environment_moves_on_by_itself() {
     scratch.command("cp", "stack.yaml stack.lock www").ok();
     let from_url = |command: &str| scratch.deployer(format!("{command} -f {}/stack.yaml -e prod", web.url));
     from_url("ensure-stack --render --var app=true").ok().prints("mark: first");
-    from_url("stack lock").fails_with("has to be a local file");
+    from_url("stack lock").fails_with("must be a local file");
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn a_command_may_watch_another_whose_check_a_preview_cannot_run() {
     assert_eq!(runs(&space), 2);
 
     write_stack(&space, format!("steps: [{first}, {{name: then, onChange: [frist], run: ['true']}}]"));
-    ensure(&space, "").fails_with("`frist`, which is no step");
+    ensure(&space, "").fails_with("`frist`, which is not a step");
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_stack_of_the_same_name_in_another_namespace_gets_a_release_only_by_adopting
 
     ensure(&space, &format!("-n {staging} --adopt")).ok();
     ensure(&space, "").fails_with(&format!("in the namespace {staging}"));
-    space.deployer("stack remove platform").ok().says("stays, as it is now a step of the stack");
+    space.deployer("stack remove platform").ok().says("stays, because it is now a step of the stack");
     assert!(space.exists("ConfigMap", "app"));
 }
 
@@ -78,11 +78,11 @@ fn a_release_that_helm_has_upgraded_is_left_and_one_that_it_has_only_tested_is_n
 
     write_steps(&space, &[chart("removed")]);
     for preview in ["--dry-run", ""] {
-        ensure(&space, &format!("--prune {preview}")).ok().says("pruned stays, as Helm has upgraded it since");
+        ensure(&space, &format!("--prune {preview}")).ok().says("pruned stays, because Helm has upgraded it since");
     }
     assert_eq!(states(&status(&space)), "removed:succeeded");
     space.helm("upgrade removed ./chart --set by=helm").ok();
-    space.deployer("stack remove platform").ok().says("removed stays, as Helm has upgraded it since");
+    space.deployer("stack remove platform").ok().says("removed stays, because Helm has upgraded it since");
     assert_eq!(space.helm("list -q").ok().stdout, "pruned\nremoved\n");
     assert_eq!(values_of(&space, "pruned"), json!({"by": "helm"}));
 }
@@ -108,7 +108,7 @@ fn a_step_that_becomes_fields_only_gives_its_objects_up() {
 
     write_steps(&space, &[step_with("app", "a: new", "fieldsOnly: true")]);
     space.assert_no_writes(|| ensure(&space, "--prune --dry-run").ok().lacks("deleted"));
-    ensure(&space, "--prune").ok().prints("given it up");
+    ensure(&space, "--prune").ok().prints("no longer part of the release");
     assert_eq!(space.helm("list -q").ok().stdout, "");
     space.assert_no_writes(|| ensure(&space, "--prune").ok());
     space.deployer("stack remove platform").ok();

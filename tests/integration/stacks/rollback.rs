@@ -103,7 +103,7 @@ fn it_is_refused_before_any_write_if_a_step_cannot_go_back() {
         space.assert_no_writes(|| {
             rollback(&space, flags)
                 .fails_with("pruned has been removed since")
-                .says("remade has been installed anew")
+                .says("remade has been reinstalled")
                 .says("trimmed no longer has revision 1")
                 .says("--skip pruned,remade,trimmed")
         });
@@ -245,7 +245,7 @@ fn an_atomic_run_goes_back_to_what_it_found() {
     assert_eq!(states(&status(&space)), "a:succeeded b:failed left:succeeded");
 
     write_steps(&space, &[at("a", "four", "reinstall: true")]);
-    space.assert_no_writes(|| ensure(&space, "--atomic").fails_with("could not go back"));
+    space.assert_no_writes(|| ensure(&space, "--atomic").fails_with("the revisions that a rollback needs"));
 }
 
 #[test]

@@ -74,7 +74,7 @@ impl GitRemote {
             Ok((response.url().clone(), read_body(response, MAX_LISTING_SIZE).await?))
         };
         let (answered, listing) = self.fetcher.retrying(list).await?;
-        let not_git = || fetch_error(format!("{} does not answer as a git repository does", shown(&self.url)));
+        let not_git = || fetch_error(format!("{} does not answer like a git repository", shown(&self.url)));
         let (references, capabilities) = read_listing(&listing).ok_or_else(not_git)?;
 
         let name = reference.unwrap_or("HEAD");

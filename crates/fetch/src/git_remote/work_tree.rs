@@ -63,7 +63,7 @@ pub(super) fn write(objects: &Objects, commit: Id, folder: &Path, options: &Fetc
 fn word(entries: &mut &[u8], end: u8) -> io::Result<Vec<u8>> {
     let mut word = Vec::new();
     entries.read_until(end, &mut word)?;
-    word.pop_if(|last| *last == end).map(|_| word).ok_or_else(|| damaged("a tree is cut short"))
+    word.pop_if(|last| *last == end).map(|_| word).ok_or_else(|| damaged("a tree object is truncated"))
 }
 
 fn checked_name(name: &[u8]) -> io::Result<&OsStr> {

@@ -27,7 +27,7 @@ pub(super) fn stored(host: &str, helm_file: Option<PathBuf>, observer: &Observer
     let docker_folder = path_from_env("DOCKER_CONFIG").or_else(|| Some(std::env::home_dir()?.join(".docker")));
     [helm_file, docker_folder.map(|it| it.join("config.json"))].into_iter().flatten().find_map(|path| {
         in_file(&path, host).unwrap_or_else(|error| {
-            observer.warn(format!("going on without the credentials for {host}: {error}"));
+            observer.warn(format!("continuing without the credentials for {host}: {error}"));
             None
         })
     })

@@ -59,7 +59,7 @@ impl CosignKey {
             .flat_map(|key| ALGORITHMS.into_iter().filter_map(|it| ParsedPublicKey::new(it, key.contents()).ok()))
             .collect();
         if verifiers.is_empty() {
-            return Err(Error::input("this is not a public key of ECDSA or RSA in PEM")
+            return Err(Error::input("this is not an ECDSA or RSA public key in PEM form")
                 .with_hint("give the cosign.pub of `cosign generate-key-pair`, or what `cosign public-key` prints"));
         }
         Ok(Self { name, digest: Digest::of(bytes), verifiers })

@@ -241,7 +241,7 @@ fn with_no_configuration_no_address_is_guessed() {
     test.ensure("probe").kubeconfig("/dev/null").fails_with("no cluster is configured");
     test.ensure("probe").args("--kubeconfig /dev/null").fails_with("no cluster is configured");
     test.ensure("probe").args("--kubeconfig typo").fails_with("typo: cannot read the kubeconfig");
-    test.ensure_with(&test.kubeconfig(json!({"server": ""}), test.token_user())).fails_with("names no server");
+    test.ensure_with(&test.kubeconfig(json!({"server": ""}), test.token_user())).fails_with("has no `server`");
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn three_control_planes_outlive_kills_and_changes_of_hosts() {
     // The run is killed while n2 joins, and the join goes on without it.
     let mut run = site.start("");
     run.wait_for("[cluster/prepare]");
-    site.ensure("a second run at the same time", "").fails_with("n1: another run is at work on it");
+    site.ensure("a second run at the same time", "").fails_with("n1: another run is working on it");
     patiently(|| site.has(2, "/etc/kubernetes/admin.conf") || !run.is_running());
     run.kill();
     let identity = site.kubectl(1, IDENTITY);

@@ -86,7 +86,7 @@ fn an_upgrade_is_checked_and_planned_outlives_a_power_cut_and_can_be_undone() {
 
     site.ensure("a plan", "--plan-out plan.json").ok().prints("n2  drain its node").prints("n3  restart etcd");
     site.vars["maxPods"] = 60.into();
-    site.ensure("a refusal", "--plan plan.json").fails_with("n1: the plan does not have");
+    site.ensure("a refusal", "--plan plan.json").fails_with("n1: the plan does not include");
     site.vars["maxPods"] = 50.into();
 
     site.kubectl(1, "create poddisruptionbudget web -n web --selector app=web --min-available 2");
