@@ -62,6 +62,6 @@ impl Executor {
 
     async fn forget_job(&self, job: &Item) -> Result<()> {
         let Some(record) = self.run.read_job_record(job).await? else { return Ok(()) };
-        record.delete(&self.writer).await
+        record.delete(&self.writer).await.map(drop)
     }
 }

@@ -47,8 +47,7 @@ impl Executor {
             let goes_first = |it: &&Item| it.decision == Decision::DeleteFirst && wave_of(it) == wave_of(&wave[0]);
             let predecessors = dropped.iter().filter(goes_first).collect();
             self.delete_wave(predecessors, true).await?;
-            let writes: Vec<_> = wave.iter_mut().map(|item| self.apply_one(item)).collect();
-            self.record_all(writes).await?;
+            self.record_all(concurrently(wave.iter_mut().map(|item| self.apply_one(item))).await)?;
         }
         Ok(())
     }
@@ -66,8 +65,7 @@ impl Executor {
 
     async fn delete_wave(&self, wave: Vec<&Item>, wait: bool) -> Result<()> {
         let wave = Vec::from_iter(wave.into_iter().map(|item| (item, AtomicBool::new(true))));
-        let deletions: Vec<_> = wave.iter().map(|(item, lingers)| self.delete(item, lingers)).collect();
-        self.record_all(deletions).await?;
+        self.record_all(concurrently(wave.iter().map(|(item, lingers)| self.delete(item, lingers))).await)?;
         // Each watch takes a connection of its own, and most objects are gone at once.
         let awaited =
             wave.iter().filter(|(item, lingers)| wait && !item.is_left_alone() && lingers.load(Ordering::Relaxed));
@@ -83,14 +81,21 @@ impl Executor {
         if self.run.options.readiness.follows_contract(&item.id) {
             item.merge_patch(&self.writer, &contract::deletion_confirmation()).await?;
         }
-        let deletion = self.writer.delete_and_check(&item.resource, &item.id, item.live_metadata()["uid"].as_str());
-        lingers.store(!deletion.await.map_err(|failure| item.blame(failure))?, Ordering::Relaxed);
+        lingers.store(!item.delete(&self.writer).await?, Ordering::Relaxed);
         Ok(Change::new(item.id.clone(), Action::Deleted))
     }
 
-    /// Runs `work` concurrently, and reports what was done in the order given.
-    async fn record_all(&self, work: Vec<impl Future<Output = Result<Change>>>) -> Result<()> {
-        let (changes, outcome) = concurrently(work).await;
+    /// Deletes the live object and waits until it is gone, so that it can be created again.
+    pub async fn delete_and_wait(&self, item: &mut Item) -> Result<()> {
+        if !item.delete(&self.writer).await? {
+            readiness::wait_gone(&self.run.cluster, vec![item.target()]).await?;
+        }
+        item.live = None;
+        Ok(())
+    }
+
+    /// Reports the changes that were made, even if others have failed.
+    fn record_all(&self, (changes, outcome): (Vec<Change>, Result<()>)) -> Result<()> {
         changes.into_iter().for_each(|change| self.run.journal.record(change));
         outcome
     }

@@ -36,7 +36,7 @@ impl Executor {
             run.find_autoscaling(item, false).await?;
         }
         if item.follows_contract(&run.options) {
-            self.outwait_last_operation(item).await?;
+            self.wait_past_last_operation(item).await?;
         }
         let before = item.live.clone();
         self.hand_over(item).await?;
@@ -51,9 +51,7 @@ impl Executor {
         }
         if recreation.is_some() {
             let body = run.check_replacement(item, &body).await?;
-            item.delete(&self.writer).await?;
-            readiness::wait_gone(&run.cluster, vec![item.target()]).await?;
-            item.live = None;
+            self.delete_and_wait(item).await?;
             self.submit(item, &body).await?;
         }
 
@@ -117,9 +115,9 @@ impl Executor {
         Ok(())
     }
 
-    /// A status tells the time in whole seconds, by the controller's clock. Once a second has passed since we saw the
-    /// last operation, the answer to a new request is sure to have another time.
-    async fn outwait_last_operation(&self, item: &mut Item) -> Result<()> {
+    /// Waits a second after the controller's last operation. A status gives times in whole seconds, so this makes sure
+    /// that the answer to a new request has a different time.
+    async fn wait_past_last_operation(&self, item: &mut Item) -> Result<()> {
         let last_update = |item: &Item| item.live.as_ref().and_then(contract::last_update).map(str::to_owned);
         // A controller that is at work may never pause for that long.
         for is_last_try in [false, false, true] {

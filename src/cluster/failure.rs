@@ -35,7 +35,7 @@ const SETTLING: [&str; 3] =
 
 /// How long a failure is worth retrying.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) enum Outlook {
+pub(super) enum RetryPolicy {
     Permanent,
     Brief,
     UntilDeadline,
@@ -88,13 +88,13 @@ impl ApiError {
             .into()
     }
 
-    pub(super) fn outlook(&self) -> Outlook {
+    pub(super) fn retry_policy(&self) -> RetryPolicy {
         if self.error.kind() == ErrorKind::Unreachable && self.error.is_retryable() {
-            Outlook::UntilDeadline
+            RetryPolicy::UntilDeadline
         } else if SETTLING.iter().any(|sign| self.message().contains(sign)) {
-            Outlook::Brief
+            RetryPolicy::Brief
         } else {
-            Outlook::Permanent
+            RetryPolicy::Permanent
         }
     }
 
@@ -153,12 +153,13 @@ mod tests {
 
     #[test]
     fn only_what_time_can_cure_is_retried() {
-        let outlook = |code, message| ApiError::from_status(code, Some(&json!({"message": message}))).outlook();
-        assert_eq!(outlook(500, "Internal error occurred: failed calling webhook"), Outlook::UntilDeadline);
-        assert_eq!(outlook(429, ""), Outlook::UntilDeadline);
-        assert_eq!(outlook(403, "error looking up service account a/default"), Outlook::Brief);
-        assert_eq!(outlook(500, "failed to create typed patch object: duplicate entries"), Outlook::Permanent);
-        assert_eq!(outlook(500, "admission webhook \"x\" denied the request"), Outlook::Permanent);
-        assert_eq!(outlook(422, "is invalid"), Outlook::Permanent);
+        let retry_policy =
+            |code, message| ApiError::from_status(code, Some(&json!({"message": message}))).retry_policy();
+        assert_eq!(retry_policy(500, "Internal error occurred: failed calling webhook"), RetryPolicy::UntilDeadline);
+        assert_eq!(retry_policy(429, ""), RetryPolicy::UntilDeadline);
+        assert_eq!(retry_policy(403, "error looking up service account a/default"), RetryPolicy::Brief);
+        assert_eq!(retry_policy(500, "failed to create typed patch object: duplicate entries"), RetryPolicy::Permanent);
+        assert_eq!(retry_policy(500, "admission webhook \"x\" denied the request"), RetryPolicy::Permanent);
+        assert_eq!(retry_policy(422, "is invalid"), RetryPolicy::Permanent);
     }
 }

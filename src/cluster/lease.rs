@@ -59,7 +59,7 @@ impl Claim {
     }
 
     /// Calls `read` until it gives no claim, or one that has not been renewed in time, and returns that.
-    pub async fn outwait<F: Future<Output = Result<Option<Self>>>>(
+    pub async fn wait_until_free<F: Future<Output = Result<Option<Self>>>>(
         mut self,
         cluster: &Cluster,
         subject: &str,
@@ -168,7 +168,7 @@ impl Lease {
             tokio::time::sleep(pause).await;
             let sent_at = Instant::now();
             let operations = vec![json!({"op": "add", "path": RENEWED_PATH, "value": now()})];
-            pause = match renew(cluster.with_timeout(Some(TRUSTED_FOR)), operations).await {
+            pause = match renew(cluster.with_deadline_in(Some(TRUSTED_FOR)), operations).await {
                 Renewal::Renewed => {
                     self.extend(sent_at);
                     RENEWED_EVERY.saturating_sub(sent_at.elapsed())

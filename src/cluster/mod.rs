@@ -29,7 +29,7 @@ pub(crate) use failure::{ApiError, ApiResult, Backoff};
 pub(crate) use fence::Fence;
 pub(crate) use lease::{CLOSING_TIME, Claim, Lease, Renewal};
 pub(crate) use resource::Resource;
-pub(crate) use verbs::Query;
+pub(crate) use verbs::{PAGE_SIZE, Query};
 pub(crate) use watch::WatchEvent;
 pub(crate) use writer::{PatchKind, Writer};
 
@@ -105,8 +105,8 @@ impl Cluster {
         }
     }
 
-    /// A handle whose time starts now. Every run begins by making one.
-    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
+    /// Returns a handle whose requests all share one deadline, which is `timeout` from now. Every run begins by making one.
+    pub fn with_deadline_in(&self, timeout: Option<Duration>) -> Self {
         let allowed = timeout.unwrap_or(DEFAULT_TIMEOUT).min(LONGEST_TIMEOUT);
         Self {
             timeout: allowed,

@@ -26,6 +26,22 @@ impl Resource {
         Self::built_in("v1", "Secret", "secrets", true)
     }
 
+    pub fn config_maps() -> Self {
+        Self::built_in("v1", "ConfigMap", "configmaps", true)
+    }
+
+    pub fn pods() -> Self {
+        Self::built_in("v1", "Pod", "pods", true)
+    }
+
+    pub fn volume_claims() -> Self {
+        Self::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true)
+    }
+
+    pub fn nodes() -> Self {
+        Self::built_in("v1", "Node", "nodes", false)
+    }
+
     pub fn namespaces() -> Self {
         Self { has_status: true, ..Self::built_in("v1", "Namespace", "namespaces", false) }
     }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Cluster;
-use super::failure::{ApiError, ApiResult, Backoff, Outlook};
+use super::failure::{ApiError, ApiResult, Backoff, RetryPolicy};
 use crate::error::{Error, ErrorKind};
 use crate::event::Event;
 use crate::fetch::url_escape;
@@ -65,10 +65,10 @@ impl Request {
     }
 }
 
-/// One failed try, and how long the server asked us to stay away.
-struct Setback(ApiError, Option<Duration>);
+/// One failed attempt, and how long the server asked us to wait before the next.
+struct FailedAttempt(ApiError, Option<Duration>);
 
-impl<E: Into<ApiError>> From<E> for Setback {
+impl<E: Into<ApiError>> From<E> for FailedAttempt {
     fn from(error: E) -> Self {
         Self(error.into(), None)
     }
@@ -87,7 +87,7 @@ impl Cluster {
 
     async fn retry<T, F>(&self, request: &Request, attempt: impl Fn() -> F) -> ApiResult<T>
     where
-        F: Future<Output = Result<T, Setback>>,
+        F: Future<Output = Result<T, FailedAttempt>>,
     {
         let started = Instant::now();
         let mut backoff = Backoff::new(40, 1500);
@@ -100,18 +100,18 @@ impl Cluster {
             attempt().await
         };
         loop {
-            let Setback(failure, retry_after) = match timeout_at(self.deadline, self.try_once(request, attempt())).await
-            {
-                Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(setback)) => setback,
-                Err(_) => return Err(self.out_of_time(last_failure)),
-            };
+            let FailedAttempt(failure, retry_after) =
+                match timeout_at(self.deadline, self.try_once(request, attempt())).await {
+                    Ok(Ok(answer)) => return Ok(answer),
+                    Ok(Err(setback)) => setback,
+                    Err(_) => return Err(self.out_of_time(last_failure)),
+                };
             let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
-            let patience = match failure.outlook() {
-                Outlook::Permanent => return Err(failure),
-                Outlook::Brief => BRIEF_PATIENCE,
-                Outlook::UntilDeadline if has_answered => Duration::MAX,
-                Outlook::UntilDeadline => self.first_contact_patience,
+            let patience = match failure.retry_policy() {
+                RetryPolicy::Permanent => return Err(failure),
+                RetryPolicy::Brief => BRIEF_PATIENCE,
+                RetryPolicy::UntilDeadline if has_answered => Duration::MAX,
+                RetryPolicy::UntilDeadline => self.first_contact_patience,
             };
             let is_spent =
                 request.is_dispensable && first_sent.get().is_some_and(|sent| sent.elapsed() >= DISPENSABLE_PATIENCE);
@@ -140,8 +140,8 @@ impl Cluster {
     async fn try_once<T>(
         &self,
         request: &Request,
-        attempt: impl Future<Output = Result<T, Setback>>,
-    ) -> Result<T, Setback> {
+        attempt: impl Future<Output = Result<T, FailedAttempt>>,
+    ) -> Result<T, FailedAttempt> {
         if Instant::now() >= self.deadline {
             // The caller's timer is about to fire; no request may leave after the deadline.
             return std::future::pending().await;
@@ -181,7 +181,7 @@ impl Cluster {
         }
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Body, Setback> {
+    async fn exchange(&self, request: &Request) -> Result<Body, FailedAttempt> {
         let outgoing = http::Request::builder()
             .method(request.method.clone())
             .uri(&request.target)
@@ -209,10 +209,10 @@ impl Cluster {
         let status = serde_json::from_slice::<Value>(&self.read_body(body).await?).ok();
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = retry_after.map(|seconds: u64| Duration::from_secs(seconds.min(60)));
-        Err(Setback(ApiError::from_status(head.status.as_u16(), status.as_ref()), retry_after))
+        Err(FailedAttempt(ApiError::from_status(head.status.as_u16(), status.as_ref()), retry_after))
     }
 
-    async fn read_body(&self, body: Body) -> Result<Bytes, Setback> {
+    async fn read_body(&self, body: Body) -> Result<Bytes, FailedAttempt> {
         Ok(body.collect().await.map_err(|cause| self.transport_failure(cause))?.to_bytes())
     }
 

@@ -1,11 +1,19 @@
 //! Reading objects.
 
+use bytes::Bytes;
+use futures::stream::{self, BoxStream, StreamExt};
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Map, Value};
 
 use super::transport::Request;
 use super::{ApiError, ApiResult, Cluster, Resource, malformed};
+use crate::error::Error;
+use crate::fetch::blocking;
 use crate::report::ObjectId;
+
+/// The most items that one page of a long list has.
+pub(crate) const PAGE_SIZE: usize = 1000;
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
@@ -41,6 +49,12 @@ impl Query {
             .with("labelSelector", &self.labels)
             .with("fieldSelector", &self.fields)
     }
+
+    fn page_request(&self, resource: &Resource, namespace: Option<&str>) -> Request {
+        let limit = self.limit.map(|limit| limit.to_string()).unwrap_or_default();
+        let request = self.request(resource, namespace).with("limit", &limit).with("continue", &self.page);
+        if self.metadata_only { Request { accept: METADATA_ONLY, ..request } } else { request }
+    }
 }
 
 pub(crate) struct List {
@@ -48,6 +62,38 @@ pub(crate) struct List {
     pub items: Vec<Value>,
     pub resource_version: String,
     pub next_page: Option<String>,
+}
+
+/// A list as the server sends it.
+#[derive(Deserialize)]
+struct Page<Items> {
+    items: Option<Items>,
+    #[serde(default)]
+    metadata: Value,
+}
+
+impl<Items: DeserializeOwned> Page<Items> {
+    fn parse(body: &[u8]) -> Result<Self, Error> {
+        serde_json::from_slice(body).map_err(|cause| malformed("list", &cause))
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        self.metadata[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned)
+    }
+}
+
+impl List {
+    fn parse(body: &[u8], resource: &Resource) -> Result<Self, Error> {
+        let page = Page::<Vec<Map<String, Value>>>::parse(body)?;
+        let (resource_version, next_page) = (page.text("resourceVersion").unwrap_or_default(), page.text("continue"));
+        let api_version = resource.api_version();
+        let with_type = |mut item: Map<String, Value>| {
+            item.insert("apiVersion".into(), api_version.as_str().into());
+            item.insert("kind".into(), resource.kind.as_str().into());
+            Value::Object(item)
+        };
+        Ok(Self { items: page.items.into_iter().flatten().map(with_type).collect(), resource_version, next_page })
+    }
 }
 
 impl Cluster {
@@ -63,29 +109,36 @@ impl Cluster {
 
     /// Reads one page, which is the whole list unless the query has a limit. No namespace means all namespaces.
     pub async fn list(&self, resource: &Resource, namespace: Option<&str>, query: &Query) -> ApiResult<List> {
-        #[derive(Deserialize)]
-        struct Page {
-            items: Option<Vec<serde_json::Map<String, Value>>>,
-            #[serde(default)]
-            metadata: Value,
-        }
+        Ok(List::parse(&self.send(&query.page_request(resource, namespace)).await?, resource)?)
+    }
 
-        let limit = query.limit.map(|limit| limit.to_string()).unwrap_or_default();
-        let mut request = query.request(resource, namespace).with("limit", &limit).with("continue", &query.page);
-        if query.metadata_only {
-            request.accept = METADATA_ONLY;
+    /// Reads a list page by page, up to `most` items. The server works on the next page while one is being parsed.
+    pub fn pages<'a>(
+        &'a self,
+        resource: &'a Resource,
+        namespace: Option<&'a str>,
+        query: Query,
+        most: usize,
+    ) -> BoxStream<'a, ApiResult<List>> {
+        if most <= PAGE_SIZE {
+            let query = Query { limit: Some(most), ..query };
+            return stream::once(async move { self.list(resource, namespace, &query).await }).boxed();
         }
-        let page: Page =
-            serde_json::from_slice(&self.send(&request).await?).map_err(|cause| malformed("list", &cause))?;
-        let text = |key: &str| page.metadata[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
-        let (resource_version, next_page) = (text("resourceVersion").unwrap_or_default(), text("continue"));
-        let api_version = resource.api_version();
-        let typed = |mut item: serde_json::Map<String, Value>| {
-            item.insert("apiVersion".into(), api_version.as_str().into());
-            item.insert("kind".into(), resource.kind.as_str().into());
-            Value::Object(item)
+        let bodies = stream::try_unfold((query, most), move |(mut query, most)| async move {
+            if most == 0 {
+                return Ok(None);
+            }
+            query.limit = Some(most.min(PAGE_SIZE));
+            let body = self.send(&query.page_request(resource, namespace)).await?;
+            query.page = Page::<IgnoredAny>::parse(&body)?.text("continue").unwrap_or_default();
+            let left = if query.page.is_empty() { 0 } else { most.saturating_sub(PAGE_SIZE) };
+            ApiResult::Ok(Some((body, (query, left))))
+        });
+        let parse = move |body: ApiResult<Bytes>| async move {
+            let (body, resource) = (body?, resource.clone());
+            Ok(blocking(move || List::parse(&body, &resource)).await?)
         };
-        Ok(List { items: page.items.into_iter().flatten().map(typed).collect(), resource_version, next_page })
+        bodies.map(parse).buffered(2).boxed()
     }
 
     /// What the server warns those of who use a kind, such as that it is deprecated.
@@ -104,7 +157,7 @@ impl Cluster {
 
     /// The last `lines` of a container's log; with `previous`, of its run before the last restart.
     pub async fn logs(&self, pod: &ObjectId, container: &str, lines: usize, previous: bool) -> ApiResult<String> {
-        let path = path_of(&Resource::built_in("v1", "Pod", "pods", true), pod) + "/log";
+        let path = path_of(&Resource::pods(), pod) + "/log";
         let request = Request { accept: "*/*", ..Request::get(path) }
             .with("container", container)
             .with("tailLines", &lines.to_string())

@@ -96,7 +96,7 @@ fn from_folder(root: &Path) -> Result<Files> {
             }
             for child in fs::read_dir(&path).map_err(unreadable)? {
                 let child = child.map_err(unreadable)?.file_name().to_string_lossy().into_owned();
-                pending.extend((!is_litter(&child)).then(|| format!("{name}/{child}")));
+                pending.extend((!is_editor_file(&child)).then(|| format!("{name}/{child}")));
             }
         }
     }
@@ -114,7 +114,7 @@ pub(super) fn from_archive(archive: impl Read) -> Result<Files> {
     for entry in tar::Archive::new(tar.as_slice()).entries().map_err(invalid)? {
         let mut entry = entry.map_err(invalid)?;
         let path = String::from_utf8_lossy(&entry.path_bytes()).trim_start_matches("./").to_owned();
-        if entry.header().entry_type().is_file() && !path.split('/').any(is_litter) {
+        if entry.header().entry_type().is_file() && !path.split('/').any(is_editor_file) {
             entry.read_to_end(files.entry(path).or_default()).map_err(invalid)?;
         }
     }
@@ -129,8 +129,8 @@ pub(super) fn from_archive(archive: impl Read) -> Result<Files> {
     Ok(files.into_iter().filter_map(|(path, content)| Some((path.strip_prefix(&root)?.to_owned(), content))).collect())
 }
 
-/// What editors and file managers leave behind.
-fn is_litter(name: &str) -> bool {
+/// Whether this is a backup or metadata file that an editor or a file manager has left.
+fn is_editor_file(name: &str) -> bool {
     name.starts_with('.') || name.ends_with('~') || name == "Thumbs.db"
 }
 

@@ -54,7 +54,7 @@ pub(crate) fn environment<'source>() -> Environment<'source> {
 }
 
 /// Runs templates or expressions on a stack that they cannot overflow, whatever thread this is.
-pub(crate) fn with_room<T>(run: impl FnOnce() -> T) -> T {
+pub(crate) fn on_large_stack<T>(run: impl FnOnce() -> T) -> T {
     stacker::grow(STACK_BYTES, run)
 }
 

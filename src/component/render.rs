@@ -57,7 +57,7 @@ pub(crate) fn render(
     let (definition, questions) = (&*component.definition, Questions::default());
     component.tell_secrets(&options.masker);
     interceptor.inspect(|interceptor| interceptor.start());
-    let rendered = jinja::with_room(|| {
+    let rendered = jinja::on_large_stack(|| {
         let context = jinja::from_json(&json!({
             "settings": component.complete,
             "release": {"name": options.name, "namespace": options.namespace},

@@ -20,9 +20,9 @@ const MAX_STORED_BYTES: usize = 1000 << 10;
 const KEY: &str = "plan";
 
 fn place_of(stack: &ControlledStack) -> (Resource, ObjectId) {
-    let config_maps = Resource::built_in("v1", "ConfigMap", "configmaps", true);
-    let id = config_maps.id(Some(&stack.namespace), &format!("deployer.plan.{}", stack.name));
-    (config_maps, id)
+    let resource = Resource::config_maps();
+    let id = resource.id(Some(&stack.namespace), &format!("deployer.plan.{}", stack.name));
+    (resource, id)
 }
 
 /// A plan hides secret values, so its ID covers the inputs too.

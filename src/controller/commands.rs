@@ -64,7 +64,7 @@ impl Deployer {
     /// Waits until the controller has acted on the current spec and requests of `stack`. Returns the updated Stack,
     /// whose conditions give the result.
     pub async fn await_controller(&self, stack: &ControlledStack, timeout: Duration) -> Result<ControlledStack> {
-        let (clock, mut backoff) = (self.cluster().with_timeout(Some(timeout)), Backoff::new(50, 1000));
+        let (clock, mut backoff) = (self.cluster().with_deadline_in(Some(timeout)), Backoff::new(50, 1000));
         loop {
             let now = ControlledStack::read(self.cluster(), &stack.namespace, &stack.name).await?;
             let now = now.ok_or_else(|| Error::new(ErrorKind::NotFound, format!("{} has been deleted", stack.id())))?;

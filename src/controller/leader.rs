@@ -88,7 +88,7 @@ impl Election {
     }
 
     /// Renews the Lease until that fails.
-    pub async fn defend(&self) -> Error {
+    pub async fn keep_renewing(&self) -> Error {
         let mut renewed = Instant::now();
         loop {
             tokio::time::sleep_until(renewed + RENEWED_EVERY).await;
@@ -106,7 +106,7 @@ impl Election {
     }
 
     fn writer_for(&self, time: Duration) -> Writer {
-        writer(&self.cluster).on(self.cluster.with_timeout(Some(time)))
+        writer(&self.cluster).on(self.cluster.with_deadline_in(Some(time)))
     }
 
     /// The server refuses the change unless this replica is the holder.

@@ -156,7 +156,7 @@ impl Controller {
             shared.log("this replica is the leader");
             shared.metrics.note_leading();
             tokio::select! {
-                lost = election.defend().boxed() => Err(lost),
+                lost = election.keep_renewing().boxed() => Err(lost),
                 () = queue::work(&shared, namespace, requests).boxed() => Ok(()),
             }
         };
@@ -181,7 +181,7 @@ impl Shared {
 
 #[expect(clippy::disallowed_methods, reason = "Stacks, their plans and events, and the Lease belong to no release")]
 fn writer(cluster: &Cluster) -> Writer {
-    Writer::new(&cluster.with_timeout(Some(REQUEST_TIME)), MANAGER)
+    Writer::new(&cluster.with_deadline_in(Some(REQUEST_TIME)), MANAGER)
 }
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -43,7 +43,7 @@ impl Reconcile<'_> {
         if let (Ok(spec), Some(namespace)) = (spec, self.status.stack_namespace.clone())
             && spec.prune
             && !spec.suspend
-            && !self.is_swept_away().await?
+            && !self.is_deleted_with_container().await?
         {
             if let Err(failure) = self.remove(spec, &namespace).boxed().await {
                 let verdict = Verdict::failure("RemovalFailed", failure.errors(), None);
@@ -58,9 +58,9 @@ impl Reconcile<'_> {
         self.keep_finalizer(false).await.map(|()| None)
     }
 
-    /// Whether the Stack goes because its definition or its namespace does. Nobody has then asked for this one stack to
-    /// be removed.
-    async fn is_swept_away(&self) -> Result<bool> {
+    /// Whether the Stack is being deleted because its CRD or its namespace is. In that case, nobody has asked to remove
+    /// this particular stack.
+    async fn is_deleted_with_container(&self) -> Result<bool> {
         let (definition, namespaces) = (stacks().definition_id(), Resource::namespaces());
         for (resource, id) in
             [(&Resource::definitions(), definition), (&namespaces, namespaces.id(None, &self.stack.namespace))]

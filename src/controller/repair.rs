@@ -99,9 +99,9 @@ struct Step {
     /// The objects that may differ from what they should be.
     suspects: HashSet<ObjectId>,
     due: Option<Instant>,
-    /// How many checks in a row have come to no end.
-    setbacks: u32,
-    /// The state of the release for which a run has been asked already.
+    /// How many checks in a row could not be completed.
+    failed_checks: u32,
+    /// The state of the release for which a run of the whole stack has already been requested.
     escalated_for: Option<Restored>,
 }
 
@@ -111,8 +111,8 @@ impl Step {
     }
 
     fn try_later(&mut self) {
-        self.check_by(Instant::now() + Duration::from_millis(500 << self.setbacks.min(8)).min(LONGEST_RETRY));
-        self.setbacks += 1;
+        self.check_by(Instant::now() + Duration::from_millis(500 << self.failed_checks.min(8)).min(LONGEST_RETRY));
+        self.failed_checks += 1;
     }
 
     /// Whether the stack's status knows of the release in this state.
@@ -189,8 +189,17 @@ impl Worker {
         let listener = move |object: &ObjectId| {
             drop(messages.send(Message::Changed { step: step.clone(), object: object.clone() }))
         };
-        let (release, objects, listed_revision, suspects, due, setbacks, escalated_for) = Default::default();
-        Step { listener: Arc::new(listener), release, objects, listed_revision, suspects, due, setbacks, escalated_for }
+        let (release, objects, listed_revision, suspects, due, failed_checks, escalated_for) = Default::default();
+        Step {
+            listener: Arc::new(listener),
+            release,
+            objects,
+            listed_revision,
+            suspects,
+            due,
+            failed_checks,
+            escalated_for,
+        }
     }
 
     /// All that one deployer does shares one discovery.
@@ -260,14 +269,14 @@ impl Worker {
             Err(error) => {
                 step.try_later();
                 // One failure may be a run that is moving the object to another step.
-                if step.setbacks == 2 {
+                if step.failed_checks == 2 {
                     let note = format!("step `{name}`: {error}");
                     self.shared.announce(&self.stack, Severity::Warning, "RepairFailed", &note).await;
                 }
                 return;
             }
         };
-        step.setbacks = 0;
+        step.failed_checks = 0;
         // A chart's `crds/` and the objects of a step that only sets fields are in no record.
         report.objects.iter().for_each(|change| _ = step.suspects.remove(&change.object));
         let has_unrecorded = !std::mem::take(&mut step.suspects).is_empty();

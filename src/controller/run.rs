@@ -87,7 +87,7 @@ impl Reconcile<'_> {
         {
             match self.run(inputs, Some(plan), target).boxed().await {
                 // The cluster has changed under the plan, so it takes a new one.
-                Err(failure) if failure.errors().any(|error| error.options() == ["make_plan"]) => {}
+                Err(failure) if failure.errors().any(Error::needs_new_plan) => {}
                 outcome => return outcome,
             }
         }

@@ -93,7 +93,7 @@ impl Loader<'_, '_> {
         for source in &self.spec.vars_from {
             let (resource, name) = match (&source.secret, &source.config_map) {
                 (Some(name), None) => (Resource::secrets(), name),
-                (None, Some(name)) => (Resource::built_in("v1", "ConfigMap", "configmaps", true), name),
+                (None, Some(name)) => (Resource::config_maps(), name),
                 _ => return Err(Error::input(ONE_HOLDER)),
             };
             let data = match self.tenant.read(&resource, name).await? {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::spec::Spec;
-use super::watches::{Listener, Subscription, Viewpoint};
+use super::watches::{Listener, Subscription, WatchScope};
 use super::{ControlledStack, REQUEST_TIME, Shared};
 use crate::cluster::Resource;
 use crate::deployer::Deployer;
@@ -28,7 +28,7 @@ pub(super) struct Tenant<'a> {
 #[derive(Clone)]
 pub(super) struct Target {
     pub deployer: Deployer,
-    pub viewpoint: Viewpoint,
+    pub viewpoint: WatchScope,
     /// Of the kubeconfig, for another cluster.
     digest: Option<Digest>,
 }
@@ -49,7 +49,7 @@ impl<'a> Tenant<'a> {
     /// `former` is used again if its kubeconfig has not changed, so that its connections and watches last.
     pub async fn target(&mut self, spec: &Spec, former: Option<&Target>) -> Result<Target> {
         let Some(name) = &spec.kube_config_secret else {
-            return Ok(Target { deployer: self.home.clone(), viewpoint: self.own_viewpoint(), digest: None });
+            return Ok(Target { deployer: self.home.clone(), viewpoint: self.own_watch_scope(), digest: None });
         };
         let Data { entries, .. } = self.secret(name, "kubeConfigSecret").await?;
         let only = entries.values().next().filter(|_| entries.len() == 1);
@@ -61,13 +61,14 @@ impl<'a> Tenant<'a> {
             return Ok(former.clone());
         }
         let deployer = self.home.by_untrusted_kubeconfig(text, &self.shared.addresses).await?;
-        let viewpoint = Viewpoint { client: deployer.client().clone(), remote: Some(fastrand::u64(..)) };
+        let viewpoint = WatchScope { client: deployer.client().clone(), remote: Some(fastrand::u64(..)) };
         Ok(Target { deployer, viewpoint, digest })
     }
 
-    /// A watch shows the tenant nothing. It only says when to look.
-    fn own_viewpoint(&self) -> Viewpoint {
-        Viewpoint { client: self.shared.deployer.client().clone(), remote: None }
+    /// Watches with the controller's own rights. That reveals nothing to the tenant, because a watch only triggers a
+    /// read.
+    fn own_watch_scope(&self) -> WatchScope {
+        WatchScope { client: self.shared.deployer.client().clone(), remote: None }
     }
 
     /// The Secret that the key `named_by` of the spec names.
@@ -82,8 +83,8 @@ impl<'a> Tenant<'a> {
                 .with_hint("a Stack can name only objects in its own namespace"));
         }
         let id = resource.id(Some(self.home.default_namespace()), name);
-        self.subscriptions.push(self.shared.watches.subscribe(&self.own_viewpoint(), resource, &id, &self.listener));
-        let Some(object) = self.home.cluster().with_timeout(Some(REQUEST_TIME)).get(resource, &id).await? else {
+        self.subscriptions.push(self.shared.watches.subscribe(&self.own_watch_scope(), resource, &id, &self.listener));
+        let Some(object) = self.home.cluster().with_deadline_in(Some(REQUEST_TIME)).get(resource, &id).await? else {
             return Ok(None);
         };
         let entries = object["data"].as_object().into_iter().flatten().map(|(key, value)| {

@@ -21,7 +21,7 @@ const ABSENT: u64 = 0;
 
 /// A cluster to watch, and the credentials to watch it with.
 #[derive(Clone)]
-pub(super) struct Viewpoint {
+pub(super) struct WatchScope {
     pub client: kube::Client,
     /// `None` for the controller's own cluster. Another is watched with a tenant's kubeconfig, so its watches serve that
     /// one Stack, and each covers one namespace: the tenant may have no more rights than that.
@@ -77,7 +77,7 @@ impl Watches {
     /// object after this call, so that you miss no change.
     pub fn subscribe(
         self: &Arc<Self>,
-        from: &Viewpoint,
+        from: &WatchScope,
         resource: &Resource,
         id: &ObjectId,
         listener: &Listener,

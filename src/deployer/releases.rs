@@ -56,7 +56,7 @@ impl Deployer {
     /// Returns the newest revision of each release in `namespace`.
     pub async fn list(&self, namespace: &str) -> Result<Vec<Revision>> {
         release::list(
-            &self.cluster.with_timeout(None),
+            &self.cluster.with_deadline_in(None),
             self.storage,
             Some(&self.namespace_or_default(Some(namespace))?),
         )
@@ -65,7 +65,7 @@ impl Deployer {
 
     /// Returns the newest revision of each release in the cluster.
     pub async fn list_all(&self) -> Result<Vec<Revision>> {
-        release::list(&self.cluster.with_timeout(None), self.storage, None).await
+        release::list(&self.cluster.with_deadline_in(None), self.storage, None).await
     }
 
     /// Returns the details of the newest revision, with the objects that are not ready or have drifted. It writes

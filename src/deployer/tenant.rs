@@ -43,7 +43,7 @@ impl Deployer {
 
     /// The kinds that the cluster serves, as the runs that share this deployer's discovery see them.
     pub(crate) async fn known_kinds(&self, timeout: Duration) -> Result<Arc<Discovery>> {
-        self.cluster.with_timeout(Some(timeout)).discovery(self.part_of.unwrap_or_else(Instant::now)).await
+        self.cluster.with_deadline_in(Some(timeout)).discovery(self.part_of.unwrap_or_else(Instant::now)).await
     }
 
     /// Returns a deployer for `cluster` that has no kubeconfig, so no step can reach another context or pass

@@ -4,11 +4,11 @@ use rcgen::{KeyPair, PublicKeyData};
 use x509_parser::certificate::X509Certificate;
 
 use super::draw::{Draw, Kind};
-use super::former::Former;
+use super::former::EarlierValues;
 use super::memory::Memory;
 use super::places::Contents;
 use super::reach::Reach;
-use super::script::{Choice, Take};
+use super::script::{Choice, TracedRender};
 use super::tokens;
 use crate::gotemplate::Call;
 use crate::gotemplate::sprig::crypto::Pair;
@@ -30,7 +30,12 @@ pub(super) fn holds_due_certificate(contents: &Contents) -> bool {
 }
 
 /// The earlier certificates that may stand for the draw at `position`, and whether another would but for its age.
-pub(super) fn choose(position: usize, first: &Take, reach: &Reach, former: &Former<'_>) -> (Choice, bool) {
+pub(super) fn choose(
+    position: usize,
+    first: &TracedRender,
+    reach: &Reach,
+    former: &EarlierValues<'_>,
+) -> (Choice, bool) {
     let draw = &first.trace.draws[position];
     let before: Vec<_> = reach.of(position).iter().filter_map(|occurrence| former.at(&occurrence.place)).collect();
     // The place decides which certificate it was. The record only adds a key that the Secrets do not hold.
@@ -54,8 +59,9 @@ pub(super) fn choose(position: usize, first: &Take, reach: &Reach, former: &Form
     (Choice::Certificate { candidates, checks_issuer: !has_unseen_issuer(draw, first, reach) }, is_aged)
 }
 
-/// Nobody can trust a CA that is generated and appears nowhere, so it does not matter which one signs.
-fn has_unseen_issuer(draw: &Draw, first: &Take, reach: &Reach) -> bool {
+/// Whether the certificate's CA is generated and appears nowhere in the output. Nobody can trust such a CA, so it does
+/// not matter which one signs.
+fn has_unseen_issuer(draw: &Draw, first: &TracedRender, reach: &Reach) -> bool {
     let Some(issuer) = draw.args.iter().find_map(Pair::of) else { return false };
     let position = first.trace.draws.iter().position(|other| other.text() == *issuer.certificate);
     position.is_some_and(|position| reach.of(position).is_empty())

@@ -7,11 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::draw::Draw;
-use super::former::Former;
+use super::former::EarlierValues;
 use super::layers::Layers;
 use super::places::Place;
 use super::reach::Reach;
-use super::script::{Choice, Choices, Mode, Script, Take};
+use super::script::{Choice, Choices, Mode, Script, TracedRender};
 use super::{Pass, align};
 use crate::error::Result;
 
@@ -19,13 +19,22 @@ use crate::error::Result;
 const SHORTEST: usize = 8;
 
 /// Gives each twin the value of its original in `kept`, and renders again if there are any.
-pub(super) fn follow_secrets(script: &Script<'_>, first: &Take, kept: Take, reach: &Reach) -> Result<Take> {
+pub(super) fn follow_secrets(
+    script: &Script<'_>,
+    first: &TracedRender,
+    kept: TracedRender,
+    reach: &Reach,
+) -> Result<TracedRender> {
     let choices = twins(script, first, &kept, reach)?;
     if choices.is_empty() { Ok(kept) } else { script.take(Pass::Full, Mode::Real, &kept.trace, &choices) }
 }
 
 /// Gives the checksums of Secrets the values that Helm wrote for them, if the Secrets and ConfigMaps are the same.
-pub(super) fn adopt_helms(script: &mut Script<'_>, take: Take, former: &Former<'_>) -> Result<Take> {
+pub(super) fn adopt_helms(
+    script: &mut Script<'_>,
+    take: TracedRender,
+    former: &EarlierValues<'_>,
+) -> Result<TracedRender> {
     // A value that the user changes in this run must still change a checksum.
     let Some(earlier) = script.with_earlier_values(&take) else { return Ok(take) };
     let is_read_by_pods = |place: &Place| place.is_secret() || place.object.is("", "ConfigMap");
@@ -56,8 +65,8 @@ pub(super) fn adopt_helms(script: &mut Script<'_>, take: Take, former: &Former<'
 /// Gives the checksums in `places`, whose inputs are lost, their old values. Returns the places where that was done.
 pub(super) fn adopt_in_secrets(
     script: &mut Script<'_>,
-    take: &Take,
-    former: &Former<'_>,
+    take: &TracedRender,
+    former: &EarlierValues<'_>,
     places: &[&Place],
 ) -> BTreeSet<Place> {
     // A checksum that depends on a value which the user has changed must change too.
@@ -88,7 +97,7 @@ fn old_value(checksum: &str, new: &Layers, old: &Layers) -> Option<String> {
 }
 
 /// The draws that are only hashed, and come from the same place in the source as one that reaches the output.
-fn twins(script: &Script<'_>, first: &Take, kept: &Take, reach: &Reach) -> Result<Choices> {
+fn twins(script: &Script<'_>, first: &TracedRender, kept: &TracedRender, reach: &Reach) -> Result<Choices> {
     let draws = &first.trace.draws;
     let (originals, unseen): (Vec<usize>, Vec<usize>) = (0..draws.len()).partition(|it| !reach.of(*it).is_empty());
     let mut pairs = Vec::new();
@@ -109,7 +118,8 @@ fn twins(script: &Script<'_>, first: &Take, kept: &Take, reach: &Reach) -> Resul
     let is_only_hashed = |twins: &[usize]| -> Result<bool> {
         let varied = script.probe(first, twins, Mode::ProbeWithFixedChecksums)?;
         let fixed = script.probe(first, &[], Mode::Probe)?;
-        let texts = |take: &Take| Vec::from_iter(take.rendered.documents().map(|document| document.text().to_owned()));
+        let texts =
+            |take: &TracedRender| Vec::from_iter(take.rendered.documents().map(|document| document.text().to_owned()));
         Ok(texts(&varied) == texts(&fixed))
     };
     let are_all_twins = pairs.is_empty() || is_only_hashed(&Vec::from_iter(pairs.iter().map(|(twin, _)| *twin)))?;

@@ -9,7 +9,7 @@ use super::layers::Layers;
 use super::memory::{Memory, Remembered};
 use super::places::{Contents, Place};
 use super::reach::Reach;
-use super::script::{Script, Take};
+use super::script::{Script, TracedRender};
 use crate::error::Result;
 use crate::manifest::{self, Object};
 use crate::report::ObjectId;
@@ -44,7 +44,7 @@ impl EarlierRevision {
     }
 }
 
-pub(super) struct Former<'a> {
+pub(super) struct EarlierValues<'a> {
     pub contents: Contents,
     /// The draws on record, those of the newest revision first.
     pub remembered: Vec<&'a Remembered>,
@@ -55,9 +55,9 @@ pub(super) struct Former<'a> {
     renamed: BTreeMap<Place, Place>,
 }
 
-impl<'a> Former<'a> {
+impl<'a> EarlierValues<'a> {
     /// `hidden` are the Secrets that the chart would have looked up.
-    pub fn read(script: &Script<'a>, first: &Take, reach: &Reach, hidden: &BTreeSet<ObjectId>) -> Result<Self> {
+    pub fn read(script: &Script<'a>, first: &TracedRender, reach: &Reach, hidden: &BTreeSet<ObjectId>) -> Result<Self> {
         let (revisions, namespace) = (script.request.earlier, script.request.namespace);
         let mut versions = BTreeMap::<Place, Vec<Layers>>::new();
         for revision in revisions {
@@ -139,7 +139,7 @@ impl<'a> Former<'a> {
     /// Pairs a new key with one that has gone, if only the Secret's name or only the key's name differs.
     ///
     /// That must be the chart's doing. If the user's values replace one account by another, it gets a new password.
-    fn follow_renames(&mut self, script: &Script<'_>, first: &Take, reach: &Reach) {
+    fn follow_renames(&mut self, script: &Script<'_>, first: &TracedRender, reach: &Reach) {
         let is_gone = |place: &&Place| place.is_secret() && first.secrets().get(place).is_none();
         let gone: Vec<&Place> = self.contents.0.keys().filter(is_gone).collect();
         let new: BTreeSet<&Place> = reach.places().filter(|it| it.is_secret() && self.at(it).is_none()).collect();

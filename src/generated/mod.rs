@@ -33,12 +33,12 @@ use crate::chart::{ClusterView, Document, Rendered};
 use crate::error::Result;
 use crate::gotemplate::Interceptor;
 use crate::mask::Masker;
-use former::Former;
+use former::EarlierValues;
 use lookups::HidingView;
 use places::Contents;
 use reach::Reach;
 use recall::Recall;
-use script::{Script, Take};
+use script::{Script, TracedRender};
 
 type Render<'a> = dyn Fn(Pass, &dyn ClusterView, &dyn Interceptor) -> Result<Rendered> + 'a;
 
@@ -97,8 +97,9 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     let aliases = remembered.flat_map(|memory| memory.checksums.clone()).collect();
     let mut script = Script { request, cluster: view, aliases };
     let first = script.first_take()?;
-    let vary =
-        |script: &Script<'_>, take: &Take| request.also_varies.then(|| script.vary_everything(take).ok()).flatten();
+    let vary = |script: &Script<'_>, take: &TracedRender| {
+        request.also_varies.then(|| script.vary_everything(take).ok()).flatten()
+    };
     let reach = Reach::find(&script, &first)?;
     request.regenerate.check_targets(reach.places())?;
     let is_takeover = request.earlier.iter().any(|revision| revision.memory.is_none());
@@ -113,7 +114,7 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
         });
     }
 
-    let former = Former::read(&script, &first, &reach, &view.hidden())?;
+    let former = EarlierValues::read(&script, &first, &reach, &view.hidden())?;
     let recall = Recall::find(request, &first, &reach, &former);
     let mut take = script.take_keeping(&first, recall.choices.clone())?;
 
@@ -133,7 +134,7 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     Ok(Outcome { varied: vary(&script, &take), rendered: take.rendered, memory, renews: recall.renews, changed_hooks })
 }
 
-fn changed_hooks(take: &Take, reach: &Reach, former: &Former<'_>, namespace: &str) -> Vec<String> {
+fn changed_hooks(take: &TracedRender, reach: &Reach, former: &EarlierValues<'_>, namespace: &str) -> Vec<String> {
     let is_changed = |hook: &&Document| {
         let secrets = Contents::of_objects(&hook.objects().unwrap_or_default(), namespace, false);
         secrets.changed_in(&former.contents).any(|(changed, ..)| reach.places().any(|place| place == changed))
@@ -143,7 +144,7 @@ fn changed_hooks(take: &Take, reach: &Reach, former: &Former<'_>, namespace: &st
 }
 
 /// Notes each draw that was found in the output, for the next revision and for the masker.
-fn remember(script: &Script<'_>, first: &Take, last: &Take, reach: &Reach) -> Memory {
+fn remember(script: &Script<'_>, first: &TracedRender, last: &TracedRender, reach: &Reach) -> Memory {
     let mut memory = Memory::new();
     for (index, draw) in first.trace.draws.iter().enumerate() {
         let places: BTreeSet<_> = reach.of(index).iter().map(|occurrence| occurrence.place.clone()).collect();

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::draw::{Draw, Kind};
 use super::layers::Layers;
 use super::places::Place;
-use super::script::{Mode, Script, Take};
+use super::script::{Mode, Script, TracedRender};
 use super::tokens;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gotemplate::sprig::crypto::Pair;
@@ -38,7 +38,7 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    pub fn find(script: &Script<'_>, first: &Take) -> Result<Self> {
+    pub fn find(script: &Script<'_>, first: &TracedRender) -> Result<Self> {
         let draws = &first.trace.draws;
         let occurrences = draws.iter().map(|draw| search(draw, first)).collect();
         let mut reach = Self { occurrences, with_drawn_input: BTreeSet::new() };
@@ -77,7 +77,7 @@ impl Reach {
     fn probe_group(
         &mut self,
         script: &Script<'_>,
-        first: &Take,
+        first: &TracedRender,
         group: &[usize],
         known: &BTreeSet<Place>,
     ) -> Result<()> {
@@ -112,7 +112,7 @@ impl Reach {
 /// The places that hold the result of `draw` as it is.
 ///
 /// Outside Secrets, random text is meant to change, as in a Job's name. A certificate or a hash never is.
-fn search(draw: &Draw, take: &Take) -> Vec<Occurrence> {
+fn search(draw: &Draw, take: &TracedRender) -> Vec<Occurrence> {
     let Some(needle) = draw.needle() else { return Vec::new() };
     let key = Pair::of(&draw.result).and_then(|pair| tokens::last_full_line(&pair.key));
     let contents = if matches!(draw.kind, Kind::Random | Kind::Key) { take.secrets() } else { take.everything() };

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::draw::{Draw, Kind};
-use super::former::Former;
+use super::former::EarlierValues;
 use super::layers::Layers;
 use super::memory::Remembered;
 use super::places::Place;
 use super::reach::{Occurrence, Reach, Span, positions_within};
 use super::regenerate::target_for;
-use super::script::{Choice, Choices, Take};
+use super::script::{Choice, Choices, TracedRender};
 use super::{Request, align, certificates, tokens};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -39,7 +39,7 @@ pub(super) struct Recall {
 }
 
 impl Recall {
-    pub fn find(request: &Request<'_>, first: &Take, reach: &Reach, former: &Former<'_>) -> Self {
+    pub fn find(request: &Request<'_>, first: &TracedRender, reach: &Reach, former: &EarlierValues<'_>) -> Self {
         let mut search = Search { first, reach, former, claimed: BTreeSet::new(), recall: Self::default() };
         let mut irreplaceable = Vec::new();
         for (position, draw) in first.trace.draws.iter().enumerate() {
@@ -80,7 +80,7 @@ impl Recall {
     }
 
     /// Fails if `take` would replace a generated value. The places in `adopted` have been given their old checksums.
-    pub fn verify(&self, take: &Take, former: &Former<'_>, adopted: &BTreeSet<Place>) -> Result<()> {
+    pub fn verify(&self, take: &TracedRender, former: &EarlierValues<'_>, adopted: &BTreeSet<Place>) -> Result<()> {
         let now = |place| take.secrets().get(place);
         let mut losses: BTreeMap<&Place, Loss> = self.losses.iter().map(|(place, loss)| (place, *loss)).collect();
         for (place, text) in &self.expected {
@@ -116,9 +116,9 @@ impl Loss {
 }
 
 struct Search<'a> {
-    first: &'a Take,
+    first: &'a TracedRender,
     reach: &'a Reach,
-    former: &'a Former<'a>,
+    former: &'a EarlierValues<'a>,
     /// The positions of the remembered draws that have found their successors.
     claimed: BTreeSet<usize>,
     recall: Recall,

@@ -70,8 +70,8 @@ impl Trace {
     }
 }
 
-/// One render.
-pub(super) struct Take {
+/// The output of one render, with the values that it generated.
+pub(super) struct TracedRender {
     pub rendered: Rendered,
     pub trace: Trace,
     namespace: String,
@@ -79,7 +79,7 @@ pub(super) struct Take {
     everything: OnceCell<Contents>,
 }
 
-impl Take {
+impl TracedRender {
     /// The keys of the Secrets.
     pub fn secrets(&self) -> &Contents {
         self.secrets.get_or_init(|| Contents::of_rendered(&self.rendered, &self.namespace, false))
@@ -110,29 +110,29 @@ pub(super) struct Script<'a> {
 }
 
 impl Script<'_> {
-    pub fn first_take(&self) -> Result<Take> {
+    pub fn first_take(&self) -> Result<TracedRender> {
         self.take(Pass::Full, Mode::Real, &Trace::default(), &Choices::new())
     }
 
     /// Renders again with the draws of `take`.
-    pub fn repeat(&self, take: &Take) -> Result<Take> {
+    pub fn repeat(&self, take: &TracedRender) -> Result<TracedRender> {
         self.take(Pass::Full, Mode::Real, &take.trace, &Choices::new())
     }
 
     /// Renders with the draws of `take` and the values of the last revision, if the chart still accepts those.
-    pub fn with_earlier_values(&self, take: &Take) -> Option<Take> {
+    pub fn with_earlier_values(&self, take: &TracedRender) -> Option<TracedRender> {
         self.take(Pass::TrialWithEarlierValues, Mode::Probe, &take.trace, &Choices::new()).ok()
     }
 
     /// Renders with the draws of `take`, of which those at `positions` are varied.
-    pub fn probe(&self, take: &Take, positions: &[usize], mode: Mode) -> Result<Take> {
+    pub fn probe(&self, take: &TracedRender, positions: &[usize], mode: Mode) -> Result<TracedRender> {
         let draws = positions.iter().map(|position| &take.trace.draws[*position]);
         let choices = draws.map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
         self.take(Pass::Trial, mode, &take.trace, &choices)
     }
 
     /// Renders with other results for the draws of `take`, for the time and for the checksums of secrets.
-    pub fn vary_everything(&self, take: &Take) -> Result<Rendered> {
+    pub fn vary_everything(&self, take: &TracedRender) -> Result<Rendered> {
         let values: Vec<&str> = take.secrets().0.values().flat_map(Layers::iter).collect();
         let holds_secret = |input: &str| {
             values.iter().any(|value| input == *value || value.len() >= 4 && input.contains(value))
@@ -151,7 +151,7 @@ impl Script<'_> {
     }
 
     /// Renders with `choices`. A CA that has to sign, and whose key is not known, is made anew with all that it signed.
-    pub fn take_keeping(&self, first: &Take, mut choices: Choices) -> Result<Take> {
+    pub fn take_keeping(&self, first: &TracedRender, mut choices: Choices) -> Result<TracedRender> {
         loop {
             let take = self.take(Pass::Full, Mode::Real, &first.trace, &choices)?;
             if take.trace.keyless.is_empty() {
@@ -165,19 +165,19 @@ impl Script<'_> {
         }
     }
 
-    pub fn take(&self, pass: Pass, mode: Mode, earlier: &Trace, choices: &Choices) -> Result<Take> {
+    pub fn take(&self, pass: Pass, mode: Mode, earlier: &Trace, choices: &Choices) -> Result<TracedRender> {
         let masker = Some(self.request.masker).filter(|_| pass == Pass::Full);
         let (trace, callers) = Default::default();
-        let director = Director { earlier, choices, mode, aliases: &self.aliases, masker, trace, callers };
+        let director = DrawInterceptor { earlier, choices, mode, aliases: &self.aliases, masker, trace, callers };
         let rendered = (self.request.render)(pass, self.cluster, &director);
         let trace = director.trace.into_inner();
         let (namespace, secrets, everything) = (self.request.namespace.to_owned(), OnceCell::new(), OnceCell::new());
-        rendered.map(|rendered| Take { rendered, trace, namespace, secrets, everything })
+        rendered.map(|rendered| TracedRender { rendered, trace, namespace, secrets, everything })
     }
 }
 
-/// Answers the calls of one render.
-struct Director<'a> {
+/// Answers the calls of random functions during one render.
+struct DrawInterceptor<'a> {
     earlier: &'a Trace,
     choices: &'a Choices,
     mode: Mode,
@@ -188,7 +188,7 @@ struct Director<'a> {
     callers: RefCell<Vec<Site>>,
 }
 
-impl Interceptor for Director<'_> {
+impl Interceptor for DrawInterceptor<'_> {
     fn start(&self) {
         self.trace.take();
     }
@@ -224,7 +224,7 @@ impl Interceptor for Director<'_> {
     }
 }
 
-impl Director<'_> {
+impl DrawInterceptor<'_> {
     fn draw(&self, call: &Call<'_>, kind: Kind, run: &mut dyn FnMut() -> CallResult) -> CallResult {
         let mut trace = self.trace.borrow_mut();
         let position = trace.draws.len();

@@ -75,7 +75,7 @@ impl Build {
     /// Returns a handle with a fresh deadline.
     #[expect(clippy::disallowed_methods, reason = "a build writes nodes and join tokens, which are in no plan")]
     pub(super) async fn cluster(&self) -> Result<Writer> {
-        let cluster = self.api().await?.cluster.with_timeout(Some(self.timeout));
+        let cluster = self.api().await?.cluster.with_deadline_in(Some(self.timeout));
         Ok(Writer::new(&cluster.with_observer(self.journal.observer.clone()), "deployer"))
     }
 
@@ -93,7 +93,7 @@ impl Build {
 
         let kubeconfig_of_run = routed.to_string();
         let cluster = Cluster::new(KubeconfigSource::from_text(&kubeconfig_of_run)?.config(None).await?)?;
-        let answer = cluster.with_timeout(Some(FIRST_ANSWER)).version().await;
+        let answer = cluster.with_deadline_in(Some(FIRST_ANSWER)).version().await;
         answer.map_err(|error| error.context(format_args!("the API server of {}", machine.name())).retryable(true))?;
         Ok(Api { cluster, kubeconfig_of_run, authority })
     }

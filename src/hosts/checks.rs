@@ -23,9 +23,9 @@ pub(super) fn problems(spec: &Spec, facts: &[Option<Facts>], payload: &Payload) 
     let seen: Vec<_> = spec.hosts.iter().zip(facts).filter_map(|(host, facts)| Some((host, facts.as_ref()?))).collect();
     let mut problems = duplicates(spec, &seen);
     for (host, facts) in &seen {
-        let texts = unfit(spec, host, facts)
+        let texts = own_problems(spec, host, facts)
             .into_iter()
-            .chain(unserved(host, facts, payload))
+            .chain(missing_programs(host, facts, payload))
             .chain(refused_by_kubeadm(spec, host, facts, payload));
         problems.extend(texts.map(|text| Problem::on(host.name(), text)));
     }
@@ -54,8 +54,8 @@ fn duplicates(spec: &Spec, seen: &[(&Host, &Facts)]) -> Vec<Problem> {
     problems
 }
 
-/// What is wrong with the host itself.
-fn unfit(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
+/// The problems of the host itself.
+fn own_problems(spec: &Spec, host: &Host, facts: &Facts) -> Vec<String> {
     let mut texts = Vec::new();
     texts.extend((!facts.has_systemd).then(|| "it does not run systemd".to_owned()));
     let is_own = |ip: &IpAddr| !ip.is_loopback() && (facts.addresses.contains(ip) || facts.addresses.is_empty());
@@ -104,8 +104,8 @@ fn has_early_hook(host: &Host) -> bool {
     host.hooks.iter().any(|hook| hook.point == HookPoint::BeforePrepare)
 }
 
-/// What the host needs, and neither has nor gets from the bundle.
-fn unserved(host: &Host, facts: &Facts, payload: &Payload) -> Vec<String> {
+/// What the host needs, but neither has nor gets from the bundle.
+fn missing_programs(host: &Host, facts: &Facts, payload: &Payload) -> Vec<String> {
     let Some(platform) = payload.platform_for(facts) else {
         return vec![format!("it is {}, and the bundle is for {}", facts.platform, payload.platforms())];
     };

@@ -44,10 +44,6 @@ const EFFECTS: [(&str, &[Due]); 12] = [
     ("/certificateValidityPeriod", &[]),
 ];
 
-pub(super) fn config_maps() -> Resource {
-    Resource::built_in("v1", "ConfigMap", "configmaps", true)
-}
-
 /// The wanted settings beside the stored ones.
 pub(super) struct Comparison {
     wanted: Value,
@@ -116,8 +112,8 @@ pub(super) fn with_images_of(wanted: &Value, mut stored: Value) -> Value {
 }
 
 pub(super) async fn read(cluster: &Cluster) -> Result<Value> {
-    let id = config_maps().id(SYSTEM, "kubeadm-config");
-    let stored = cluster.get(&config_maps(), &id).await?.unwrap_or_default();
+    let id = Resource::config_maps().id(SYSTEM, "kubeadm-config");
+    let stored = cluster.get(&Resource::config_maps(), &id).await?.unwrap_or_default();
     let settings = yaml::first_document::<Value>(stored["data"][KEY].as_str().unwrap_or_default(), "kubeadm-config")?;
     let missing = || Error::new(ErrorKind::NotFound, format!("it has no {KEY}")).on(id);
     settings.filter(Value::is_object).ok_or_else(missing)
@@ -130,8 +126,8 @@ impl Build {
             return Ok(());
         }
         let (id, patch) =
-            (config_maps().id(SYSTEM, "kubeadm-config"), json!({"data": {KEY: yaml::to_string(settings)}}));
-        Ok(self.cluster().await?.patch(&config_maps(), &id, PatchKind::Merge, &patch).await.map(drop)?)
+            (Resource::config_maps().id(SYSTEM, "kubeadm-config"), json!({"data": {KEY: yaml::to_string(settings)}}));
+        Ok(self.cluster().await?.patch(&Resource::config_maps(), &id, PatchKind::Merge, &patch).await.map(drop)?)
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::api::{Api, SYSTEM};
 use super::etcd::check_member;
-use super::nodes::{is_ready, nodes, pods};
+use super::nodes::is_ready;
 use super::script::Script;
 use super::spec::Role;
 use super::{Build, Machine, persist};
@@ -89,7 +89,9 @@ impl<'a> Probe<'a> {
         }
         let cluster = self.cluster().await?;
         // A node that was deleted by hand is registered again by a later stage.
-        let Some(node) = cluster.get(&nodes(), &nodes().id(None, host.name())).await? else { return Ok(()) };
+        let Some(node) = cluster.get(&Resource::nodes(), &Resource::nodes().id(None, host.name())).await? else {
+            return Ok(());
+        };
         if heartbeat.is_some() && heartbeat == Some(&self.heartbeat(&cluster).await?) {
             return Err(unwell("its kubelet does not report to the API server"));
         }
@@ -102,7 +104,9 @@ impl<'a> Probe<'a> {
                 labels: "tier=control-plane".into(),
                 ..Query::fields(format!("spec.nodeName={}", host.name()))
             };
-            if let Some(pod) = cluster.list(&pods(), SYSTEM, &query).await?.items.iter().find(|pod| !is_ready(pod)) {
+            if let Some(pod) =
+                cluster.list(&Resource::pods(), SYSTEM, &query).await?.items.iter().find(|pod| !is_ready(pod))
+            {
                 return Err(unwell(format!(
                     "the pod {} is not ready",
                     pod["metadata"]["name"].as_str().unwrap_or_default()
@@ -118,7 +122,7 @@ impl<'a> Probe<'a> {
             true => self.own_api.get_or_try_init(|| self.build.connect(self.machine)).await?,
             false => self.build.api().await?,
         };
-        Ok(api.cluster.with_timeout(Some(ANSWER_WITHIN)))
+        Ok(api.cluster.with_deadline_in(Some(ANSWER_WITHIN)))
     }
 
     /// When the kubelet last renewed its node's lease, by the host's own clock.

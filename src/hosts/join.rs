@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::api::SYSTEM;
-use super::kubeadm::{DISCOVERY, ETCD_CLIENT, Ticket};
-use super::nodes::{is_ready, pods};
+use super::kubeadm::{DISCOVERY, ETCD_CLIENT, JoinCredentials};
+use super::nodes::is_ready;
 use super::plan::Action;
 use super::records::{self, IN_USE, Phase, ROSTER};
 use super::script::{File, Script};
@@ -25,7 +25,7 @@ impl Build {
             self.restore_on(machine).await?;
         }
         if let Some(machine) = first.filter(|it| self.journal.permits(it.name(), "initialise the cluster")) {
-            let ticket = Ticket::new()?;
+            let ticket = JoinCredentials::new()?;
             let script = self
                 .kubeadm_script(machine, "init", Phase::Initialising, &ticket)
                 .arguments(["--skip-token-print", "--skip-certificate-key-print"])
@@ -51,7 +51,7 @@ impl Build {
     pub async fn join(&self) -> Result<()> {
         let joining = |role| self.with_role(role).filter(|it| it.course.action == Action::Join).collect::<Vec<_>>();
         let (control_planes, workers) = (joining(Role::ControlPlane), joining(Role::Worker));
-        let (is_needed, ticket) = (!control_planes.is_empty() || !workers.is_empty(), Ticket::new()?);
+        let (is_needed, ticket) = (!control_planes.is_empty() || !workers.is_empty(), JoinCredentials::new()?);
         let joins = async {
             if is_needed && !self.journal.is_dry_run {
                 self.issue(&ticket, !control_planes.is_empty()).await?;
@@ -62,12 +62,12 @@ impl Build {
             all(workers.iter().map(|machine| self.join_node(machine, "a worker", &ticket)).collect()).await
         };
         let joined = joins.await;
-        let revoked = if self.journal.is_dry_run { Ok(()) } else { self.revoke_tickets().await };
+        let revoked = if self.journal.is_dry_run { Ok(()) } else { self.revoke_join_credentials().await };
         joined.and(revoked)?;
         self.label_nodes().await
     }
 
-    async fn join_node(&self, machine: &Machine, part: &str, ticket: &Ticket) -> Result<()> {
+    async fn join_node(&self, machine: &Machine, part: &str, ticket: &JoinCredentials) -> Result<()> {
         if !self.journal.permits(machine.name(), format!("join as {part}")) {
             return Ok(());
         }
@@ -80,7 +80,7 @@ impl Build {
         Ok(())
     }
 
-    fn kubeadm_script(&self, machine: &Machine, verb: &str, attempt: Phase, ticket: &Ticket) -> Script {
+    fn kubeadm_script(&self, machine: &Machine, verb: &str, attempt: Phase, ticket: &JoinCredentials) -> Script {
         let marks = [("attempt", attempt), ("member", Phase::Member)];
         Script::new(format!("kubeadm {verb}"), include_str!("scripts/kubeadm.sh"))
             .arguments([verb])
@@ -89,7 +89,7 @@ impl Build {
             .hiding(ticket.secrets())
     }
 
-    async fn issue(&self, ticket: &Ticket, for_control_planes: bool) -> Result<()> {
+    async fn issue(&self, ticket: &JoinCredentials, for_control_planes: bool) -> Result<()> {
         let id = Resource::secrets().id(SYSTEM, &format!("bootstrap-token-{}", ticket.id));
         let token = json!({
             "apiVersion": "v1",
@@ -114,8 +114,8 @@ impl Build {
         member.session.run(script.hiding(ticket.secrets())).await.map(drop)
     }
 
-    /// Also those that a killed run has left.
-    async fn revoke_tickets(&self) -> Result<()> {
+    /// Deletes the join tokens, including those that a killed run has left.
+    async fn revoke_join_credentials(&self) -> Result<()> {
         let (cluster, secrets) = (self.cluster().await?, Resource::secrets());
         let tokens =
             cluster.list(&secrets, SYSTEM, &Query { metadata_only: true, ..Query::labels(TOKEN_LABEL) }).await?.items;
@@ -155,11 +155,11 @@ impl Build {
             let script = Script::new("editing the API server's manifest", include_str!("scripts/etcd-servers.sh"));
             machine.session.run(script.arguments([&urls])).await?;
             let (id, flag) = (
-                pods().id(SYSTEM, &format!("kube-apiserver-{}", machine.name())),
+                Resource::pods().id(SYSTEM, &format!("kube-apiserver-{}", machine.name())),
                 json!(format!("--etcd-servers={urls}")),
             );
             let is_back = || async {
-                let pod = self.cluster().await?.get(&pods(), &id).await?.unwrap_or_default();
+                let pod = self.cluster().await?.get(&Resource::pods(), &id).await?.unwrap_or_default();
                 let has_flag =
                     pod["spec"]["containers"][0]["command"].as_array().is_some_and(|words| words.contains(&flag));
                 let late = || Error::new(ErrorKind::Timeout, "it has not come back").on(id.clone());

@@ -30,15 +30,15 @@ pub(super) const ETCD_CLIENT: [&str; 3] = [
     "/etc/kubernetes/pki/apiserver-etcd-client.key",
 ];
 
-/// What lets hosts join, for one round of joins.
-pub(super) struct Ticket {
+/// The token and the key with which hosts join, for one round of joins.
+pub(super) struct JoinCredentials {
     pub id: String,
     pub secret: String,
     /// Encrypts the control plane's keys while they lie in the cluster.
     pub certificate_key: String,
 }
 
-impl Ticket {
+impl JoinCredentials {
     pub fn new() -> Result<Self> {
         let mut bytes = [0; 43];
         aws_lc_rs::rand::fill(&mut bytes).map_err(|_| Error::new(ErrorKind::Program, "cannot get random numbers"))?;
@@ -59,12 +59,14 @@ pub(super) struct Kubeadm<'a> {
     pub spec: &'a Spec,
     pub distribution: &'a Distribution,
     pub endpoint: &'a Endpoint,
+    /// Whether the cluster's own proxies check the API servers.
+    pub has_proxies: bool,
     /// The hosts of a separate etcd.
     pub etcd: Vec<IpAddr>,
 }
 
 impl Kubeadm<'_> {
-    pub fn init(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {
+    pub fn init(&self, host: &Host, ip: IpAddr, ticket: &JoinCredentials) -> String {
         let init = json!({
             // kubeadm insists on making a token. Nobody joins with this one.
             "bootstrapTokens": [{"token": ticket.token(), "ttl": "1m"}],
@@ -117,7 +119,7 @@ impl Kubeadm<'_> {
         stream(&[document])
     }
 
-    pub fn join(&self, host: &Host, ip: IpAddr, ticket: &Ticket) -> String {
+    pub fn join(&self, host: &Host, ip: IpAddr, ticket: &JoinCredentials) -> String {
         let mut join = json!({
             "discovery": {"file": {"kubeConfigPath": DISCOVERY}, "tlsBootstrapToken": ticket.token()},
             "nodeRegistration": registration(host, ip),
@@ -167,6 +169,10 @@ impl Kubeadm<'_> {
             cluster["etcd"] =
                 json!({"external": {"endpoints": endpoints, "caFile": ca, "certFile": certificate, "keyFile": key}});
         }
+        if self.has_proxies {
+            // A server that is stopping then fails its checks, and goes on serving until the proxies have noticed.
+            add_flag(entry(&mut cluster, &["apiServer", "extraArgs"]), "shutdown-delay-duration", "5s");
+        }
         cluster
     }
 
@@ -200,6 +206,15 @@ impl Kubeadm<'_> {
     fn document(&self, kind: &str, settings: Value) -> Value {
         overlaid(typed(kind, settings), self.spec.kubeadm.get(kind))
     }
+}
+
+/// Adds a flag to a list of `extraArgs`, unless the user has set it there.
+fn add_flag(arguments: &mut Value, name: &str, value: &str) {
+    let mut flags = items(arguments).to_vec();
+    if flags.iter().all(|flag| flag["name"] != name) {
+        flags.push(json!({"name": name, "value": value}));
+    }
+    *arguments = flags.into();
 }
 
 fn typed(kind: &str, mut settings: Value) -> Value {
@@ -243,12 +258,31 @@ mod tests {
     use super::super::payload::tests::distribution;
     use super::*;
 
-    fn documents(spec: &Spec, etcd: &[&str], make: impl Fn(&Kubeadm, IpAddr, &Ticket) -> String) -> Vec<Value> {
+    fn documents(
+        spec: &Spec,
+        etcd: &[&str],
+        make: impl Fn(&Kubeadm, IpAddr, &JoinCredentials) -> String,
+    ) -> Vec<Value> {
         let (endpoint, etcd) =
             (Endpoint { host: "cp.example".into(), port: 443 }, etcd.iter().flat_map(|ip| ip.parse()));
-        let kubeadm = Kubeadm { spec, distribution: &distribution(), endpoint: &endpoint, etcd: etcd.collect() };
-        let text = make(&kubeadm, [192, 0, 2, 1].into(), &Ticket::new().unwrap());
+        let kubeadm = Kubeadm {
+            spec,
+            distribution: &distribution(),
+            endpoint: &endpoint,
+            has_proxies: false,
+            etcd: etcd.collect(),
+        };
+        let text = make(&kubeadm, [192, 0, 2, 1].into(), &JoinCredentials::new().unwrap());
         yaml::documents(&text, "kubeadm").unwrap().into_iter().map(|document| document.value).collect()
+    }
+
+    #[test]
+    fn a_flag_of_ours_joins_the_users_flags_and_replaces_none() {
+        let flag = |name, value| json!({"name": name, "value": value});
+        let mut arguments = json!([flag("event-ttl", "2h")]);
+        add_flag(&mut arguments, "shutdown-delay-duration", "5s");
+        add_flag(&mut arguments, "event-ttl", "1h");
+        assert_eq!(arguments, json!([flag("event-ttl", "2h"), flag("shutdown-delay-duration", "5s")]));
     }
 
     #[test]

@@ -60,7 +60,7 @@ use balancer::{Balancer, Service};
 use configuration::Comparison;
 use facts::Facts;
 use kubeadm::Kubeadm;
-use plan::{Action, Course, Problem};
+use plan::{Action, HostPlan, Problem};
 use prepare::Needs;
 use records::{Enrolled, Mark, Phase};
 use remove::Departed;
@@ -106,7 +106,7 @@ struct Machine {
     facts: Facts,
     ip: IpAddr,
     platform: Platform,
-    course: Course,
+    course: HostPlan,
     /// What it runs for the cluster's own endpoint.
     services: &'static [Service],
     has_joined: AtomicBool,
@@ -186,7 +186,7 @@ impl Build {
         let mut problems = self.restore_problems();
         let needs = self.needs().await?;
         if let Some(cluster) = cluster {
-            let stored = configuration::read(&cluster.with_timeout(Some(self.timeout))).await?;
+            let stored = configuration::read(&cluster.with_deadline_in(Some(self.timeout))).await?;
             problems.extend(Comparison::new(&self.kubeadm().cluster(), &stored).problems());
         }
         problems.extend(Box::pin(self.upgrade_problems(&needs, cluster)).await?);
@@ -213,7 +213,8 @@ impl Build {
 
     fn kubeadm(&self) -> Kubeadm<'_> {
         let etcd = self.with_role(Role::Etcd).map(|machine| machine.ip).collect();
-        Kubeadm { spec: &self.spec, distribution: &self.payload.distribution, endpoint: &self.endpoint, etcd }
+        let (distribution, has_proxies) = (&self.payload.distribution, self.balancer.is_some());
+        Kubeadm { spec: &self.spec, distribution, endpoint: &self.endpoint, has_proxies, etcd }
     }
 
     /// The record of the file's hosts, and of those that have left it but not the cluster.

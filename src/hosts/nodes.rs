@@ -23,14 +23,6 @@ const OWN_LABELS: &str = "deployer/labels";
 /// Says that the node is cordoned by us, so that a host which is put back into the file gets pods again.
 const DRAINING: &str = "deployer/draining";
 
-pub(super) fn nodes() -> Resource {
-    Resource::built_in("v1", "Node", "nodes", false)
-}
-
-pub(super) fn pods() -> Resource {
-    Resource::built_in("v1", "Pod", "pods", true)
-}
-
 /// The items of a list, or none.
 pub(super) fn items(list: &Value) -> &[Value] {
     list.as_array().map(Vec::as_slice).unwrap_or_default()
@@ -46,15 +38,15 @@ pub(super) fn is_ready(object: &Value) -> bool {
 
 pub(super) async fn all_nodes(cluster: &Cluster) -> Result<BTreeMap<String, Value>> {
     let named = |node: Value| (node["metadata"]["name"].as_str().unwrap_or_default().to_owned(), node);
-    Ok(cluster.list(&nodes(), None, &Query::default()).await?.items.into_iter().map(named).collect())
+    Ok(cluster.list(&Resource::nodes(), None, &Query::default()).await?.items.into_iter().map(named).collect())
 }
 
 impl Build {
     /// Deletes the Node that is left from an earlier installation of the host, because it would keep the host from
     /// joining.
     pub(super) async fn delete_stale_node(&self, machine: &Machine) -> Result<()> {
-        let (cluster, id) = (self.cluster().await?, nodes().id(None, machine.name()));
-        let Some(node) = cluster.get(&nodes(), &id).await? else { return Ok(()) };
+        let (cluster, id) = (self.cluster().await?, Resource::nodes().id(None, machine.name()));
+        let Some(node) = cluster.get(&Resource::nodes(), &id).await? else { return Ok(()) };
         if self.backup.is_some() {
             return self.mark_node_absent(&cluster, machine.name()).await;
         }
@@ -63,7 +55,7 @@ impl Build {
             let message = format!("host {}: a node of this name is running at another address", machine.name());
             return Err(Error::new(ErrorKind::Conflict, message).with_hint("give a new machine a new name"));
         }
-        Ok(cluster.delete(&nodes(), &id, None).await?)
+        Ok(cluster.delete(&Resource::nodes(), &id, None).await?)
     }
 
     pub(super) async fn label_nodes(&self) -> Result<()> {
@@ -84,12 +76,12 @@ impl Build {
             if is_right || !self.journal.permits(machine.name(), "label its node") {
                 continue;
             }
-            let id = nodes().id(None, machine.name());
+            let id = Resource::nodes().id(None, machine.name());
             let label = || async {
                 let absent = || Error::new(ErrorKind::Timeout, "its kubelet has not registered it").on(id.clone());
-                let node = cluster.get(&nodes(), &id).await?.ok_or_else(absent)?;
+                let node = cluster.get(&Resource::nodes(), &id).await?.ok_or_else(absent)?;
                 let Some(patch) = node_patch(&machine.host, &node) else { return Ok(()) };
-                let patched = cluster.patch(&nodes(), &id, PatchKind::Merge, &patch).await;
+                let patched = cluster.patch(&Resource::nodes(), &id, PatchKind::Merge, &patch).await;
                 patched
                     .map(drop)
                     .map_err(|failure| (failure.is(409), Error::from(failure)))
@@ -107,7 +99,7 @@ impl Build {
             let mut told = told.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
             for machine in self.machines.iter().filter(|machine| machine.host.identity.is_node()) {
                 let (node, object) =
-                    (live.get(machine.name()).unwrap_or(&Value::Null), nodes().id(None, machine.name()));
+                    (live.get(machine.name()).unwrap_or(&Value::Null), Resource::nodes().id(None, machine.name()));
                 if is_ready(node) {
                     told.remove(machine.name())
                         .into_iter()
@@ -137,22 +129,24 @@ impl Build {
 
     /// Evicts the pods of a node, as far as their disruption budgets allow. If they do not, the node stays in use.
     pub(super) async fn drain(&self, name: &str) -> Result<()> {
-        let (cluster, id) = (self.cluster().await?, nodes().id(None, name));
-        let Some(node) = cluster.get(&nodes(), &id).await? else { return Ok(()) };
+        let (cluster, id) = (self.cluster().await?, Resource::nodes().id(None, name));
+        let Some(node) = cluster.get(&Resource::nodes(), &id).await? else { return Ok(()) };
         if !self.journal.permits(name, "drain its node") {
             return Ok(());
         }
         let is_ours_to_cordon = node["spec"]["unschedulable"] != true || is_draining(&node);
         if is_ours_to_cordon {
-            cluster.patch(&nodes(), &id, PatchKind::Merge, &cordon(true)).await?;
+            cluster.patch(&Resource::nodes(), &id, PatchKind::Merge, &cordon(true)).await?;
         }
         let evict = || async {
             let (fresh, mut staying) = (self.cluster().await?, Vec::new());
             // With its kubelet gone, nobody will ever say that a pod has stopped.
-            let is_alive = fresh.get(&nodes(), &id).await?.is_some_and(|node| is_ready(&node));
-            for pod in fresh.list(&pods(), None, &Query::fields(format!("spec.nodeName={name}"))).await?.items {
+            let is_alive = fresh.get(&Resource::nodes(), &id).await?.is_some_and(|node| is_ready(&node));
+            for pod in fresh.list(&Resource::pods(), None, &Query::fields(format!("spec.nodeName={name}"))).await?.items
+            {
                 let metadata = &pod["metadata"];
-                let id = pods().id(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
+                let id =
+                    Resource::pods().id(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
                 match metadata["deletionTimestamp"].is_null() {
                     _ if belongs_to_its_node(&pod) => {}
                     true => staying.push(format!("{id}: {}", evict(&fresh, &id).await)),
@@ -164,16 +158,16 @@ impl Build {
         };
         let drained = persist(self.timeout, evict).await;
         if drained.is_err() && is_ours_to_cordon {
-            self.cluster().await?.patch(&nodes(), &id, PatchKind::Merge, &cordon(false)).await.ok();
+            self.cluster().await?.patch(&Resource::nodes(), &id, PatchKind::Merge, &cordon(false)).await.ok();
         }
         drained
     }
 
     /// Lets a node take pods again, unless somebody else had cordoned it before the drain.
     pub(super) async fn uncordon(&self, name: &str) -> Result<()> {
-        let (cluster, id) = (self.cluster().await?, nodes().id(None, name));
-        if cluster.get(&nodes(), &id).await?.is_some_and(|node| is_draining(&node)) {
-            cluster.patch(&nodes(), &id, PatchKind::Merge, &cordon(false)).await?;
+        let (cluster, id) = (self.cluster().await?, Resource::nodes().id(None, name));
+        if cluster.get(&Resource::nodes(), &id).await?.is_some_and(|node| is_draining(&node)) {
+            cluster.patch(&Resource::nodes(), &id, PatchKind::Merge, &cordon(false)).await?;
         }
         Ok(())
     }

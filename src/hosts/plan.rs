@@ -17,7 +17,7 @@ use crate::error::Error;
 
 /// What to do with a host.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Course {
+pub(super) struct HostPlan {
     pub action: Action,
     /// Whether an unfinished attempt must be taken off it first.
     pub resets: bool,
@@ -34,7 +34,7 @@ pub(super) enum Action {
 #[derive(Debug)]
 pub(super) struct HostsPlan {
     /// In the order of the hosts.
-    pub courses: Vec<Course>,
+    pub courses: Vec<HostPlan>,
     pub endpoint: Endpoint,
     pub balancer: Option<Balancer>,
     /// The hosts that are part of the cluster, and no longer in the file.
@@ -120,7 +120,7 @@ pub(super) fn decide(
             _ if founders.contains(&Some(place)) => Action::Initialise,
             _ => Action::Join,
         };
-        Course { action, resets: action != Action::Keep && matches!(it.membership, Membership::Unfinished(_)) }
+        HostPlan { action, resets: action != Action::Keep && matches!(it.membership, Membership::Unfinished(_)) }
     };
     Ok(HostsPlan { courses: seen.iter().enumerate().map(course).collect(), endpoint, balancer, departed })
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use serde_json::{Value, json};
 
 use super::api::SYSTEM;
-use super::configuration::{self, Comparison, config_maps, with_images_of};
+use super::configuration::{self, Comparison, with_images_of};
 use super::health::Probe;
 use super::kubeadm::first_difference;
 use super::nodes::items;
@@ -210,7 +210,11 @@ impl Build {
     }
 
     async fn has_outdated_kube_proxy(&self) -> Result<bool> {
-        let found = self.cluster().await?.get(&config_maps(), &config_maps().id(SYSTEM, "kube-proxy")).await?;
+        let found = self
+            .cluster()
+            .await?
+            .get(&Resource::config_maps(), &Resource::config_maps().id(SYSTEM, "kube-proxy"))
+            .await?;
         let Some(Value::Object(data)) = found.map(|mut found| found["data"].take()) else { return Ok(false) };
         let text = |key: &str| data.get(key).and_then(Value::as_str).unwrap_or_default();
         let live = yaml::first_document::<Value>(text("config.conf"), "kube-proxy")?.unwrap_or_default();
@@ -228,9 +232,12 @@ impl Build {
         if self.balancer.is_none() {
             return Ok(());
         }
-        let (cluster, id, url) =
-            (self.cluster().await?, config_maps().id(Some("kube-public"), "cluster-info"), self.endpoint_url());
-        let stored = cluster.get(&config_maps(), &id).await?.unwrap_or_default();
+        let (cluster, id, url) = (
+            self.cluster().await?,
+            Resource::config_maps().id(Some("kube-public"), "cluster-info"),
+            self.endpoint_url(),
+        );
+        let stored = cluster.get(&Resource::config_maps(), &id).await?.unwrap_or_default();
         let kubeconfig =
             yaml::first_document::<Value>(stored["data"]["kubeconfig"].as_str().unwrap_or_default(), "cluster-info")?;
         let mut kubeconfig = kubeconfig.unwrap_or_default();
@@ -239,7 +246,7 @@ impl Build {
         {
             *server = url.as_str().into();
             let patch = json!({"data": {"kubeconfig": yaml::to_string(&kubeconfig)}});
-            cluster.patch(&config_maps(), &id, PatchKind::Merge, &patch).await?;
+            cluster.patch(&Resource::config_maps(), &id, PatchKind::Merge, &patch).await?;
         }
         // The kubelet of a control plane may use its own API server, as kubeadm has it do.
         let is_behind = |machine: &&Machine| {

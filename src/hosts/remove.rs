@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::etcd::kept;
 use super::facts::Facts;
-use super::nodes::nodes;
 use super::plan::Problem;
 use super::quorum::can_spare;
 use super::records::{self, Enrolled, Phase, ROSTER};
@@ -12,6 +11,7 @@ use super::script::{File, Script};
 use super::spec::{Identity, Role, Spec, Ssh};
 use super::ssh::Session;
 use super::{Build, Journal, Machine, Visitor, all, each, mark_file, marking, refusal};
+use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fetch::Digest;
 
@@ -97,7 +97,7 @@ impl Build {
             Err(why) => self.journal.observer.warn(not_reset(name, why)),
         }
         if self.journal.permits(name, "remove it from the cluster") {
-            self.cluster().await?.delete(&nodes(), &nodes().id(None, name), None).await?;
+            self.cluster().await?.delete(&Resource::nodes(), &Resource::nodes().id(None, name), None).await?;
             departed.is_removed.store(true, Ordering::Relaxed);
             let record = || Script::copy([File::public(ROSTER, records::encode(&self.roster()))]);
             all(self.members(Role::ControlPlane).map(|machine| machine.session.run(record())).collect()).await?;

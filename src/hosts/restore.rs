@@ -6,14 +6,13 @@
 use serde_json::json;
 
 use super::backup::{Backup, OF_CONTROL_PLANE, OF_ETCD};
-use super::nodes::nodes;
 use super::plan::Problem;
 use super::quorum::peer_url;
 use super::records::{Phase, RESTORING};
 use super::script::{File, FileContent, Script};
 use super::spec::Role;
 use super::{Build, Machine, all, mark_file};
-use crate::cluster::{PatchKind, Writer};
+use crate::cluster::{PatchKind, Resource, Writer};
 use crate::error::Result;
 use crate::version::Version;
 
@@ -76,7 +75,10 @@ impl Build {
     pub(super) async fn mark_node_absent(&self, cluster: &Writer, name: &str) -> Result<()> {
         let condition = json!({"type": "Ready", "status": "Unknown", "reason": "Restored", "message": "The host has yet to join again."});
         let patch = json!({"status": {"conditions": [condition]}});
-        Ok(cluster.patch_status(&nodes(), &nodes().id(None, name), PatchKind::Merge, &patch).await.map(drop)?)
+        Ok(cluster
+            .patch_status(&Resource::nodes(), &Resource::nodes().id(None, name), PatchKind::Merge, &patch)
+            .await
+            .map(drop)?)
     }
 
     /// Deletes the reminder once the cluster is complete, so that no later restore continues on it.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::data_owners::{claims, owner_references, text};
+use super::data_owners::{owner_references, text};
 use super::{Item, Run};
 use crate::cluster::{Query, Resource};
 use crate::error::{Error, ErrorKind, Result};
@@ -67,7 +67,7 @@ impl Run {
             items.iter().filter(|it| !it.is_left_alone() && set_with_templates(it).is_some()).collect();
         let (mut found, mut is_complete) = (Vec::new(), true);
         for namespace in sets.iter().map(|set| set.id.namespace.as_deref()).collect::<BTreeSet<_>>() {
-            let listed = match self.cluster.list(&claims(), namespace, &Query::default()).await {
+            let listed = match self.cluster.list(&Resource::volume_claims(), namespace, &Query::default()).await {
                 Err(failure) if failure.kind() == ErrorKind::Denied && !self.options.delete_data => {
                     is_complete = false;
                     continue;
@@ -80,7 +80,7 @@ impl Run {
             for claim in listed.items {
                 // A claim that a release lists is that release's to keep or delete.
                 let is_listed = claim["metadata"]["annotations"]["meta.helm.sh/release-name"].is_string();
-                let mut item = Item::named(claims(), namespace, text(&claim["metadata"]["name"]));
+                let mut item = Item::named(Resource::volume_claims(), namespace, text(&claim["metadata"]["name"]));
                 if !is_listed
                     && here().filter_map(|set| set_with_templates(set)).any(|set| is_made_by(&claim, set))
                     && items.iter().all(|known| known.id != item.id)

@@ -94,7 +94,8 @@ impl Run {
         findings: &mut Findings,
     ) -> Result<Vec<(ObjectId, Value)>> {
         let kinds = self.discovery().await?;
-        let mut resources = vec![claims(), Resource::built_in("v1", "PersistentVolume", "persistentvolumes", false)];
+        let mut resources =
+            vec![Resource::volume_claims(), Resource::built_in("v1", "PersistentVolume", "persistentvolumes", false)];
         if with_data_kinds {
             resources.extend(data_kinds().filter_map(|(group, kind)| kinds.find_in_group(&group, kind).cloned()));
         }
@@ -127,7 +128,7 @@ impl Run {
         let volume_name = id.name.strip_prefix(pod_name).and_then(|rest| rest.strip_prefix('-'));
         let is_claim_of_pod = id.is("", "PersistentVolumeClaim") && owner["kind"] == "Pod";
         let Some(volume_name) = volume_name.filter(|_| is_claim_of_pod) else { return Ok(false) };
-        let pods = Resource::built_in("v1", "Pod", "pods", true);
+        let pods = Resource::pods();
         let pod = match self.cluster.get(&pods, &pods.id(id.namespace.as_deref(), pod_name)).await {
             Err(failure) if failure.kind() == ErrorKind::Denied => return Ok(false),
             pod => pod?.unwrap_or_default(),
@@ -135,10 +136,6 @@ impl Run {
         let mut volumes = pod["spec"]["volumes"].as_array().into_iter().flatten();
         Ok(volumes.any(|volume| volume["name"] == volume_name && volume["ephemeral"].is_object()))
     }
-}
-
-pub(super) fn claims() -> Resource {
-    Resource::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true)
 }
 
 pub(super) fn owner_references(object: &Value) -> &[Value] {

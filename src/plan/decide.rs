@@ -1,6 +1,5 @@
 //! Decides for each object whether it has to be written, and why.
 
-use futures::future::try_join_all;
 use serde_json::Value;
 
 use super::compare::surely_matches;
@@ -74,8 +73,7 @@ impl Run {
     /// left to the object's turn, when its CRD and its namespace are in place.
     pub async fn decide(&self, plan: &mut Plan) -> Result<()> {
         let wanted = plan.namespace.iter_mut().chain(&mut plan.crds).chain(&mut plan.items);
-        let decisions: Vec<_> = wanted.map(|item| self.decide_write(item)).collect();
-        try_join_all(decisions).await?;
+        concurrently(wanted.map(|item| self.decide_write(item))).await.1?;
         let staying: Vec<&Item> = plan.items.iter().chain(&plan.crds).collect();
         plan.kept_data.extend(self.decide_deletions(&mut plan.dropped, &staying).await?);
         if make_room(&mut plan.items, &mut plan.dropped) {
@@ -134,8 +132,7 @@ impl Run {
 
     /// Compares all of `items` at once. Returns whether any has to be written.
     pub async fn find_drift(&self, mut items: Vec<&mut Item>) -> Result<bool> {
-        let comparisons: Vec<_> = items.iter_mut().map(|item| self.compare(item)).collect();
-        concurrently(comparisons).await.1?;
+        concurrently(items.iter_mut().map(|item| self.compare(item))).await.1?;
         Ok(items.iter().any(|item| matches!(item.decision, Decision::Write(_))))
     }
 }

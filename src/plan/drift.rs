@@ -51,8 +51,7 @@ pub struct DriftedField {
 impl Run {
     /// Those of `items` whose content an apply would change. They must have been read.
     pub async fn describe_drift(&self, items: &mut [Item]) -> Result<Vec<Drift>> {
-        let comparisons: Vec<_> = items.iter_mut().map(|item| self.drift_of(item)).collect();
-        let (found, outcome) = concurrently(comparisons).await;
+        let (found, outcome) = concurrently(items.iter_mut().map(|item| self.drift_of(item))).await;
         outcome.map(|()| found.into_iter().flatten().collect())
     }
 
@@ -101,7 +100,7 @@ impl Run {
             return Ok(None);
         }
         let mut brief = self.clone();
-        brief.cluster = self.cluster.with_timeout(Some(DRY_RUN_TIME));
+        brief.cluster = self.cluster.with_deadline_in(Some(DRY_RUN_TIME));
         let stored = brief.try_submitting(item, &item.desired(&self.options)).await.ok();
         self.catch_up(item, stored.as_ref()).await.map(|()| stored)
     }

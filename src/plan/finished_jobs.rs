@@ -59,8 +59,7 @@ impl Run {
 }
 
 pub fn record_of(job: &Item) -> Item {
-    let config_maps = Resource::built_in("v1", "ConfigMap", "configmaps", true);
-    Item::named(config_maps, job.id.namespace.as_deref(), &format!("deployer.job.{}", job.id.name))
+    Item::named(Resource::config_maps(), job.id.namespace.as_deref(), &format!("deployer.job.{}", job.id.name))
 }
 
 pub fn digest(job: &Item) -> String {

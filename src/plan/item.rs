@@ -20,6 +20,8 @@ pub(crate) struct Item {
     /// The object in the cluster, as it was last read or written.
     pub live: Option<Value>,
     pub decision: Decision,
+    /// Whether an earlier revision of the release lists the object, so that it is expected to exist.
+    pub is_recorded: bool,
     /// The bodies that earlier revisions gave it, if it has changed since.
     pub former: Vec<Value>,
     pub(super) autoscaled: Option<Autoscaled>,
@@ -41,6 +43,7 @@ impl Item {
             object,
             live: None,
             decision: Decision::Undecided,
+            is_recorded: false,
             former: Vec::new(),
             autoscaled: None,
             takes_over: false,
@@ -171,10 +174,10 @@ impl Item {
         self.blame(error.context(format!("the {event} hook failed")))
     }
 
-    /// Deletes the live object, but not a successor of the same name.
-    pub async fn delete(&self, writer: &Writer) -> Result<()> {
+    /// Deletes the live object, but not a successor of the same name. Returns true if the object is gone already.
+    pub async fn delete(&self, writer: &Writer) -> Result<bool> {
         let uid = self.live_metadata()["uid"].as_str();
-        writer.delete(&self.resource, &self.id, uid).await.map_err(|failure| self.blame(failure))
+        writer.delete_and_check(&self.resource, &self.id, uid).await.map_err(|failure| self.blame(failure))
     }
 
     /// Patches the object, unless it is gone.

@@ -68,7 +68,7 @@ impl Journal {
     }
 
     /// Notes the values of `object`, if it is a Secret, so that no message shows them.
-    pub fn guard(&self, object: &serde_json::Value) {
+    pub fn note_secrets_of(&self, object: &serde_json::Value) {
         self.masker.add_object(object);
     }
 

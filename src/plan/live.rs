@@ -1,22 +1,19 @@
 //! Reads the live state of many objects in few requests.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::{join_all, try_join_all};
 use serde_json::Value;
 
+use super::lists::selector_of_recorded;
 use super::namespaces::{check_namespaces, forget_contents_of_terminating, namespaces_of};
+use super::waves::concurrently;
 use super::{Decision, Item, Plan, Run};
-use crate::cluster::{Query, Resource};
+use crate::cluster::Resource;
 use crate::error::{Error, ErrorKind, Result};
 
-/// From this many objects of one kind, a list is cheaper than getting each.
-const WORTH_LISTING: usize = 8;
 /// From this many namespaces, one list across them is tried first.
 const WORTH_LISTING_ALL: usize = 4;
-/// A list stops after this many items for each that we want, so a crowded namespace costs little.
-const ITEMS_PER_WANTED: usize = 3;
-const PAGE: usize = 1000;
 
 impl Run {
     /// Reads the objects and the namespaces of a plan, and fails if they cannot be written as the run was asked to.
@@ -51,28 +48,6 @@ impl Run {
             item.decision = Decision::Undecided;
         }
         Ok(())
-    }
-
-    /// Drops those of `items` that one list of metadata shows to be as they were read. All have one kind and namespace.
-    async fn without_unchanged<'a>(&self, mut items: Vec<&'a mut Item>) -> Vec<&'a mut Item> {
-        let known: Vec<&Value> = items.iter().filter_map(|item| item.live.as_ref()).map(|it| &it["metadata"]).collect();
-        if known.len() < 2 {
-            return items;
-        }
-        // Their common labels keep most of other people's objects out of the list.
-        let labels = known[0]["labels"].as_object().into_iter().flatten();
-        let common = labels.filter(|(key, value)| known.iter().all(|other| other["labels"][*key] == **value));
-        let selector =
-            Vec::from_iter(common.map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default())));
-        let limit = Some((known.len() * ITEMS_PER_WANTED).min(PAGE));
-        let query = Query { limit, metadata_only: true, ..Query::labels(selector.join(",")) };
-        // Whoever may not list may still get.
-        let Ok(page) = self.cluster.list(&items[0].resource, items[0].id.namespace.as_deref(), &query).await else {
-            return items;
-        };
-        let current: HashSet<_> = page.items.iter().filter_map(version_of).collect();
-        items.retain(|item| !item.live.as_ref().and_then(version_of).is_some_and(|version| current.contains(&version)));
-        items
     }
 
     fn check_writable(&self, items: &[Item]) -> Result<()> {
@@ -128,9 +103,21 @@ impl Run {
     /// Reads items that are all in one namespace, or all in none.
     async fn read_namespace(&self, resource: &Resource, items: Vec<&mut Item>) -> Result<()> {
         let namespace = items.first().and_then(|item| item.id.namespace.clone());
-        let unsettled = self.read_by_list(resource, namespace.as_deref(), items).await?;
-        let reads: Vec<_> = unsettled.into_iter().map(|item| self.read_as(resource, item)).collect();
-        try_join_all(reads).await.map(drop)
+        let namespace = namespace.as_deref();
+        let Some(selector) = selector_of_recorded(&items) else {
+            return self.list_or_get(resource, namespace, items).await;
+        };
+        let (recorded, new) = items.into_iter().partition(|item| item.is_recorded);
+        let read_recorded = async {
+            let unsettled = self.read_by_labels(resource, namespace, selector, recorded).await?;
+            self.list_or_get(resource, namespace, unsettled).await
+        };
+        tokio::try_join!(read_recorded, self.list_or_get(resource, namespace, new)).map(drop)
+    }
+
+    async fn list_or_get(&self, resource: &Resource, namespace: Option<&str>, items: Vec<&mut Item>) -> Result<()> {
+        let unsettled = self.read_by_list(resource, namespace, items).await?;
+        concurrently(unsettled.into_iter().map(|item| self.read_as(resource, item))).await.1
     }
 
     pub async fn read_one(&self, item: &mut Item) -> Result<()> {
@@ -143,49 +130,8 @@ impl Run {
         Ok(())
     }
 
-    /// Returns the items that the list did not settle.
-    async fn read_by_list<'a>(
-        &self,
-        resource: &Resource,
-        namespace: Option<&str>,
-        items: Vec<&'a mut Item>,
-    ) -> Result<Vec<&'a mut Item>> {
-        // Definitions are so large that reading even a few of other people's costs more than it saves.
-        if items.len() < WORTH_LISTING || items.iter().any(|item| item.is_crd()) {
-            return Ok(items);
-        }
-        let mut allowance = items.len() * ITEMS_PER_WANTED;
-        let mut wanted: HashMap<_, _> = items.into_iter().map(|item| (item.id.clone(), item)).collect();
-        let mut query = Query::default();
-        while allowance > 0 && !wanted.is_empty() {
-            query.limit = Some(allowance.min(PAGE));
-            allowance = allowance.saturating_sub(PAGE);
-            let page = match self.cluster.list(resource, namespace, &query).await {
-                Ok(page) => page,
-                // Whoever may not list may still get, and a kind that is not defined yet has no objects.
-                Err(failure) if failure.is(404) => return Ok(Vec::new()),
-                Err(failure) if failure.code.is_some() => break,
-                Err(failure) => return Err(failure.into()),
-            };
-            for live in page.items {
-                let metadata = &live["metadata"];
-                let id = resource.id(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
-                if let Some(item) = wanted.remove(&id) {
-                    self.set_live(item, Some(live));
-                }
-            }
-            let Some(next_page) = page.next_page else { return Ok(Vec::new()) };
-            query.page = next_page;
-        }
-        Ok(wanted.into_values().collect())
-    }
-
-    fn set_live(&self, item: &mut Item, live: Option<Value>) {
-        live.iter().for_each(|live| self.journal.guard(live));
+    pub(super) fn set_live(&self, item: &mut Item, live: Option<Value>) {
+        live.iter().for_each(|live| self.journal.note_secrets_of(live));
         item.live = live;
     }
-}
-
-fn version_of(object: &Value) -> Option<(&str, &str)> {
-    object["metadata"]["uid"].as_str().zip(object["metadata"]["resourceVersion"].as_str())
 }

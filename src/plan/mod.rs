@@ -16,13 +16,14 @@ mod derived;
 mod desired;
 mod diff;
 mod drift;
+mod earlier_steps;
 mod fields;
 pub(crate) mod finished_jobs;
-mod foresight;
 mod handover;
 mod immutable;
 mod item;
 mod journal;
+mod lists;
 mod live;
 mod managed;
 mod merge;
@@ -44,8 +45,8 @@ pub(crate) mod waves;
 pub(crate) use compare::contains;
 pub(crate) use decide::Decision;
 pub use drift::{Drift, DriftedField};
+pub(crate) use earlier_steps::EarlierSteps;
 pub(crate) use fields::changed_fields;
-pub(crate) use foresight::Foresight;
 pub(crate) use item::Item;
 pub(crate) use merge::as_if_applied;
 pub(crate) use review::{Background, Volatile, fits_text, not_as_planned, other_cluster};
@@ -88,6 +89,11 @@ pub(crate) struct HookBatch {
 impl Plan {
     pub fn hooks(&self) -> impl Iterator<Item = &Item> {
         self.before.items.iter().chain(&self.after.items)
+    }
+
+    /// Frees the plan on another thread. With large CRDs or many objects, that would take a tenth of a run.
+    pub fn discard(self) {
+        tokio::task::spawn_blocking(move || drop(self));
     }
 
     /// The objects that may be written, apart from the namespace.

@@ -55,7 +55,7 @@ impl Run {
             }
         }
         outcome?;
-        self.options.foresight.iter().for_each(|foresight| foresight.learn(plan));
+        self.options.earlier_steps.iter().for_each(|earlier_steps| earlier_steps.learn(plan));
         Box::pin(self.review(plan, &order)).await
     }
 
@@ -83,8 +83,7 @@ impl Run {
     }
 
     async fn predict_all(&self, items: &mut [Item]) -> Result<()> {
-        let predictions: Vec<_> = items.iter_mut().map(|item| self.predict_one(item)).collect();
-        concurrently(predictions).await.1
+        concurrently(items.iter_mut().map(|item| self.predict_one(item))).await.1
     }
 
     async fn predict_one(&self, item: &mut Item) -> Result<()> {

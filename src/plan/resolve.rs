@@ -22,7 +22,7 @@ impl Run {
             {
                 Arc::make_mut(&mut discovery).add_definition(&definition.body);
             }
-            let foreseen = self.options.foresight.iter().flat_map(|it| it.definitions().clone().into_values());
+            let foreseen = self.options.earlier_steps.iter().flat_map(|it| it.definitions().clone().into_values());
             foreseen.for_each(|definition| Arc::make_mut(&mut discovery).add_definition(&definition));
             discovery
         };
@@ -46,7 +46,7 @@ impl Run {
             check_names(&object)?;
             check_strings(&object)?;
             normalise(&mut object.body, resource).map_err(|error| object.blame(error))?;
-            self.journal.guard(&object.body);
+            self.journal.note_secrets_of(&object.body);
             let item = Item::new(resource.clone(), object);
             match positions.get(&item.id).map(|position| &items[*position].object) {
                 Some(first) if !item.id.name.is_empty() => {
@@ -92,7 +92,7 @@ impl Run {
             place(&mut object.body, resource, namespace);
             // Whatever is wrong with it was reported when it was new, and is no reason not to delete it.
             let _ = normalise(&mut object.body, resource);
-            self.journal.guard(&object.body);
+            self.journal.note_secrets_of(&object.body);
             check_names(&object).ok().filter(|()| !object.name().is_empty())?;
             Some(Item::new(resource.clone(), object))
         };

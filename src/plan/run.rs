@@ -35,7 +35,7 @@ impl Run {
     /// Starts the clock. Runs that are part of a larger one pass its start, and so share one discovery.
     pub fn new(cluster: &Cluster, options: ApplyOptions, timeout: Option<Duration>, started: Instant) -> Self {
         let journal = Journal::new(cluster.observer().clone(), options.dry_run);
-        let cluster = cluster.with_timeout(timeout).with_observer(journal.observer());
+        let cluster = cluster.with_deadline_in(timeout).with_observer(journal.observer());
         let (version, autoscalers, changed_crds) = Default::default();
         Self { cluster, options, journal, started, version, autoscalers, changed_crds }
     }
@@ -45,7 +45,7 @@ impl Run {
     }
 
     /// A preview of this run that shows nothing to anybody.
-    pub fn rehearsal(&self) -> Self {
+    pub fn silent_preview(&self) -> Self {
         let mut options = self.options.clone();
         options.dry_run = true;
         let quiet = self.cluster.with_observer(Observer::default().hiding(self.journal.masker.clone()));
@@ -70,7 +70,11 @@ impl Run {
     pub(super) fn has_changed_crd_of(&self, item: &Item) -> bool {
         let id = item.resource.definition_id();
         self.changed_crds.lock().unwrap_or_else(PoisonError::into_inner).contains(&id)
-            || self.options.foresight.as_ref().is_some_and(|foresight| foresight.definitions().contains_key(&id.name))
+            || self
+                .options
+                .earlier_steps
+                .as_ref()
+                .is_some_and(|earlier_steps| earlier_steps.definitions().contains_key(&id.name))
     }
 
     pub async fn discovery(&self) -> Result<Arc<Discovery>> {
@@ -93,7 +97,7 @@ impl Run {
     pub async fn await_ready(&self, items: &[Item]) -> Result<()> {
         let criteria = &self.options.readiness;
         let present = items.iter().filter(|item| item.live.is_some());
-        let outputs = if self.options.foresight.is_some() {
+        let outputs = if self.options.earlier_steps.is_some() {
             // Later steps are previewed with the values that this one would leave.
             criteria.read_outputs(items.iter().filter_map(|item| {
                 let predicted = item.prediction.as_ref().and_then(|prediction| prediction.after.as_ref());

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, timeout_at};
 
 use super::Item;
@@ -62,21 +63,27 @@ pub(crate) fn waves(items: &mut [Item]) -> Vec<&mut [Item]> {
     items.chunk_by_mut(|left, right| wave_of(left) == wave_of(right)).collect()
 }
 
-/// Runs `work`, starting no more after a failure. Returns the results in order, and the first failure in order.
-pub(crate) async fn concurrently<T>(work: Vec<impl Future<Output = Result<T>>>) -> (Vec<T>, Result<()>) {
-    async fn numbered<F: Future>(position: usize, work: F) -> (usize, F::Output) {
-        (position, work.await)
-    }
+/// Runs `work`, and starts no more of it after a failure. Returns the results in order, and the first failure in order.
+///
+/// Each future is made only when its turn comes, because one takes more memory than the object that it works on.
+pub(crate) fn concurrently<'a, T: Send + 'a>(
+    work: impl Iterator<Item: Future<Output = Result<T>> + Send + 'a> + Send + 'a,
+) -> BoxFuture<'a, (Vec<T>, Result<()>)> {
+    let numbered = work.enumerate().map(|(position, work)| work.map(move |outcome| (position, outcome)).boxed());
+    run_numbered(Box::new(numbered)).boxed()
+}
 
-    let mut finished = Vec::with_capacity(work.len());
-    let mut waiting = work.into_iter().enumerate();
+type NumberedWork<'a, T> = Box<dyn Iterator<Item = BoxFuture<'a, (usize, Result<T>)>> + Send + 'a>;
+
+async fn run_numbered<T>(mut waiting: NumberedWork<'_, T>) -> (Vec<T>, Result<()>) {
+    let mut finished = Vec::new();
     let mut running = FuturesUnordered::new();
     let mut give_up_at = None;
     loop {
         // More than the requests allowed, since some work waits without making any.
         while give_up_at.is_none() && running.len() < CONCURRENCY * 2 {
-            let Some((position, work)) = waiting.next() else { break };
-            running.push(numbered(position, work));
+            let Some(work) = waiting.next() else { break };
+            running.push(work);
         }
         let next = match give_up_at {
             Some(end) => timeout_at(end, running.next()).await.ok().flatten(),

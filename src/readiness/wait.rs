@@ -39,7 +39,7 @@ pub(crate) async fn not_ready(cluster: &Cluster, targets: Vec<Target>, readiness
     for tracked in wait.objects.iter_mut().filter(|it| it.target.live.is_none()) {
         wait.goal.update(tracked, feed::Observation::Absent(None));
     }
-    let findings = wait.look_beneath(false).await;
+    let findings = wait.inspect_dependents(false).await;
     wait.take_in(findings);
     let pending: Vec<_> = wait.unfinished().map(|(_, it)| it).collect();
     let causes = wait.diagnose(&pending).await;
@@ -110,7 +110,7 @@ impl<'a> Wait<'a> {
 
     async fn run(mut self) -> Result<Vec<Target>> {
         let started = Instant::now();
-        let findings = self.look_beneath(false).await;
+        let findings = self.inspect_dependents(false).await;
         self.take_in(findings);
         (0..self.objects.len()).for_each(|number| self.tell(number, None));
 
@@ -140,7 +140,7 @@ impl<'a> Wait<'a> {
                     next_look = Instant::now() + pauses.next_pause();
                 }
                 () = sleep_until(next_look), if look.is_terminated() => {
-                    look.set(self.look_beneath(started.elapsed() >= CAUSES_AFTER).fuse());
+                    look.set(self.inspect_dependents(started.elapsed() >= CAUSES_AFTER).fuse());
                 }
             }
         }
@@ -177,8 +177,9 @@ impl<'a> Wait<'a> {
         self.cluster.observer().send(event);
     }
 
-    /// Asks what no watch of the targets shows: the class of an unbound claim and, with `causes`, pods in trouble.
-    fn look_beneath(&self, causes: bool) -> impl Future<Output = Vec<(usize, Finding)>> + use<> {
+    /// Reads what a watch of the targets does not show: the storage class of an unbound claim and, with `causes`, the
+    /// problems of pods.
+    fn inspect_dependents(&self, causes: bool) -> impl Future<Output = Vec<(usize, Finding)>> + use<> {
         let cluster = diagnosis::aside(self.cluster);
         let pending = || self.unfinished().filter_map(|(number, it)| Some((number, &it.target.id, it.present()?)));
         let claims = pending().filter(|(_, id, object)| claim::lacks_consumer(id, object));

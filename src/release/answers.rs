@@ -122,13 +122,13 @@ impl LiveClusterView {
         }
         if !name.is_empty() {
             let found = run.cluster.get(resource, &resource.id(namespace, name)).await?;
-            return Ok(found.inspect(|found| run.journal.guard(found)));
+            return Ok(found.inspect(|found| run.journal.note_secrets_of(found)));
         }
         let items = match run.cluster.list(resource, namespace, &Query::default()).await {
             Err(failure) if failure.is(404) => Vec::new(),
             list => list?.items,
         };
-        items.iter().for_each(|item| run.journal.guard(item));
+        items.iter().for_each(|item| run.journal.note_secrets_of(item));
         Ok(Some(json!({"apiVersion": api_version, "kind": format!("{kind}List"), "metadata": {}, "items": items})))
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::history::Head;
+use super::history::RecordMetadata;
 use super::inspect::Revision;
 use super::record::Record;
 use super::{Release, digest};
@@ -91,7 +91,7 @@ fn differing_keys<K: Ord + Clone, V: PartialEq>(before: &BTreeMap<K, V>, after: 
 }
 
 fn with_changes(mut stored: Vec<Value>, masker: &Masker) -> Result<Vec<Revision>> {
-    stored.sort_by_cached_key(|stored| Head::of(stored).map(|head| head.revision));
+    stored.sort_by_cached_key(|stored| RecordMetadata::of(stored).map(|head| head.revision));
     let (mut revisions, mut previous) = (Vec::<Revision>::new(), None::<Contents>);
     for stored in &stored {
         let record = Record::from_stored(stored)?;

@@ -58,6 +58,7 @@ impl Release {
         if plan.before.items.is_empty() {
             self.run.decide(&mut plan).await?;
         }
+        history.baseline().into_iter().for_each(Record::compress_ahead);
         executor.apply(plan.namespace.as_mut_slice(), &[]).await?;
         let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
         let begun = match resumes {
@@ -84,6 +85,7 @@ impl Release {
         if lock.is_lost() {
             return Ok(Pass::Overtaken);
         }
+        plan.discard();
         self.trim_history(&executor, history, revision, outcome.is_ok()).await;
 
         let (state, description) = match (&outcome, operation) {
@@ -115,20 +117,22 @@ impl Release {
             // An abandoned claim is cleared, or every later run would wait for it too.
             if has_drifted || is_amended || history.is_claimed() {
                 let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
-                let outcome = put_back(&executor, &mut plan).await;
+                let outcome = apply_repairs(&executor, &mut plan).await;
                 if lock.is_lost() {
                     return Ok(Pass::Overtaken);
                 }
                 outcome.and(lock.release(is_amended.then_some(&record)).await)?;
             } else {
-                put_back(&executor, &mut plan).await?;
+                apply_repairs(&executor, &mut plan).await?;
             }
             self.note_owning_stack(&executor, history).await?;
         } else {
             self.run.preview(&mut plan).await?;
         }
         self.report(record.revision, ReleaseAction::Unchanged, None);
-        self.run.await_ready(&plan.items).await.map(|()| Pass::Done)
+        self.run.await_ready(&plan.items).await?;
+        plan.discard();
+        Ok(Pass::Done)
     }
 
     /// Updates the record's ignored fields and secret inputs, and returns whether they changed. Both can change without
@@ -200,7 +204,7 @@ impl Release {
     }
 }
 
-async fn put_back(executor: &Executor, plan: &mut Plan) -> Result<()> {
+async fn apply_repairs(executor: &Executor, plan: &mut Plan) -> Result<()> {
     executor.apply(&mut plan.crds, &[]).await?;
     executor.apply(&mut plan.items, &[]).await
 }

@@ -22,7 +22,7 @@ impl Release {
         }
         // The files are read while the first answers are on their way. What is wrong with them is told first.
         let loading = self.run.in_time("reading the input", async { self.load(source.await?).await });
-        let reading = async { Ok(tokio::try_join!(self.await_turn_briefly(), self.run.discovery())) };
+        let reading = async { Ok(tokio::try_join!(self.partial_history_when_unlocked(), self.run.discovery())) };
         let (loaded, read) = tokio::try_join!(loading, reading)?;
         let mut history = read?.0;
 
@@ -31,7 +31,7 @@ impl Release {
             let mut attempted = None;
             match Box::pin(self.ensure_once(&loaded, &mut history, &mut mode, &mut attempted)).await {
                 Ok(Pass::Done) => return Ok(()),
-                Ok(Pass::Overtaken) => history = self.await_turn().await?,
+                Ok(Pass::Overtaken) => history = self.wait_until_unlocked().await?,
                 Err(error) => {
                     return Err(match attempted.filter(|_| self.options.rollback_on_failure) {
                         Some(revision) => Box::pin(self.undo(revision, error)).await,
@@ -101,8 +101,8 @@ impl Release {
             self.check_replacements(plan).await?;
             if self.run.is_reviewed() && !self.run.is_preview() {
                 // The install is planned only after the removal, when it would be too late to refuse.
-                let rehearsal = Box::new(Self { run: self.run.rehearsal(), ..self.clone() });
-                Box::pin(rehearsal.ensure_once(loaded, history, &mut Mode::Reinstall, &mut None)).await?;
+                let silent_preview = Box::new(Self { run: self.run.silent_preview(), ..self.clone() });
+                Box::pin(silent_preview.ensure_once(loaded, history, &mut Mode::Reinstall, &mut None)).await?;
             }
             if let Pass::Overtaken = Box::pin(self.uninstall(history, AlsoKeep::Secrets)).await? {
                 return Ok(Pass::Overtaken);

@@ -41,7 +41,7 @@ impl Release {
 
     /// For an install-only release, returns the objects that it has if it is installed.
     pub async fn forecast_installed(&self) -> Result<Option<Forecast>> {
-        match self.await_turn_briefly().await?.baseline() {
+        match self.partial_history_when_unlocked().await?.baseline() {
             Some(record) => self.forecast_record(record, &[]).await.map(Some),
             None => Ok(None),
         }
@@ -49,7 +49,7 @@ impl Release {
 
     /// Renders the chart or component only if its inputs differ from those on record.
     pub async fn forecast_templates(&self, source: Source) -> Result<Forecast> {
-        let (loaded, history) = tokio::try_join!(self.load(source), self.await_turn_briefly())?;
+        let (loaded, history) = tokio::try_join!(self.load(source), self.partial_history_when_unlocked())?;
         let inputs = self.inputs(&loaded, &history).await?;
         let is_current = |record: &&Record| record.state() == ReleaseState::Deployed && inputs.made(record);
         let current = history.newest().filter(is_current).filter(|_| self.options.mode == Mode::UpgradeIfChanged);

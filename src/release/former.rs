@@ -13,7 +13,7 @@ use crate::plan::Item;
 use crate::report::ObjectId;
 
 #[derive(Default)]
-pub(super) struct Former {
+pub(super) struct EarlierObjects {
     /// The objects of each recent revision; one object may be there several times.
     pub listed: Vec<Item>,
     /// Those of the last revision that succeeded.
@@ -27,7 +27,7 @@ pub(super) struct Former {
     pub adopted: HashSet<ObjectId>,
 }
 
-impl Former {
+impl EarlierObjects {
     pub fn all(&self) -> impl Iterator<Item = &Item> {
         self.listed.iter().chain(&self.leftovers).chain(&self.crds)
     }
@@ -40,8 +40,8 @@ impl Former {
 }
 
 impl Release {
-    pub(super) async fn former(&self, history: &History, kinds: &Discovery) -> Result<Former> {
-        let mut former = Former::default();
+    pub(super) async fn former(&self, history: &History, kinds: &Discovery) -> Result<EarlierObjects> {
+        let mut former = EarlierObjects::default();
         for record in history.recent.iter().filter(|record| record.state() != ReleaseState::Uninstalled) {
             let copy = record.clone();
             let items =

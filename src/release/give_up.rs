@@ -16,7 +16,7 @@ use crate::report::ReleaseAction;
 impl Release {
     pub async fn give_up(&self) -> Result<()> {
         loop {
-            let history = self.await_turn().await?;
+            let history = self.wait_until_unlocked().await?;
             if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }

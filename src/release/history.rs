@@ -12,14 +12,14 @@ use crate::report::ObjectId;
 
 /// The labels and annotations of a release record, which can be read without its data.
 #[derive(Clone)]
-pub(super) struct Head {
+pub(super) struct RecordMetadata {
     pub revision: u32,
     pub state: ReleaseState,
     pub claim: Option<Claim>,
     pub metadata: Value,
 }
 
-impl Head {
+impl RecordMetadata {
     pub fn of(stored: &Value) -> Option<Self> {
         let metadata = &stored["metadata"];
         Some(Self {
@@ -32,8 +32,8 @@ impl Head {
 }
 
 /// The heads of `records`, the newest first.
-fn sorted_heads(records: &[Value]) -> Vec<Head> {
-    let mut heads: Vec<Head> = records.iter().filter_map(Head::of).collect();
+fn sorted_heads(records: &[Value]) -> Vec<RecordMetadata> {
+    let mut heads: Vec<RecordMetadata> = records.iter().filter_map(RecordMetadata::of).collect();
     heads.sort_by_key(|head| std::cmp::Reverse(head.revision));
     heads
 }
@@ -41,9 +41,9 @@ fn sorted_heads(records: &[Value]) -> Vec<Head> {
 #[derive(Default)]
 pub(super) struct History {
     /// Every revision, the newest first.
-    pub heads: Vec<Head>,
-    /// The revisions whose objects may be in the cluster, the newest first: those that did not finish, and the one
-    /// before them.
+    pub heads: Vec<RecordMetadata>,
+    /// The revisions whose objects may be in the cluster, newest first. These are the revisions that did not finish,
+    /// and the last one before them.
     pub recent: Vec<Record>,
     /// Whether `heads` still lacks the superseded revisions, which only a run that makes a revision needs.
     is_partial: bool,
@@ -64,9 +64,9 @@ impl History {
     }
 
     /// Takes the result of `Release::missing_heads`. Returns false if that shows the history to be out of date.
-    pub fn complete(&mut self, all_heads: Option<Vec<Head>>) -> bool {
+    pub fn complete(&mut self, all_heads: Option<Vec<RecordMetadata>>) -> bool {
         let Some(all_heads) = all_heads else { return true };
-        let version = |heads: &[Head]| heads.first().map(|head| head.metadata["resourceVersion"].clone());
+        let version = |heads: &[RecordMetadata]| heads.first().map(|head| head.metadata["resourceVersion"].clone());
         let is_current = version(&all_heads) == version(&self.heads);
         (self.heads, self.is_partial) = (all_heads, false);
         is_current
@@ -86,7 +86,7 @@ impl Release {
         loop {
             // The records that matter are nearly always these, so one round trip is enough.
             let (heads, mut likely_records) = tokio::try_join!(self.heads(), self.unsuperseded_records())?;
-            let is_unfinished = |head: &&Head| {
+            let is_unfinished = |head: &&RecordMetadata| {
                 !head.state.was_deployed()
                     && !matches!(head.state, ReleaseState::Uninstalled | ReleaseState::Uninstalling)
             };
@@ -98,7 +98,9 @@ impl Release {
                     Some(position) => Some(likely_records.swap_remove(position)),
                     None => self.stored_record(head.revision).await?,
                 };
-                found.push(stored.filter(|stored| Head::of(stored).is_some_and(|read| read.state == head.state)));
+                found.push(
+                    stored.filter(|stored| RecordMetadata::of(stored).is_some_and(|read| read.state == head.state)),
+                );
             }
             // Otherwise another run changed a record between the two reads.
             if let Some(found) = found.into_iter().collect::<Option<Vec<Value>>>() {
@@ -109,18 +111,18 @@ impl Release {
 
     /// Works like `wait_until_unlocked`, but needs a single request if the release is deployed and unlocked, or has no records.
     /// The history is then partial.
-    pub(super) async fn await_turn_briefly(&self) -> Result<History> {
+    pub(super) async fn partial_history_when_unlocked(&self) -> Result<History> {
         let mut records = self.unsuperseded_records().await?;
         let heads = sorted_heads(&records);
         if heads.first().is_some_and(|head| head.state != ReleaseState::Deployed || head.claim.is_some()) {
-            return self.await_turn().await;
+            return self.wait_until_unlocked().await;
         }
         records.retain(|stored| heads.first().is_some_and(|head| head.metadata["uid"] == stored["metadata"]["uid"]));
         Ok(History { heads, recent: self.decode(records).await?, is_partial: true })
     }
 
     /// Every revision's head, if `history` lacks some.
-    pub(super) async fn missing_heads(&self, history: &History) -> Result<Option<Vec<Head>>> {
+    pub(super) async fn missing_heads(&self, history: &History) -> Result<Option<Vec<RecordMetadata>>> {
         if history.is_partial { self.heads().await.map(Some) } else { Ok(None) }
     }
 
@@ -134,8 +136,8 @@ impl Release {
         Ok(records)
     }
 
-    /// The history, once its lock is free or has been abandoned.
-    pub(super) async fn await_turn(&self) -> Result<History> {
+    /// Waits until the release's lock is free or has been abandoned, and returns the history.
+    pub(super) async fn wait_until_unlocked(&self) -> Result<History> {
         let mut abandoned = None;
         loop {
             let history = self.history().await?;
@@ -146,7 +148,7 @@ impl Release {
                 }
                 Some(claim) if abandoned.as_ref() != Some(claim) && !claim.is_of_abandoned_run(&self.run.cluster) => {
                     let read = || async { Ok(self.heads().await?.into_iter().next().and_then(|head| head.claim)) };
-                    abandoned = claim.clone().outwait(&self.run.cluster, &self.name, read).await?;
+                    abandoned = claim.clone().wait_until_free(&self.run.cluster, &self.name, read).await?;
                 }
                 _ => return Ok(history),
             }
@@ -178,7 +180,7 @@ impl Release {
         Ok(self.run.cluster.get(&self.storage.resource(), &self.record_id(revision)).await?)
     }
 
-    pub(super) async fn heads(&self) -> Result<Vec<Head>> {
+    pub(super) async fn heads(&self) -> Result<Vec<RecordMetadata>> {
         let query = Query { metadata_only: true, ..Query::labels(self.selector()) };
         Ok(sorted_heads(&self.list_records(&query).await?))
     }
@@ -207,7 +209,7 @@ impl Release {
     }
 
     /// Deletes the records of `heads`, the oldest first.
-    pub(super) async fn delete_records(&self, executor: &Executor, heads: Vec<&Head>) -> Result<()> {
+    pub(super) async fn delete_records(&self, executor: &Executor, heads: Vec<&RecordMetadata>) -> Result<()> {
         for head in heads.into_iter().rev() {
             let id = self.record_id(head.revision);
             executor.writer.delete(&self.storage.resource(), &id, head.metadata["uid"].as_str()).await?;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Release;
 use super::changes::RevisionChanges;
-use super::history::{Head, History};
+use super::history::{History, RecordMetadata};
 use super::owning_stack::STACK_LABELS;
 use super::record::{Record, ReleaseState};
 use super::storage::ReleaseStorage;
@@ -80,8 +80,8 @@ impl Revision {
 pub(crate) async fn list(cluster: &Cluster, storage: ReleaseStorage, namespace: Option<&str>) -> Result<Vec<Revision>> {
     let resource = storage.resource();
     let query = Query { metadata_only: true, ..Query::labels("owner=helm") };
-    let mut newest = BTreeMap::<(String, String), Head>::new();
-    for head in cluster.list(&resource, namespace, &query).await?.items.iter().filter_map(Head::of) {
+    let mut newest = BTreeMap::<(String, String), RecordMetadata>::new();
+    for head in cluster.list(&resource, namespace, &query).await?.items.iter().filter_map(RecordMetadata::of) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let key = (text(&head.metadata["namespace"]), text(&head.metadata["labels"]["name"]));
         if newest.get(&key).is_none_or(|known| known.revision < head.revision) {
@@ -120,7 +120,7 @@ impl Release {
     /// Runs the chart's `test` hooks, and records how they went, as Helm does.
     pub async fn test(&self) -> Result<()> {
         loop {
-            let history = self.await_turn().await?;
+            let history = self.wait_until_unlocked().await?;
             let mut record = self.testable(&history).await?.clone();
             let mut plan = Plan { before: self.plan_event(&record.hooks, "test").await?, ..Plan::default() };
             // Resolving the manifest teaches the journal which secrets to keep out of a failed test's log.

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::Release;
-use super::history::{Head, History};
+use super::history::{History, RecordMetadata};
 use super::owning_stack::OwningStack;
 use super::record::{Record, ReleaseState};
 use super::storage::{ReleaseStorage, record_writer};
@@ -85,7 +85,7 @@ impl Release {
 
 impl Lock {
     /// Stores `record` as the newest, and moves the lock to it. False if another run stored that revision first.
-    pub async fn begin(&self, record: &Record, payload: String, previous: Option<&Head>) -> Result<bool> {
+    pub async fn begin(&self, record: &Record, payload: String, previous: Option<&RecordMetadata>) -> Result<bool> {
         let state = &self.state;
         let mut labels = previous.and_then(|head| head.metadata["labels"].as_object().cloned()).unwrap_or_default();
         labels.retain(|key, _| !SYSTEM_LABELS.contains(&key.as_str()));
@@ -232,7 +232,7 @@ impl State {
     /// Removes the lock from `locked`, and stores `record` with it. Returns false if the lock was not ours.
     async fn unlock(&self, locked: &ObjectId, record: Option<&Record>) -> Result<bool> {
         let time_left = self.writer.deadline().saturating_duration_since(Instant::now());
-        let writer = self.writer.on(self.writer.with_timeout(Some(time_left.max(CLOSING_TIME))));
+        let writer = self.writer.on(self.writer.with_deadline_in(Some(time_left.max(CLOSING_TIME))));
         let mut operations = match record {
             Some(record) => self.record_operations(record).await?,
             None => Vec::new(),

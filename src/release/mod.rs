@@ -6,6 +6,7 @@ mod answers;
 mod awaited_kinds;
 mod background;
 mod changes;
+mod compression;
 mod content;
 mod crds;
 mod deploy;

@@ -53,7 +53,7 @@ impl Release {
             // Going back must not take an object away from the step that it has moved to.
             let forecasts = others.forecasts().await;
             for item in plan.items.iter_mut().filter(|item| item.live.is_some()) {
-                if let Some(step) = taker(&forecasts, &item.id) {
+                if let Some(step) = step_that_wants(&forecasts, &item.id) {
                     item.moved = Some(format!("to the step {step}"));
                     item.skip(&format!("it has moved to the step {step}"));
                 }
@@ -102,7 +102,7 @@ impl Release {
         let Some(others) = others else { return Vec::new() };
         let forecasts = others.forecasts().await;
         for item in dropped.iter_mut().filter(|item| item.live.is_some()) {
-            if let Some(step) = taker(&forecasts, &item.id) {
+            if let Some(step) = step_that_wants(&forecasts, &item.id) {
                 item.moved = Some(format!("to the step {step}"));
                 item.keep(format!("to the step {step}"));
             }
@@ -144,7 +144,7 @@ impl Release {
     }
 
     async fn prune_deferred_once(&self) -> Result<Pass> {
-        let history = self.await_turn().await?;
+        let history = self.wait_until_unlocked().await?;
         let is_due = |record: &&Record| record.state() == ReleaseState::Deployed && !record.deferred().is_empty();
         let Some(mut record) = history.newest().filter(is_due).cloned() else { return Ok(Pass::Done) };
         let (kinds, copy) = (self.run.discovery().await?, record.clone());
@@ -189,7 +189,7 @@ impl Record {
 }
 
 /// The step that wants the object `id`.
-fn taker<'a>(forecasts: &'a [StepForecast], id: &ObjectId) -> Option<&'a str> {
+fn step_that_wants<'a>(forecasts: &'a [StepForecast], id: &ObjectId) -> Option<&'a str> {
     forecasts.iter().find(|other| other.forecast.has(id)).map(|other| other.step.as_str())
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::Release;
-use super::history::Head;
+use super::history::RecordMetadata;
 use super::record::Record;
 use crate::cluster::Query;
 use crate::error::{Error, ErrorKind, Result};
@@ -45,7 +45,7 @@ impl Release {
     }
 
     /// The record of `revision`, with the metadata of the object that holds it.
-    pub(super) async fn kept_record(&self, heads: &[Head], revision: u32) -> Result<(Record, Value)> {
+    pub(super) async fn kept_record(&self, heads: &[RecordMetadata], revision: u32) -> Result<(Record, Value)> {
         let Some((newest, oldest)) = heads.first().zip(heads.last()) else { return Err(self.not_found().await) };
         if let Some(head) = heads.iter().find(|head| head.revision == revision)
             && let Some(record) = self.record(revision).await?

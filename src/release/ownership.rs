@@ -38,7 +38,7 @@ pub(super) async fn keep_what_other_releases_need(run: &Run, items: &mut [Item],
     for item in items {
         if run.options.delete_data
             && !item.is_left_alone()
-            && let Some(other) = inhabitants(run, item).await?.into_iter().find(|release| release != own)
+            && let Some(other) = releases_within(run, item).await?.into_iter().find(|release| release != own)
         {
             item.keep(format!("deleting it would delete objects of the release {other}"));
         }
@@ -47,7 +47,7 @@ pub(super) async fn keep_what_other_releases_need(run: &Run, items: &mut [Item],
 }
 
 /// The releases that have their records in a Namespace, or objects of a definition's kind.
-async fn inhabitants(run: &Run, item: &Item) -> Result<Vec<String>> {
+async fn releases_within(run: &Run, item: &Item) -> Result<Vec<String>> {
     let Some(live) = &item.live else { return Ok(Vec::new()) };
     let name = &item.id.name;
     if item.id.is("", "Namespace") {

@@ -107,7 +107,7 @@ impl Release {
 
     /// Takes the labels of this run's stack off the release. Its next revision gets them from the newest, and so has none.
     pub async fn leave_stack(&self) -> Result<()> {
-        let history = self.await_turn().await?;
+        let history = self.wait_until_unlocked().await?;
         let newest = history.heads.first().filter(|_| self.is_step_of_own_stack(&history));
         if let Some((newest, executor)) = newest.zip(Executor::new(&self.run)) {
             let id = self.record_id(newest.revision);

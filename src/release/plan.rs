@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Release;
 use super::awaited_kinds::with_awaited_kinds;
 use super::content::Draft;
-use super::former::Former;
+use super::former::EarlierObjects;
 use super::history::History;
 use super::hooks::{Hook, objects_for, stages};
 use super::ownership::keep_what_other_releases_need;
@@ -59,7 +59,7 @@ impl Release {
         let (before, after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
         let mut plan = Plan { crds, before, items, after, ..Plan::default() };
         let former = match operation {
-            Operation::Repair => Former::default(),
+            Operation::Repair => EarlierObjects::default(),
             _ => self.former(history, &served).await?,
         };
         let mut wanted: HashSet<ObjectId> = plan.wanted().map(|item| item.id.clone()).collect();
@@ -69,6 +69,10 @@ impl Release {
         provenance.crds = self.retain_definitions(operation, &plan.crds, &former, &mut wanted);
         (plan.dropped, plan.stray_hooks) = former.except(&mut wanted);
 
+        if operation != Operation::Repair {
+            record.compress_ahead();
+        }
+        note_history(&mut plan.items, operation, &former);
         Box::pin(self.run.read(&mut plan, Some(&self.namespace), self.options.create_namespace)).await?;
         if history.heads.is_empty() {
             self.refuse_if_recorded_elsewhere(&plan.items).await?;
@@ -126,7 +130,7 @@ impl Release {
         &self,
         operation: Operation,
         crds: &[Item],
-        former: &Former,
+        former: &EarlierObjects,
         wanted: &mut HashSet<ObjectId>,
     ) -> Vec<String> {
         let held = if let Operation::Rollback(_) = operation {
@@ -159,33 +163,27 @@ impl Release {
         &self,
         items: &mut [Item],
         operation: Operation,
-        former: &Former,
+        former: &EarlierObjects,
         former_hooks: &HashSet<ObjectId>,
         abandoned: &HashSet<ObjectId>,
     ) -> Result<Vec<ObjectId>> {
-        let mut bodies = HashMap::<&ObjectId, Vec<&Value>>::new();
-        for item in &former.listed {
-            bodies.entry(&item.id).or_default().push(&item.object.body);
-        }
         let mut adopted = Vec::new();
         let is_retry = former.is_unfinished && matches!(operation, Operation::Install | Operation::Upgrade);
         for item in items {
-            let earlier = bodies.get(&item.id);
-            let is_listed = operation == Operation::Repair || earlier.is_some() || former_hooks.contains(&item.id);
+            let is_listed = item.is_recorded || former_hooks.contains(&item.id);
             self.check_ownership(item, is_listed, abandoned)?;
             if item.live.is_some() && !is_listed && !former.leftovers.iter().any(|left| left.id == item.id) {
                 adopted.push(item.id.clone());
             }
 
-            let is_edited = earlier.is_some_and(|bodies| bodies.iter().any(|body| **body != item.object.body));
-            item.former = earlier.filter(|_| is_edited).into_iter().flatten().map(|body| (*body).clone()).collect();
+            let is_edited = !item.former.is_empty();
             let was_deployed = operation == Operation::Repair || former.deployed.contains(&item.id) && !is_edited;
             if was_deployed && item.has_expired() {
                 item.live = None;
                 item.skip("it has run, and was removed by its TTL");
             } else if matches!(operation, Operation::Rollback(_)) && item.is_crd() && item.live.is_some() {
-                item.skip("definitions are never rolled back");
-            } else if is_retry && earlier.is_some() && item.is_failed_job() {
+                item.skip("CRDs are never rolled back");
+            } else if is_retry && item.is_recorded && item.is_failed_job() {
                 item.decision = Decision::NeedsRecreate("it had failed");
             }
             self.mark(item);
@@ -202,6 +200,21 @@ impl Release {
             } else if let Some(inside) = items.iter().find(|inner| item.contains(&inner.id, &inner.resource)) {
                 item.keep(format!("deleting it would delete {}", inside.id));
             }
+        }
+    }
+}
+
+/// Notes whether earlier revisions list each item, and with which content if that was different.
+fn note_history(items: &mut [Item], operation: Operation, former: &EarlierObjects) {
+    let mut bodies = HashMap::<&ObjectId, Vec<&Value>>::new();
+    for item in &former.listed {
+        bodies.entry(&item.id).or_default().push(&item.object.body);
+    }
+    for item in items {
+        let earlier = bodies.remove(&item.id).unwrap_or_default();
+        item.is_recorded = operation == Operation::Repair || !earlier.is_empty();
+        if earlier.iter().any(|body| **body != item.object.body) {
+            item.former = earlier.into_iter().cloned().collect();
         }
     }
 }

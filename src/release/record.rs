@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{Read, Write};
+use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
+use flate2::read::MultiGzDecoder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::answers::Answer;
+use super::compression::Compressor;
 use super::hooks::Hook;
 use super::{now, storage};
 use crate::error::{Error, ErrorKind, Location, Result};
@@ -26,6 +27,8 @@ const FORMAT: u32 = 1;
 const LARGEST_PAYLOAD: usize = (1 << 20) - 4096;
 const LARGEST_UNPACKED: u64 = 256 << 20;
 const LONGEST_DESCRIPTION: usize = 1000;
+/// From this many bytes, compressing takes more than a millisecond.
+const SLOW_TO_COMPRESS: usize = 64 << 10;
 
 /// The state of one revision, as Helm names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,6 +147,7 @@ pub(super) struct Record {
     pub provenance: Option<Provenance>,
     /// The chart, the values and whatever we do not know, unparsed: they are large and seldom needed.
     rest: BTreeMap<String, Box<RawValue>>,
+    compressor: Compressor,
 }
 
 impl Record {
@@ -157,6 +161,7 @@ impl Record {
             hooks: Vec::new(),
             provenance: None,
             rest: BTreeMap::new(),
+            compressor: Compressor::default(),
         };
         record.set("chart", chart);
         record.set("config", config);
@@ -256,29 +261,45 @@ impl Record {
     /// The text that Helm stores under the key `release`: base64 over gzip.
     pub fn payload(&self) -> Result<String> {
         #[derive(Serialize)]
-        struct Stored<'a> {
+        struct Large<'a> {
+            manifest: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            chart: Option<&'a RawValue>,
+        }
+        #[derive(Serialize)]
+        struct Small<'a> {
             name: &'a str,
             namespace: &'a str,
             version: u32,
             info: &'a serde_json::Map<String, Value>,
-            manifest: &'a str,
             hooks: &'a [Hook],
             #[serde(skip_serializing_if = "Option::is_none")]
             deployer: Option<&'a Provenance>,
             #[serde(flatten)]
-            rest: &'a BTreeMap<String, Box<RawValue>>,
+            rest: BTreeMap<&'a str, &'a RawValue>,
         }
 
-        let Self { name, namespace, revision, info, manifest, hooks, provenance, rest } = self;
-        let stored =
-            Stored { name, namespace, version: *revision, info, manifest, hooks, deployer: provenance.as_ref(), rest };
-        let pack = || {
-            let mut packer = GzEncoder::new(Vec::new(), Compression::new(4));
-            packer.write_all(&serde_json::to_vec(&stored)?)?;
-            packer.finish()
+        let Self { name, namespace, revision, info, manifest, hooks, provenance, rest, compressor } = self;
+        let mut rest = BTreeMap::from_iter(rest.iter().map(|(key, value)| (key.as_str(), &**value)));
+        let large = Large { manifest, chart: rest.remove("chart") };
+        let small = Small { name, namespace, version: *revision, info, hooks, deployer: provenance.as_ref(), rest };
+        let compress = || {
+            // The two JSON objects become one where the `}` of the first and the `{` of the second give way to a comma.
+            let (mut beginning, mut end) = (serde_json::to_vec(&large)?, serde_json::to_vec(&small)?);
+            beginning.pop();
+            end[0] = b',';
+            compressor.gzip(beginning, &end)
         };
-        let packed = pack().map_err(|cause| Error::input(format!("cannot write {}: {cause}", self.title())))?;
-        Ok(BASE64_STANDARD.encode(packed))
+        let compressed = compress().map_err(|cause| Error::input(format!("cannot write {}: {cause}", self.title())))?;
+        Ok(BASE64_STANDARD.encode(compressed))
+    }
+
+    /// Starts to compress a large record on another thread, so that a later [`payload`](Self::payload) has little to do.
+    pub fn compress_ahead(&self) {
+        if self.manifest.len() + self.rest.get("chart").map_or(0, |chart| chart.get().len()) >= SLOW_TO_COMPRESS {
+            let record = self.clone();
+            tokio::task::spawn_blocking(move || record.payload());
+        }
     }
 
     /// Reads a record's Secret or ConfigMap.
@@ -320,6 +341,7 @@ impl Record {
             hooks: take(&mut rest, "hooks")?,
             provenance,
             rest,
+            compressor: Compressor::default(),
         })
     }
 

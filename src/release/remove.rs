@@ -24,7 +24,7 @@ pub(super) enum AlsoKeep {
 impl Release {
     pub async fn remove(&self) -> Result<()> {
         loop {
-            let history = self.await_turn().await?;
+            let history = self.wait_until_unlocked().await?;
             if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }

@@ -75,7 +75,7 @@ impl Release {
                 hook.run_on_upgrade();
             }
 
-            draft.objects.iter().for_each(|object| journal.guard(&object.body));
+            draft.objects.iter().for_each(|object| journal.note_secrets_of(&object.body));
             let texts = draft.record.texts();
             draft.provenance = Provenance {
                 answers: live.answers(),

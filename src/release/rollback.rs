@@ -15,7 +15,7 @@ impl Release {
     /// is a rollback that did not finish.
     pub async fn rollback(&self, revision: Option<u32>) -> Result<()> {
         loop {
-            let history = self.await_turn().await?;
+            let history = self.wait_until_unlocked().await?;
             self.refuse_if_helm_is_pending(&history)?;
             let (target, content) = self.rollback_target(&history, revision).await?;
             if let Pass::Done = Box::pin(self.as_recorded(&history).roll_back_to(target, content, &history)).await? {
@@ -28,7 +28,7 @@ impl Release {
     pub(super) async fn undo(&self, failed: u32, error: Error) -> Error {
         // The failure may well have been that the time ran out.
         let mut release = self.clone();
-        release.run.cluster = self.run.cluster.with_timeout(Some(self.run.cluster.timeout()));
+        release.run.cluster = self.run.cluster.with_deadline_in(Some(self.run.cluster.timeout()));
         release.run.options.readiness.wait_for.clear();
         release.run.options.readiness.outputs.clear();
         release.run.options.follows = None;

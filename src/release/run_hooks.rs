@@ -87,9 +87,7 @@ impl Release {
             return Err(error.with_hint("`delete_data` allows that"));
         }
         if (runs_once || hook.is_deleted(BEFORE_CREATION)) && item.live.is_some() && !self.keeps_hook(item, data) {
-            item.delete(&executor.writer).await?;
-            readiness::wait_gone(&self.run.cluster, vec![item.target()]).await?;
-            item.live = None;
+            executor.delete_and_wait(item).await?;
         }
         Ok(())
     }
@@ -123,7 +121,7 @@ impl Release {
         let mut outcome = Ok(());
         for item in items {
             if item.live.is_some() && !self.keeps_hook(item, &data) {
-                outcome = outcome.and(item.delete(&executor.writer).await);
+                outcome = outcome.and(item.delete(&executor.writer).await.map(drop));
             }
         }
         outcome

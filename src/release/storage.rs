@@ -49,7 +49,7 @@ impl ReleaseStorage {
     pub(super) fn resource(self) -> Resource {
         match self {
             Self::Secrets => Resource::secrets(),
-            Self::ConfigMaps => Resource::built_in("v1", "ConfigMap", "configmaps", true),
+            Self::ConfigMaps => Resource::config_maps(),
         }
     }
 

@@ -102,7 +102,7 @@ impl Release {
     /// Removes a stack's release, and keeps the objects that were there before it.
     pub async fn take_back_install(&self) -> Result<()> {
         loop {
-            let history = self.await_turn().await?;
+            let history = self.wait_until_unlocked().await?;
             if self.leave_unless_stack_owns(&history) {
                 return Ok(());
             }

@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::Demands;
+use super::Requirements;
 use super::load::read_archive;
 use super::remote::Remote;
 use crate::chart::{Chart, MissingDependency};
@@ -23,7 +23,7 @@ const MAX_DEPTH: usize = 20;
 
 pub(super) async fn load_folder(
     folder: PathBuf,
-    demands: &Demands,
+    demands: &Requirements,
     options: &FetchOptions,
     observer: &Observer,
 ) -> Result<Chart> {
@@ -44,7 +44,7 @@ impl Resolver<'_> {
     fn folder<'a>(
         &'a self,
         folder: PathBuf,
-        demands: &'a Demands,
+        demands: &'a Requirements,
         mut above: Vec<PathBuf>,
     ) -> BoxFuture<'a, Result<Chart>> {
         async move {
@@ -88,7 +88,7 @@ impl Resolver<'_> {
     async fn dependency(&self, dependency: &MissingDependency, folder: &Path, above: &[PathBuf]) -> Result<Chart> {
         let MissingDependency { name, version, repository, locked } = dependency;
         let chart = if let Some(path) = repository.strip_prefix("file://") {
-            let (path, demands) = (folder.join(path), Demands::of_version(version)?);
+            let (path, demands) = (folder.join(path), Requirements::of_version(version)?);
             self.options.check_path(&path)?;
             LinkBoundary::around(folder)?.check_path(&path)?;
             if path.is_dir() {
@@ -97,7 +97,7 @@ impl Resolver<'_> {
                 demands.open(read_archive(&path).await?, path.display().to_string()).await?
             }
         } else {
-            let demands = Demands::of_version(locked.as_ref().unwrap_or(version))?;
+            let demands = Requirements::of_version(locked.as_ref().unwrap_or(version))?;
             self.remote(repository, name).await?.load(&demands).await?.0
         };
         if chart.name() != name {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::remote::Remote;
 use super::signers::provenance_path;
-use super::{ChartSource, Demands, Origin, dependencies};
+use super::{ChartSource, Origin, Requirements, dependencies};
 use crate::chart::{Chart, Downloader};
 use crate::error::{Error, ErrorKind, Location, Result, nearest};
 use crate::event::Observer;
@@ -47,7 +47,7 @@ impl ChartSource {
     async fn read(&self, observer: &Observer) -> Result<Chart> {
         let sha256 = self.sha256.as_deref().map(|digest| Digest::parse(digest.trim())).transpose()?;
         let signers = Arc::new(self.trust.load().await?);
-        let demands = Demands { wanted: Wanted::parse(self.version.as_deref())?, sha256, signers };
+        let demands = Requirements { wanted: Wanted::parse(self.version.as_deref())?, sha256, signers };
         match (self.locate(observer).await?, &self.save_to) {
             (Located::Remote(remote), Some(path)) => Box::pin(load_saved(&remote, path, &demands)).await,
             (Located::Remote(remote), None) => Ok(remote.load(&demands).await?.0),
@@ -85,7 +85,9 @@ impl ChartSource {
                 let options = KnownRepositories::load(&self.options).await?.at(&repository.0, &self.options);
                 Remote::in_repository(&repository.0, &name.0, &options, observer)
             }
-            (_, Some(_)) => return Err(Error::input(format!("with a repository, give the chart's name, not {self}"))),
+            (_, Some(_)) => {
+                return Err(Error::input(format!("with a repository, give the name of the chart instead of {self}")));
+            }
             (Origin::Archive(archive), None) => return Ok(Located::Memory(archive.clone())),
             (Origin::Loaded(chart, _), None) => return Ok(Located::Loaded(chart.clone())),
             (Origin::Path(path), None) => return self.options.check_path(path).map(|()| Located::Path(path.clone())),
@@ -144,7 +146,7 @@ impl ChartSource {
     }
 }
 
-async fn load_saved(remote: &Remote, path: &Path, demands: &Demands) -> Result<Chart> {
+async fn load_saved(remote: &Remote, path: &Path, demands: &Requirements) -> Result<Chart> {
     if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         let error =
             Error::input("this path is a folder, and the chart has to be saved as a file").at(Location::of_path(path));
@@ -162,7 +164,7 @@ async fn load_saved(remote: &Remote, path: &Path, demands: &Demands) -> Result<C
             } else if !signers.is_empty() {
                 // The signature is in the cache or on the server.
                 remote
-                    .load(&Demands { sha256: Some(digest), signers, ..Demands::of_version(chart.version())? })
+                    .load(&Requirements { sha256: Some(digest), signers, ..Requirements::of_version(chart.version())? })
                     .await?;
             }
             Ok::<_, Error>(chart)
@@ -201,7 +203,7 @@ pub(super) async fn read_archive(path: &Path) -> Result<Vec<u8>> {
     .await
 }
 
-impl Demands {
+impl Requirements {
     /// Loads an archive, if it is the one asked for.
     pub(super) async fn open(&self, archive: impl Into<Bytes>, name: String) -> Result<Chart> {
         let (archive, expected, place) = (archive.into(), self.sha256, Location::new(name.as_str()));

@@ -74,13 +74,13 @@ enum Origin {
 struct Reference(String);
 
 /// What a chart has to be.
-struct Demands {
+struct Requirements {
     wanted: Wanted,
     sha256: Option<Digest>,
     signers: Arc<Signers>,
 }
 
-impl Demands {
+impl Requirements {
     /// Any chart whose version meets `constraint`.
     fn of_version(constraint: &str) -> Result<Self> {
         Ok(Self { wanted: Wanted::parse(Some(constraint))?, sha256: None, signers: Arc::default() })

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::Demands;
+use super::Requirements;
 use super::signers::{Signers, not_in_registry, unsigned, unsigned_if_absent};
 use crate::chart::Chart;
 use crate::error::{Error, ErrorKind, Location, Result};
@@ -66,7 +66,7 @@ impl Remote {
     }
 
     /// The chart and its archive, from the cache where that is sure to be right. Signatures are checked each time.
-    pub async fn load(&self, demands: &Demands) -> Result<(Chart, Download)> {
+    pub async fn load(&self, demands: &Requirements) -> Result<(Chart, Download)> {
         let (cache, options) = (self.fetcher.cache().await?, self.fetcher.options());
         let (selector, is_pinned) = self.selector(&demands.wanted);
         let trusts_cache = options.offline || (!options.refresh && (is_pinned || demands.sha256.is_some()));
@@ -203,7 +203,7 @@ impl Remote {
         }
     }
 
-    async fn download(&self, Demands { wanted, signers, .. }: &Demands) -> Result<Download> {
+    async fn download(&self, Requirements { wanted, signers, .. }: &Requirements) -> Result<Download> {
         let (archive, (fetcher, url)) = match &self.place {
             Place::Archive(url) => {
                 (self.fetcher.latest(url, MAX_FILE_SIZE).await?, (self.fetcher.clone(), url.clone()))

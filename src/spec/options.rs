@@ -13,7 +13,7 @@ use super::{Text, TextMap, declare, duration};
 use crate::deployer::{App, ChartApp, ReleaseRef, Yaml};
 use crate::error::{Error, Result};
 use crate::generated::Regenerate;
-use crate::plan::Foresight;
+use crate::plan::EarlierSteps;
 use crate::readiness::{OutputField, WaitFor};
 use crate::release::{OtherSteps, OwningStack};
 use crate::saved_plan::SavedPlan;
@@ -153,7 +153,7 @@ declare! {
             /// What the run's files may be decrypted with.
             keys: Keys,
             /// Present in the preview of a stack's step, on which the previews of later steps build.
-            foresight: Option<Foresight>,
+            earlier_steps: Option<EarlierSteps>,
             /// Whether to finish the revision of a killed run that had the same inputs, in place of making another.
             resumes: bool,
             /// Whether to keep this run's Secrets, because data that stays elsewhere may need them.

@@ -12,7 +12,7 @@ use super::step::Body;
 use super::{Step, StepReport};
 use crate::error::{ErrorKind, Result};
 use crate::event::StepState;
-use crate::plan::Foresight;
+use crate::plan::EarlierSteps;
 use crate::report::{Action, ObjectId, Report};
 use crate::saved_plan::UNKNOWN;
 
@@ -21,7 +21,7 @@ use crate::saved_plan::UNKNOWN;
 pub(super) struct Assumptions {
     /// The outputs of the steps that would change, as far as their previews show them.
     outputs: Mutex<BTreeMap<String, BTreeMap<String, Value>>>,
-    definitions: Mutex<BTreeMap<String, Foresight>>,
+    definitions: Mutex<BTreeMap<String, EarlierSteps>>,
     /// For each context, what the removals before the first step would delete.
     deleted: Mutex<BTreeMap<Option<String>, Arc<BTreeSet<ObjectId>>>>,
 }
@@ -30,7 +30,7 @@ impl Assumptions {
     /// Fills in the outputs that `step` reads and `scope` lacks. Returns the steps that they belong to.
     pub fn assume(&self, step: &Step, scope: &mut Scope) -> Vec<String> {
         let mut definitions = lock(&self.definitions);
-        let inherited = Foresight::after(step.needs.iter().filter_map(|need| definitions.get(&need.step)));
+        let inherited = EarlierSteps::after(step.needs.iter().filter_map(|need| definitions.get(&need.step)));
         definitions.insert(step.name.clone(), inherited);
 
         let uncertain = step.unknown_inputs(scope);
@@ -45,11 +45,11 @@ impl Assumptions {
         uncertain
     }
 
-    /// What `step` may count on in its context. Its preview adds its own definitions.
-    pub fn foresight(&self, step: &Step, context: &Option<String>) -> Option<Foresight> {
-        let mut foresight = lock(&self.definitions).get(&step.name).cloned()?;
-        foresight.deleted = lock(&self.deleted).get(context).cloned().unwrap_or_default();
-        Some(foresight)
+    /// What `step` may assume about its cluster. The step's preview adds its own CRDs to that.
+    pub fn earlier_steps(&self, step: &Step, context: &Option<String>) -> Option<EarlierSteps> {
+        let mut earlier_steps = lock(&self.definitions).get(&step.name).cloned()?;
+        earlier_steps.deleted = lock(&self.deleted).get(context).cloned().unwrap_or_default();
+        Some(earlier_steps)
     }
 
     pub fn note_removal(&self, context: Option<String>, removal: &Report) {

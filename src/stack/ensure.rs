@@ -47,7 +47,7 @@ impl Deployer {
         let deployer = self.for_stack(&stack).boxed().await?;
         stack.options.context_namespace = Some(deployer.default_namespace().to_owned());
         let loaded = LoadedStack::of(stack, deployer.cluster().observer()).boxed().await?;
-        Box::pin(deployer.rehearse(&loaded)).await?;
+        Box::pin(deployer.preview_against_plan(&loaded)).await?;
         #[cfg_attr(not(feature = "bundle"), expect(unused_mut))]
         let mut report = StackReport::new(&loaded.stack.name, loaded.stack.options.dry_run);
         loop {
@@ -130,7 +130,7 @@ impl StackRun {
         let (stack, cluster) = (&loaded.stack, deployer.cluster());
         let namespace = loaded.namespace.as_deref().unwrap_or(cluster.default_namespace());
         let store = Store::new(cluster, &stack.name, namespace, stack.options.timeout);
-        let (lock, stored) = StackLock::await_turn(deployer, store, stack.options.dry_run).await?;
+        let (lock, stored) = StackLock::wait_until_unlocked(deployer, store, stack.options.dry_run).await?;
         stored.iter().try_for_each(|stored| stack.check_environment(stored))?;
         stack.yield_to_rollback(&lock.store().runs)?;
         let is_environment_in_doubt = stored.as_ref().is_some_and(|stored| stack.is_environment_in_doubt(stored));
@@ -328,7 +328,7 @@ impl StackRun {
             newest_revision(deployer, release).await.map(|newest| newest.map(|it| it.revision))
         };
         if let Work::Install(install) = &mut work {
-            install.options.foresight = self.assumptions.foresight(step, &context);
+            install.options.earlier_steps = self.assumptions.earlier_steps(step, &context);
         }
         let mut foreign = None;
         if let (Work::Install(install), Some(release)) = (&mut work, &release) {
@@ -443,7 +443,7 @@ impl StackRun {
     }
 
     pub async fn run(&self, step: &Step, run: &Task, context: RunContext) -> Result<StepReport> {
-        let clock = context.deployer().cluster().with_timeout(run.timeout);
+        let clock = context.deployer().cluster().with_deadline_in(run.timeout);
         let outputs = step.stdout_outputs();
         let running = tokio::time::timeout_at(clock.deadline(), async {
             if !run.is_needed(&step.name, &context).await? {

@@ -257,7 +257,7 @@ impl Scope {
             [("vars", self.vars.to_jinja()), ("steps", jinja::from_json(&steps)), ("environment", environment.into())];
         let item = self.item.as_ref().map(|item| ("item", jinja::from_json(item)));
         let context = minijinja::Value::from(BTreeMap::from_iter(context.into_iter().chain(item)));
-        let value = jinja::with_room(|| {
+        let value = jinja::on_large_stack(|| {
             let mut env = jinja::environment();
             env.add_function(unset::REFUSE, |name: String| {
                 Err::<bool, _>(jinja::invalid(format!("the variable `{name}` {NO_VALUE}")))

@@ -24,7 +24,7 @@ impl Deployer {
         let namespace = namespace.unwrap_or(self.default_namespace());
         let store = Store::new(self.cluster(), name, namespace, None);
         loop {
-            let (lock, Some(stored)) = StackLock::await_turn(self, store.clone(), false).await? else {
+            let (lock, Some(stored)) = StackLock::wait_until_unlocked(self, store.clone(), false).await? else {
                 return Err(self.no_stack_in(name, namespace).await);
             };
             let (deployer, store) = (lock.deployer(self), lock.store());

@@ -32,7 +32,7 @@ const AT_ONCE: usize = 8;
 const STAND_IN: &str = "c0dh";
 
 /// A step's release, if that is known, and what it is going to have.
-pub(super) type Outlook = (Option<StepRelease>, Arc<Forecast>);
+pub(super) type ReleaseForecast = (Option<StepRelease>, Arc<Forecast>);
 
 pub(super) struct Lookahead {
     pub loaded: Arc<LoadedStack>,
@@ -40,9 +40,9 @@ pub(super) struct Lookahead {
     masker: Masker,
     /// The stack with the steps that are not selected. `None` if those do not load.
     whole: OnceCell<Option<Arc<LoadedStack>>>,
-    computed: Vec<OnceCell<Outlook>>,
+    computed: Vec<OnceCell<ReleaseForecast>>,
     /// What steps have rendered at their turn, by their places.
-    announced: Mutex<BTreeMap<usize, Outlook>>,
+    announced: Mutex<BTreeMap<usize, ReleaseForecast>>,
     /// The outputs of the steps that are done.
     outputs: Mutex<BTreeMap<String, BTreeMap<String, Value>>>,
 }
@@ -76,7 +76,7 @@ impl Lookahead {
         for place in waiting {
             self.check_syntax(&steps[place]).await.map_err(|error| steps[place].blame(error))?;
         }
-        for (place, (_, forecast)) in self.outlooks(places).await {
+        for (place, (_, forecast)) in self.forecasts_of(places).await {
             if let Some(error) = forecast.error.clone().filter(|_| !forecast.is_provisional) {
                 return Err(self.masker.mask_error(steps[place].blame(error)));
             }
@@ -99,13 +99,13 @@ impl Lookahead {
         Ok(())
     }
 
-    /// Each of `places` with the outlook of its step.
-    pub async fn outlooks(&self, places: Vec<usize>) -> Vec<(usize, Outlook)> {
-        let pending: Vec<_> = places.into_iter().map(|place| self.outlook(place)).collect();
+    /// Each of `places` with the forecast of its step.
+    pub async fn forecasts_of(&self, places: Vec<usize>) -> Vec<(usize, ReleaseForecast)> {
+        let pending: Vec<_> = places.into_iter().map(|place| self.forecast_of(place)).collect();
         stream::iter(pending).buffered(AT_ONCE).collect().await
     }
 
-    fn outlook(&self, place: usize) -> BoxFuture<'_, (usize, Outlook)> {
+    fn forecast_of(&self, place: usize) -> BoxFuture<'_, (usize, ReleaseForecast)> {
         Box::pin(async move {
             let announced = lock(&self.announced).get(&place).cloned();
             if let Some(announced) = announced {
@@ -124,7 +124,7 @@ impl Lookahead {
         Scope { outputs: outputs.collect(), masker: self.masker.clone(), ..self.loaded.scope.clone() }
     }
 
-    async fn compute(&self, place: usize) -> Result<Outlook> {
+    async fn compute(&self, place: usize) -> Result<ReleaseForecast> {
         let step = &self.loaded.stack.steps[place];
         let mut scope = self.scope(step);
         let nothing = || Ok((None, Arc::new(Forecast::of([]))));
@@ -135,13 +135,13 @@ impl Lookahead {
         let unknown = step.unknown_inputs(&scope);
         // A closure is never called with outputs that are made up.
         if !unknown.is_empty() && matches!(step.body, Body::FromOutputs(_)) {
-            return Ok(Outlook::default());
+            return Ok(ReleaseForecast::default());
         }
         for need in step.needs.iter().filter(|need| unknown.contains(&need.step)) {
             let stand_in = need.output.clone().map(|name| (name, STAND_IN.into()));
             scope.outputs.entry(need.step.clone()).or_default().extend(stand_in);
         }
-        let Some(loaded) = self.loaded_with(place).await else { return Ok(Outlook::default()) };
+        let Some(loaded) = self.loaded_with(place).await else { return Ok(ReleaseForecast::default()) };
         let context = loaded.context(step)?;
         let quiet = Observer::default().hiding(self.masker.clone());
         let deployer = self.clusters.get(context.as_deref())?.with_observer(quiet);

@@ -19,7 +19,7 @@ impl StackRun {
         let [before, after] = [&loaded.graph, &loaded.graph.reversed()].map(|graph| reached_from(graph, place));
         let mut siblings = Vec::from_iter((0..steps.len()).filter(|it| !before.contains(it) && !after.contains(it)));
         siblings.retain(|&other| loaded.context(&steps[other]).ok() == context);
-        for (other, (_, forecast)) in self.moves.lookahead.outlooks(siblings).await {
+        for (other, (_, forecast)) in self.moves.lookahead.forecasts_of(siblings).await {
             if forecast.objects.iter().flatten().any(|id| defines(id, &object)) {
                 let (provider, name) = (&steps[other].name, &steps[place].name);
                 return error.with_hint(format!(

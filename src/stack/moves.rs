@@ -64,7 +64,7 @@ impl OtherSteps for View {
         let places = places.collect();
         Box::pin(async move {
             let mut forecasts = Vec::new();
-            for (place, (release, forecast)) in lookahead.outlooks(places).await {
+            for (place, (release, forecast)) in lookahead.forecasts_of(places).await {
                 let (step, release) = (loaded.stack.steps[place].name.clone(), release.as_ref().map(qualified_name));
                 forecasts.push(StepForecast { step, release, forecast });
             }

@@ -91,7 +91,7 @@ impl Deployer {
     /// returns the only stack of that name in the cluster.
     pub async fn stack_status(&self, name: &str, namespace: Option<&str>) -> Result<Option<StackStatus>> {
         check_name("stack", name)?;
-        let cluster = &self.cluster().with_timeout(None);
+        let cluster = &self.cluster().with_deadline_in(None);
         let read = |namespace: &str| {
             let mut store = Store::new(cluster, name, namespace, None);
             async move { store.read().await }
@@ -112,18 +112,18 @@ impl Deployer {
     /// The status of each stack in `namespace`.
     pub async fn list_stacks(&self, namespace: &str) -> Result<Vec<StackStatus>> {
         crate::release::check_namespace(namespace)?;
-        list_stacks(&self.cluster().with_timeout(None), Some(namespace)).await
+        list_stacks(&self.cluster().with_deadline_in(None), Some(namespace)).await
     }
 
     /// The status of each stack in the cluster.
     pub async fn list_all_stacks(&self) -> Result<Vec<StackStatus>> {
-        list_stacks(&self.cluster().with_timeout(None), None).await
+        list_stacks(&self.cluster().with_deadline_in(None), None).await
     }
 
     /// The error for a run that writes, and does not find its stack. One elsewhere may be somebody else's, so it is only
     /// pointed out.
     pub(super) async fn no_stack_in(&self, name: &str, namespace: &str) -> Error {
-        let others = namespaces_with_stack(&self.cluster().with_timeout(None), name).await.unwrap_or_default();
+        let others = namespaces_with_stack(&self.cluster().with_deadline_in(None), name).await.unwrap_or_default();
         let hints = others.iter().take(1).map(|other| format!("there is one in {other}: use `namespace {other}`"));
         hints.fold(no_stack(name, Some(namespace)), |error, hint| error.with_hint(hint).naming(&["namespace"]))
     }
@@ -133,13 +133,13 @@ impl Deployer {
     pub async fn remove_stack(&self, removal: StackRemoval) -> Result<StackReport, StackError> {
         let StackRemoval { name, options: RemovalOptions { namespace, dry_run, timeout, .. }, .. } = &removal;
         check_name("stack", name)?;
-        let cluster = &self.cluster().with_timeout(*timeout);
+        let cluster = &self.cluster().with_deadline_in(*timeout);
         let store = Store::new(cluster, name, namespace.as_deref().unwrap_or(cluster.default_namespace()), *timeout);
         loop {
             let mut report = StackReport::new(name, *dry_run);
-            let (lock, Some(status)) = StackLock::await_turn(self, store.clone(), *dry_run).await? else {
+            let (lock, Some(status)) = StackLock::wait_until_unlocked(self, store.clone(), *dry_run).await? else {
                 // A stack elsewhere may be somebody else's, so it is only pointed out.
-                let cluster = &cluster.with_timeout(*timeout);
+                let cluster = &cluster.with_deadline_in(*timeout);
                 if let (None, Some(other)) = (namespace, namespaces_with_stack(cluster, name).await?.first()) {
                     let message = format!(
                         "the stack `{name}` is in the namespace {other}, not in the namespace of the current context"

@@ -15,12 +15,12 @@ use crate::saved_plan::{PlannedObject, PlannedStep, SavedPlan};
 use crate::spec::one_or_many;
 
 impl Deployer {
-    /// For a stack that follows a plan: previews all of it, so that a difference in its last step stops the first.
-    /// Each step checks its own part of the plan, in that preview and again at its turn.
-    pub(super) async fn rehearse(&self, loaded: &LoadedStack) -> Result<(), StackError> {
+    /// Previews a stack that follows a plan, so that a difference in its last step is found before the first step
+    /// writes. Each step checks its own part of the plan in that preview, and again when it runs.
+    pub(super) async fn preview_against_plan(&self, loaded: &LoadedStack) -> Result<(), StackError> {
         let options = &loaded.stack.options;
         let Some(saved) = &options.follows else { return Ok(()) };
-        let cluster = self.cluster().with_timeout(options.timeout).identity().await?;
+        let cluster = self.cluster().with_deadline_in(options.timeout).identity().await?;
         let name = loaded.qualified_name(self);
         if !saved.cluster.is_same(&cluster) {
             return Err(other_cluster(&saved.cluster, &cluster).into());
@@ -75,7 +75,7 @@ impl StackRun {
         }
 
         let deployer = self.clusters.get(None)?;
-        let cluster = deployer.cluster().with_timeout(stack.options.timeout);
+        let cluster = deployer.cluster().with_deadline_in(stack.options.timeout);
         let is_binding = stack.options.make_plan || stack.options.follows.is_some();
         let mut saved = SavedPlan::new(if is_binding { cluster.identity().await? } else { cluster.address() });
         saved.stack = Some(self.loaded.qualified_name(deployer));

@@ -34,7 +34,7 @@ impl LoadedStack {
         if install.options.install_only && newest_revision(deployer, &release).await?.is_some() {
             return Ok(work);
         }
-        let (cluster, mut values) = (deployer.cluster().with_timeout(install.options.timeout), Vec::new());
+        let (cluster, mut values) = (deployer.cluster().with_deadline_in(install.options.timeout), Vec::new());
         for source in file::only_keys(declared, scope, &["valuesFrom"])?.values_from {
             let found = read(&source, &cluster, &release.namespace, &scope.masker).await;
             values.extend(found.map_err(|error| error.at(source.node.at.clone()))?);
@@ -47,7 +47,7 @@ impl LoadedStack {
 pub(super) fn object_of(source: &Located<ValuesSource>) -> Result<(Resource, &str)> {
     match (source.value.secret.as_deref(), source.value.config_map.as_deref()) {
         (Some(name), None) if !name.is_empty() => Ok((Resource::secrets(), name)),
-        (None, Some(name)) if !name.is_empty() => Ok((Resource::built_in("v1", "ConfigMap", "configmaps", true), name)),
+        (None, Some(name)) if !name.is_empty() => Ok((Resource::config_maps(), name)),
         _ => Err(Error::input("an item of `valuesFrom` must name either a `secret` or a `configMap`")
             .at(source.node.at.clone())),
     }

@@ -54,7 +54,7 @@ impl Install {
     pub(super) fn only_reading(mut self) -> Self {
         let options = &mut self.options;
         (options.dry_run, options.diff, options.reconcile) = (true, false, false);
-        (options.make_plan, options.follows, options.foresight) = (false, None, None);
+        (options.make_plan, options.follows, options.earlier_steps) = (false, None, None);
         (options.new_revision, options.install_only, options.reinstall) = (false, false, false);
         self
     }

@@ -30,6 +30,7 @@ struct Inner {
     options: &'static [&'static str],
     codes: Vec<ErrorCode>,
     retryable: bool,
+    needs_new_plan: bool,
     report: Option<Report>,
     source: Option<Arc<dyn StdError + Send + Sync>>,
 }
@@ -169,6 +170,7 @@ impl Error {
             options: &[],
             codes: Vec::new(),
             retryable: matches!(kind, ErrorKind::Unreachable | ErrorKind::Timeout),
+            needs_new_plan: false,
             report: None,
             source: None,
         }))
@@ -266,6 +268,12 @@ impl Error {
     }
 
     #[doc(hidden)]
+    pub fn needing_new_plan(mut self) -> Self {
+        self.0.needs_new_plan = true;
+        self.with_hint("make a new plan, and review it").naming(&["make_plan"])
+    }
+
+    #[doc(hidden)]
     pub fn with_report(mut self, report: Report) -> Self {
         self.0.report = Some(report);
         self
@@ -327,6 +335,11 @@ impl Error {
     /// Whether the same call may succeed later, with nothing changed by the caller.
     pub fn is_retryable(&self) -> bool {
         self.0.retryable
+    }
+
+    /// Whether the run refused to follow a saved plan, because the plan no longer fits the input or the cluster.
+    pub fn needs_new_plan(&self) -> bool {
+        self.0.needs_new_plan
     }
 
     /// What the run had done when it failed.

@@ -14,12 +14,12 @@ fn all_that_is_wrong_with_a_host_is_said_at_once() {
         missing_modules: vec!["overlay".into()],
         ..Facts::default()
     };
-    let said = unfit(&spec, &spec.hosts[0], &facts).join("\n");
+    let said = own_problems(&spec, &spec.hosts[0], &facts).join("\n");
     for part in ["systemd", "/swapfile", "internalAddress", "port 2379", "port 10250", "lacks overlay"] {
         assert!(said.contains(part), "{part} is not in {said}");
     }
     spec.kubelet = Some(json!({"failSwapOn": false}));
-    let said = unfit(&spec, &spec.hosts[1], &facts).join("\n");
+    let said = own_problems(&spec, &spec.hosts[1], &facts).join("\n");
     assert!(!said.contains("swap") && !said.contains("2379"), "{said}");
 }
 
@@ -27,7 +27,7 @@ fn all_that_is_wrong_with_a_host_is_said_at_once() {
 fn a_member_may_use_its_ports() {
     let spec = spec("c");
     let facts = Facts { listening: [6443].into(), state: vec!["admin.conf".into()], ..blank(&spec.hosts[0]) };
-    assert_eq!(unfit(&spec, &spec.hosts[0], &facts), [""; 0]);
+    assert_eq!(own_problems(&spec, &spec.hosts[0], &facts), [""; 0]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn read(spec: &Spec, states: &str) -> Vec<Option<Facts>> {
 
 /// The plan in words, or the problems.
 fn outcome(spec: &Spec, facts: &[Option<Facts>], prunes: bool) -> String {
-    let word = |course: &Course| format!("{}{:?}", if course.resets { "Reset+" } else { "" }, course.action);
+    let word = |course: &HostPlan| format!("{}{:?}", if course.resets { "Reset+" } else { "" }, course.action);
     let words: Vec<_> = match decide(spec, facts, VERSION, prunes) {
         Ok(plan) => plan
             .courses

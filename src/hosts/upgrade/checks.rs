@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{KUBERNETES, removed_apis};
-use crate::cluster::{Cluster, Query};
+use crate::cluster::{Cluster, Query, Resource};
 use crate::error::Result;
 use crate::hosts::health::Probe;
-use crate::hosts::nodes::{all_nodes, items, pods};
+use crate::hosts::nodes::{all_nodes, items};
 use crate::hosts::plan::Problem;
 use crate::hosts::prepare::{Needs, Preparation};
 use crate::hosts::spec::HookPoint;
@@ -55,7 +55,7 @@ impl Build {
         };
         let mut problems = self.unhealthy_hosts(needs).await;
         // That may have used up the time.
-        let cluster = cluster.with_timeout(Some(self.timeout));
+        let cluster = cluster.with_deadline_in(Some(self.timeout));
         problems.extend(self.pods_that_would_be_lost(&cluster, &upgraded).await?);
         let nodes = all_nodes(&cluster).await?;
         let mut is_new_version = false;
@@ -98,12 +98,13 @@ impl Build {
         let mut problems = Vec::new();
         for name in Vec::from_iter(upgraded.iter().map(|host| host.machine.name())) {
             let query = Query::fields(format!("spec.nodeName={name},status.phase!=Succeeded,status.phase!=Failed"));
-            let found = cluster.list(&pods(), None, &Query { metadata_only: true, ..query }).await?.items;
+            let found = cluster.list(&Resource::pods(), None, &Query { metadata_only: true, ..query }).await?.items;
             let is_bare = |metadata: &&Value| {
                 items(&metadata["ownerReferences"]).is_empty() && metadata["deletionTimestamp"].is_null()
             };
             problems.extend(found.iter().map(|pod| &pod["metadata"]).filter(is_bare).map(|metadata| {
-                let pod = pods().id(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
+                let pod =
+                    Resource::pods().id(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
                 Problem::on(
                     name,
                     format!("{pod} has no controller, and a drain would delete it for good; delete it yourself"),

@@ -25,15 +25,13 @@ pub(crate) fn not_as_planned(mut differences: Vec<String>) -> Error {
     differences.extend((more > 0).then(|| format!("and {more} more")));
     Error::new(ErrorKind::Conflict, "the run would differ from the plan")
         .with_detail(differences.join("\n"))
-        .with_hint("make a new plan, and review it")
-        .naming(&["make_plan"])
+        .needing_new_plan()
 }
 
 pub(crate) fn other_cluster(planned: &ClusterIdentity, actual: &ClusterIdentity) -> Error {
     Error::new(ErrorKind::Conflict, "the plan was made for another cluster")
         .with_detail(format!("the plan is for {planned}\nthis is {actual}"))
-        .with_hint("make a new plan, and review it")
-        .naming(&["make_plan"])
+        .needing_new_plan()
 }
 
 pub(super) fn check(

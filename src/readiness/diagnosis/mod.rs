@@ -25,7 +25,7 @@ const LONGEST_LINE: usize = 400;
 
 /// Returns a handle with a short deadline of its own, which works even after the run's deadline and reports no retries.
 pub(super) fn aside(cluster: &Cluster) -> Cluster {
-    cluster.with_timeout(Some(TIME_ALLOWED)).with_observer(Observer::default())
+    cluster.with_deadline_in(Some(TIME_ALLOWED)).with_observer(Observer::default())
 }
 
 /// The trouble of one of a workload's pods, in a line.
@@ -67,7 +67,7 @@ async fn beneath_pod(cluster: &Cluster, id: &ObjectId, pod: &Value) -> Vec<Strin
 }
 
 async fn explain_claim(cluster: &Cluster, pod: &ObjectId, name: &str) -> Vec<String> {
-    let claims = Resource::built_in("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+    let claims = Resource::volume_claims();
     let id = claims.id(pod.namespace.as_deref(), name);
     match cluster.get(&claims, &id).await {
         Ok(None) => vec![format!("claim {name}: it does not exist")],

@@ -27,7 +27,7 @@ pub(super) async fn unfinished(cluster: &Cluster, id: &ObjectId, workload: &Valu
         return Vec::new();
     }
     let query = Query { limit: Some(MOST_LISTED), ..Query::labels(labels) };
-    let listed = cluster.list(&Resource::built_in("v1", "Pod", "pods", true), id.namespace.as_deref(), &query).await;
+    let listed = cluster.list(&Resource::pods(), id.namespace.as_deref(), &query).await;
     let mut pods = listed.map(|list| list.items).unwrap_or_default();
     // A Job waits for its running pods too, and deletes them when it gives up.
     let is_job = id.kind == "Job";

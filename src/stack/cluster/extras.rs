@@ -116,7 +116,7 @@ fn describe(host: &Host) -> Value {
 }
 
 fn render(template: &str, context: &Value) -> Result<String> {
-    jinja::with_room(|| {
+    jinja::on_large_stack(|| {
         let mut environment = jinja::environment();
         environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
         // A variable that was left unset must not end up in a host's file as the word `None`.

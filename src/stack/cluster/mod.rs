@@ -118,7 +118,7 @@ impl ClusterBuild {
         let masker = self.stack.masker().clone();
         let spec = self.stack.cluster_spec().await.map_err(|error| masker.mask_error(error))?;
         self.kubeconfig_out.iter().try_for_each(|path| kubeconfig::check(path, &spec.name))?;
-        Box::pin(self.rehearse()).await?;
+        Box::pin(self.preview_against_plan()).await?;
         let (mut tracker, options) = (Tracker::new(&self.stack), self.stack.options.clone());
         let span = info_span!("ensure_cluster", cluster = spec.name);
         let outcome = Box::pin(self.run(spec, &mut tracker)).instrument(span).await;

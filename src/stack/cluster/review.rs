@@ -10,7 +10,7 @@ use crate::stack::StackOptions;
 
 impl ClusterBuild {
     /// For a build that follows a plan: previews all of it, so that any difference stops the run before its first change.
-    pub(super) async fn rehearse(&self) -> Result<()> {
+    pub(super) async fn preview_against_plan(&self) -> Result<()> {
         if self.stack.options.follows.is_none() || self.stack.options.dry_run {
             return Ok(());
         }

@@ -85,11 +85,12 @@ impl Deployer {
     pub async fn rollback_stack(&self, rollback: StackRollback) -> Result<StackReport, StackError> {
         let StackRollback { name, options } = &rollback;
         check_name("stack", name)?;
-        let cluster = &self.cluster().with_timeout(options.timeout);
+        let cluster = &self.cluster().with_deadline_in(options.timeout);
         let namespace = options.namespace.as_deref().unwrap_or(cluster.default_namespace());
         let store = Store::new(cluster, name, namespace, options.timeout);
         loop {
-            let (lock, Some(stored)) = StackLock::await_turn(self, store.clone(), options.dry_run).await? else {
+            let (lock, Some(stored)) = StackLock::wait_until_unlocked(self, store.clone(), options.dry_run).await?
+            else {
                 return Err(self.no_stack_in(name, namespace).await.into());
             };
             let store = lock.store();

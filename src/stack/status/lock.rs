@@ -35,8 +35,8 @@ pub(in crate::stack) enum IfDeleted {
 }
 
 impl StackLock {
-    /// Waits until no other run is at work on the stack, and returns the status as it is then. A preview does not wait.
-    pub async fn await_turn(
+    /// Waits until no other run is working on the stack, and returns the current status. A preview does not wait.
+    pub async fn wait_until_unlocked(
         deployer: &Deployer,
         mut store: Store,
         dry_run: bool,
@@ -56,9 +56,9 @@ impl StackLock {
                     // The timeout is for one step, and the other run may have all of its steps before it.
                     let steps = status.map_or(1, |status| status.steps.len().max(1) as u32);
                     let patience = store.cluster().timeout().saturating_mul(steps);
-                    let cluster = deployer.cluster().with_timeout(Some(patience));
+                    let cluster = deployer.cluster().with_deadline_in(Some(patience));
                     let read = || async { Ok(store.metadata(&cluster).await?.as_ref().and_then(Claim::of)) };
-                    abandoned = claim.outwait(&cluster, &subject, read).await?;
+                    abandoned = claim.wait_until_free(&cluster, &subject, read).await?;
                 }
                 _ => break status,
             }
@@ -157,7 +157,8 @@ impl StackLock {
             if is_taken != Some(false) {
                 lease.revoke();
                 // If this fails, the next run takes the lock over once it counts as abandoned.
-                let _ = store.edit(&cluster.with_timeout(Some(CLOSING_TIME)), &lease.guarded(Claim::removal())).await;
+                let _ =
+                    store.edit(&cluster.with_deadline_in(Some(CLOSING_TIME)), &lease.guarded(Claim::removal())).await;
             }
             drop(unfinished);
         });

@@ -22,7 +22,7 @@ impl ClusterStatus {
 }
 
 async fn read_nodes(cluster: &Cluster) -> Result<Option<Vec<NodeStatus>>> {
-    let resource = Resource::built_in("v1", "Node", "nodes", false);
+    let resource = Resource::nodes();
     let (mut nodes, mut query) = (Vec::new(), Query { limit: Some(PAGE), ..Query::default() });
     loop {
         let list = match cluster.list(&resource, None, &query).await {

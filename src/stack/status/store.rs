@@ -16,10 +16,6 @@ const LABEL: &str = "deployer/stack";
 const NO_RECORD: &str = "owner!=helm";
 const MANAGER: &str = "deployer";
 
-fn config_maps() -> Resource {
-    Resource::built_in("v1", "ConfigMap", "configmaps", true)
-}
-
 #[expect(clippy::disallowed_methods, reason = "this is the store of a stack's status")]
 fn writer(cluster: &Cluster) -> Writer {
     Writer::new(cluster, MANAGER)
@@ -41,7 +37,7 @@ pub(in crate::stack) struct Store {
 
 impl Store {
     pub fn new(cluster: &Cluster, stack: &str, namespace: &str, timeout: Option<Duration>) -> Self {
-        let id = config_maps().id(Some(namespace), &format!("deployer.stack.{stack}"));
+        let id = Resource::config_maps().id(Some(namespace), &format!("deployer.stack.{stack}"));
         let (resource_version, claim, runs) = Default::default();
         Self { cluster: cluster.clone(), stack: stack.to_owned(), id, timeout, resource_version, claim, runs }
     }
@@ -60,11 +56,12 @@ impl Store {
 
     /// A stack may run for hours, so each request gets its own time.
     pub(super) fn cluster(&self) -> Cluster {
-        self.cluster.with_timeout(self.timeout)
+        self.cluster.with_deadline_in(self.timeout)
     }
 
     pub async fn read(&mut self) -> Result<Option<StackStatus>> {
-        let stored = self.cluster().get(&config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
+        let stored =
+            self.cluster().get(&Resource::config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
         self.resource_version = stored.as_ref().and_then(resource_version);
         self.claim = stored.as_ref().and_then(|stored| Claim::of(&stored["metadata"]));
         self.runs.clear();
@@ -80,7 +77,7 @@ impl Store {
     }
 
     pub(super) async fn metadata(&self, cluster: &Cluster) -> Result<Option<Value>> {
-        let stored = cluster.get(&config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
+        let stored = cluster.get(&Resource::config_maps(), &self.id).await.map_err(|error| self.blame(error.into()))?;
         Ok(stored.map(|mut stored| stored["metadata"].take()))
     }
 
@@ -102,7 +99,10 @@ impl Store {
         let encoded = Encoded::of(status);
         let mut body = self.config_map(&encoded);
         body["data"]["history"] = encoded.history(runs).into();
-        match writer(&self.cluster()).answering_briefly().patch(&config_maps(), &self.id, PatchKind::Merge, &body).await
+        match writer(&self.cluster())
+            .answering_briefly()
+            .patch(&Resource::config_maps(), &self.id, PatchKind::Merge, &body)
+            .await
         {
             Err(error) if !error.is(404) => Err(self.blame(error.into())),
             _ => Ok(()),
@@ -117,7 +117,7 @@ impl Store {
     }
 
     pub(super) async fn edit(&self, cluster: &Cluster, json_patch: &Value) -> ApiResult<Value> {
-        writer(cluster).answering_briefly().patch(&config_maps(), &self.id, PatchKind::Json, json_patch).await
+        writer(cluster).answering_briefly().patch(&Resource::config_maps(), &self.id, PatchKind::Json, json_patch).await
     }
 
     fn config_map(&self, encoded: &Encoded) -> Value {
@@ -133,7 +133,7 @@ impl Store {
         let written = match &self.resource_version {
             Some(version) => {
                 body["metadata"]["resourceVersion"] = version.as_str().into();
-                writer(&self.cluster()).patch(&config_maps(), &self.id, PatchKind::Merge, &body).await
+                writer(&self.cluster()).patch(&Resource::config_maps(), &self.id, PatchKind::Merge, &body).await
             }
             None => self.create(&body).await,
         };
@@ -148,7 +148,7 @@ impl Store {
     /// Every stack of this name in the cluster, this one included. `None` if the user may not look.
     pub(super) async fn namesakes(&self) -> Result<Option<Vec<Namesake>>> {
         let query = Query::labels(format!("{LABEL}={}", self.stack));
-        let items = match self.cluster().list(&config_maps(), None, &query).await {
+        let items = match self.cluster().list(&Resource::config_maps(), None, &query).await {
             Err(error) if error.is(403) => return Ok(None),
             list => list?.items,
         };
@@ -162,7 +162,7 @@ impl Store {
     }
 
     async fn create(&self, body: &Value) -> ApiResult<Value> {
-        let (writer, resource) = (writer(&self.cluster()), config_maps());
+        let (writer, resource) = (writer(&self.cluster()), Resource::config_maps());
         match writer.create(&resource, &self.id, body).await {
             Err(error) if error.is(404) => {
                 let id = Resource::namespaces().id(None, self.namespace());
@@ -175,7 +175,10 @@ impl Store {
     }
 
     pub(super) async fn delete(&self) -> Result<()> {
-        writer(&self.cluster()).delete(&config_maps(), &self.id, None).await.map_err(|error| self.blame(error.into()))
+        writer(&self.cluster())
+            .delete(&Resource::config_maps(), &self.id, None)
+            .await
+            .map_err(|error| self.blame(error.into()))
     }
 
     pub(super) fn blame(&self, error: Error) -> Error {
@@ -209,7 +212,7 @@ fn decode(stored: &Value) -> Result<StackStatus> {
 /// The namespaces that hold a stack of this name, as far as the user may look.
 pub(in crate::stack) async fn namespaces_with_stack(cluster: &Cluster, name: &str) -> Result<Vec<String>> {
     let query = Query { metadata_only: true, ..Query::labels(format!("{LABEL}={name},{NO_RECORD}")) };
-    let items = match cluster.list(&config_maps(), None, &query).await {
+    let items = match cluster.list(&Resource::config_maps(), None, &query).await {
         Err(error) if error.is(403) => Vec::new(),
         list => list?.items,
     };
@@ -218,12 +221,14 @@ pub(in crate::stack) async fn namespaces_with_stack(cluster: &Cluster, name: &st
 
 /// The status of each stack in `namespace`, or in all namespaces.
 pub(in crate::stack) async fn list_stacks(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<StackStatus>> {
-    let list = cluster.list(&config_maps(), namespace, &Query::labels(format!("{LABEL},{NO_RECORD}"))).await?;
+    let list =
+        cluster.list(&Resource::config_maps(), namespace, &Query::labels(format!("{LABEL},{NO_RECORD}"))).await?;
     let read = |stored: &Value| {
         let [namespace, name] = ["namespace", "name"].map(|key| stored["metadata"][key].as_str().unwrap_or_default());
         // One damaged status must not hide all the other stacks.
-        let warn =
-            |error: Error| cluster.observer().warn(error.on(config_maps().id(Some(namespace), name)).to_string());
+        let warn = |error: Error| {
+            cluster.observer().warn(error.on(Resource::config_maps().id(Some(namespace), name)).to_string())
+        };
         decode(stored).map_err(warn).ok()
     };
     Ok(list.items.iter().filter_map(read).collect())

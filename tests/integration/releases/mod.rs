@@ -8,6 +8,7 @@ mod hooks;
 mod inputs;
 mod late_kinds;
 mod ownership;
+mod reads;
 mod recovery;
 mod rollback;
 mod storage;

@@ -1,4 +1,4 @@
-//! Lets the preview of a stack's step count on what the steps before it would do.
+//! Lets the preview of a stack's step assume the changes that the earlier steps would make.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -9,15 +9,15 @@ use super::{Plan, Run};
 use crate::report::ObjectId;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Foresight {
+pub(crate) struct EarlierSteps {
     /// The CRDs that would be written, by name. Clones share them.
     definitions: Arc<Mutex<BTreeMap<String, Arc<Value>>>>,
     /// The objects that would be deleted before the first step.
     pub deleted: Arc<BTreeSet<ObjectId>>,
 }
 
-impl Foresight {
-    /// Starts with the definitions that `earlier` have, and learns apart from them.
+impl EarlierSteps {
+    /// Starts with a copy of the CRDs in `earlier`. What is added later does not reach those.
     pub fn after<'a>(earlier: impl Iterator<Item = &'a Self>) -> Self {
         let definitions = earlier.flat_map(|it| it.definitions().clone()).collect();
         Self { definitions: Arc::new(Mutex::new(definitions)), ..Self::default() }
@@ -36,8 +36,8 @@ impl Foresight {
 }
 
 impl Run {
-    /// Whether the object is there only because this is a preview.
+    /// Whether a real run would have deleted the object by now.
     pub(super) fn would_be_gone(&self, id: &ObjectId) -> bool {
-        self.options.foresight.as_ref().is_some_and(|foresight| foresight.deleted.contains(id))
+        self.options.earlier_steps.as_ref().is_some_and(|earlier_steps| earlier_steps.deleted.contains(id))
     }
 }
