@@ -1,8 +1,9 @@
-//! An API endpoint that outlives any one control plane, for a cluster that is given none.
+//! Provides an API endpoint that survives the loss of any one control plane, for a cluster that has no load balancer.
 //!
-//! HAProxy spreads connections over the API servers that are ready. It runs on every node, or with a virtual address on
-//! every control plane, where keepalived moves that address. Both come from images in the bundle, but run as services of
-//! systemd: kubeadm needs the endpoint before there is a kubelet, and it must not end when containerd restarts.
+//! HAProxy spreads connections over the API servers that are ready, or over all of them while none is. It runs on every
+//! node, or with a virtual address on every control plane, where keepalived moves that address. Both come from images in
+//! the bundle, but run as services of systemd: kubeadm needs the endpoint before there is a kubelet, and it must not end
+//! when containerd restarts.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
@@ -108,7 +109,7 @@ impl Build {
             let unit = settings.into_iter().fold(template, |unit, (key, value)| unit.replace(key, value));
             let config = match self.spec.virtual_address.filter(|_| service.unit == KEEPALIVED.unit) {
                 Some(address) => self.keepalived_config(machine, address)?,
-                None => self.proxy_config(),
+                None => self.proxy_config(machine),
             };
             files.extend([
                 File::public(service.config, config),
@@ -124,15 +125,21 @@ impl Build {
         all
     }
 
-    fn proxy_config(&self) -> String {
+    fn proxy_config(&self, machine: &Machine) -> String {
         let address = match self.spec.virtual_address {
             None => format!("127.0.0.1:{PORT}"),
             Some(IpAddr::V4(_)) => format!("*:{PORT}"),
             Some(IpAddr::V6(_)) => format!(":::{PORT} v4v6"),
         };
-        let server = |(name, ip)| format!("  server {name} {}\n", SocketAddr::new(ip, self.spec.api_port()));
+        let server = |(name, ip)| {
+            let server = SocketAddr::new(ip, self.spec.api_port());
+            format!("  server {name} {server}\n  server {name}_unchecked {server} backup no-check\n")
+        };
+        // Each node has its own order, or all kubelets would connect to the first server.
+        let mut servers = self.control_plane_addresses();
+        servers.sort_by_cached_key(|(name, _)| Digest::of(format!("{} {name}", machine.name()).as_bytes()));
         include_str!("units/proxy.conf").replace("@ADDRESS@", &address)
-            + &String::from_iter(self.control_plane_addresses().into_iter().map(server))
+            + &String::from_iter(servers.into_iter().map(server))
     }
 
     fn keepalived_config(&self, machine: &Machine, address: IpAddr) -> Result<String> {

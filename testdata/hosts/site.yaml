@@ -8,6 +8,7 @@ vars:
   hosts: []
   endpoint: null
   virtualAddress: null
+  maxUnavailable: 1
   clusterConfiguration: {}
   note: /etc/note
   maxPods: 50
@@ -18,6 +19,7 @@ cluster:
   ssh: {user: ops, configFile: "${{ vars.sshConfig }}"}
   endpoint: ${{ vars.endpoint | default(none) }}
   virtualAddress: ${{ vars.virtualAddress | default(none) }}
+  maxUnavailable: ${{ vars.maxUnavailable }}
   podSubnet: 10.244.0.0/16
   hosts: ${{ vars.hosts }}
   bundle:

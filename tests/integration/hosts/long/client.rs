@@ -38,7 +38,9 @@ pub fn without_failed_requests(site: &Site, node: u8, work: impl FnOnce()) {
         let (mut count, mut retries, mut failures) = (0, 0, Vec::new());
         while !is_done.load(Ordering::Relaxed) {
             count += 1;
-            if !is_ok(&write(count)) {
+            let (began, first) = (jiff::Timestamp::now(), write(count));
+            if !is_ok(&first) {
+                eprintln!("a write from {began:.1} failed at {:.1}: {}", jiff::Timestamp::now(), first.stderr.trim());
                 retries += 1;
                 sleep(Duration::from_secs(1));
                 failures.extend(Some(write(count)).filter(|again| !is_ok(again)).map(|again| again.stderr));
@@ -54,5 +56,6 @@ pub fn without_failed_requests(site: &Site, node: u8, work: impl FnOnce()) {
         drop(stop);
         client.join().unwrap()
     });
+    eprintln!("{}", site.on(node, "journalctl --unit deployer-proxy --utc --output short-precise --no-hostname"));
     assert_eq!(failures, Vec::<String>::new());
 }

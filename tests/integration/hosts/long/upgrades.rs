@@ -1,12 +1,13 @@
 //! From one minor version of Kubernetes to the next.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::client::without_failed_requests;
-use crate::hosts::site::{FINGERPRINT, IDENTITY, Site, patiently, shape, timed};
+use crate::hosts::site::{FINGERPRINT, IDENTITY, Site, finish, patiently, shape, timed};
 
 /// Asserts that the cluster, its kubelets and its own pods all have the minor version `wanted`.
 fn assert_version(site: &Site, cluster: &Value, wanted: &str) {
@@ -126,6 +127,30 @@ fn what_would_be_lost_is_refused(site: &Site) {
     site.ensure("a refusal", "--timeout 5s").fails_with("n2: only a healthy cluster is upgraded");
     site.on(2, "systemctl start kubelet");
     assert_eq!(site.on(1, FINGERPRINT), before);
+}
+
+#[test]
+#[ignore = "needs the hosts of scripts/test-hosts"]
+fn workers_are_upgraded_in_batches_of_max_unavailable() {
+    let mut site = Site::with_former_hosts("1 2 3 4");
+    site.list("1:control-plane+worker 2:worker 3:worker 4:worker");
+    site.vars["maxUnavailable"] = 2.into();
+    site.ensure("four hosts to a cluster with its steps", "").ok();
+    site.pack_upgrade();
+
+    let (began, mut run, mut batches) = (Instant::now(), site.start(""), BTreeSet::new());
+    while run.is_running() {
+        // This fails while the only API server restarts.
+        let cordoned = "get nodes --field-selector spec.unschedulable=true -o jsonpath={.items[*].metadata.name}";
+        batches.insert(site.kubectl_command(1, cordoned).run().stdout);
+        std::thread::sleep(Duration::from_secs(2));
+    }
+    finish(run).ok();
+    eprintln!("{:6.1} s  upgrading a control plane, and three workers two at a time", began.elapsed().as_secs_f64());
+    // The two of a batch do not begin and end at the same moment.
+    batches.retain(|nodes| !["", "n2", "n3"].contains(&nodes.as_str()));
+    assert_eq!(Vec::from_iter(batches), ["n1", "n2 n3", "n4"]);
+    assert_version(&site, &site.ensure_unchanged(), "1.34.");
 }
 
 #[test]
