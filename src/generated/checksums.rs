@@ -26,21 +26,21 @@ pub(super) fn follow_secrets(
     reach: &Reach,
 ) -> Result<TracedRender> {
     let choices = twins(script, first, &kept, reach)?;
-    if choices.is_empty() { Ok(kept) } else { script.take(Pass::Full, Mode::Real, &kept.trace, &choices) }
+    if choices.is_empty() { Ok(kept) } else { script.render_traced(Pass::Full, Mode::Real, &kept.trace, &choices) }
 }
 
 /// Gives the checksums of Secrets the values that Helm wrote for them, if the Secrets and ConfigMaps are the same.
 pub(super) fn adopt_helms(
     script: &mut Script<'_>,
-    take: TracedRender,
+    traced: TracedRender,
     former: &EarlierValues<'_>,
 ) -> Result<TracedRender> {
     // A value that the user changes in this run must still change a checksum.
-    let Some(earlier) = script.with_earlier_values(&take) else { return Ok(take) };
+    let Some(earlier) = script.with_earlier_values(&traced) else { return Ok(traced) };
     let is_read_by_pods = |place: &Place| place.is_secret() || place.object.is("", "ConfigMap");
     let has_more = earlier.secrets().0.keys().any(|place| former.contents.get(place).is_none());
     if has_more || earlier.everything().changed_in(&former.contents).any(|(place, ..)| is_read_by_pods(place)) {
-        return Ok(take);
+        return Ok(traced);
     }
     let values = earlier.secrets().0.values().flat_map(Layers::iter).filter(|value| value.len() >= SHORTEST);
     let values: Vec<&str> = values.collect();
@@ -50,32 +50,32 @@ pub(super) fn adopt_helms(
     let mark = |value: &str| format!("{:08x}{}", fastrand::u32(..), value.get(SHORTEST..).unwrap_or_default());
     let marks: BTreeMap<String, String> = of_secrets.map(|it| (it.id.clone(), mark(&it.value))).collect();
     if marks.is_empty() {
-        return Ok(take);
+        return Ok(traced);
     }
     let aliases = script.aliases.clone();
     script.aliases.extend(marks.clone());
-    let marked = script.with_earlier_values(&take);
+    let marked = script.with_earlier_values(&traced);
     script.aliases = aliases;
     for (_, new, old) in marked.iter().flat_map(|marked| marked.everything().changed_in(&former.contents)) {
         script.aliases.extend(marks.iter().filter_map(|(id, mark)| Some((id.clone(), old_value(mark, new, old)?))));
     }
-    script.repeat(&take)
+    script.repeat(&traced)
 }
 
 /// Gives the checksums in `places`, whose inputs are lost, their old values. Returns the places where that was done.
 pub(super) fn adopt_in_secrets(
     script: &mut Script<'_>,
-    take: &TracedRender,
+    traced: &TracedRender,
     former: &EarlierValues<'_>,
     places: &[&Place],
 ) -> BTreeSet<Place> {
     // A checksum that depends on a value which the user has changed must change too.
-    let Some(earlier) = script.with_earlier_values(take) else { return BTreeSet::new() };
+    let Some(earlier) = script.with_earlier_values(traced) else { return BTreeSet::new() };
     let checksums =
-        Vec::from_iter(earlier.trace.checksums.iter().map(|it| &it.value).filter(|it| take.trace.has_checksum(it)));
+        Vec::from_iter(earlier.trace.checksums.iter().map(|it| &it.value).filter(|it| traced.trace.has_checksum(it)));
     let mut adopted = BTreeSet::new();
     for &place in places {
-        let Some((new, (_, old))) = take.secrets().get(place).zip(former.at(place)) else { continue };
+        let Some((new, (_, old))) = traced.secrets().get(place).zip(former.at(place)) else { continue };
         for (checksum, alias) in checksums.iter().filter_map(|it| Some((it, old_value(it, new, old)?))) {
             script.aliases.insert(checksum.to_string(), alias);
             adopted.insert(place.clone());
@@ -118,8 +118,9 @@ fn twins(script: &Script<'_>, first: &TracedRender, kept: &TracedRender, reach: 
     let is_only_hashed = |twins: &[usize]| -> Result<bool> {
         let varied = script.probe(first, twins, Mode::ProbeWithFixedChecksums)?;
         let fixed = script.probe(first, &[], Mode::Probe)?;
-        let texts =
-            |take: &TracedRender| Vec::from_iter(take.rendered.documents().map(|document| document.text().to_owned()));
+        let texts = |traced: &TracedRender| {
+            Vec::from_iter(traced.rendered.documents().map(|document| document.text().to_owned()))
+        };
         Ok(texts(&varied) == texts(&fixed))
     };
     let are_all_twins = pairs.is_empty() || is_only_hashed(&Vec::from_iter(pairs.iter().map(|(twin, _)| *twin)))?;

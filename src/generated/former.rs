@@ -155,7 +155,7 @@ impl<'a> EarlierValues<'a> {
         }
         if !renamed.is_empty() {
             let earlier = script.with_earlier_values(first);
-            renamed.retain(|place, _| earlier.as_ref().is_some_and(|take| take.secrets().get(place).is_some()));
+            renamed.retain(|place, _| earlier.as_ref().is_some_and(|traced| traced.secrets().get(place).is_some()));
             self.renamed = renamed;
         }
     }

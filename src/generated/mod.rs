@@ -96,9 +96,9 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
     let remembered = request.earlier.iter().filter_map(|revision| revision.memory.as_ref());
     let aliases = remembered.flat_map(|memory| memory.checksums.clone()).collect();
     let mut script = Script { request, cluster: view, aliases };
-    let first = script.first_take()?;
-    let vary = |script: &Script<'_>, take: &TracedRender| {
-        request.also_varies.then(|| script.vary_everything(take).ok()).flatten()
+    let first = script.first_render()?;
+    let vary = |script: &Script<'_>, traced: &TracedRender| {
+        request.also_varies.then(|| script.vary_everything(traced).ok()).flatten()
     };
     let reach = Reach::find(&script, &first)?;
     request.regenerate.check_targets(reach.places())?;
@@ -116,30 +116,36 @@ fn render_against(request: &Request<'_>, view: &HidingView<'_>) -> Result<Outcom
 
     let former = EarlierValues::read(&script, &first, &reach, &view.hidden())?;
     let recall = Recall::find(request, &first, &reach, &former);
-    let mut take = script.take_keeping(&first, recall.choices.clone())?;
+    let mut traced = script.render_keeping(&first, recall.choices.clone())?;
 
     let (untraceable, mut adopted) = (recall.untraceable(), BTreeSet::new());
     if !untraceable.is_empty() {
-        adopted = checksums::adopt_in_secrets(&mut script, &take, &former, &untraceable);
-        take = script.repeat(&take)?;
+        adopted = checksums::adopt_in_secrets(&mut script, &traced, &former, &untraceable);
+        traced = script.repeat(&traced)?;
     }
-    recall.verify(&take, &former, &adopted)?;
+    recall.verify(&traced, &former, &adopted)?;
 
-    take = checksums::follow_secrets(&script, &first, take, &reach)?;
+    traced = checksums::follow_secrets(&script, &first, traced, &reach)?;
     if may_adopt_checksums {
-        take = checksums::adopt_helms(&mut script, take, &former)?;
+        traced = checksums::adopt_helms(&mut script, traced, &former)?;
     }
-    let memory = remember(&script, &first, &take, &reach);
-    let changed_hooks = changed_hooks(&take, &reach, &former, request.namespace);
-    Ok(Outcome { varied: vary(&script, &take), rendered: take.rendered, memory, renews: recall.renews, changed_hooks })
+    let memory = remember(&script, &first, &traced, &reach);
+    let changed_hooks = changed_hooks(&traced, &reach, &former, request.namespace);
+    Ok(Outcome {
+        varied: vary(&script, &traced),
+        rendered: traced.rendered,
+        memory,
+        renews: recall.renews,
+        changed_hooks,
+    })
 }
 
-fn changed_hooks(take: &TracedRender, reach: &Reach, former: &EarlierValues<'_>, namespace: &str) -> Vec<String> {
+fn changed_hooks(traced: &TracedRender, reach: &Reach, former: &EarlierValues<'_>, namespace: &str) -> Vec<String> {
     let is_changed = |hook: &&Document| {
         let secrets = Contents::of_objects(&hook.objects().unwrap_or_default(), namespace, false);
         secrets.changed_in(&former.contents).any(|(changed, ..)| reach.places().any(|place| place == changed))
     };
-    let hooks = take.rendered.hooks.iter().filter(|hook| hook.may_hold_secrets());
+    let hooks = traced.rendered.hooks.iter().filter(|hook| hook.may_hold_secrets());
     hooks.filter(is_changed).map(|hook| hook.text().to_owned()).collect()
 }
 

@@ -112,10 +112,10 @@ impl Reach {
 /// The places that hold the result of `draw` as it is.
 ///
 /// Outside Secrets, random text is meant to change, as in a Job's name. A certificate or a hash never is.
-fn search(draw: &Draw, take: &TracedRender) -> Vec<Occurrence> {
+fn search(draw: &Draw, traced: &TracedRender) -> Vec<Occurrence> {
     let Some(needle) = draw.needle() else { return Vec::new() };
     let key = Pair::of(&draw.result).and_then(|pair| tokens::last_full_line(&pair.key));
-    let contents = if matches!(draw.kind, Kind::Random | Kind::Key) { take.secrets() } else { take.everything() };
+    let contents = if matches!(draw.kind, Kind::Random | Kind::Key) { traced.secrets() } else { traced.everything() };
     let sight = |(place, layers): (&Place, &Layers)| {
         let (needle, depth) = [&*needle].into_iter().chain(key).find_map(|it| Some((it, layers.depth_of(it)?)))?;
         let start = layers.get(depth).find(needle)?;

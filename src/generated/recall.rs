@@ -79,9 +79,9 @@ impl Recall {
         self.losses.iter().filter(|(_, loss)| **loss == Loss::Untraceable).map(|(place, _)| place).collect()
     }
 
-    /// Fails if `take` would replace a generated value. The places in `adopted` have been given their old checksums.
-    pub fn verify(&self, take: &TracedRender, former: &EarlierValues<'_>, adopted: &BTreeSet<Place>) -> Result<()> {
-        let now = |place| take.secrets().get(place);
+    /// Fails if `traced` would replace a generated value. The places in `adopted` have been given their old checksums.
+    pub fn verify(&self, traced: &TracedRender, former: &EarlierValues<'_>, adopted: &BTreeSet<Place>) -> Result<()> {
+        let now = |place| traced.secrets().get(place);
         let mut losses: BTreeMap<&Place, Loss> = self.losses.iter().map(|(place, loss)| (place, *loss)).collect();
         for (place, text) in &self.expected {
             if now(place).is_some_and(|now| now.depth_of(text).is_none()) {

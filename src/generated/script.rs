@@ -110,67 +110,67 @@ pub(super) struct Script<'a> {
 }
 
 impl Script<'_> {
-    pub fn first_take(&self) -> Result<TracedRender> {
-        self.take(Pass::Full, Mode::Real, &Trace::default(), &Choices::new())
+    pub fn first_render(&self) -> Result<TracedRender> {
+        self.render_traced(Pass::Full, Mode::Real, &Trace::default(), &Choices::new())
     }
 
-    /// Renders again with the draws of `take`.
-    pub fn repeat(&self, take: &TracedRender) -> Result<TracedRender> {
-        self.take(Pass::Full, Mode::Real, &take.trace, &Choices::new())
+    /// Renders again with the draws of `traced`.
+    pub fn repeat(&self, traced: &TracedRender) -> Result<TracedRender> {
+        self.render_traced(Pass::Full, Mode::Real, &traced.trace, &Choices::new())
     }
 
-    /// Renders with the draws of `take` and the values of the last revision, if the chart still accepts those.
-    pub fn with_earlier_values(&self, take: &TracedRender) -> Option<TracedRender> {
-        self.take(Pass::TrialWithEarlierValues, Mode::Probe, &take.trace, &Choices::new()).ok()
+    /// Renders with the draws of `traced` and the values of the last revision, if the chart still accepts those.
+    pub fn with_earlier_values(&self, traced: &TracedRender) -> Option<TracedRender> {
+        self.render_traced(Pass::TrialWithEarlierValues, Mode::Probe, &traced.trace, &Choices::new()).ok()
     }
 
-    /// Renders with the draws of `take`, of which those at `positions` are varied.
-    pub fn probe(&self, take: &TracedRender, positions: &[usize], mode: Mode) -> Result<TracedRender> {
-        let draws = positions.iter().map(|position| &take.trace.draws[*position]);
+    /// Renders with the draws of `traced`, of which those at `positions` are varied.
+    pub fn probe(&self, traced: &TracedRender, positions: &[usize], mode: Mode) -> Result<TracedRender> {
+        let draws = positions.iter().map(|position| &traced.trace.draws[*position]);
         let choices = draws.map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
-        self.take(Pass::Trial, mode, &take.trace, &choices)
+        self.render_traced(Pass::Trial, mode, &traced.trace, &choices)
     }
 
-    /// Renders with other results for the draws of `take`, for the time and for the checksums of secrets.
-    pub fn vary_everything(&self, take: &TracedRender) -> Result<Rendered> {
-        let values: Vec<&str> = take.secrets().0.values().flat_map(Layers::iter).collect();
+    /// Renders with other results for the draws of `traced`, for the time and for the checksums of secrets.
+    pub fn vary_everything(&self, traced: &TracedRender) -> Result<Rendered> {
+        let values: Vec<&str> = traced.secrets().0.values().flat_map(Layers::iter).collect();
         let holds_secret = |input: &str| {
             values.iter().any(|value| input == *value || value.len() >= 4 && input.contains(value))
                 || self.request.masker.finds_secret_in(&input.into())
         };
         let mut aliases = self.aliases.clone();
-        for checksum in take.trace.checksums.iter().filter(|checksum| holds_secret(&checksum.input)) {
+        for checksum in traced.trace.checksums.iter().filter(|checksum| holds_secret(&checksum.input)) {
             aliases.retain(|known, _| !known.starts_with(&checksum.value));
             aliases.insert(checksum.value.clone(), "z".repeat(checksum.value.len()));
         }
-        let now = take.trace.now.as_ref().and_then(Value::as_object::<Moment>);
+        let now = traced.trace.now.as_ref().and_then(Value::as_object::<Moment>);
         let earlier = Trace { now: now.map(|now| Value::object(now.plus(TIME_SHIFT))), ..Trace::default() };
-        let choices = take.trace.draws.iter().map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
+        let choices = traced.trace.draws.iter().map(|draw| (draw.id.clone(), Choice::Give(draw.varied()))).collect();
         let script = Script { request: self.request, cluster: self.cluster, aliases };
-        script.take(Pass::Varied, Mode::Probe, &earlier, &choices).map(|take| take.rendered)
+        script.render_traced(Pass::Varied, Mode::Probe, &earlier, &choices).map(|traced| traced.rendered)
     }
 
     /// Renders with `choices`. A CA that has to sign, and whose key is not known, is made anew with all that it signed.
-    pub fn take_keeping(&self, first: &TracedRender, mut choices: Choices) -> Result<TracedRender> {
+    pub fn render_keeping(&self, first: &TracedRender, mut choices: Choices) -> Result<TracedRender> {
         loop {
-            let take = self.take(Pass::Full, Mode::Real, &first.trace, &choices)?;
-            if take.trace.keyless.is_empty() {
-                return Ok(take);
+            let traced = self.render_traced(Pass::Full, Mode::Real, &first.trace, &choices)?;
+            if traced.trace.keyless.is_empty() {
+                return Ok(traced);
             }
             for choice in choices.values_mut() {
                 if let Choice::Certificate { candidates, .. } = choice {
-                    candidates.retain(|pair| !take.trace.keyless.iter().any(|ca| *ca == *pair.certificate));
+                    candidates.retain(|pair| !traced.trace.keyless.iter().any(|ca| *ca == *pair.certificate));
                 }
             }
         }
     }
 
-    pub fn take(&self, pass: Pass, mode: Mode, earlier: &Trace, choices: &Choices) -> Result<TracedRender> {
+    pub fn render_traced(&self, pass: Pass, mode: Mode, earlier: &Trace, choices: &Choices) -> Result<TracedRender> {
         let masker = Some(self.request.masker).filter(|_| pass == Pass::Full);
         let (trace, callers) = Default::default();
-        let director = DrawInterceptor { earlier, choices, mode, aliases: &self.aliases, masker, trace, callers };
-        let rendered = (self.request.render)(pass, self.cluster, &director);
-        let trace = director.trace.into_inner();
+        let interceptor = DrawInterceptor { earlier, choices, mode, aliases: &self.aliases, masker, trace, callers };
+        let rendered = (self.request.render)(pass, self.cluster, &interceptor);
+        let trace = interceptor.trace.into_inner();
         let (namespace, secrets, everything) = (self.request.namespace.to_owned(), OnceCell::new(), OnceCell::new());
         rendered.map(|rendered| TracedRender { rendered, trace, namespace, secrets, everything })
     }

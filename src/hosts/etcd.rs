@@ -137,7 +137,7 @@ impl Build {
         for member in &etcd.members {
             let departed = self.departed.iter().find(|it| member.belongs_to(&it.host.identity.name, it.host.ip));
             if let Some(heir) = joining.iter().find(|it| member.name == it.name() || member.is_at(it.ip)) {
-                if member.is_healthy && !heir.course.resets {
+                if member.is_healthy && !heir.host_plan.resets {
                     let message = format!(
                         "host {}: the member {} of etcd is alive at {}",
                         heir.name(),
@@ -162,12 +162,12 @@ impl Build {
     /// Starts a separate etcd with one member, and adds the others one at a time.
     pub async fn ensure_etcd(&self) -> Result<()> {
         let mut new: Vec<_> = self.with_role(Role::Etcd).filter(|machine| !machine.is_member()).collect();
-        new.sort_by_key(|machine| machine.course.action != Action::Initialise);
+        new.sort_by_key(|machine| machine.host_plan.action != Action::Initialise);
         for machine in new {
-            if machine.course.action == Action::Initialise {
+            if machine.host_plan.action == Action::Initialise {
                 self.restore_on(machine).await?;
             }
-            match machine.course.action {
+            match machine.host_plan.action {
                 Action::Initialise if self.journal.permits(machine.name(), "start etcd") => {
                     self.start_etcd(machine).await?
                 }

@@ -57,7 +57,7 @@ impl Machine {
         self.host.hooks.iter().filter(move |hook| hook.point == point).filter_map(move |hook| {
             let id = Digest::of(json!([point.name(), hook.name, hook.script, hook.env]).to_string().as_bytes()).hex();
             // A reset may have undone what the hook did.
-            (!self.facts.hooks_done.contains(&id) || self.course.resets).then_some((hook, id))
+            (!self.facts.hooks_done.contains(&id) || self.host_plan.resets).then_some((hook, id))
         })
     }
 }

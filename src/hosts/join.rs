@@ -20,17 +20,17 @@ const TOKEN_LIFE: jiff::SignedDuration = jiff::SignedDuration::from_hours(2);
 impl Build {
     pub async fn initialise(&self) -> Result<()> {
         self.run_hooks(HookPoint::BeforeInit).await?;
-        let first = self.with_role(Role::ControlPlane).find(|machine| machine.course.action == Action::Initialise);
+        let first = self.with_role(Role::ControlPlane).find(|machine| machine.host_plan.action == Action::Initialise);
         if let Some(machine) = first {
             self.restore_on(machine).await?;
         }
         if let Some(machine) = first.filter(|it| self.journal.permits(it.name(), "initialise the cluster")) {
-            let ticket = JoinCredentials::new()?;
+            let credentials = JoinCredentials::new()?;
             let script = self
-                .kubeadm_script(machine, "init", Phase::Initialising, &ticket)
+                .kubeadm_script(machine, "init", Phase::Initialising, &credentials)
                 .arguments(["--skip-token-print", "--skip-certificate-key-print"])
                 .arguments(self.backup.iter().map(|_| "--ignore-preflight-errors=DirAvailable--var-lib-etcd"))
-                .scratch_file("kubeadm.yaml", self.kubeadm().init(&machine.host, machine.ip, &ticket))
+                .scratch_file("kubeadm.yaml", self.kubeadm().init(&machine.host, machine.ip, &credentials))
                 .files(self.etcd_files(&ETCD_CLIENT).await?);
             machine.session.run(script).await?;
             machine.note_joined();
@@ -49,17 +49,17 @@ impl Build {
 
     /// Control planes join one at a time, as etcd grows by one member at a time, and then the workers together.
     pub async fn join(&self) -> Result<()> {
-        let joining = |role| self.with_role(role).filter(|it| it.course.action == Action::Join).collect::<Vec<_>>();
+        let joining = |role| self.with_role(role).filter(|it| it.host_plan.action == Action::Join).collect::<Vec<_>>();
         let (control_planes, workers) = (joining(Role::ControlPlane), joining(Role::Worker));
-        let (is_needed, ticket) = (!control_planes.is_empty() || !workers.is_empty(), JoinCredentials::new()?);
+        let (is_needed, credentials) = (!control_planes.is_empty() || !workers.is_empty(), JoinCredentials::new()?);
         let joins = async {
             if is_needed && !self.journal.is_dry_run {
-                self.issue(&ticket, !control_planes.is_empty()).await?;
+                self.issue(&credentials, !control_planes.is_empty()).await?;
             }
             for machine in &control_planes {
-                self.join_node(machine, "a control plane", &ticket).await?;
+                self.join_node(machine, "a control plane", &credentials).await?;
             }
-            all(workers.iter().map(|machine| self.join_node(machine, "a worker", &ticket)).collect()).await
+            all(workers.iter().map(|machine| self.join_node(machine, "a worker", &credentials)).collect()).await
         };
         let joined = joins.await;
         let revoked = if self.journal.is_dry_run { Ok(()) } else { self.revoke_join_credentials().await };
@@ -67,38 +67,38 @@ impl Build {
         self.label_nodes().await
     }
 
-    async fn join_node(&self, machine: &Machine, part: &str, ticket: &JoinCredentials) -> Result<()> {
+    async fn join_node(&self, machine: &Machine, part: &str, credentials: &JoinCredentials) -> Result<()> {
         if !self.journal.permits(machine.name(), format!("join as {part}")) {
             return Ok(());
         }
         self.delete_stale_node(machine).await?;
-        let config = self.kubeadm().join(&machine.host, machine.ip, ticket);
+        let config = self.kubeadm().join(&machine.host, machine.ip, credentials);
         let discovery = self.kubeadm().discovery(&self.api().await?.authority);
-        let script = self.kubeadm_script(machine, "join", Phase::Joining, ticket);
+        let script = self.kubeadm_script(machine, "join", Phase::Joining, credentials);
         machine.session.run(script.scratch_file("kubeadm.yaml", config).scratch_file(DISCOVERY, discovery)).await?;
         machine.note_joined();
         Ok(())
     }
 
-    fn kubeadm_script(&self, machine: &Machine, verb: &str, attempt: Phase, ticket: &JoinCredentials) -> Script {
+    fn kubeadm_script(&self, machine: &Machine, verb: &str, attempt: Phase, credentials: &JoinCredentials) -> Script {
         let marks = [("attempt", attempt), ("member", Phase::Member)];
         Script::new(format!("kubeadm {verb}"), include_str!("scripts/kubeadm.sh"))
             .arguments([verb])
             .files(marks.map(|(name, phase)| mark_file(name, &self.spec, &machine.host.identity, phase)))
             .files(machine.host.has(Role::ControlPlane).then(|| File::public(ROSTER, records::encode(&self.roster()))))
-            .hiding(ticket.secrets())
+            .hiding(credentials.secrets())
     }
 
-    async fn issue(&self, ticket: &JoinCredentials, for_control_planes: bool) -> Result<()> {
-        let id = Resource::secrets().id(SYSTEM, &format!("bootstrap-token-{}", ticket.id));
+    async fn issue(&self, credentials: &JoinCredentials, for_control_planes: bool) -> Result<()> {
+        let id = Resource::secrets().id(SYSTEM, &format!("bootstrap-token-{}", credentials.id));
         let token = json!({
             "apiVersion": "v1",
             "kind": "Secret",
             "type": "bootstrap.kubernetes.io/token",
             "metadata": {"name": id.name, "labels": {TOKEN_LABEL: "true"}},
             "stringData": {
-                "token-id": ticket.id,
-                "token-secret": ticket.secret,
+                "token-id": credentials.id,
+                "token-secret": credentials.secret,
                 "expiration": format!("{:.0}", jiff::Timestamp::now() + TOKEN_LIFE),
                 "usage-bootstrap-authentication": "true",
                 "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
@@ -109,9 +109,9 @@ impl Build {
             return Ok(());
         };
         let upload = r#"detached kubeadm init phase upload-certs --upload-certs --skip-certificate-key-print --config "$scratch/kubeadm.yaml""#;
-        let config = self.kubeadm().init(&member.host, member.ip, ticket);
+        let config = self.kubeadm().init(&member.host, member.ip, credentials);
         let script = Script::new("kubeadm init phase upload-certs", upload).scratch_file("kubeadm.yaml", config);
-        member.session.run(script.hiding(ticket.secrets())).await.map(drop)
+        member.session.run(script.hiding(credentials.secrets())).await.map(drop)
     }
 
     /// Deletes the join tokens, including those that a killed run has left.
@@ -147,7 +147,8 @@ impl Build {
     async fn point_api_servers_to_etcd(&self) -> Result<()> {
         let urls = self.kubeadm().etcd_urls().join(",");
         let is_behind = |it: &&Machine| it.facts.etcd_servers.as_ref().is_some_and(|servers| *servers != urls);
-        let behind = self.with_role(Role::ControlPlane).filter(|it| it.course.action == Action::Keep).filter(is_behind);
+        let behind =
+            self.with_role(Role::ControlPlane).filter(|it| it.host_plan.action == Action::Keep).filter(is_behind);
         for machine in behind.filter(|_| !urls.is_empty()).collect::<Vec<_>>() {
             if !self.journal.permits(machine.name(), "restart the API server with the new members of etcd") {
                 continue;

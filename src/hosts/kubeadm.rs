@@ -66,11 +66,11 @@ pub(super) struct Kubeadm<'a> {
 }
 
 impl Kubeadm<'_> {
-    pub fn init(&self, host: &Host, ip: IpAddr, ticket: &JoinCredentials) -> String {
+    pub fn init(&self, host: &Host, ip: IpAddr, credentials: &JoinCredentials) -> String {
         let init = json!({
             // kubeadm insists on making a token. Nobody joins with this one.
-            "bootstrapTokens": [{"token": ticket.token(), "ttl": "1m"}],
-            "certificateKey": ticket.certificate_key,
+            "bootstrapTokens": [{"token": credentials.token(), "ttl": "1m"}],
+            "certificateKey": credentials.certificate_key,
             "skipPhases": self.absent_addons(),
         });
         self.for_control_plane(host, ip, init)
@@ -119,15 +119,15 @@ impl Kubeadm<'_> {
         stream(&[document])
     }
 
-    pub fn join(&self, host: &Host, ip: IpAddr, ticket: &JoinCredentials) -> String {
+    pub fn join(&self, host: &Host, ip: IpAddr, credentials: &JoinCredentials) -> String {
         let mut join = json!({
-            "discovery": {"file": {"kubeConfigPath": DISCOVERY}, "tlsBootstrapToken": ticket.token()},
+            "discovery": {"file": {"kubeConfigPath": DISCOVERY}, "tlsBootstrapToken": credentials.token()},
             "nodeRegistration": registration(host, ip),
         });
         let mut overlay = self.spec.kubeadm.get("JoinConfiguration").cloned().unwrap_or(json!({}));
         if host.has(Role::ControlPlane) {
             join["controlPlane"] =
-                json!({"localAPIEndpoint": self.api_endpoint(ip), "certificateKey": ticket.certificate_key});
+                json!({"localAPIEndpoint": self.api_endpoint(ip), "certificateKey": credentials.certificate_key});
         } else {
             overlay["controlPlane"] = Value::Null;
         }
@@ -290,8 +290,9 @@ mod tests {
         let mut spec = spec("c w");
         spec.kubeadm
             .insert("JoinConfiguration".into(), json!({"controlPlane": {"localAPIEndpoint": {"bindPort": 7443}}}));
-        let join =
-            |place: usize| documents(&spec, &[], |it, ip, ticket| it.join(&spec.hosts[place], ip, ticket)).remove(0);
+        let join = |place: usize| {
+            documents(&spec, &[], |it, ip, credentials| it.join(&spec.hosts[place], ip, credentials)).remove(0)
+        };
         assert_eq!(
             join(0)["controlPlane"]["localAPIEndpoint"],
             json!({"advertiseAddress": "192.0.2.1", "bindPort": 7443})
@@ -307,7 +308,7 @@ mod tests {
         let member =
             documents(&spec, &["2001:db8::2"], |it, ip, _| it.etcd_member(&spec.hosts[1], ip, &["a=b".into()]));
         assert_eq!(member[1]["etcd"]["local"]["extraArgs"][2], argument);
-        let init = documents(&spec, &["2001:db8::2"], |it, ip, ticket| it.init(&spec.hosts[0], ip, ticket));
+        let init = documents(&spec, &["2001:db8::2"], |it, ip, credentials| it.init(&spec.hosts[0], ip, credentials));
         assert_eq!(init[1]["etcd"]["external"]["endpoints"], json!(["https://[2001:db8::2]:2379"]));
         assert_eq!(init[1]["etcd"].get("local"), None);
     }

@@ -106,7 +106,7 @@ struct Machine {
     facts: Facts,
     ip: IpAddr,
     platform: Platform,
-    course: HostPlan,
+    host_plan: HostPlan,
     /// What it runs for the cluster's own endpoint.
     services: &'static [Service],
     has_joined: AtomicBool,
@@ -139,12 +139,12 @@ impl Build {
         };
 
         let mut machines = Vec::new();
-        for ((host, course), (session, facts)) in
-            spec.hosts.iter().zip(plan.courses).zip(sessions.into_iter().zip(facts.into_iter().flatten()))
+        for ((host, host_plan), (session, facts)) in
+            spec.hosts.iter().zip(plan.host_plans).zip(sessions.into_iter().zip(facts.into_iter().flatten()))
         {
             let known = facts.ip(host).zip(payload.platform_for(&facts).cloned());
             let (ip, platform) = known.ok_or_else(|| refusal(vec![Problem::on(host.name(), "it has no address")]))?;
-            let has_joined = AtomicBool::new(course.action == Action::Keep);
+            let has_joined = AtomicBool::new(host_plan.action == Action::Keep);
             let services = plan.balancer.map(|balancer| balancer.services_on(&host.identity)).unwrap_or_default();
             services.iter().try_for_each(|service| service.source(&payload).map(drop))?;
             let (host, has_current_etcd) = (host.clone(), AtomicBool::default());
@@ -154,7 +154,7 @@ impl Build {
                 facts,
                 ip,
                 platform,
-                course,
+                host_plan,
                 services,
                 has_joined,
                 has_current_etcd,
@@ -238,7 +238,7 @@ impl Machine {
 
     /// Whether the cluster relied on it before this run.
     fn is_in_service(&self) -> bool {
-        self.course.action == Action::Keep && self.facts.mark.is_some()
+        self.host_plan.action == Action::Keep && self.facts.mark.is_some()
     }
 
     /// The services of systemd that it runs for us.

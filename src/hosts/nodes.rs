@@ -68,7 +68,7 @@ impl Build {
             self.machines.iter().filter(|it| it.host.identity.is_node() && it.is_member()).collect::<Vec<_>>()
         {
             // A kubelet registers its node only when it starts.
-            let was_deleted = machine.course.action == Action::Keep && !live.contains_key(machine.name());
+            let was_deleted = machine.host_plan.action == Action::Keep && !live.contains_key(machine.name());
             if was_deleted && self.journal.permits(machine.name(), "restart kubelet, as its node is missing") {
                 machine.session.run(Script::new("systemctl restart kubelet", "systemctl restart kubelet")).await?;
             }

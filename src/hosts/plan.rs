@@ -34,7 +34,7 @@ pub(super) enum Action {
 #[derive(Debug)]
 pub(super) struct HostsPlan {
     /// In the order of the hosts.
-    pub courses: Vec<HostPlan>,
+    pub host_plans: Vec<HostPlan>,
     pub endpoint: Endpoint,
     pub balancer: Option<Balancer>,
     /// The hosts that are part of the cluster, and no longer in the file.
@@ -113,7 +113,7 @@ pub(super) fn decide(
     );
     let Some((endpoint, balancer)) = endpoint.filter(|_| problems.is_empty()) else { return Err(problems) };
 
-    let course = |(place, it): (usize, &InspectedHost)| {
+    let host_plan = |(place, it): (usize, &InspectedHost)| {
         let action = match it.membership {
             _ if !it.host.identity.runs_kubelet() => Action::Keep,
             Membership::Member => Action::Keep,
@@ -122,7 +122,7 @@ pub(super) fn decide(
         };
         HostPlan { action, resets: action != Action::Keep && matches!(it.membership, Membership::Unfinished(_)) }
     };
-    Ok(HostsPlan { courses: seen.iter().enumerate().map(course).collect(), endpoint, balancer, departed })
+    Ok(HostsPlan { host_plans: seen.iter().enumerate().map(host_plan).collect(), endpoint, balancer, departed })
 }
 
 fn membership(spec: &Spec, host: &Host, facts: &Facts) -> Result<Membership, String> {

@@ -107,7 +107,7 @@ impl Build {
 
     pub async fn prepare(&self, Needs { hosts: lacking, registries }: Needs<'_>) -> Result<()> {
         self.settle_unjudged_changes().await?;
-        let (unfinished, others): (Vec<_>, Vec<_>) = self.machines.iter().partition(|machine| machine.course.resets);
+        let (unfinished, others): (Vec<_>, Vec<_>) = self.machines.iter().partition(|machine| machine.host_plan.resets);
         // The members come first, as etcd must run for a member to be removed from it.
         let new = Vec::from_iter(others.into_iter().filter(|machine| !machine.is_in_service()));
         // A registry that is new must run before the others are pointed to it.

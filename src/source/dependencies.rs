@@ -23,13 +23,15 @@ const MAX_DEPTH: usize = 20;
 
 pub(super) async fn load_folder(
     folder: PathBuf,
-    demands: &Requirements,
+    requirements: &Requirements,
     options: &FetchOptions,
     observer: &Observer,
 ) -> Result<Chart> {
     // A chart's author chooses where its dependencies live, so credentials that name no host go to none of them.
     let options = options.clone().only_for(None);
-    Resolver { options, observer, known: OnceCell::new(), folders: 0.into() }.folder(folder, demands, Vec::new()).await
+    Resolver { options, observer, known: OnceCell::new(), folders: 0.into() }
+        .folder(folder, requirements, Vec::new())
+        .await
 }
 
 struct Resolver<'a> {
@@ -44,13 +46,13 @@ impl Resolver<'_> {
     fn folder<'a>(
         &'a self,
         folder: PathBuf,
-        demands: &'a Requirements,
+        requirements: &'a Requirements,
         mut above: Vec<PathBuf>,
     ) -> BoxFuture<'a, Result<Chart>> {
         async move {
             let (path, place) = (folder.clone(), Location::of_path(&folder));
             let chart = blocking(move || Chart::from_path(&path)).await?;
-            let mut chart = demands.check_version(chart).map_err(|error| error.at(place.clone()))?;
+            let mut chart = requirements.check_version(chart).map_err(|error| error.at(place.clone()))?;
             chart.check_lock()?;
             // One with no repository has to be vendored, which rendering reports.
             let missing: Vec<_> =
@@ -88,17 +90,17 @@ impl Resolver<'_> {
     async fn dependency(&self, dependency: &MissingDependency, folder: &Path, above: &[PathBuf]) -> Result<Chart> {
         let MissingDependency { name, version, repository, locked } = dependency;
         let chart = if let Some(path) = repository.strip_prefix("file://") {
-            let (path, demands) = (folder.join(path), Requirements::of_version(version)?);
+            let (path, requirements) = (folder.join(path), Requirements::of_version(version)?);
             self.options.check_path(&path)?;
             LinkBoundary::around(folder)?.check_path(&path)?;
             if path.is_dir() {
-                self.folder(path, &demands, above.to_vec()).await?
+                self.folder(path, &requirements, above.to_vec()).await?
             } else {
-                demands.open(read_archive(&path).await?, path.display().to_string()).await?
+                requirements.open(read_archive(&path).await?, path.display().to_string()).await?
             }
         } else {
-            let demands = Requirements::of_version(locked.as_ref().unwrap_or(version))?;
-            self.remote(repository, name).await?.load(&demands).await?.0
+            let requirements = Requirements::of_version(locked.as_ref().unwrap_or(version))?;
+            self.remote(repository, name).await?.load(&requirements).await?.0
         };
         if chart.name() != name {
             return Err(Error::input(format!("the chart in its repository is named {}", chart.name())));

@@ -47,29 +47,29 @@ impl ChartSource {
     async fn read(&self, observer: &Observer) -> Result<Chart> {
         let sha256 = self.sha256.as_deref().map(|digest| Digest::parse(digest.trim())).transpose()?;
         let signers = Arc::new(self.trust.load().await?);
-        let demands = Requirements { wanted: Wanted::parse(self.version.as_deref())?, sha256, signers };
+        let requirements = Requirements { wanted: Wanted::parse(self.version.as_deref())?, sha256, signers };
         match (self.locate(observer).await?, &self.save_to) {
-            (Located::Remote(remote), Some(path)) => Box::pin(load_saved(&remote, path, &demands)).await,
-            (Located::Remote(remote), None) => Ok(remote.load(&demands).await?.0),
+            (Located::Remote(remote), Some(path)) => Box::pin(load_saved(&remote, path, &requirements)).await,
+            (Located::Remote(remote), None) => Ok(remote.load(&requirements).await?.0),
             (_, Some(_)) => Err(Error::input(format!("only a download can be saved, and {self} is not one"))),
             (Located::Loaded(chart), None) => Ok(Chart::clone(&chart)),
             (Located::Memory(archive), None) => {
-                demands.signers.refuse("an archive in memory")?;
-                demands.open(archive, self.to_string()).await
+                requirements.signers.refuse("an archive in memory")?;
+                requirements.open(archive, self.to_string()).await
             }
             (Located::Path(path), None) if path.is_dir() => {
-                if demands.sha256.is_some() {
+                if requirements.sha256.is_some() {
                     let error = Error::input("only an archive has a SHA-256 digest, and this is a folder");
                     return Err(error.at(Location::of_path(&path)));
                 }
-                demands.signers.refuse("a folder").map_err(|error| error.at(Location::of_path(&path)))?;
-                dependencies::load_folder(path, &demands, &self.options, observer).await
+                requirements.signers.refuse("a folder").map_err(|error| error.at(Location::of_path(&path)))?;
+                dependencies::load_folder(path, &requirements, &self.options, observer).await
             }
             (Located::Path(path), None) => {
                 let archive = read_archive(&path).await?;
                 let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-                demands.signers.check_local(&path, &file_name, &archive).await?;
-                demands.open(archive, path.display().to_string()).await
+                requirements.signers.check_local(&path, &file_name, &archive).await?;
+                requirements.open(archive, path.display().to_string()).await
             }
         }
     }
@@ -146,7 +146,7 @@ impl ChartSource {
     }
 }
 
-async fn load_saved(remote: &Remote, path: &Path, demands: &Requirements) -> Result<Chart> {
+async fn load_saved(remote: &Remote, path: &Path, requirements: &Requirements) -> Result<Chart> {
     if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         let error =
             Error::input("this path is a folder, and the chart has to be saved as a file").at(Location::of_path(path));
@@ -156,9 +156,9 @@ async fn load_saved(remote: &Remote, path: &Path, demands: &Requirements) -> Res
         let archive = Bytes::from(read_archive(path).await?);
         let checked = async {
             let digest = Digest::of(&archive);
-            let chart = demands.open(archive.clone(), path.display().to_string()).await?;
+            let chart = requirements.open(archive.clone(), path.display().to_string()).await?;
             remote.check_copy(&chart, digest).await?;
-            let signers = demands.signers.clone();
+            let signers = requirements.signers.clone();
             if signers.cosign_key.is_none() && provenance_path(path).exists() {
                 signers.check_local(path, &remote.file_name(&chart), &archive).await?;
             } else if !signers.is_empty() {
@@ -174,7 +174,7 @@ async fn load_saved(remote: &Remote, path: &Path, demands: &Requirements) -> Res
             if error.hint().is_some() { error } else { error.with_hint("remove the file to download the chart again") }
         });
     }
-    let (chart, download) = remote.load(demands).await?;
+    let (chart, download) = remote.load(requirements).await?;
     for (path, content) in [(provenance_path(path), download.provenance), (path.to_owned(), Some(download.archive))] {
         let Some(content) = content else { continue };
         blocking(move || {

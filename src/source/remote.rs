@@ -66,27 +66,27 @@ impl Remote {
     }
 
     /// The chart and its archive, from the cache where that is sure to be right. Signatures are checked each time.
-    pub async fn load(&self, demands: &Requirements) -> Result<(Chart, Download)> {
+    pub async fn load(&self, requirements: &Requirements) -> Result<(Chart, Download)> {
         let (cache, options) = (self.fetcher.cache().await?, self.fetcher.options());
-        let (selector, is_pinned) = self.selector(&demands.wanted);
-        let trusts_cache = options.offline || (!options.refresh && (is_pinned || demands.sha256.is_some()));
+        let (selector, is_pinned) = self.selector(&requirements.wanted);
+        let trusts_cache = options.offline || (!options.refresh && (is_pinned || requirements.sha256.is_some()));
         if trusts_cache
             && let Some(cached) = cache.get_named(&self.cache_name(&selector)).await
-            && demands.sha256.is_none_or(|expected| expected == cached.digest)
+            && requirements.sha256.is_none_or(|expected| expected == cached.digest)
         {
-            let chart = demands.open(cached.clone().read().await?, self.shown()).await?;
-            if let Some(download) = Box::pin(self.with_cached_evidence(cached, &demands.signers)).await {
-                match Box::pin(self.verify(&chart, &download, &demands.signers)).await {
+            let chart = requirements.open(cached.clone().read().await?, self.shown()).await?;
+            if let Some(download) = Box::pin(self.with_cached_evidence(cached, &requirements.signers)).await {
+                match Box::pin(self.verify(&chart, &download, &requirements.signers)).await {
                     // The chart may have been signed anew since.
                     Err(_) if !options.offline => {}
                     verified => return verified.map(|()| (chart, download)),
                 }
             }
         }
-        let download = Box::pin(self.download(demands)).await?;
+        let download = Box::pin(self.download(requirements)).await?;
         let archive = &download.archive;
-        let chart = demands.open(archive.clone().read().await?, self.shown()).await?;
-        Box::pin(self.verify(&chart, &download, &demands.signers)).await?;
+        let chart = requirements.open(archive.clone().read().await?, self.shown()).await?;
+        Box::pin(self.verify(&chart, &download, &requirements.signers)).await?;
         if let Some(provenance) = &download.provenance {
             cache.remember(&self.evidence_name("provenance", archive), provenance.digest).await?;
         }

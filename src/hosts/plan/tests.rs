@@ -34,10 +34,10 @@ fn read(spec: &Spec, states: &str) -> Vec<Option<Facts>> {
 
 /// The plan in words, or the problems.
 fn outcome(spec: &Spec, facts: &[Option<Facts>], prunes: bool) -> String {
-    let word = |course: &HostPlan| format!("{}{:?}", if course.resets { "Reset+" } else { "" }, course.action);
+    let word = |host_plan: &HostPlan| format!("{}{:?}", if host_plan.resets { "Reset+" } else { "" }, host_plan.action);
     let words: Vec<_> = match decide(spec, facts, VERSION, prunes) {
         Ok(plan) => plan
-            .courses
+            .host_plans
             .iter()
             .map(word)
             .chain(plan.departed.iter().map(|it| format!("-{}", it.identity.name)))
@@ -97,21 +97,23 @@ fn whatever_state_the_hosts_are_in_no_cluster_is_destroyed() {
                 spec.hosts
                     .iter()
                     .zip(states.chars())
-                    .zip(&plan.courses)
-                    .map(|((host, state), course)| (host, state, course))
+                    .zip(&plan.host_plans)
+                    .map(|((host, state), host_plan)| (host, state, host_plan))
             };
-            for (host, state, course) in hosts() {
+            for (host, state, host_plan) in hosts() {
                 let role = if host.has(Role::Etcd) { Role::Etcd } else { Role::ControlPlane };
                 let has_member = hosts().any(|(other, state, _)| other.has(role) && "mu".contains(state));
-                assert_eq!(course.resets, "ijl".contains(state), "{states}");
-                assert!(!course.resets || state == 'i' || has_member, "{states}");
-                if course.action == Action::Initialise {
+                assert_eq!(host_plan.resets, "ijl".contains(state), "{states}");
+                assert!(!host_plan.resets || state == 'i' || has_member, "{states}");
+                if host_plan.action == Action::Initialise {
                     let is_harmless = |other: &Host, state| {
                         ".wi".contains(state) || (other.has(Role::Etcd) && role != Role::Etcd && state != 'u')
                     };
                     assert!(hosts().all(|(other, state, _)| is_harmless(other, state)), "{states}");
                     assert_eq!(
-                        hosts().filter(|(it, _, course)| it.has(role) && course.action == Action::Initialise).count(),
+                        hosts()
+                            .filter(|(it, _, host_plan)| it.has(role) && host_plan.action == Action::Initialise)
+                            .count(),
                         1
                     );
                 }

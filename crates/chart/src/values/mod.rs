@@ -21,11 +21,11 @@ use deployer_gotemplate as gotemplate;
 
 type Table = serde_json::Map<String, Value>;
 
-/// Values to lay over a chart's defaults.
+/// Values that override a chart's defaults. You add them in layers.
 ///
-/// As with Helm's flags, the kind of a layer decides its rank, and only within a rank does the later one win. From
-/// lowest to highest: files, YAML and objects; templates; `set_json`; `set`; `set_string`; `set_file`; `set_literal`.
-/// Maps merge, lists replace, and a null deletes the chart's default.
+/// As with Helm's flags, a layer's precedence depends on its kind, and the order matters only among layers of one kind.
+/// From lowest to highest, the kinds are: files, YAML and objects; templates; `set_json`; `set`; `set_string`;
+/// `set_file`; and `set_literal`. Maps are merged, lists are replaced, and a null deletes the chart's default.
 ///
 /// Nothing is read until the values are used, and any error is reported then. Files and text that SOPS has encrypted
 /// are decrypted.
@@ -56,7 +56,7 @@ enum Source {
 }
 
 impl Values {
-    /// No values: the chart's defaults stand.
+    /// Returns no values, so that the chart's defaults apply.
     pub fn new() -> Self {
         Self::default()
     }
@@ -79,7 +79,7 @@ impl Values {
         self
     }
 
-    /// Adds the YAML that a Go template makes of `context`.
+    /// Renders a Go template with `context`, and adds the resulting YAML.
     ///
     /// The template can call `toYaml` and its relatives, and the Sprig functions that always give the same answer.
     /// Reading a key that the context lacks is an error.
@@ -115,12 +115,12 @@ impl Values {
         self.with_set(SetKind::File, assignments.into())
     }
 
-    /// Adds one `key=value`, whose value is a string taken as it stands.
+    /// Adds one `key=value`. The value is a string, and is used exactly as you write it.
     pub fn set_literal(self, assignment: impl Into<String>) -> Self {
         self.with_set(SetKind::Literal, assignment.into())
     }
 
-    /// Adds the layers of `other`, each after those of its own rank.
+    /// Adds the layers of `other`. Each comes after the layers of its own kind.
     pub fn extend(mut self, other: Values) -> Self {
         self.plain.extend(other.plain);
         self.templates.extend(other.templates);
