@@ -8,6 +8,7 @@ use bytes::Bytes;
 use http::{Method, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
 
@@ -193,7 +194,7 @@ impl Cluster {
         let started = Instant::now();
         let response = self.shared.client.send(outgoing).await;
         let outcome = response.as_ref().map_or_else(|_| "no answer".into(), |response| response.status().to_string());
-        tracing::debug!("{} {} {outcome} in {:.1?}", request.method, request.target, started.elapsed());
+        tracing::debug!("{} {} {outcome} in {:.1?}", request.method, self.shown_target(request), started.elapsed());
         let (head, body) = response.map_err(|cause| self.transport_failure(cause))?.into_parts();
         self.shared.has_answered.store(true, Ordering::Relaxed);
 
@@ -210,6 +211,11 @@ impl Cluster {
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         let retry_after = retry_after.map(|seconds: u64| Duration::from_secs(seconds.min(60)));
         Err(FailedAttempt(ApiError::from_status(head.status.as_u16(), status.as_ref()), retry_after))
+    }
+
+    /// The request's path and query for the log. A name or a label selector may hold a secret input.
+    fn shown_target(&self, request: &Request) -> String {
+        self.observer.masker().mask(&percent_decode_str(&request.target).decode_utf8_lossy())
     }
 
     async fn read_body(&self, body: Body) -> Result<Bytes, FailedAttempt> {

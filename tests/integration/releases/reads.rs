@@ -61,3 +61,19 @@ fn a_user_who_may_not_list_the_objects_gets_each() {
     ensure(&user, "one").ok();
     assert_eq!(reads_of_config_maps(&user, ensure(&user, "one")), ["get a", "get b", "get c", "get d", "list"]);
 }
+
+#[test]
+fn the_log_of_requests_hides_a_secret_in_a_selector() {
+    let space = Space::new();
+    let object = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}");
+    space.write("objects.yaml", NAMES.map(object).join("\n---\n"));
+    let step = json!({"name": "shop", "yaml": "objects.yaml", "labels": {"owner": "${{ vars.owner }}"}});
+    let stack = json!({
+        "apiVersion": "deployer/v1", "kind": "Stack", "name": "shop",
+        "vars": {"owner": ""}, "secretVars": ["owner"], "steps": [step],
+    });
+    space.write("stack.yaml", stack.to_string());
+    let ensure = || space.deployer("-v ensure-stack -f stack.yaml --var owner=x7Tq92mZ").ok();
+    ensure();
+    ensure().says("labelSelector=owner=").lacks("x7Tq92mZ");
+}
