@@ -49,6 +49,12 @@ fn place(error: &Error) -> String {
     error.location().map(ToString::to_string).unwrap_or_default()
 }
 
+#[test]
+fn urlencode_escapes_all_but_the_unreserved_characters() {
+    let spec = with_x("  url: db://app:{{ settings.x | urlencode }}@host", json!("a/b c+d@:%é-._~")).unwrap();
+    assert_eq!(spec["url"], "db://app:a%2Fb%20c%2Bd%40%3A%25%C3%A9-._~@host");
+}
+
 const EVERY_POSITION: &str = r#"
 {% macro entry(value) %}
 inner: {{ value }}
