@@ -95,7 +95,7 @@ tables!(
 /// The names in the manual's table of functions. A unit test holds that table to what is implemented.
 fn documented() -> BTreeSet<String> {
     let manual = std::fs::read_to_string(repo("docs/reference/functions.md")).unwrap();
-    let section = manual.split("\n## ").find(|section| section.starts_with("What is offered")).unwrap();
+    let section = manual.split("\n## ").find(|section| section.starts_with("Available functions")).unwrap();
     let rows = section.lines().filter(|line| line.starts_with('|'));
     rows.flat_map(|row| row.split('`').skip(1).step_by(2)).map(str::to_owned).collect()
 }

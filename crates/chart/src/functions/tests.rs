@@ -18,7 +18,7 @@ fn documented(heading: &str) -> BTreeSet<&'static str> {
 
 #[test]
 fn the_manual_lists_what_is_offered() {
-    let offered = documented("What is offered");
+    let offered = documented("Available functions");
     assert_eq!(offered.iter().find(|name| for_charts(name).is_none()), None);
     assert_eq!(sprig::all().map(|(name, _)| name).find(|name| !offered.contains(name)), None);
     let refused: BTreeSet<_> = offered.into_iter().filter(|name| for_values(name).is_none()).collect();
@@ -36,7 +36,7 @@ const ARGUMENTS: &[&str] = &[
 
 fn call() -> impl Strategy<Value = String> {
     let is_slow = |name: &str| name.starts_with("gen") || ["bcrypt", "htpasswd", "derivePassword"].contains(&name);
-    let names = Vec::from_iter(documented("What is offered").into_iter().filter(|name| !is_slow(name)));
+    let names = Vec::from_iter(documented("Available functions").into_iter().filter(|name| !is_slow(name)));
     (select(names), vec(select(ARGUMENTS), 0..5)).prop_map(|(name, all)| format!("{name} {}", all.join(" ")))
 }
 
