@@ -1,5 +1,6 @@
 //! What all connections share, whether to an API server, a repository or a login provider: proxies and TLS.
 
+mod crypto;
 pub mod proxy;
 pub mod tls;
 
