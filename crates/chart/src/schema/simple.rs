@@ -7,11 +7,13 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use foldhash::HashMap;
+use regex::Regex;
 use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use deployer_gotemplate::Value;
+use deployer_gotemplate::sprig::regex::from_go_syntax;
 
 /// The drafts in which the keywords that are read here all mean the same.
 const DRAFTS: [&str; 4] = ["schema", "draft-07/schema", "draft/2019-09/schema", "draft/2020-12/schema"];
@@ -19,25 +21,31 @@ const TYPES: [&str; 7] = ["null", "boolean", "integer", "number", "string", "arr
 /// The keywords of those drafts that are left to the full validator, with all that start with `$`.
 #[rustfmt::skip]
 const OTHER_KEYWORDS: &[&str] = &[
-    "additionalItems", "allOf", "const", "contains", "contentEncoding", "contentMediaType", "contentSchema",
+    "additionalItems", "allOf", "contains", "contentEncoding", "contentMediaType", "contentSchema",
     "definitions", "dependencies", "dependentRequired", "dependentSchemas", "deprecated", "else", "exclusiveMaximum",
     "exclusiveMinimum", "format", "if", "maxContains", "maxItems", "maxLength", "maxProperties", "minContains",
-    "minItems", "minLength", "minProperties", "multipleOf", "not", "pattern", "patternProperties", "prefixItems",
+    "minItems", "minLength", "minProperties", "multipleOf", "not", "patternProperties", "prefixItems",
     "propertyNames", "readOnly", "then", "unevaluatedItems", "unevaluatedProperties", "uniqueItems", "writeOnly",
 ];
 
 pub(super) fn is_met(schema: &[u8], values: &Value) -> bool {
-    let schema = str::from_utf8(schema).ok().and_then(|text| serde_json::from_str::<Schema<'_>>(text).ok());
-    schema.is_some_and(|schema| schema.accepts(values))
+    let Ok(text) = str::from_utf8(schema) else { return false };
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let schema = reader.deserialize_any(Schema { is_root: true, ..Schema::default() });
+    schema.is_ok_and(|schema| reader.end().is_ok() && schema.accepts(values))
 }
 
 /// An empty list stands for a keyword that is absent.
 #[derive(Default)]
 struct Schema<'a> {
+    is_root: bool,
     is_false: bool,
     types: Vec<String>,
     /// Of `enum`.
-    choices: Vec<String>,
+    choices: Vec<Json>,
+    /// Of `const`.
+    constant: Option<Json>,
+    pattern: Option<Regex>,
     minimum: Option<f64>,
     maximum: Option<f64>,
     required: Vec<String>,
@@ -52,7 +60,8 @@ impl Schema<'_> {
     fn accepts(&self, value: &Value) -> bool {
         !self.is_false
             && (self.types.is_empty() || self.types.iter().any(|name| is_of_type(value, name)))
-            && (self.choices.is_empty() || self.choices.iter().any(|choice| value.as_str() == Some(choice)))
+            && (self.choices.is_empty() || self.choices.iter().any(|choice| is_same(value, choice)))
+            && self.constant.as_ref().is_none_or(|constant| is_same(value, constant))
             && (self.any_of.is_empty() || self.any_of.iter().any(|form| form.accepts(value)))
             && (self.one_of.is_empty() || self.one_of.iter().filter(|form| form.accepts(value)).count() == 1)
             && self.accepts_content(value)
@@ -66,6 +75,7 @@ impl Schema<'_> {
                     && map.entries().iter().all(|(key, value)| schema_of(key).is_none_or(|own| own.accepts(value)))
             }
             Value::List(list) => self.items.as_ref().is_none_or(|items| list.iter().all(|item| items.accepts(item))),
+            Value::Str(text) => self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text)),
             _ => number(value).is_none_or(|number| {
                 self.minimum.is_none_or(|least| number >= least) && self.maximum.is_none_or(|most| number <= most)
             }),
@@ -75,6 +85,20 @@ impl Schema<'_> {
 
 fn number(value: &Value) -> Option<f64> {
     if let Value::Float(number) = value { Some(*number) } else { value.as_int().map(|number| number as f64) }
+}
+
+/// Whether [`is_same`] can judge it. Numbers, lists and maps are left to the full validator.
+fn is_comparable(constant: &Json) -> bool {
+    constant.is_null() || constant.is_boolean() || constant.is_string()
+}
+
+fn is_same(value: &Value, constant: &Json) -> bool {
+    match value {
+        Value::Nil => constant.is_null(),
+        Value::Bool(flag) => constant == flag,
+        Value::Str(text) => constant == text.as_str(),
+        _ => false,
+    }
 }
 
 fn is_of_type(value: &Value, name: &str) -> bool {
@@ -129,7 +153,8 @@ impl<'a> Schema<'a> {
             }
             "enum" => {
                 self.choices = map.next_value()?;
-                return Ok(is_set(&self.choices) && !self.choices.is_empty());
+                let texts = Vec::from_iter(self.choices.iter().map(Json::to_string));
+                return Ok(self.choices.iter().all(is_comparable) && is_set(&texts) && !texts.is_empty());
             }
             "required" => {
                 self.required = map.next_value()?;
@@ -140,6 +165,13 @@ impl<'a> Schema<'a> {
                 *forms = map.next_value()?;
                 return Ok(!forms.is_empty());
             }
+            "const" => return Ok(is_comparable(self.constant.insert(map.next_value()?))),
+            "pattern" => {
+                self.pattern = from_go_syntax(&map.next_value::<String>()?).and_then(|it| Regex::new(&it).ok());
+                return Ok(self.pattern.is_some());
+            }
+            // It only gives a base to references, and a simple schema has none.
+            "$id" if self.is_root => return Ok(is_plain_url(map.next_value()?)),
             "minimum" => self.minimum = Some(map.next_value()?),
             "maximum" => self.maximum = Some(map.next_value()?),
             "properties" => self.properties = map.next_value()?,
@@ -153,6 +185,11 @@ impl<'a> Schema<'a> {
         }
         Ok(true)
     }
+}
+
+fn is_plain_url(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b":/._-".contains(&byte))
+        && url::Url::parse(text).is_ok_and(|url| url.scheme() == "https" && url.as_str() == text)
 }
 
 fn is_known_draft(url: &str) -> bool {

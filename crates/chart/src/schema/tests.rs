@@ -21,17 +21,43 @@ fn an_everyday_schema_needs_no_full_validator() {
     assert!(!is_met_simply(&schema, &json!({"size": 0})));
 }
 
+#[test]
+fn an_id_a_constant_and_a_pattern_need_no_full_validator() {
+    let schema = json!({
+        "$id": "https://example.com/values.schema.json",
+        "properties": {"on": {"const": true}, "format": {"enum": ["json", null]}, "digest": {"pattern": r"^sha256:\d+$"}},
+    });
+    assert!(is_met_simply(&schema, &json!({"on": true, "format": null, "digest": "sha256:1"})));
+    assert!(!is_met_simply(&schema, &json!({"on": "true"})));
+    assert!(!is_met_simply(&schema, &json!({"digest": "sha256:١"})), "a digit is ASCII in Go");
+}
+
 fn value() -> impl Strategy<Value = Value> + Clone {
     let values = json!([
         null, true, 0, 1, 1.5, "a", "string", "integer", "object", "http://json-schema.org/draft-07/schema#", [], ["a"],
-        ["a", "a"], ["null", "number", "array"], [1], {}, {"a": 1}, {"a": {"b": null}, "b": "a"},
+        "^a$", "(", "https://example.com/a", "https://example.com/#a", "https://1.2.3.4.5/", false,
+        ["a", null, true], [null, null], ["a", "a"], ["null", "number", "array"], [1], {}, {"a": 1}, {"a": {"b": null}, "b": "a"},
     ]);
     select(values.as_array().unwrap().clone())
 }
 
 /// Some are malformed, and some use keywords that only the full validator knows.
 fn schema() -> impl Strategy<Value = Value> {
-    let keywords = ["type", "type", "enum", "required", "minimum", "maximum", "title", "examples", "$schema", "const"];
+    let keywords = [
+        "type",
+        "type",
+        "enum",
+        "required",
+        "minimum",
+        "maximum",
+        "title",
+        "examples",
+        "$schema",
+        "$id",
+        "const",
+        "pattern",
+        "minLength",
+    ];
     let leaf = vec((select(keywords.to_vec()), value()), 0..3).prop_map(Value::from_iter);
     let is_simple = |schema: &Value| is_met_simply(&json!({"anyOf": [true, schema]}), &Value::Null);
     let leaf = prop_oneof![1 => any::<bool>().prop_map(Value::from), 1 => leaf.clone(), 6 => leaf.prop_filter("most are simple", is_simple)];
