@@ -2,7 +2,7 @@
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 
 use deployer_core::error::{Error, ErrorKind, Result};
@@ -22,7 +22,7 @@ impl Authority {
         params.distinguished_name = subject("deployer-sandbox", None);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        CertifiedIssuer::self_signed(params, KeyPair::generate().map_err(failed)?).map(Self).map_err(failed)
+        CertifiedIssuer::self_signed(params, new_key()?).map(Self).map_err(failed)
     }
 
     pub(super) fn certificate(&self) -> String {
@@ -55,7 +55,7 @@ impl Authority {
         params.distinguished_name = subject;
         params.extended_key_usages = vec![usage];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(failed)?;
+        let key = new_key()?;
         let certificate = params.signed_by(&key, &self.0).map_err(failed)?;
         Ok(Signed { certificate: certificate.pem(), key: key.serialize_pem() })
     }
@@ -63,8 +63,13 @@ impl Authority {
 
 /// The private and the public key for service account tokens, as PEM.
 pub(super) fn signing_keys() -> Result<(String, String)> {
-    let key = KeyPair::generate().map_err(failed)?;
+    let key = new_key()?;
     Ok((key.serialize_pem(), key.public_key_pem()))
+}
+
+/// Clusters use RSA or P-256 keys. With rcgen's default, P-384, each handshake takes milliseconds longer.
+fn new_key() -> Result<KeyPair> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(failed)
 }
 
 pub(super) fn random_token() -> Result<String> {
