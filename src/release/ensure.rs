@@ -153,7 +153,7 @@ impl Release {
         let Inputs::Templates(run) = inputs else {
             return Box::pin(self.plan(Operation::Repair, draft, history)).await.map(Some);
         };
-        draft.crds.clone_from(&run.crds);
+        draft.crds.clone_from(&run.resolved.crds);
         let planned = match Box::pin(self.plan(Operation::Repair, draft, history)).await {
             // The cluster has moved on, and a new render may know how to go with it.
             Err(error) if error.kind() == ErrorKind::UnknownKind => return Ok(None),
@@ -164,7 +164,7 @@ impl Release {
         let mut hooks = self.hooks_asked_about(&planned).await?;
         self.run.read_live(hooks.iter_mut().collect()).await?;
         let own: Vec<&Item> = planned.plan.wanted().chain(&hooks).collect();
-        let is_confirmed = self.cluster_view(&run.crds).await?.confirms(answers, &own).await?;
+        let is_confirmed = self.cluster_view(&run.resolved.crds).await?.confirms(answers, &own).await?;
         if is_confirmed && !planned.is_renewal_due()? {
             return Ok(Some(planned));
         }
@@ -179,7 +179,7 @@ impl Release {
         Box::pin(async move {
             let (Inputs::Templates(run), Some(recorded)) = (inputs, &record.provenance) else { return Ok(false) };
             let is_component = run.loaded.chart_inputs().is_none();
-            if !is_component || run.loaded.regenerate.is_asked() || run.provenance.values != recorded.values {
+            if !is_component || run.loaded.regenerate.is_asked() || run.resolved.provenance.values != recorded.values {
                 return Ok(false);
             }
             Ok(self.render(run, record.revision, false).await?.restates(record))

@@ -58,10 +58,10 @@ impl Release {
             Inputs::Templates(run) => run,
         };
         if let Some(record) = current {
-            return self.forecast_record(record, &run.crds).await;
+            return self.forecast_record(record, &run.resolved.crds).await;
         }
         let is_install = self.options.mode == Mode::Reinstall || history.baseline().is_none();
-        let view = self.cluster_view(&run.crds).await?;
+        let view = self.cluster_view(&run.resolved.crds).await?;
         match self.render_against(view.clone(), &run, history.next_revision(), is_install).await {
             Ok((draft, _)) => {
                 let is_provisional = draft.provenance.answers.iter().any(Answer::is_lookup);

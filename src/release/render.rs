@@ -34,7 +34,7 @@ impl Release {
         revision: u32,
         is_install: bool,
     ) -> Result<(Draft, bool)> {
-        self.render_against(self.cluster_view(&run.crds).await?, run, revision, is_install).await
+        self.render_against(self.cluster_view(&run.resolved.crds).await?, run, revision, is_install).await
     }
 
     pub(super) async fn render_against(
@@ -50,7 +50,8 @@ impl Release {
             revision,
             is_install,
             skip_schema_validation: run.loaded.chart_inputs().is_some_and(|inputs| inputs.skip_schema_validation),
-            with_crds: true,
+            // They have been parsed already, but a patch layer has to see them together with the other objects.
+            with_crds: !run.loaded.patches.is_empty(),
             finds_unread_values: true,
             masker: self.run.journal.masker.clone(),
         };
@@ -63,7 +64,7 @@ impl Release {
             rendered.warnings.iter().for_each(|warning| journal.warn(warning));
             count_config_changes(&mut rendered, &run.earlier, &options.namespace)?;
             let chart = match &run.loaded.templates {
-                Templates::Chart(chart, _) => chart.to_record(&run.values)?,
+                Templates::Chart(chart, _) => chart.to_record(&run.resolved.values)?,
                 Templates::Component(_) => json!({"metadata": rendered.package.metadata}),
             };
             let record = Record::new(&options.name, &options.namespace, &chart, &run.config());
@@ -84,10 +85,10 @@ impl Release {
                 volatile,
                 secrets: journal.masker.secrets_in(&texts),
                 secret_inputs: journal.masker.secret_inputs_in(&texts, &run.config()),
-                ..run.provenance.clone()
+                ..run.resolved.provenance.clone()
             };
-            if release.options.crds == CrdPolicy::Skip {
-                draft.crds.clear();
+            if !options.with_crds || release.options.crds == CrdPolicy::Skip {
+                draft.crds.clone_from(&run.resolved.crds);
             }
             Ok((draft, renews))
         })
@@ -144,7 +145,7 @@ impl TemplateRun {
         Ok(match &self.loaded.templates {
             Templates::Chart(chart, _) => {
                 let others = others.map(|values| Values::new().resolve(Some(values.clone()))).transpose()?;
-                let values = others.map_or(Cow::Borrowed(&self.values), Cow::Owned);
+                let values = others.map_or(Cow::Borrowed(&self.resolved.values), Cow::Owned);
                 LoadedSource::Chart(Box::new(Cow::Borrowed(&**chart)), values)
             }
             Templates::Component(component) => {
@@ -160,7 +161,7 @@ impl TemplateRun {
             hooks: record.hooks.iter().map(|hook| hook.manifest.clone()).collect(),
             values: record.config(),
             memory: record.provenance.as_ref().and_then(memory_of).cloned(),
-            has_same_chart: record.provenance.as_ref().is_some_and(|it| it.inputs == self.provenance.inputs),
+            has_same_chart: record.provenance.as_ref().is_some_and(|it| it.inputs == self.resolved.provenance.inputs),
             parsed: Default::default(),
         }
     }

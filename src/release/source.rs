@@ -56,6 +56,8 @@ pub(super) struct LoadedTemplates {
     pub templates: Templates,
     pub patches: Vec<Patch>,
     pub regenerate: Regenerate,
+    /// Worked out while the history is being read, unless the values start from those on record.
+    resolved: Option<Arc<Resolved>>,
     /// The revisions that the last pass found. A reinstall deletes them, and its next pass needs their generated
     /// values.
     last_seen: Mutex<Vec<Record>>,
@@ -74,11 +76,16 @@ pub(super) enum Inputs {
 
 pub(super) struct TemplateRun {
     pub loaded: Arc<LoadedTemplates>,
+    pub resolved: Arc<Resolved>,
+    /// The revisions whose generated values are to be kept, the newest first.
+    pub earlier: Vec<Record>,
+}
+
+/// What follows from the templates and the values without a render.
+pub(super) struct Resolved {
     /// A chart's. A component has its settings with it.
     pub values: UserValues,
     pub provenance: Provenance,
-    /// The revisions whose generated values are to be kept, the newest first.
-    pub earlier: Vec<Record>,
     /// Patched, as far as the layers reach them.
     pub crds: Vec<Object>,
 }
@@ -102,7 +109,16 @@ impl Release {
             }
         };
         patches.iter().for_each(|layer| layer.tell_secrets(masker));
-        Ok(Loaded::Templates(Arc::new(LoadedTemplates { templates, patches, regenerate, last_seen: Mutex::default() })))
+        let mut loaded =
+            LoadedTemplates { templates, patches, regenerate, resolved: None, last_seen: Mutex::default() };
+        let release = self.clone();
+        blocking(move || {
+            if !loaded.chart_inputs().is_some_and(|inputs| inputs.reuse_values) {
+                loaded.resolved = Some(loaded.resolve(None, &release)?);
+            }
+            Ok(Loaded::Templates(Arc::new(loaded)))
+        })
+        .await
     }
 
     pub(super) async fn inputs(&self, loaded: &Loaded, history: &History) -> Result<Inputs> {
@@ -116,8 +132,14 @@ impl Release {
             Loaded::Templates(loaded) => {
                 let base = loaded.chart_inputs().map(|inputs| carried_values(inputs, history)).transpose()?.flatten();
                 let earlier = loaded.earlier_revisions(history);
-                let run = blocking(move || TemplateRun::new(loaded, base, earlier, &release)).await?;
-                Ok(Inputs::Templates(Arc::new(run)))
+                let resolved = match (loaded.resolved.clone(), loaded.clone()) {
+                    (Some(resolved), _) => resolved,
+                    (None, loaded) => blocking(move || loaded.resolve(base, &release)).await?,
+                };
+                if let Templates::Chart(chart, _) = &loaded.templates {
+                    chart.tell_plain_input(&self.run.journal.masker)?;
+                }
+                Ok(Inputs::Templates(Arc::new(TemplateRun { loaded, resolved, earlier })))
             }
         }
     }
@@ -150,17 +172,15 @@ impl LoadedTemplates {
         }
         last_seen.clone()
     }
-}
 
-impl TemplateRun {
-    fn new(loaded: Arc<LoadedTemplates>, base: Option<Value>, earlier: Vec<Record>, release: &Release) -> Result<Self> {
-        let layers = &loaded.patches;
+    /// `base` holds the values that the user's are laid over.
+    fn resolve(&self, base: Option<Value>, release: &Release) -> Result<Arc<Resolved>> {
+        let layers = &self.patches;
         let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
         let (mut values, mut crds) = (UserValues::default(), Vec::new());
-        let (inputs, typed_values) = match &loaded.templates {
+        let (inputs, typed_values) = match &self.templates {
             Templates::Chart(chart, inputs) => {
                 values = inputs.values.resolve_with(base, &chart.downloader)?;
-                chart.tell_plain_input(&release.run.journal.masker)?;
                 if release.options.crds != CrdPolicy::Skip {
                     crds = render::crds(chart, &values, layers, &release.namespace)?;
                 }
@@ -171,13 +191,15 @@ impl TemplateRun {
             }
         };
         let provenance = Provenance { inputs, values: digest(&[typed_values.as_bytes()]), ..Provenance::default() };
-        Ok(Self { loaded, values, provenance, earlier, crds })
+        Ok(Arc::new(Resolved { values, provenance, crds }))
     }
+}
 
+impl TemplateRun {
     /// The values or settings that the user gave.
     pub fn config(&self) -> Value {
         match &self.loaded.templates {
-            Templates::Chart(..) => self.values.to_json(),
+            Templates::Chart(..) => self.resolved.values.to_json(),
             Templates::Component(component) => component.given.clone(),
         }
     }
@@ -193,7 +215,7 @@ impl Inputs {
             // Values that went through a record have lost the difference between `1` and `1.0`.
             Self::Templates(run) => {
                 let reuses_values = run.loaded.chart_inputs().is_some_and(|inputs| inputs.reuse_values);
-                (&run.provenance, reuses_values && run.config() == record.config())
+                (&run.resolved.provenance, reuses_values && run.config() == record.config())
             }
         };
         ours.inputs == recorded.inputs && (ours.values == recorded.values || same_config)
