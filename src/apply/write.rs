@@ -14,10 +14,13 @@ use crate::report::Change;
 
 impl Executor {
     pub(super) async fn apply_one(&self, item: &mut Item) -> Result<Change> {
-        self.run.compare(item).await?;
+        // These two futures are boxed, because they take many kilobytes, and most objects need neither.
+        if item.decision != Decision::Unchanged {
+            Box::pin(self.run.compare(item)).await?;
+        }
         match item.untouched() {
             Some(change) => Ok(change),
-            None => self.write(item).await.map_err(|error| item.blame(error)),
+            None => Box::pin(self.write(item)).await.map_err(|error| item.blame(error)),
         }
     }
 

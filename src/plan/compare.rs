@@ -104,7 +104,7 @@ fn fields_match(desired: &Map<String, Value>, live: &Value, owned: &Map<String, 
     nothing_dropped
         && desired.iter().all(|(key, value)| {
             let inner = place.enter(key);
-            match owned.get(&format!("f:{key}")).and_then(Value::as_object) {
+            match owned.get(&["f:", key].concat()).and_then(Value::as_object) {
                 Some(owned) => matches(value, &live[key], owned, inner),
                 None if inner.is_identity() || is_root_metadata && matches!(inner.name, "name" | "namespace") => true,
                 // Nobody owns an empty list that merges by key, nor a map that holds only such lists.

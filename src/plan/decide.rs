@@ -73,7 +73,8 @@ impl Run {
     /// left to the object's turn, when its CRD and its namespace are in place.
     pub async fn decide(&self, plan: &mut Plan) -> Result<()> {
         let wanted = plan.namespace.iter_mut().chain(&mut plan.crds).chain(&mut plan.items);
-        concurrently(wanted.map(|item| self.decide_write(item))).await.1?;
+        let undecided = Vec::from_iter(wanted.filter(|item| item.decision == Decision::Undecided));
+        concurrently(undecided.into_iter().map(|item| self.decide_write(item))).await.1?;
         let staying: Vec<&Item> = plan.items.iter().chain(&plan.crds).collect();
         plan.kept_data.extend(self.decide_deletions(&mut plan.dropped, &staying).await?);
         if make_room(&mut plan.items, &mut plan.dropped) {
@@ -97,6 +98,18 @@ impl Run {
             }
         }
         Ok(())
+    }
+
+    /// In a run that decides early, marks an object that needs no write, and frees its `managedFields`. They are most
+    /// of the memory of a small object, and the work is done while the server prepares the next page of the list.
+    ///
+    /// No autoscaler has to be looked for. One would matter only if the replica count differed, or were not ours.
+    pub(super) fn decide_if_unchanged(&self, item: &mut Item) {
+        if self.decides_early && decide(item, &self.options) == Decision::Unchanged {
+            item.decision = Decision::Unchanged;
+            let metadata = item.live.as_mut().and_then(|live| live.get_mut("metadata")?.as_object_mut());
+            metadata.map(|metadata| metadata.remove("managedFields"));
+        }
     }
 
     /// Works like `decide_write`, and sends a dry run if the live object alone does not show whether a write is needed.

@@ -76,6 +76,14 @@ impl Item {
         self.live.as_ref().map_or(&Value::Null, |live| &live["metadata"])
     }
 
+    /// Treats the object as absent, because it will be gone by the time that it is written.
+    pub fn assume_absent(&mut self) {
+        self.live = None;
+        if self.decision == Decision::Unchanged {
+            self.decision = Decision::Undecided;
+        }
+    }
+
     /// Decides not to delete the object.
     pub fn keep(&mut self, reason: impl Into<String>) {
         self.decision = Decision::Keep(reason.into());

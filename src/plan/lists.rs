@@ -87,6 +87,7 @@ impl Run {
                 let id = resource.id(metadata["namespace"].as_str(), metadata["name"].as_str().unwrap_or_default());
                 if let Some(item) = wanted.remove(&id) {
                     self.set_live(item, Some(live));
+                    self.decide_if_unchanged(item);
                 }
             }
         }

@@ -24,7 +24,7 @@ impl Run {
         let all = [items, crds, &mut before.items, &mut after.items, dropped, stray_hooks];
         let all = all.into_iter().flatten().collect();
         let ((), namespaces) = tokio::try_join!(self.read_live(all), self.read_namespaces(names))?;
-        plan.items.iter_mut().filter(|item| self.would_be_gone(&item.id)).for_each(|item| item.live = None);
+        plan.items.iter_mut().filter(|item| self.would_be_gone(&item.id)).for_each(Item::assume_absent);
         self.check_writable(&plan.items)?;
         plan.namespace = check_namespaces(namespaces, plan, own.filter(|_| may_create))?;
         if !self.options.fields_only {

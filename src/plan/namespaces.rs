@@ -46,7 +46,7 @@ pub(super) fn forget_contents_of_terminating(mut items: Vec<&mut Item>) {
     let terminating: Vec<Item> = items.iter().filter(|item| item.is_terminating()).map(|it| Item::clone(it)).collect();
     for item in &mut items {
         if terminating.iter().any(|container| container.contains(&item.id, &item.resource)) {
-            item.live = None;
+            item.assume_absent();
         }
     }
 }

@@ -19,6 +19,8 @@ const SET_BY_SERVER: [&str; 8] = [
     "selfLink",
     "uid",
 ];
+/// The groups of webhook configurations, CRDs and APIServices, which are the kinds that have a `caBundle`.
+const WITH_AUTHORITIES: [&str; 3] = ["admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io"];
 
 pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<()> {
     if resource.group.is_empty() && resource.kind == "Secret" {
@@ -41,6 +43,8 @@ pub(super) fn normalise(body: &mut Value, resource: &Resource) -> Result<()> {
     }
     if is_built_in(&resource.group) {
         drop_nulls(body, "");
+    }
+    if WITH_AUTHORITIES.contains(&resource.group.as_str()) {
         drop_empty_authorities(body);
     }
     Ok(())
@@ -52,13 +56,17 @@ pub(super) fn drop_nulls(value: &mut Value, name: &str) {
         Value::Object(map) => {
             let holds_strings =
                 matches!(name, "labels" | "annotations" | "data" | "matchLabels" | "nodeSelector" | "parameters");
-            map.retain(|key, child| {
+            let mut has_nulls = false;
+            for (key, child) in map.iter_mut() {
                 if child.is_null() && holds_strings {
                     *child = "".into();
                 }
                 drop_nulls(child, key);
-                !child.is_null()
-            });
+                has_nulls |= child.is_null();
+            }
+            if has_nulls {
+                map.retain(|_, child| !child.is_null());
+            }
         }
         Value::Array(list) => list.iter_mut().for_each(|item| drop_nulls(item, "")),
         _ => {}

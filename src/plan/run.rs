@@ -26,6 +26,8 @@ pub(crate) struct Run {
     /// When the run began. A discovery made after this moment can be reused.
     started: Instant,
     version: Arc<OnceCell<ServerVersion>>,
+    /// Whether objects are decided as soon as a list brings them.
+    pub(super) decides_early: bool,
     pub(super) autoscalers: Arc<Mutex<Autoscalers>>,
     /// The CRDs that this run has written, or in a preview would have.
     changed_crds: Arc<std::sync::Mutex<HashSet<ObjectId>>>,
@@ -37,7 +39,7 @@ impl Run {
         let journal = Journal::new(cluster.observer().clone(), options.dry_run);
         let cluster = cluster.with_deadline_in(timeout).with_observer(journal.observer());
         let (version, autoscalers, changed_crds) = Default::default();
-        Self { cluster, options, journal, started, version, autoscalers, changed_crds }
+        Self { cluster, options, journal, started, version, decides_early: false, autoscalers, changed_crds }
     }
 
     pub fn is_preview(&self) -> bool {
@@ -50,6 +52,11 @@ impl Run {
         options.dry_run = true;
         let quiet = self.cluster.with_observer(Observer::default().hiding(self.journal.masker.clone()));
         Self::new(&quiet, options, Some(self.cluster.timeout()), self.started)
+    }
+
+    /// This run, for reading a plan whose input will not be changed after the read.
+    pub fn deciding_early(&self) -> Self {
+        Self { decides_early: true, ..self.clone() }
     }
 
     pub fn is_strict(&self) -> bool {

@@ -1,5 +1,7 @@
 //! How many requests a run makes.
 
+use serde_json::json;
+
 use crate::support::Space;
 use crate::support::fixtures::config_map;
 
@@ -18,6 +20,23 @@ fn many_objects_are_read_by_a_list_and_few_are_not() {
     );
     // The list gives up among so many objects of others.
     space.deployer("ensure-yaml -f few.yaml -v").ok().prints("10 unchanged").says("limit=30").lacks("continue=");
+}
+
+#[test]
+fn among_the_objects_of_a_list_only_those_that_differ_are_written() {
+    let space = Space::new();
+    let input = |last: &str| config_maps("many", 10) + &config_map("last", last);
+    space.write("app.yaml", input("{k: v, dropped: v}"));
+    space.deployer("ensure-yaml -f app.yaml").ok();
+    space.patch("ConfigMap", "many-3", json!({"data": {"k": "edited"}}));
+    space.write("app.yaml", input("{k: v}"));
+
+    space.deployer("ensure-yaml -f app.yaml --plan-out plan.json").ok();
+    space.deployer("ensure-yaml -f app.yaml --plan plan.json").ok().prints("2 configured, 9 unchanged");
+    for name in ["many-3", "last"] {
+        assert_eq!(space.get("ConfigMap", name)["data"], json!({"k": "v"}));
+    }
+    space.assert_no_writes(|| space.deployer("ensure-yaml -f app.yaml").ok().prints("11 unchanged"));
 }
 
 #[test]

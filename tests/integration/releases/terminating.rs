@@ -65,3 +65,11 @@ fn plain_yaml_is_installed_anew() {
 fn plain_yaml_that_holds_its_namespace_is_installed_anew() {
     is_installed_anew("ensure-yaml -f app/templates", own_namespace);
 }
+
+#[test]
+fn plain_yaml_that_is_read_by_a_list_is_installed_anew() {
+    is_installed_anew("ensure-yaml -f app/templates", |space| {
+        let many: String = (0..10).map(|number| config_map(&format!("many-{number}"), "{k: v}")).collect();
+        many + &own_namespace(space)
+    });
+}

@@ -7,7 +7,7 @@ mod pattern;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -39,7 +39,7 @@ struct Known {
     /// The input and result of each template function that rewrites text.
     computations: BTreeSet<(String, String)>,
     /// Names and namespaces, which a report shows anyway, and which Secrets often repeat.
-    public: BTreeSet<String>,
+    public: HashSet<String>,
     /// Worked out from the fields above when a text is masked. Most runs mask nothing.
     patterns: Option<Arc<Patterns>>,
 }
@@ -124,7 +124,7 @@ impl Masker {
     /// Notes the name of `object`, and its values if it is a Secret.
     pub fn add_object(&self, object: &Value) {
         for name in ["name", "namespace"].into_iter().filter_map(|key| object["metadata"][key].as_str()) {
-            self.learn(|known| known.public.insert(name.to_owned()));
+            self.learn(|known| !known.public.contains(name) && known.public.insert(name.to_owned()));
         }
         if object["kind"] != "Secret" {
             return;
