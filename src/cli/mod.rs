@@ -37,13 +37,15 @@ mod values_args;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use connection::ConnectionArgs;
 
+const HELP_WIDTH: usize = 110;
+
 /// Makes a Kubernetes cluster match YAML, Helm charts and components, however often it runs.
 #[derive(Parser)]
-#[command(name = "deployer", version, max_term_width = 110)]
+#[command(name = "deployer", version, max_term_width = HELP_WIDTH)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -120,7 +122,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let cli = parse().unwrap_or_else(|error| {
         if error.use_stderr() {
             json::print_wrong_usage(&error);
         }
@@ -144,6 +146,18 @@ pub fn main() -> ExitCode {
     });
     let outcome = outcome.inspect_err(json::print_failure).and_then(|code| json::print_result().map(|()| code));
     outcome.unwrap_or_else(|error| output::fail(&error))
+}
+
+/// clap copies the global flags into every subcommand, which takes a tenth of a small render. So if the first argument
+/// names a subcommand, the others are left out.
+fn parse() -> Result<Cli, clap::Error> {
+    let mut command = Cli::command();
+    if let Some(named) = std::env::args_os().nth(1).and_then(|name| command.find_subcommand(name)) {
+        let root = clap::Command::new("deployer").max_term_width(HELP_WIDTH);
+        command = ConnectionArgs::augment_args(root).subcommand(named.clone());
+    }
+    Cli::from_arg_matches_mut(&mut command.try_get_matches_from_mut(std::env::args_os())?)
+        .map_err(|error| error.format(&mut command))
 }
 
 async fn run(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
