@@ -26,13 +26,13 @@ impl KeyProvider for KeyLoader {
 }
 
 #[derive(Debug)]
-enum KeyPair {
+pub(super) enum KeyPair {
     Rsa(RsaKeyPair),
     Ecdsa(EcdsaKeyPair),
 }
 
 impl KeyPair {
-    fn read(der: &[u8]) -> Option<Self> {
+    pub(super) fn read(der: &[u8]) -> Option<Self> {
         let on_curve = |reader, signer| {
             // ring reads only PKCS #8, and kubeconfigs often have the older SEC 1 form.
             let pkcs8 = aws_lc::EcdsaKeyPair::from_private_key_der(reader, der).ok()?.to_pkcs8v1().ok()?;

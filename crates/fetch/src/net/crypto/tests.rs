@@ -3,12 +3,12 @@
 use aws_lc_rs::encoding::{AsDer, EcPrivateKeyRfc5915Der, Pkcs8V1Der};
 use aws_lc_rs::rsa::KeySize;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair, RsaKeyPair};
-use rustls::NamedGroup;
 use rustls::crypto::SupportedKxGroup;
 use rustls::crypto::aws_lc_rs::{ALL_KX_GROUPS, DEFAULT_KX_GROUPS};
 use rustls::pki_types::PrivateKeyDer;
+use rustls::{NamedGroup, SignatureScheme};
 
-use super::own_provider;
+use super::{own_provider, signing};
 
 fn server(name: NamedGroup) -> &'static dyn SupportedKxGroup {
     *ALL_KX_GROUPS.iter().find(|group| group.name() == name).unwrap()
@@ -68,7 +68,11 @@ fn each_kind_of_key_makes_valid_signatures_in_each_of_its_schemes() {
 
     let provider = own_provider();
     for (der, public_key, expected_schemes) in keys {
-        let key = provider.key_provider.load_private_key(PrivateKeyDer::try_from(der).unwrap()).unwrap();
+        let key = provider.key_provider.load_private_key(PrivateKeyDer::try_from(der.clone()).unwrap()).unwrap();
+        // A key that is left to aws-lc signs correctly too, but only after that library's slow seeding.
+        let is_left_to_aws_lc =
+            key.choose_scheme(&[SignatureScheme::ED25519, SignatureScheme::ECDSA_NISTP521_SHA512]).is_some();
+        assert_eq!(signing::KeyPair::read(&der).is_none(), is_left_to_aws_lc);
         let mut schemes = 0;
         for (scheme, verifiers) in provider.signature_verification_algorithms.mapping {
             let Some(signer) = key.choose_scheme(&[*scheme]) else { continue };
