@@ -29,7 +29,7 @@ impl ChartSource {
         blocking(move || chart.hold().map(|()| chart)).await
     }
 
-    /// As [`load`](Self::load), but a folder's larger files stay on disk.
+    /// As [`load`](Self::load), but a folder's templates and larger files stay on disk.
     pub(crate) async fn load_for_one_use(&self, observer: &Observer) -> Result<Chart> {
         let mut chart = self.read(observer).await?;
         chart.downloader = self.downloader(observer);

@@ -18,7 +18,7 @@ pub(super) struct File {
 #[derive(Clone)]
 pub(super) enum Content {
     Held(Bytes),
-    /// Read whenever it is used. A render needs no README, and each large file only for a moment.
+    /// Read whenever it is used. A render needs no README, and each template or large file only for a moment.
     OnDisk {
         path: Arc<Path>,
         size: u64,
@@ -32,6 +32,13 @@ impl File {
 
     pub fn read(&self) -> Result<Bytes> {
         self.content.read()
+    }
+
+    pub fn size(&self) -> usize {
+        match &self.content {
+            Content::Held(data) => data.len(),
+            Content::OnDisk { size, .. } => *size as usize,
+        }
     }
 }
 

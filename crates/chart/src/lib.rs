@@ -15,6 +15,7 @@ mod load;
 mod lock;
 mod metadata;
 mod pack;
+mod parse;
 mod record;
 mod render;
 mod schema;

@@ -28,7 +28,7 @@ impl Chart {
         let encoded = |file: &File| file.read().map(|data| BASE64_STANDARD.encode(data));
         let entry = |file: &File| Ok(json!({"name": file.name, "data": encoded(file)?}));
         record["templates"] = self.templates().map(entry).collect::<Result<_>>()?;
-        if self.plain_files().map(|file| Ok(file.read()?.len())).sum::<Result<usize>>()? <= MOST_FILE_BYTES {
+        if self.plain_files().map(File::size).sum::<usize>() <= MOST_FILE_BYTES {
             record["files"] = self.plain_files().map(entry).collect::<Result<_>>()?;
         }
         record["schema"] = self.file("values.schema.json").map(encoded).transpose()?.into();

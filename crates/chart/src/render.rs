@@ -2,19 +2,18 @@
 
 use std::cmp::Reverse;
 
-use encoding_rs::{Encoding, UTF_8};
-
 use super::cluster_view::release_numbers;
 use super::documents;
 use super::metadata::satisfies;
+use super::parse::{Parsing, with_parsing};
 use super::scope::{ClusterHost, Scope};
 use super::tree::Node;
 use super::unread::Doubts;
-use super::{Chart, ClusterView, File, UserValues, base_name, crds, functions, schema};
+use super::{Chart, ClusterView, File, UserValues, base_name, crds, schema};
 use deployer_core::error::{Error, Location, Result};
 use deployer_core::manifest::Rendered;
 use deployer_core::mask::Masker;
-use deployer_gotemplate::{Context, Interceptor, Map, MissingKey, Str, Templates};
+use deployer_gotemplate::{Context, Interceptor, Map, MissingKey, Str};
 
 /// What templates see as `.Release`, and which checks to make.
 #[derive(Clone, Debug)]
@@ -41,24 +40,13 @@ pub fn render(
 ) -> Result<Rendered> {
     check_installable(chart, cluster)?;
     let job = Job { user, options, host: ClusterHost::new(cluster)?, interceptor };
-    let mut rendered = render_once(chart, &job);
+    let once = || with_parsing(chart, |parsing| render_once(chart, parsing, &job));
+    let mut rendered = once();
     if job.host.has_missed() {
         job.host.learn_everything()?;
-        rendered = render_once(chart, &job);
+        rendered = once();
     }
     rendered.map_err(|error| job.masker().mask_error(error))
-}
-
-impl Chart {
-    /// Fails if one of its own templates does not parse, which no values can cure. Subcharts may be switched off.
-    pub fn check_syntax(&self) -> Result<()> {
-        let mut templates = Templates::new(functions::for_charts);
-        for file in self.templates() {
-            let name = format!("{}/{}", self.name(), file.name);
-            templates.parse(&name, source_of(file, &name)?)?;
-        }
-        Ok(())
-    }
 }
 
 /// All that a render needs besides the chart.
@@ -104,7 +92,7 @@ fn check_installable(chart: &Chart, cluster: &dyn ClusterView) -> Result<()> {
     Ok(())
 }
 
-fn render_once(chart: &Chart, job: &Job<'_>) -> Result<Rendered> {
+fn render_once(chart: &Chart, parsing: &Parsing, job: &Job<'_>) -> Result<Rendered> {
     let Job { user, options, .. } = *job;
     let mut warnings = Vec::new();
     if chart.metadata.deprecated {
@@ -114,7 +102,7 @@ fn render_once(chart: &Chart, job: &Job<'_>) -> Result<Rendered> {
     let doubts = if options.finds_unread_values { Doubts::find(&root, user) } else { Doubts::default() };
     let values = root.coalesce(user, &mut warnings)?;
     let checks = if options.skip_schema_validation { Vec::new() } else { schema::checks(&root, &values)? };
-    let (verdict, rendered) = schema::validate_while(&checks, || run_templates(&root, values, doubts, job));
+    let (verdict, rendered) = schema::validate_while(&checks, || run_templates(&root, parsing, values, doubts, job));
     // Values that break the schema explain a failed template better than the template's own error does.
     warnings.extend(verdict?);
     let mut rendered = rendered?;
@@ -134,14 +122,11 @@ fn is_partial(name: &str) -> bool {
     base_name(name).starts_with('_')
 }
 
-fn run_templates(root: &Node<'_>, values: Map, doubts: Doubts, job: &Job<'_>) -> Result<Rendered> {
+fn run_templates(root: &Node<'_>, parsing: &Parsing, values: Map, doubts: Doubts, job: &Job<'_>) -> Result<Rendered> {
     let Job { options, host, interceptor, .. } = job;
     let scopes = Scope::all(root, values, options, host.capabilities());
     let files = in_running_order(&scopes);
-    let mut templates = Templates::new(functions::for_charts);
-    for Template { name, file, .. } in &files {
-        templates.parse(name, source_of(file, name)?)?;
-    }
+    let templates = parsing.finish(files.iter().map(|template| (template.name.as_str(), template.file)))?;
 
     let mut rendered = Rendered::default();
     let mut context = Context::new(&templates, MissingKey::Zero).with_host(host).with_interceptor(*interceptor);
@@ -188,13 +173,4 @@ fn in_running_order<'a>(scopes: &'a [Scope<'a>]) -> Vec<Template<'a>> {
     files.sort_by_cached_key(|template| Reverse((template.name.matches('/').count(), template.name.clone())));
     files.dedup_by(|later, earlier| later.name == earlier.name);
     files
-}
-
-fn source_of(file: &File, name: &str) -> Result<Str> {
-    let data = file.read()?;
-    // Without a mark of UTF-16, a template is taken as bytes, as in Helm.
-    Ok(match Encoding::for_bom(&data) {
-        Some((encoding, _)) if encoding != UTF_8 => deployer_core::yaml::decode(&data, name)?.into(),
-        _ => Str::from_bytes(&data),
-    })
 }

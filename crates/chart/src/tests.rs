@@ -14,7 +14,9 @@ fn chart(files: &[(&str, &str)]) -> Chart {
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }
-    Chart::from_path(folder.path()).unwrap()
+    let mut chart = Chart::from_path(folder.path()).unwrap();
+    chart.hold().unwrap();
+    chart
 }
 
 /// A parent whose subchart `db` can be switched off.
@@ -63,6 +65,10 @@ impl ClusterView for Witness {
 }
 
 fn render_with(chart: &Chart, cluster: &Witness) -> Rendered {
+    try_render(chart, Values::new(), cluster).unwrap()
+}
+
+fn try_render(chart: &Chart, values: Values, cluster: &Witness) -> Result<Rendered> {
     let options = RenderOptions {
         name: "a".into(),
         namespace: "b".into(),
@@ -73,7 +79,7 @@ fn render_with(chart: &Chart, cluster: &Witness) -> Rendered {
         finds_unread_values: true,
         masker: Default::default(),
     };
-    render(chart, &UserValues::default(), &options, cluster, None).unwrap()
+    render(chart, &user(values), &options, cluster, None)
 }
 
 #[test]
@@ -166,4 +172,34 @@ fn reused_values_lie_under_the_new_ones() {
     let values = Values::new().set("map.changed=2,map.reset=null,deleted=null").resolve(Some(earlier)).unwrap();
     assert_eq!(values.to_json(), json!({"kept": 1, "map": {"kept": 1, "changed": 2}, "deleted": null}));
     assert_eq!(values.to_typed_json()["map"], json!({"kept": 1.0, "changed": 2}));
+}
+
+/// A chart that is large enough for a second thread. Its subchart `db` has the alias `store`.
+fn large_chart(subchart_template: &str) -> Chart {
+    let dependency = "dependencies: [{name: db, version: 2.x, alias: store, condition: store.enabled}]";
+    let mut files = Vec::from_iter((100..300).map(|n| {
+        (format!("templates/{n}.yaml"), format!("n: {{{{ {n} }}}}\n{}", "{{ if true }}# padding\n{{ end }}".repeat(50)))
+    }));
+    files.push(("Chart.yaml".into(), format!("{CHART_YAML}{dependency}")));
+    files.push(("charts/db/Chart.yaml".into(), "name: db\nversion: 2.0.0".into()));
+    files.push(("charts/db/templates/db.yaml".into(), subchart_template.into()));
+    chart(&Vec::from_iter(files.iter().map(|(name, text)| (name.as_str(), text.as_str()))))
+}
+
+#[test]
+fn a_large_chart_keeps_the_order_of_its_documents() {
+    let rendered = render_with(&large_chart("n: 99"), &Witness::default());
+    let numbers = rendered.manifests.iter().map(|document| document.text().lines().next().unwrap().to_owned());
+    assert!(numbers.eq((99..300).map(|n| format!("n: {n}"))));
+}
+
+#[test]
+fn a_fault_in_a_subchart_of_a_large_chart_counts_only_if_that_is_enabled() {
+    for fault in ["a: 1\n{{ if }}", "a: 1\nb: c: d"] {
+        let chart = large_chart(fault);
+        let error = try_render(&chart, Values::new(), &Witness::default()).err().unwrap();
+        assert_eq!(error.location().unwrap().file(), "app/charts/store/templates/db.yaml");
+        let rendered = try_render(&chart, Values::new().set("store.enabled=false"), &Witness::default()).unwrap();
+        assert_eq!(rendered.manifests.len(), 200);
+    }
 }

@@ -14,6 +14,7 @@ pub mod manifest;
 pub mod mask;
 pub mod report;
 pub mod saved_plan;
+pub mod threads;
 pub mod version;
 pub mod watchdog;
 pub mod yaml;

@@ -1,13 +1,13 @@
 //! One render: the templates, the host and the budget.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::eval::{Piece, Slot};
 use super::limits::{self, Budget, MAX_INCLUDE_DEPTH};
-use super::syntax::Tree;
-use super::templates::Template;
+use super::templates::{Origin, Template, Unit};
 use super::value::Cycles;
 use super::{CallError, CallResult, Interceptor, Map, Str, Templates, Value};
 use deployer_core::error::{Result, nearest};
@@ -46,8 +46,8 @@ pub struct Context<'a> {
     pub(super) variables: Vec<Slot>,
     pub(super) depth: usize,
     /// What the texts of running `tpl` calls define.
-    local_templates: HashMap<Str, Rc<Template>>,
-    parsed_texts: HashMap<Str, Rc<Tree>>,
+    local_templates: HashMap<Arc<str>, Rc<Template>>,
+    parsed_texts: HashMap<Str, Rc<Unit>>,
     parsed_bytes: usize,
     cycles: Cycles,
     /// The plain text that the outermost template has written, if its caller wants to know.
@@ -87,8 +87,8 @@ impl<'a> Context<'a> {
         self
     }
 
-    pub(super) fn source_of(&self, name: &str) -> Option<Str> {
-        Some(self.templates.get(name)?.tree.source.clone())
+    pub(super) fn source_of(&self, name: &str) -> Option<&str> {
+        Some(&self.templates.get(name)?.unit.tree.source)
     }
 
     pub fn with_interceptor(mut self, interceptor: Option<&'a dyn Interceptor>) -> Self {
@@ -126,18 +126,19 @@ impl<'a> Context<'a> {
         if !text.contains("{{") {
             return Ok(if text.contains(NO_VALUE) { keep(text) } else { text.clone().into() });
         }
-        let tree = self.parse_text(text)?;
+        let (unit, origin) = (self.parse_text(text)?, Origin::Text(text.clone()));
+        let tree = &unit.tree;
         let mut replaced = Vec::new();
         for (name, body) in &tree.definitions {
             if !body.is_blank || (!self.local_templates.contains_key(name) && self.templates.get(name).is_none()) {
-                let template = Rc::new(Template::new(None, &tree, *body));
+                let template = Rc::new(Template::new(&origin, &unit, *body));
                 replaced.push((name, self.local_templates.insert(name.clone(), template)));
             }
         }
         // Counted while it runs, as recursion could keep any number of trees alive.
-        let weight = tree.parts() * limits::BYTES_PER_SYNTAX_PART;
+        let weight = text.len() + tree.parts() * limits::BYTES_PER_SYNTAX_PART;
         limits::hold(weight);
-        let text = self.capture(|context| context.run(&Template::new(None, &tree, tree.main), data), keep);
+        let text = self.capture(|context| context.run(&Template::new(&origin, &unit, tree.main), data), keep);
         limits::release(weight);
         for (name, earlier) in replaced {
             match earlier {
@@ -148,20 +149,20 @@ impl<'a> Context<'a> {
         text
     }
 
-    fn parse_text(&mut self, text: &Str) -> CallResult<Rc<Tree>> {
-        if let Some(tree) = self.parsed_texts.get(text) {
-            return Ok(tree.clone());
+    fn parse_text(&mut self, text: &Str) -> CallResult<Rc<Unit>> {
+        if let Some(unit) = self.parsed_texts.get(text) {
+            return Ok(unit.clone());
         }
-        let tree = Rc::new(self.templates.parse_tree(None, text)?);
-        self.charge(50 + 2 * tree.parts())?;
+        let unit = Rc::new(self.templates.parse_text(text)?);
+        self.charge(50 + 2 * unit.tree.parts())?;
         self.parsed_bytes += text.len() + 256;
         if self.parsed_bytes > MAX_CACHED_BYTES {
             self.parsed_texts.clear();
             self.parsed_bytes = 0;
         } else {
-            self.parsed_texts.insert(text.clone(), tree.clone());
+            self.parsed_texts.insert(text.clone(), unit.clone());
         }
-        Ok(tree)
+        Ok(unit)
     }
 
     fn capture<T>(&mut self, run: impl FnOnce(&mut Self) -> CallResult<()>, keep: fn(&str) -> T) -> CallResult<T> {

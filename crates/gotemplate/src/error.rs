@@ -1,6 +1,7 @@
 //! Why a function or a template failed, and where.
 
 use std::fmt::{self, Write as _};
+use std::sync::Arc;
 
 use super::Str;
 use super::syntax::Span;
@@ -30,7 +31,7 @@ struct Inner {
 pub(super) struct Place {
     /// `None` for text given to `tpl`.
     pub(super) file: Option<Str>,
-    pub(super) source: Str,
+    pub(super) source: Arc<str>,
     pub(super) span: Span,
 }
 

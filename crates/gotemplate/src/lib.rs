@@ -1,7 +1,7 @@
 //! Go's `text/template` language, its values, and the Sprig functions. Knows nothing of charts.
 //!
 //! Parse files into [`Templates`], then run them with a [`Context`]. Values are reference-counted, so a render stays
-//! on one thread.
+//! on one thread. Only parsing can be shared between threads, through a [`FileParser`].
 
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
@@ -13,6 +13,7 @@ pub mod fmt;
 mod function;
 mod intercept;
 pub mod limits;
+mod parsed_file;
 mod reads;
 pub mod sprig;
 mod syntax;
@@ -25,6 +26,7 @@ pub use context::{Context, Host, MissingKey};
 pub use error::{CallError, CallResult};
 pub use function::{Args, Function, Param};
 pub use intercept::{Call, Interceptor, Site};
+pub use parsed_file::{FileParser, ParsedFile};
 pub use reads::Watched;
 pub use templates::Templates;
 pub use value::{Kind, List, Map, MapType, Object, Str, Value, bytes_of, raw_byte, text_of};

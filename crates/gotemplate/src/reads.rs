@@ -10,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::syntax::{Body, Node, Span, Term, TermKind, Tree};
+use super::templates::Unit;
 use super::{Str, Templates, limits};
 
 /// Past any of these limits the search is given up.
@@ -80,7 +81,7 @@ impl Templates {
         is_in_data: &dyn Fn(&str) -> bool,
         watched: &mut Watched,
     ) {
-        let texts: Vec<Tree> = texts.iter().filter_map(|text| self.parse_tree(None, text).ok()).collect();
+        let texts: Vec<Unit> = texts.iter().filter_map(|text| self.parse_text(text).ok()).collect();
         let (done, spelled) = Default::default();
         let mut tracer = Tracer {
             templates: self,
@@ -98,7 +99,7 @@ impl Templates {
                 return;
             }
             let template = self.get(name);
-            if template.and_then(|it| tracer.run(&it.tree, it.body, &smallvec![Maybe::Part(*data)])).is_none() {
+            if template.and_then(|it| tracer.run(&it.unit, it.body, &smallvec![Maybe::Part(*data)])).is_none() {
                 return tracer.watched.parts.iter_mut().for_each(|part| part.is_read = true);
             }
         }
@@ -154,6 +155,7 @@ fn holder<'a>(entries: impl Iterator<Item = (Option<&'a str>, Guess<'a>)>) -> Op
 }
 
 struct Frame<'a> {
+    unit: &'a Unit,
     tree: &'a Tree,
     variables: Vec<Guess<'a>>,
 }
@@ -167,7 +169,7 @@ impl<'a> Frame<'a> {
 /// Its methods return `None` to give up.
 struct Tracer<'a, 'w> {
     templates: &'a Templates,
-    texts: &'a [Tree],
+    texts: &'a [Unit],
     is_in_data: &'w dyn Fn(&str) -> bool,
     watched: &'w mut Watched,
     /// The templates that have been followed, each with its data.
@@ -181,7 +183,8 @@ struct Tracer<'a, 'w> {
 }
 
 impl<'a> Tracer<'a, '_> {
-    fn run(&mut self, tree: &'a Tree, body: Body, data: &Guess<'a>) -> Option<()> {
+    fn run(&mut self, unit: &'a Unit, body: Body, data: &Guess<'a>) -> Option<()> {
+        let tree = &*unit.tree;
         let nodes = &tree.nodes[body.nodes.range()];
         self.spend(size_of(data))?;
         if nodes.is_empty() || !is_watched(data) || !self.done.insert((nodes.as_ptr(), data.clone())) {
@@ -189,7 +192,7 @@ impl<'a> Tracer<'a, '_> {
         }
         let mut variables = vec![other(); (body.slots as usize).max(1)];
         variables[0] = data.clone();
-        self.nodes(&mut Frame { tree, variables }, nodes, data)
+        self.nodes(&mut Frame { unit, tree, variables }, nodes, data)
     }
 
     fn spend(&mut self, steps: usize) -> Option<()> {
@@ -309,7 +312,7 @@ impl<'a> Tracer<'a, '_> {
             TermKind::Variable(slot) | TermKind::FieldsOfVariable(slot) => frame.variables[slot as usize].clone(),
             TermKind::FieldsOfTerm(index) => self.operand(frame, &tree.terms[index as usize], dot)?,
             TermKind::Pipeline(pipeline) => self.nested(|it| it.pipeline(frame, frame.terms(pipeline), dot))?,
-            TermKind::Constant(index) => either(tree.constant(index, term.span).as_str().map(Maybe::Text)),
+            TermKind::Constant(index) => either(frame.unit.constant(index, term.span).as_str().map(Maybe::Text)),
             _ => other(),
         };
         if !matches!(term.kind, TermKind::FieldsOfDot | TermKind::FieldsOfVariable(_) | TermKind::FieldsOfTerm(_)) {
@@ -330,7 +333,7 @@ impl<'a> Tracer<'a, '_> {
                 {
                     self.read_whole(data);
                 }
-                self.texts.iter().try_for_each(|tree| self.run(tree, tree.main, data)).map(|()| other())?
+                self.texts.iter().try_for_each(|unit| self.run(unit, unit.tree.main, data)).map(|()| other())?
             }
             ("dict", _) => {
                 holder(inputs.chunks(2).map(|pair| (exact_text(&pair[0]), pair.get(1).cloned().unwrap_or_else(other))))?
@@ -384,7 +387,7 @@ impl<'a> Tracer<'a, '_> {
             if found.is_empty() {
                 self.read_whole(data);
             }
-            found.into_iter().try_for_each(|template| self.run(&template.tree, template.body, data))?;
+            found.into_iter().try_for_each(|template| self.run(&template.unit, template.body, data))?;
         }
         Some(())
     }
@@ -429,7 +432,7 @@ impl<'a> Tracer<'a, '_> {
         *self.spelled.entry(part).or_insert_with(|| {
             let letters = |text: &str| text.to_lowercase().replace(|it: char| !it.is_alphanumeric(), "");
             let (wanted, mut seen) = (letters(key), HashSet::default());
-            let trees = self.templates.names().filter_map(|name| Some(&*self.templates.get(name)?.tree));
+            let trees = self.templates.names().filter_map(|name| Some(&*self.templates.get(name)?.unit.tree));
             let mut trees = trees.filter(|tree| seen.insert(std::ptr::from_ref(*tree)));
             let spells_it = |tree: &Tree, term: &Term| {
                 let text = tree.text(term.span);

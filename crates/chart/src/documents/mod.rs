@@ -11,6 +11,7 @@ pub use listing::{Listing, keep_templates};
 use deployer_core::error::{Error, Location, Result};
 use deployer_core::manifest::{self, Document, Rendered, install_rank};
 use deployer_core::mask::Masker;
+use deployer_core::threads;
 
 const NO_VALUE: &str = "<no value>";
 pub const HOOK_EVENTS: [&str; 10] = [
@@ -38,26 +39,31 @@ pub(super) fn sort_into(
     masker: impl Fn() -> Masker,
 ) -> Result<()> {
     outputs.sort_unstable_by_key(|(source, _)| *source);
-    for &(source, ref output) in &outputs {
-        for text in split(output) {
-            let Head { kind, hook } = Head::read(text, source).map_err(|error| {
-                let masker = masker();
-                note_secrets(outputs.iter().map(|(_, output)| output), &masker);
-                explain(&error, source, output, text, &masker)
-            })?;
-            let mut document = Document::new(source.to_owned(), text.to_owned());
-            document.kind = kind;
-            let Some(hook) = hook else {
-                rendered.manifests.push(document);
-                continue;
-            };
-            let events: Vec<_> = hook.split(',').map(|event| event.trim().to_lowercase()).collect();
-            match events.iter().find(|event| !HOOK_EVENTS.contains(&event.as_str())) {
-                Some(event) => {
-                    rendered.warnings.push(format!("{source}: an object is left out, as {event:?} is not a hook"))
-                }
-                None => rendered.hooks.push(document.with_test(events.iter().any(|event| event.starts_with("test")))),
-            }
+    let documents =
+        outputs.iter().flat_map(|(source, output)| split(output).into_iter().map(move |text| (*source, output, text)));
+    let (documents, bytes) = (Vec::from_iter(documents), outputs.iter().map(|(_, output)| output.len()).sum());
+    let read = threads::try_map(bytes, &documents, |&(source, output, text)| {
+        let Head { kind, hook } = Head::read(text, source).map_err(|error| (error, source, output, text))?;
+        let mut document = Document::new(source.to_owned(), text.to_owned());
+        document.kind = kind;
+        Ok((document, hook))
+    });
+    let read = read.map_err(|(error, source, output, text)| {
+        let masker = masker();
+        note_secrets(outputs.iter().map(|(_, output)| output), &masker);
+        explain(&error, source, output, text, &masker)
+    })?;
+    for (document, hook) in read {
+        let Some(hook) = hook else {
+            rendered.manifests.push(document);
+            continue;
+        };
+        let events: Vec<_> = hook.split(',').map(|event| event.trim().to_lowercase()).collect();
+        match events.iter().find(|event| !HOOK_EVENTS.contains(&event.as_str())) {
+            Some(event) => rendered
+                .warnings
+                .push(format!("{}: an object is left out, as {event:?} is not a hook", document.source)),
+            None => rendered.hooks.push(document.with_test(events.iter().any(|event| event.starts_with("test")))),
         }
     }
     for documents in [&mut rendered.manifests, &mut rendered.hooks] {

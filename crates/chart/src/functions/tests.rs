@@ -51,7 +51,7 @@ proptest! {
     #[test]
     fn any_call_gives_a_value_or_a_placed_error(call in call()) {
         let mut templates = Templates::new(for_charts);
-        templates.parse("main", format!("{{{{ {call} }}}}")).unwrap();
+        templates.parse("main", &format!("{{{{ {call} }}}}")).unwrap();
         if let Err(error) = Context::new(&templates, MissingKey::Zero).execute("main", &Map::new().into()) {
             prop_assert_eq!(error.location().and_then(|at| at.line()), Some(1));
         }

@@ -64,8 +64,11 @@ impl Walk<'_> {
             let target = is_link.then(|| self.boundary.follow(&path)).transpose()?;
             if metadata.is_file() {
                 self.budget.admit(&name, metadata.len())?;
+                let is_template = prefix.split('/').any(|folder| folder == "templates");
                 self.files.push(match metadata.len() {
-                    size @ READ_LATER_FROM.. => File { name, content: Content::OnDisk { path: path.into(), size } },
+                    size @ 1.. if is_template || size >= READ_LATER_FROM => {
+                        File { name, content: Content::OnDisk { path: path.into(), size } }
+                    }
                     size => File::new(name, contents(&path, size)?),
                 });
             } else if metadata.is_dir() {

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Object, parse, to_yaml};
 use crate::error::{Location, Result};
+use crate::threads;
 use crate::yaml::{self, ObjectValue};
 
 /// All that a source makes. A chart's documents are in Helm's order.
@@ -152,11 +153,10 @@ impl Document {
 }
 
 pub fn objects_of(documents: impl IntoIterator<Item = Document>) -> Result<Vec<Object>> {
-    let mut objects = Vec::new();
-    for mut document in documents {
-        objects.extend(document.take_objects()?);
-    }
-    Ok(objects)
+    let documents = Vec::from_iter(documents);
+    let bytes = documents.iter().filter(|it| it.objects.is_none()).map(|it| it.text().len()).sum();
+    let parsed = threads::try_map(bytes, &documents, |it| it.objects.is_none().then(|| it.objects()).transpose())?;
+    Ok(documents.into_iter().zip(parsed).flat_map(|(document, parsed)| document.objects.or(parsed)).flatten().collect())
 }
 
 /// A line of rendered text is not a line of the template, so each object's origin is only the file.

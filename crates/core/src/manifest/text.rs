@@ -20,13 +20,18 @@ pub fn parse_stored(text: &str, file: &str) -> Result<Vec<Object>> {
     parse_as(text, file, |value: Value| value, false)
 }
 
-fn parse_as<T: Build>(text: &str, file: &str, into_value: fn(T) -> Value, refuses_slips: bool) -> Result<Vec<Object>> {
+fn parse_as<T: Build + Send>(
+    text: &str,
+    file: &str,
+    into_value: fn(T) -> Value,
+    refuses_slips: bool,
+) -> Result<Vec<Object>> {
     // kubectl and Helm end every line of a manifest, which shows in a block scalar on the last one.
     let text = &if text.ends_with(['\n', '\r']) { Cow::Borrowed(text) } else { Cow::Owned(format!("{text}\n")) };
     let start = Location::new(file);
     let outlines = LazyCell::new(|| Outline::of_documents(text));
     let mut objects = Vec::new();
-    for (index, Document { value, line }) in yaml::documents_as(text, file)?.into_iter().enumerate() {
+    for (index, Document { value, line }) in yaml::documents_in_parallel(text, file)?.into_iter().enumerate() {
         let locate = |path: &[String]| {
             let outline = if path.is_empty() { None } else { outlines.get(index) };
             start.clone().with_line(outline.map_or(line, |outline| outline.line_of(path)))

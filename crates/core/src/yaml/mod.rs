@@ -26,7 +26,7 @@ pub use encoding::decode;
 pub use json::{check_size, describe, to_string, to_string_lossless};
 pub use objects::ObjectValue;
 pub use outline::Outline;
-pub use read::{Build, Document, documents, documents_as, first_document};
+pub use read::{Build, Document, documents, documents_as, documents_in_parallel, first_document};
 pub use scalar::Scalar;
 pub use typed::{from_value, typed};
 pub use write::{Style, View, Writer, write};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 
 use base64::Engine;
 
@@ -11,6 +12,7 @@ use super::split::{self, Piece};
 use super::tokens::{Expansion, Fault, MAX_DEPTH, Tag, Token, Tokens};
 use super::{dialect, quick, syntax};
 use crate::error::Result;
+use crate::threads;
 
 /// How much parsing the respellings of one text may cause.
 const MAX_REREAD_BYTES: usize = 64 << 20;
@@ -71,6 +73,19 @@ pub fn documents_as<T: Build>(text: &str, file: &str) -> Result<Vec<Document<T>>
     split::pieces(&text).into_iter().filter_map(read).collect()
 }
 
+/// As [`documents_as`], with a second thread for a large text.
+pub fn documents_in_parallel<T: Build + Send>(text: &str, file: &str) -> Result<Vec<Document<T>>> {
+    let text = split::normalize(text);
+    let pieces = split::pieces(&text);
+    let Ok(quickly_read) = threads::try_map(text.len(), &pieces, |piece| Ok::<_, Infallible>(read_quickly(*piece)));
+    // The limits of the full parser hold for all documents together, so it takes them in turn.
+    let mut usage = Usage::default();
+    let read = |(piece, quick): (_, Option<_>)| {
+        quick.map_or_else(|| read_fully(piece, file, Rest::Refuse, &mut usage), Ok).transpose()
+    };
+    pieces.into_iter().zip(quickly_read).filter_map(read).collect()
+}
+
 /// The first value of `text`, or `None` if that is empty or null. Like Go's `yaml.Unmarshal`, it does not look
 /// at what follows.
 pub fn first_document<T: Build>(text: &str, file: &str) -> Result<Option<T>> {
@@ -94,12 +109,14 @@ struct Usage {
 }
 
 fn read_piece<T: Build>(piece: Piece, file: &str, rest: Rest, usage: &mut Usage) -> Result<Option<Document<T>>> {
-    if !T::OWN_FORMAT
-        && !T::KEEPS_LINES
-        && let Some(document) = quick::document(piece)
-    {
-        return Ok(document);
-    }
+    read_quickly(piece).map_or_else(|| read_fully(piece, file, rest, usage), Ok)
+}
+
+fn read_quickly<T: Build>(piece: Piece) -> Option<Option<Document<T>>> {
+    if T::OWN_FORMAT || T::KEEPS_LINES { None } else { quick::document(piece) }
+}
+
+fn read_fully<T: Build>(piece: Piece, file: &str, rest: Rest, usage: &mut Usage) -> Result<Option<Document<T>>> {
     syntax::refuse_nul(piece, file)?;
     let mut text = Cow::Borrowed(piece.text);
     loop {

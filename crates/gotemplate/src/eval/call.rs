@@ -53,7 +53,7 @@ impl Context<'_> {
     fn argument(&mut self, frame: &Frame<'_>, term: &Term, param: Param, dot: &Slot) -> CallResult {
         match term.kind {
             TermKind::Constant(index) if param != Param::Any => {
-                let constant = frame.tree.constant(index, term.span);
+                let constant = frame.template.unit.constant(index, term.span);
                 match convert_constant(constant, param) {
                     Some(value) => Ok(value),
                     None => frame

@@ -62,7 +62,7 @@ impl Context<'_> {
         let slots = template.body.slots as usize;
         limits::spend(4 + slots / 4);
         self.check_depth()?;
-        let frame = Frame { template, tree: &template.tree, base: self.variables.len() };
+        let frame = Frame { template, tree: &template.unit.tree, base: self.variables.len() };
         let dot = slot_of(data.clone());
         self.variables.push(dot.clone());
         self.variables.resize(frame.base + slots, None);

@@ -67,7 +67,7 @@ impl Context<'_> {
             _ if inputs.len() > 0 => frame.fail(head.span, "can't give argument to non-function"),
             TermKind::Dot => Ok(dot.clone()),
             TermKind::Variable(slot) => Ok(self.variables[frame.base + slot as usize].clone()),
-            TermKind::Constant(index) => match frame.tree.constant(index, head.span) {
+            TermKind::Constant(index) => match frame.template.unit.constant(index, head.span) {
                 Value::Uint64(number) => frame.fail(head.span, format_args!("{number} overflows int")),
                 constant => Ok(Some(constant.clone())),
             },

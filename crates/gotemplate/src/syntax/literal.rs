@@ -1,9 +1,21 @@
 //! The values of Go's literals.
 
-use crate::{Str, Value, bytes_of};
+use std::borrow::Cow;
+
+use crate::{Value, bytes_of, text_of};
+
+/// The value of a literal as it stands in the source, or `None` if it is malformed.
+pub fn value(text: &str) -> Option<Value> {
+    match text.as_bytes() {
+        b"true" | b"false" => Some(Value::Bool(text == "true")),
+        [b'"' | b'`', ..] => string(text).map(|text| Value::Str(text.into())),
+        [b'\'', ..] => character(text),
+        _ => number(text),
+    }
+}
 
 /// A number as the type that its form suggests. One that fits only a `uint64` is that, and an error to most uses.
-pub(super) fn number(text: &str) -> Option<Value> {
+fn number(text: &str) -> Option<Value> {
     if let Some(parts) = text.strip_suffix('i') {
         return complex(parts);
     }
@@ -113,10 +125,13 @@ fn unit(rest: &mut &str, quote: char) -> Option<Unit> {
 }
 
 /// The value of a string, given with its quotes.
-pub(super) fn string(text: &str) -> Option<Str> {
+pub(super) fn string(text: &str) -> Option<Cow<'_, str>> {
     let mut rest = text.get(1..text.len().checked_sub(1)?)?;
     if text.starts_with('`') {
         return Some(rest.replace('\r', "").into());
+    }
+    if !rest.contains('\\') {
+        return Some(rest.into());
     }
     let mut bytes = Vec::with_capacity(rest.len());
     while let Some(backslash) = rest.find('\\') {
@@ -128,11 +143,11 @@ pub(super) fn string(text: &str) -> Option<Str> {
         }
     }
     bytes.extend_from_slice(&bytes_of(rest));
-    Some(Str::from_bytes(&bytes))
+    Some(text_of(&bytes).into_owned().into())
 }
 
 /// The code of a character, given with its quotes.
-pub(super) fn character(text: &str) -> Option<Value> {
+fn character(text: &str) -> Option<Value> {
     let mut rest = text.get(1..text.len().checked_sub(1)?)?;
     let code = match unit(&mut rest, '\'')? {
         Unit::Character(character) => u32::from(character),

@@ -1,7 +1,7 @@
 //! From source text to a tree.
 
 mod lexer;
-mod literal;
+pub(super) mod literal;
 mod parser;
 mod pipeline;
 mod tree;

@@ -1,14 +1,16 @@
 //! Parses text, blocks and definitions.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::lexer::{Lexer, Token, TokenKind};
-use super::{Body, Branch, Node, Parsed, Span, SyntaxError, Term, TermKind, Tree, refuse};
+use super::{Body, Branch, Node, Parsed, Span, SyntaxError, Term, Tree, literal, refuse};
 use crate::limits::{self, MAX_SYNTAX_DEPTH, MAX_SYNTAX_PARTS, MAX_VARIABLES};
-use crate::{CallError, Function, Str};
+use crate::{CallError, Function};
 
 /// Parses one file. `earlier_parts` is the size of what was parsed before it, which counts toward the limit.
-pub fn parse(source: &Str, functions: fn(&str) -> Option<Function>, earlier_parts: usize) -> Parsed<Tree> {
+pub fn parse(source: &str, functions: fn(&str) -> Option<Function>, earlier_parts: usize) -> Parsed<Tree> {
     limits::check_text(source.len()).map_err(|cause| SyntaxError { cause, span: Span::default() })?;
     // Helpers have about one term in 20 bytes. Long files are mostly plain text.
     let expected = source.len().min(32 << 10) / 20;
@@ -18,10 +20,10 @@ pub fn parse(source: &Str, functions: fn(&str) -> Option<Function>, earlier_part
         token: Token { kind: TokenKind::End, span: Span::default(), follows_space: false },
         functions,
         tree: Tree {
-            source: source.clone(),
+            source: source.into(),
             nodes: Vec::with_capacity(expected / 2),
             terms: Vec::with_capacity(expected),
-            constants: Vec::new(),
+            constants: 0,
             functions: Vec::new(),
             main: Body::default(),
             definitions: Vec::new(),
@@ -51,7 +53,7 @@ pub(super) struct Parser<'a> {
     pub(super) pending: Vec<Term>,
     pub(super) scope: Scope<'a>,
     /// Indexes into the tree's definitions.
-    defined: HashMap<Str, usize>,
+    defined: HashMap<Arc<str>, usize>,
     depth: usize,
     earlier_parts: usize,
 }
@@ -257,14 +259,12 @@ impl<'a> Parser<'a> {
     }
 
     /// The quoted name after `define`, `template` or `block`.
-    fn template_name(&mut self, keyword: &str) -> Parsed<(Term, Str)> {
-        if matches!(self.token.kind, TokenKind::PlainString | TokenKind::EscapedString)
-            && let term @ Term { kind: TermKind::Constant(index), .. } = self.term()?
-        {
-            let name = self.tree.constant(index, term.span).as_str().unwrap_or_default();
-            return Ok((term, name.into()));
+    fn template_name(&mut self, keyword: &str) -> Parsed<(Term, Arc<str>)> {
+        if !matches!(self.token.kind, TokenKind::PlainString | TokenKind::EscapedString) {
+            return self.unexpected(&format!("{keyword} clause"));
         }
-        self.unexpected(&format!("{keyword} clause"))
+        let term = self.term()?;
+        Ok((term, literal::string(self.text(term.span)).unwrap_or_default().into()))
     }
 
     fn define(&mut self) -> Parsed<()> {
@@ -286,7 +286,7 @@ impl<'a> Parser<'a> {
         if keyword == "block" { self.definition(name, opening) } else { Ok(()) }
     }
 
-    fn definition(&mut self, name: Str, opening: Span) -> Parsed<()> {
+    fn definition(&mut self, name: Arc<str>, opening: Span) -> Parsed<()> {
         let index = self.tree.nodes.len();
         self.tree.nodes.push(Node::Break);
         let (body, stop) = self.nested(Self::body)?;

@@ -1,13 +1,11 @@
 //! Parses pipelines, resolving variables and functions as it goes.
 
-use std::cell::OnceCell;
-
 use smallvec::SmallVec;
 
 use super::lexer::TokenKind;
 use super::parser::Parser;
 use super::{Parsed, Span, Term, TermKind, literal, refuse};
-use crate::{Value, builtins, limits};
+use crate::{builtins, limits};
 
 /// The variables before `:=` or `=`.
 #[derive(Default)]
@@ -131,10 +129,10 @@ impl Parser<'_> {
             TokenKind::Fields => TermKind::FieldsOfDot,
             TokenKind::Variable => self.variable(span)?,
             TokenKind::Word => self.word(span)?,
-            TokenKind::PlainString => self.constant(OnceCell::new()),
-            TokenKind::EscapedString => self.literal(literal::string(self.text(span)).map(Value::Str), "string")?,
-            TokenKind::Character => self.literal(literal::character(self.text(span)), "character constant")?,
-            TokenKind::Number => self.literal(literal::number(self.text(span)), "or overflowing number")?,
+            TokenKind::PlainString => self.constant(),
+            TokenKind::EscapedString => self.checked_constant("string")?,
+            TokenKind::Character => self.checked_constant("character constant")?,
+            TokenKind::Number => self.checked_constant("or overflowing number")?,
             TokenKind::Open => {
                 self.advance()?;
                 let (pipeline, _) =
@@ -148,14 +146,14 @@ impl Parser<'_> {
         Ok(Term { kind, span, arguments: 0 })
     }
 
-    fn constant(&mut self, value: OnceCell<Value>) -> TermKind {
-        self.tree.constants.push(value);
-        TermKind::Constant(self.tree.constants.len() as u32 - 1)
+    fn constant(&mut self) -> TermKind {
+        self.tree.constants += 1;
+        TermKind::Constant(self.tree.constants - 1)
     }
 
-    fn literal(&mut self, value: Option<Value>, what: &str) -> Parsed<TermKind> {
-        match value {
-            Some(value) => Ok(self.constant(value.into())),
+    fn checked_constant(&mut self, what: &str) -> Parsed<TermKind> {
+        match literal::value(self.text(self.token.span)) {
+            Some(_) => Ok(self.constant()),
             None => refuse(self.token.span, format_args!("malformed {what}")),
         }
     }
@@ -179,8 +177,7 @@ impl Parser<'_> {
             "and" => TermKind::And,
             "or" => TermKind::Or,
             "nil" => TermKind::Nil,
-            "true" => self.constant(Value::Bool(true).into()),
-            "false" => self.constant(Value::Bool(false).into()),
+            "true" | "false" => self.constant(),
             name => match (self.functions)(name).or_else(|| builtins::find(name)) {
                 Some(function) => {
                     self.tree.functions.push(function);

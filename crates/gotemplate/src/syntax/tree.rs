@@ -3,10 +3,10 @@
 //! Most of a chart's actions run once or never, so parsing must be cheap: a tree is a few flat vectors of small
 //! items that point into the source.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::{Function, Str, Value};
+use crate::Function;
 
 /// A range of bytes in the source, or of items in one of the tree's vectors.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,28 +31,21 @@ impl Span {
 }
 
 pub struct Tree {
-    pub source: Str,
+    pub source: Arc<str>,
     /// In source order: the nodes inside a block follow the block's own.
     pub nodes: Vec<Node>,
     pub terms: Vec<Term>,
-    /// A string without escapes is left unset until it is first used.
-    pub(super) constants: Vec<OnceCell<Value>>,
+    /// How many literals it has.
+    pub constants: u32,
     pub functions: Vec<Function>,
     pub main: Body,
-    pub definitions: Vec<(Str, Body)>,
+    pub definitions: Vec<(Arc<str>, Body)>,
 }
 
 impl Tree {
     #[inline]
     pub fn text(&self, span: Span) -> &str {
         &self.source[span.range()]
-    }
-
-    /// The value of the literal at `span`.
-    #[inline]
-    pub fn constant(&self, index: u32, span: Span) -> &Value {
-        self.constants[index as usize]
-            .get_or_init(|| self.text(Span { start: span.start + 1, end: span.end - 1 }).into())
     }
 
     pub fn parts(&self) -> usize {

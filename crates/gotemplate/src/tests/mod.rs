@@ -36,7 +36,7 @@ fn data() -> Value {
 fn render_files(files: &[(&str, &str)], missing_key: MissingKey, steps: usize) -> Result<String> {
     let mut templates = Templates::new(functions);
     for (name, source) in files {
-        templates.parse(name, *source)?;
+        templates.parse(name, source)?;
     }
     let mut context = Context::new(&templates, missing_key);
     super::limits::spend(super::limits::MAX_STEPS - steps);

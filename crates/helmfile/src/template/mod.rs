@@ -79,7 +79,7 @@ impl<'h> Renderer<'h> {
             0 => text.to_owned(),
             above => format!("{{{{/*{}*/}}}}{text}", "\n".repeat(above)),
         };
-        templates.parse(start.file(), source)?;
+        templates.parse(start.file(), &source)?;
         let machine = Machine { renderer: self, folder };
         let mut context = Context::new(&templates, MissingKey::Error).with_host(&machine).keeping_no_value();
         let (text, lines) = context.execute_with_lines(start.file(), data)?;

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
-use crate::yaml::{Build, Scalar, documents, documents_as, quick, split, to_string_lossless};
+use crate::yaml::{Build, Scalar, documents, documents_as, documents_in_parallel, quick, split, to_string_lossless};
 
 /// A value that only the full parser builds.
 struct Parsed(Value);
@@ -91,4 +91,21 @@ proptest! {
         text.insert_str(text.floor_char_boundary(at % text.len()), word);
         assert_alike(&text);
     }
+}
+
+#[test]
+fn a_large_text_reads_alike_on_two_threads() {
+    // Only the full parser reads an anchor.
+    let text = String::from_iter(
+        (0..6_000)
+            .map(|n| [format!("---\nquick: {n}\n"), "---\n".into(), format!("---\nfull: &a {n}\n")][n % 3].clone()),
+    );
+    let shown = |all: Vec<crate::yaml::Document>| Vec::from_iter(all.into_iter().map(|one| (one.value, one.line)));
+    assert_eq!(shown(documents_in_parallel(&text, "f").unwrap()), shown(documents(&text, "f").unwrap()));
+
+    let broken = format!("{text}---\na: b: c\n{text}---\n[\n");
+    assert_eq!(
+        documents_in_parallel::<Value>(&broken, "f").unwrap_err().to_string(),
+        documents(&broken, "f").unwrap_err().to_string()
+    );
 }
