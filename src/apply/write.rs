@@ -14,13 +14,10 @@ use crate::report::Change;
 
 impl Executor {
     pub(super) async fn apply_one(&self, item: &mut Item) -> Result<Change> {
-        // These two futures are boxed, because they take many kilobytes, and most objects need neither.
-        if item.decision != Decision::Unchanged {
-            Box::pin(self.run.compare(item)).await?;
-        }
+        self.run.compare(item).await?;
         match item.untouched() {
             Some(change) => Ok(change),
-            None => Box::pin(self.write(item)).await.map_err(|error| item.blame(error)),
+            None => self.write(item).await.map_err(|error| item.blame(error)),
         }
     }
 

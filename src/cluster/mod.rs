@@ -35,10 +35,13 @@ pub(crate) use writer::{PatchKind, Writer};
 
 use crate::error::{Error, ErrorKind, Result, describe_chain};
 use crate::event::Observer;
+use crate::fetch::blocking;
 use limiter::RateLimiter;
 
 /// How many requests may be under way at once. Watches do not count.
 pub(crate) const CONCURRENCY: usize = 32;
+/// How many records may be compressed or parsed at once.
+const CONCURRENT_COMPUTATIONS: usize = 8;
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 /// A server that never answered is more often a wrong address than a restart, so it gets less time.
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(4);
@@ -66,6 +69,7 @@ struct Shared {
     /// For messages; unknown when the caller made the client.
     address: Option<String>,
     turns: Semaphore,
+    computations: Semaphore,
     has_answered: AtomicBool,
     discovery: Mutex<Option<Arc<Discovery>>>,
 }
@@ -92,6 +96,7 @@ impl Cluster {
                 client,
                 address,
                 turns: Semaphore::new(CONCURRENCY),
+                computations: Semaphore::new(CONCURRENT_COMPUTATIONS),
                 has_answered: AtomicBool::new(false),
                 discovery: Mutex::new(None),
             }),
@@ -114,6 +119,13 @@ impl Cluster {
             first_contact_patience: timeout.unwrap_or(FIRST_CONTACT_PATIENCE),
             ..self.clone()
         }
+    }
+
+    /// Runs `work`, which must wait for nothing, on another thread. Such work takes turns, because the steps of a large
+    /// stack would otherwise start hundreds of threads, and each thread keeps the memory that it has used.
+    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let _turn = self.shared.computations.acquire().await;
+        blocking(work).await
     }
 
     pub fn with_observer(&self, observer: Observer) -> Self {

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::BoxFuture;
 use http::{Method, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -77,8 +78,10 @@ impl<E: Into<ApiError>> From<E> for FailedAttempt {
 
 impl Cluster {
     /// The body of a successful response.
-    pub(super) async fn send(&self, request: &Request) -> ApiResult<Bytes> {
-        self.retry(request, || async { self.read_body(self.exchange(request).await?).await }).await
+    ///
+    /// The future is boxed, or its 3 KB would be part of every caller's future, also while that sends no request.
+    pub(super) fn send<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, ApiResult<Bytes>> {
+        Box::pin(self.retry(request, || async { self.read_body(self.exchange(request).await?).await }))
     }
 
     /// The body of a successful response, not yet read.

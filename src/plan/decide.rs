@@ -73,8 +73,7 @@ impl Run {
     /// left to the object's turn, when its CRD and its namespace are in place.
     pub async fn decide(&self, plan: &mut Plan) -> Result<()> {
         let wanted = plan.namespace.iter_mut().chain(&mut plan.crds).chain(&mut plan.items);
-        let undecided = Vec::from_iter(wanted.filter(|item| item.decision == Decision::Undecided));
-        concurrently(undecided.into_iter().map(|item| self.decide_write(item))).await.1?;
+        concurrently(Vec::from_iter(wanted).into_iter().map(|item| self.decide_write(item))).await.1?;
         let staying: Vec<&Item> = plan.items.iter().chain(&plan.crds).collect();
         plan.kept_data.extend(self.decide_deletions(&mut plan.dropped, &staying).await?);
         if make_room(&mut plan.items, &mut plan.dropped) {

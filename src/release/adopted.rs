@@ -8,7 +8,6 @@ use super::Release;
 use super::history::History;
 use super::record::Record;
 use crate::error::Result;
-use crate::fetch::blocking;
 use crate::plan::Item;
 use crate::report::ObjectId;
 
@@ -79,7 +78,7 @@ impl Release {
                 adopted: record.provenance.map(|provenance| provenance.adopted).unwrap_or_default(),
             })
         };
-        let mut revisions: Vec<Evidence> = blocking(move || stored.iter().map(read).collect()).await?;
+        let mut revisions: Vec<Evidence> = self.run.cluster.compute(move || stored.iter().map(read).collect()).await?;
         revisions.sort_by_key(|evidence| evidence.revision);
         Ok(revisions)
     }

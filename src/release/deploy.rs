@@ -7,7 +7,6 @@ use super::record::{Record, ReleaseState};
 use super::{Pass, Release};
 use crate::apply::Executor;
 use crate::error::{Error, Result};
-use crate::fetch::blocking;
 use crate::plan::Plan;
 use crate::readiness;
 use crate::report::ReleaseAction;
@@ -41,7 +40,8 @@ impl Release {
         }
         record.start(revision, first_deployed, provenance);
         record.set_state(pending, Some(&self.describe(format!("{verb} under way"))));
-        let (mut record, payload) = blocking(move || record.shrink_to_fit().map(|payload| (record, payload))).await?;
+        let (mut record, payload) =
+            self.run.cluster.compute(move || record.shrink_to_fit().map(|payload| (record, payload))).await?;
 
         let Some(executor) = Executor::new(&self.run) else {
             self.report(revision, action, None);

@@ -10,7 +10,6 @@ use super::remove::AlsoKeep;
 use super::source::{Inputs, Loaded, Source};
 use super::{Mode, Pass, Release};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::plan::{Decision, Item, Plan};
 use crate::report::{Action, Change, ReleaseAction};
 
@@ -30,7 +29,11 @@ impl Release {
         loop {
             let mut attempted = None;
             match Box::pin(self.ensure_once(&loaded, &mut history, &mut mode, &mut attempted)).await {
-                Ok(Pass::Done) => return Ok(()),
+                Ok(Pass::Done) => {
+                    // Freeing a chart's CRDs takes milliseconds, for which the caller need not wait.
+                    tokio::task::spawn_blocking(move || drop(loaded));
+                    return Ok(());
+                }
                 Ok(Pass::Overtaken) => history = self.wait_until_unlocked().await?,
                 Err(error) => {
                     return Err(match attempted.filter(|_| self.options.rollback_on_failure) {
@@ -142,7 +145,7 @@ impl Release {
     ) -> Result<Option<PlannedRevision>> {
         let copy = record.clone();
         let mut draft = match inputs {
-            Inputs::Templates(_) => blocking(move || Draft::of_record(copy)).await?,
+            Inputs::Templates(_) => self.run.cluster.compute(move || Draft::of_record(copy)).await?,
             Inputs::Content(same) => Draft {
                 record: copy,
                 provenance: same.provenance.clone(),

@@ -7,7 +7,6 @@ use super::record::{Record, ReleaseState};
 use super::source::{Inputs, Source};
 use super::{Mode, Release};
 use crate::error::{Error, Result};
-use crate::fetch::blocking;
 use crate::manifest::Object;
 use crate::report::ObjectId;
 
@@ -76,7 +75,7 @@ impl Release {
 
     async fn forecast_record(&self, record: &Record, crds: &[Object]) -> Result<Forecast> {
         let record = record.clone();
-        let mut objects = blocking(move || record.objects()).await?;
+        let mut objects = self.run.cluster.compute(move || record.objects()).await?;
         objects.extend_from_slice(crds);
         self.forecast_objects(objects).await
     }

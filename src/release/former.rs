@@ -8,7 +8,6 @@ use super::hooks::Hook;
 use super::record::ReleaseState;
 use crate::cluster::{Discovery, Resource};
 use crate::error::Result;
-use crate::fetch::blocking;
 use crate::plan::Item;
 use crate::report::ObjectId;
 
@@ -44,8 +43,11 @@ impl Release {
         let mut former = EarlierObjects::default();
         for record in history.recent.iter().filter(|record| record.state() != ReleaseState::Uninstalled) {
             let copy = record.clone();
-            let items =
-                self.run.resolve_for_deletion(blocking(move || copy.objects()).await?, &self.namespace, kinds)?;
+            let items = self.run.resolve_for_deletion(
+                self.run.cluster.compute(move || copy.objects()).await?,
+                &self.namespace,
+                kinds,
+            )?;
             let provenance = record.provenance.clone().unwrap_or_default();
             let crds = provenance.crds.iter().map(|name| Resource::definitions().id(None, name));
             former.crds.extend(crds.filter_map(|id| Item::with_id(&id, kinds)));

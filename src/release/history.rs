@@ -7,7 +7,6 @@ use super::record::{Record, ReleaseState};
 use crate::apply::Executor;
 use crate::cluster::{Claim, Query};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::report::ObjectId;
 
 /// The labels and annotations of a release record, which can be read without its data.
@@ -131,7 +130,8 @@ impl Release {
     }
 
     async fn decode(&self, stored: Vec<Value>) -> Result<Vec<Record>> {
-        let records: Vec<Record> = blocking(move || stored.iter().map(Record::from_stored).collect()).await?;
+        let records: Vec<Record> =
+            self.run.cluster.compute(move || stored.iter().map(Record::from_stored).collect()).await?;
         records.iter().for_each(|record| record.tell_secrets(&self.run.journal.masker));
         Ok(records)
     }

@@ -13,7 +13,6 @@ use super::record::Record;
 use crate::chart::{Document, placed_in};
 use crate::cluster::Discovery;
 use crate::error::Result;
-use crate::fetch::blocking;
 use crate::manifest::{self, Object};
 use crate::plan::{HookBatch, Item};
 use crate::report::ObjectId;
@@ -152,7 +151,8 @@ impl Release {
             return Ok(HashSet::new());
         }
         let stored = self.all_records().await?;
-        let records: Vec<Record> = blocking(move || stored.iter().map(Record::from_stored).collect()).await?;
+        let records: Vec<Record> =
+            self.run.cluster.compute(move || stored.iter().map(Record::from_stored).collect()).await?;
         let hooks =
             self.hook_objects(records.iter().flat_map(|record| &record.hooks), &*self.run.discovery().await?)?;
         Ok(hooks.into_iter().map(|item| item.id).filter(|id| candidates.contains(id)).collect())

@@ -17,7 +17,6 @@ use super::storage::{ReleaseStorage, record_writer};
 use crate::apply::Executor;
 use crate::cluster::{ApiResult, CLOSING_TIME, Claim, Lease, PatchKind, Renewal, Writer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::report::ObjectId;
 
 /// The labels that Helm itself sets on a record. All other labels are copied to the next revision.
@@ -271,7 +270,7 @@ impl State {
 
     async fn payload(&self, record: &Record) -> Result<String> {
         let (record, storage) = (record.clone(), self.storage);
-        blocking(move || record.payload().map(|payload| storage.encode(payload))).await
+        self.writer.compute(move || record.payload().map(|payload| storage.encode(payload))).await
     }
 }
 

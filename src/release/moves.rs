@@ -16,7 +16,6 @@ use super::record::{Record, ReleaseState};
 use super::{Forecast, OwningStack, Pass, Release};
 use crate::apply::Executor;
 use crate::error::Result;
-use crate::fetch::blocking;
 use crate::plan::{Item, Plan};
 use crate::report::{ObjectId, ReleaseAction};
 
@@ -149,7 +148,11 @@ impl Release {
         let Some(mut record) = history.newest().filter(is_due).cloned() else { return Ok(Pass::Done) };
         let (kinds, copy) = (self.run.discovery().await?, record.clone());
         let mut plan = Plan {
-            items: self.run.resolve_former(blocking(move || copy.objects()).await?, &self.namespace, &kinds),
+            items: self.run.resolve_former(
+                self.run.cluster.compute(move || copy.objects()).await?,
+                &self.namespace,
+                &kinds,
+            ),
             dropped: record.deferred().iter().filter_map(|id| Item::with_id(id, &kinds)).collect(),
             ..Plan::default()
         };

@@ -50,7 +50,7 @@ impl Release {
             revision,
             is_install,
             skip_schema_validation: run.loaded.chart_inputs().is_some_and(|inputs| inputs.skip_schema_validation),
-            // They have been parsed already, but a patch layer has to see them together with the other objects.
+            // A patch layer has to see the CRDs together with the other objects, as it may match only them.
             with_crds: !run.loaded.patches.is_empty(),
             finds_unread_values: true,
             masker: self.run.journal.masker.clone(),
@@ -87,7 +87,9 @@ impl Release {
                 secret_inputs: journal.masker.secret_inputs_in(&texts, &run.config()),
                 ..run.resolved.provenance.clone()
             };
-            if !options.with_crds || release.options.crds == CrdPolicy::Skip {
+            if release.options.crds == CrdPolicy::Skip {
+                draft.crds.clear();
+            } else if !options.with_crds {
                 draft.crds.clone_from(&run.resolved.crds);
             }
             Ok((draft, renews))

@@ -5,7 +5,6 @@ use super::plan::Operation;
 use super::record::ReleaseState;
 use super::{Pass, Release};
 use crate::error::Result;
-use crate::fetch::blocking;
 
 /// What [`Release::restore`] found.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +30,7 @@ impl Release {
         }
         record.tell_secrets_and_credentials(&self.run.journal.masker);
         let (release, copy) = (Box::new(self.as_recorded(&history)), record.clone());
-        let draft = blocking(move || Draft::of_record(copy)).await?;
+        let draft = self.run.cluster.compute(move || Draft::of_record(copy)).await?;
         let mut planned = Box::pin(release.plan(Operation::Repair, draft, &history)).await?;
         if planned.plan.namespace.is_some() {
             // The namespace is being deleted, and the records with it.

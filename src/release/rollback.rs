@@ -7,7 +7,6 @@ use super::record::{Record, ReleaseState};
 use super::remove::AlsoKeep;
 use super::{Pass, Release};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::spec::IgnoredField;
 
 impl Release {
@@ -81,7 +80,7 @@ impl Release {
     }
 
     async fn roll_back_to(&self, target: u32, content: Record, history: &History) -> Result<Pass> {
-        let draft = blocking(move || Draft::of_record(content)).await?;
+        let draft = self.run.cluster.compute(move || Draft::of_record(content)).await?;
         let mut planned = Box::pin(self.plan(Operation::Rollback(target), draft, history)).await?;
         planned.provenance.rollback_to = Some(target);
         let adopted = self.keep_adopted(&mut planned.plan.dropped, target, history).await?;

@@ -9,7 +9,6 @@ use super::record::{Record, ReleaseState};
 use super::remove::AlsoKeep;
 use super::{Pass, Release};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::report::ObjectId;
 
 /// Where a release should be.
@@ -56,7 +55,8 @@ impl Release {
     }
 
     async fn object_ids(&self, records: Vec<Record>) -> Result<HashSet<ObjectId>> {
-        let objects: Vec<Vec<_>> = blocking(move || records.iter().map(Record::objects).collect()).await?;
+        let objects: Vec<Vec<_>> =
+            self.run.cluster.compute(move || records.iter().map(Record::objects).collect()).await?;
         let items = self.run.resolve_former(objects.concat(), &self.namespace, &*self.run.discovery().await?);
         Ok(items.into_iter().map(|item| item.id).collect())
     }

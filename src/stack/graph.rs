@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 
 use super::{Step, StepStatus};
@@ -115,7 +115,7 @@ impl Graph {
             }
             for step in ready {
                 let work = start(step, self.0[step].iter().filter_map(|&need| results[need].as_ref()).collect());
-                running.push(async move { (step, work.await) });
+                running.push(work.map(move |result| (step, result)));
             }
             let Some((step, result)) = running.next().await else { return results.into_iter().flatten().collect() };
             results[step] = Some(result);
