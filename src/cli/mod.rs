@@ -140,12 +140,18 @@ pub fn main() -> ExitCode {
     }
     let outcome = runtime.enable_all().build().map_err(Into::into).and_then(|runtime| {
         let outcome = runtime.block_on(run(cli));
+        keep_freed_memory();
         // An interrupted render, or a read of standard input, must not hold up the exit.
         runtime.shutdown_background();
         outcome
     });
     let outcome = outcome.inspect_err(json::print_failure).and_then(|code| json::print_result().map(|()| code));
     outcome.unwrap_or_else(|error| output::fail(&error))
+}
+
+/// Stops handing freed memory back to the system. That takes milliseconds, and gains nothing if the process is about to end.
+fn keep_freed_memory() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
 }
 
 /// clap copies the global flags into every subcommand, which takes a tenth of a small render. So if the first argument

@@ -9,7 +9,7 @@ use super::patch_args::PatchArgs;
 use super::progress::Progress;
 use super::source_args::SourceArgs;
 use super::values_args::ValuesArgs;
-use super::{Switch, output, switch_on};
+use super::{Switch, keep_freed_memory, output, switch_on};
 
 #[derive(clap::Args)]
 #[command(override_usage = "deployer template [OPTIONS] [NAME] <CHART>")]
@@ -82,8 +82,7 @@ impl Args {
 }
 
 pub async fn run(args: Args, connection: &ConnectionArgs) -> anyhow::Result<ExitCode> {
-    // The process ends within milliseconds. To hand memory back to the system before that costs a tenth of them.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
+    keep_freed_memory();
     let progress = Progress::new();
     let observer = progress.clone();
     let text = args.app(connection)?.template(args.options().on_event(move |event| observer.observe(event))).await;
