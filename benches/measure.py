@@ -67,7 +67,7 @@ class Bench:
     def compare(self, title: str, ours: Side, peer: Side | None, via: Path | None = None) -> None:
         """`via` is the kubeconfig of a slower way to the server, which has no floor."""
         mine = self.measure(ours, via)
-        floor = "" if via else duration(self.floor(ours))
+        floor = "" if via else self.floor(ours)
         both = [mine, self.measure(peer, via)] if peer else [mine]
         cells = [
             title,
@@ -102,13 +102,16 @@ class Bench:
         writes = sum(request["verb"] in WRITE_VERBS and "dryRun=" not in request["requestURI"] for request in requests)
         return Figures(seconds, int(peak.read_text()) / 1024, len(requests), writes)
 
-    def floor(self, side: Side) -> float:
+    def floor(self, side: Side) -> str:
         recording = Recording(self.server)
         if side.prepare_each_time:
             side.prepare()
         with listening(recording.handle) as port:
             self.run(side.command, self.kubeconfig_for(f"http://127.0.0.1:{port}"))
-        return self.median(side, recording.replay)
+        floor = duration(self.median(side, recording.replay))
+        if recording.written_crds():
+            floor += f"; {duration(self.median(side, lambda: recording.replay(until_served=True)))} until served"
+        return floor
 
     def median(self, side: Side, attempt: Callable[[], float]) -> float:
         times = []

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import json
 import re
 import ssl
 import threading
@@ -129,33 +130,59 @@ class Recording:
             self.unanswered.discard(writer)
             writer.write(data)
 
-    def replay(self) -> float:
-        """The seconds that the server takes for these requests, over connections that are open already."""
-        return asyncio.run(self.replay_phases())
+    def replay(self, until_served: bool = False) -> float:
+        """The seconds that the server takes for these requests, over connections that are open already.
 
-    async def replay_phases(self) -> float:
+        With `until_served`, they include the time until it serves the kinds of the CRDs that the requests write.
+        """
+        return asyncio.run(self.replay_phases(self.written_crds() if until_served else []))
+
+    def written_crds(self) -> list[Request]:
+        return [
+            it for phase in self.phases for it in phase if re.match(rb"PATCH \S+/customresourcedefinitions/", it.head)
+        ]
+
+    async def replay_phases(self, awaited_crds: list[Request]) -> float:
         connections = [await self.server.connect() for _ in range(CONNECTIONS)]
         phases = [[it.to_bytes(self.server.token) for it in one] for one in self.phases]
+        kinds = [kind_of(it) for it in awaited_crds]
         started = time.perf_counter()
         for phase in phases:
             queue = iter(phase)
-            await asyncio.gather(*(exchange(queue, *each) for each in connections))
+            await asyncio.gather(*(exchange_all(queue, *each) for each in connections))
+        for request, name in kinds:
+            while name not in await exchange(request.to_bytes(self.server.token), *connections[0]):
+                await asyncio.sleep(0.02)
         elapsed = time.perf_counter() - started
         for _, writer in connections:
             writer.close()
         return elapsed
 
 
-async def exchange(queue: Iterator[bytes], reader: Reader, writer: Writer) -> None:
+def kind_of(crd: Request) -> tuple[Request, bytes]:
+    """The discovery request for the group of a CRD, and the text that its answer has once the kind is served."""
+    spec = json.loads(crd.body)["spec"]
+    version = next(it["name"] for it in spec["versions"] if it["served"])
+    head = f"GET /apis/{spec['group']}/{version} HTTP/1.1\r\nhost: localhost"
+    return Request(head.encode(), b""), f'"name":"{spec["names"]["plural"]}"'.encode()
+
+
+async def exchange_all(queue: Iterator[bytes], reader: Reader, writer: Writer) -> None:
     for request in queue:
-        writer.write(request)
-        head = await reader.readuntil(b"\r\n\r\n")
-        status = int(head.split()[1])
-        if status >= 400 and status != 404:
-            raise RuntimeError(f"replaying {request[:200]!r} gave {status}")
-        if (length := content_length(head)) is not None:
-            await reader.readexactly(length)
-            continue
-        while size := int(await reader.readline(), 16):
-            await reader.readexactly(size + 2)
-        await reader.readline()
+        await exchange(request, reader, writer)
+
+
+async def exchange(request: bytes, reader: Reader, writer: Writer) -> bytes:
+    """Sends one request, and returns the body of the answer."""
+    writer.write(request)
+    head = await reader.readuntil(b"\r\n\r\n")
+    status = int(head.split()[1])
+    if status >= 400 and status != 404:
+        raise RuntimeError(f"replaying {request[:200]!r} gave {status}")
+    if (length := content_length(head)) is not None:
+        return await reader.readexactly(length)
+    chunks = []
+    while size := int(await reader.readline(), 16):
+        chunks.append((await reader.readexactly(size + 2))[:-2])
+    await reader.readline()
+    return b"".join(chunks)
