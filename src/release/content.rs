@@ -44,7 +44,7 @@ impl Draft {
     /// Fills `record` from a source's output, to which the patch layers have been applied.
     pub fn of_rendered(mut record: Record, rendered: Rendered) -> Result<Self> {
         record.hooks = rendered.hooks.iter().map(Hook::of_document).collect::<Result<_>>()?;
-        record.manifest = rendered.manifest_text();
+        record.manifest = rendered.manifest_text().into();
         record.info.extend(rendered.notes.map(|notes| ("notes".into(), notes.into())));
         let (objects, crds) = (objects_of(rendered.manifests)?, objects_of(rendered.crds)?);
         Ok(Self { record, provenance: Provenance::default(), objects, crds })

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::MultiGzDecoder;
@@ -135,18 +136,19 @@ impl Provenance {
     }
 }
 
+/// Copies of a record share its large parts.
 #[derive(Clone)]
 pub(super) struct Record {
     pub name: String,
     pub namespace: String,
     pub revision: u32,
     pub info: serde_json::Map<String, Value>,
-    pub manifest: String,
+    pub manifest: Arc<str>,
     pub hooks: Vec<Hook>,
     /// Absent if Helm wrote the record.
     pub provenance: Option<Provenance>,
     /// The chart, the values and whatever we do not know, unparsed: they are large and seldom needed.
-    rest: BTreeMap<String, Box<RawValue>>,
+    rest: BTreeMap<String, Arc<RawValue>>,
     compressor: Compressor,
 }
 
@@ -157,7 +159,7 @@ impl Record {
             namespace: namespace.into(),
             revision: 0,
             info: serde_json::Map::new(),
-            manifest: String::new(),
+            manifest: Arc::default(),
             hooks: Vec::new(),
             provenance: None,
             rest: BTreeMap::new(),
@@ -226,7 +228,7 @@ impl Record {
     /// The rendered texts: the manifest, the notes and the hooks.
     pub fn texts(&self) -> Vec<&str> {
         let hooks = self.hooks.iter().map(|hook| hook.manifest.as_str());
-        [self.manifest.as_str(), self.info("notes").unwrap_or_default()].into_iter().chain(hooks).collect()
+        [&*self.manifest, self.info("notes").unwrap_or_default()].into_iter().chain(hooks).collect()
     }
 
     pub fn secret_inputs(&self) -> &[String] {
@@ -244,7 +246,7 @@ impl Record {
             if !needless.is_empty() {
                 let mut chart: BTreeMap<String, Box<RawValue>> = self.get("chart").unwrap_or_default();
                 chart.retain(|key, _| !needless.contains(&key.as_str()));
-                self.rest.extend(to_raw_value(&chart).ok().map(|chart| ("chart".into(), chart)));
+                self.rest.extend(to_raw_value(&chart).ok().map(|chart| ("chart".into(), chart.into())));
             }
             let payload = self.payload()?;
             if payload.len() <= LARGEST_PAYLOAD {
@@ -340,7 +342,7 @@ impl Record {
             manifest: take(&mut rest, "manifest")?,
             hooks: take(&mut rest, "hooks")?,
             provenance,
-            rest,
+            rest: rest.into_iter().map(|(key, raw)| (key, raw.into())).collect(),
             compressor: Compressor::default(),
         })
     }
@@ -351,7 +353,7 @@ impl Record {
 
     fn set(&mut self, key: &str, value: &Value) {
         self.rest.remove("deployer");
-        self.rest.extend(to_raw_value(value).ok().map(|raw| (key.into(), raw)));
+        self.rest.extend(to_raw_value(value).ok().map(|raw| (key.into(), raw.into())));
     }
 }
 

@@ -159,7 +159,7 @@ impl TemplateRun {
 
     fn earlier_revision(&self, record: &Record) -> EarlierRevision {
         EarlierRevision {
-            manifest: record.manifest.clone(),
+            manifest: record.manifest.to_string(),
             hooks: record.hooks.iter().map(|hook| hook.manifest.clone()).collect(),
             values: record.config(),
             memory: record.provenance.as_ref().and_then(memory_of).cloned(),

@@ -79,7 +79,7 @@ impl Release {
     fn in_full(&self, record: &Record, metadata: &Value) -> RevisionDetails {
         let (masker, is_whole) = (&self.run.journal.masker, self.options.show_secrets);
         let mut values = if is_whole { record.config() } else { record.shown_config() };
-        let mut manifest = record.manifest.clone();
+        let mut manifest = record.manifest.to_string();
         if !is_whole && !record.secret_inputs().is_empty() {
             masker.mask_value(&mut values);
             manifest = masker.mask(&manifest);
