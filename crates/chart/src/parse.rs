@@ -1,4 +1,4 @@
-//! Parses a chart's templates. In a large chart that is a third of a render, so a second thread works ahead.
+//! Parses a chart's templates. For a large chart, a second thread works ahead.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
