@@ -11,6 +11,9 @@ use deployer_core::error::Result;
 use deployer_core::{threads, yaml};
 use deployer_gotemplate::{FileParser, ParsedFile, Templates, text_of};
 
+/// The second thread stops after this much text, because it may be parsing subcharts that nothing is going to use.
+const MOST_BYTES_AHEAD: usize = 4 << 20;
+
 /// The template files of a chart and its subcharts, as far as they have been parsed.
 pub(super) struct Parsing {
     parser: Arc<FileParser>,
@@ -33,7 +36,12 @@ pub(super) fn with_parsing<T>(chart: &Chart, work: impl FnOnce(&Parsing) -> T) -
         outcome
     };
     let ahead = || {
-        for file in files.iter().take_while(|_| !parsing.is_finished.load(Ordering::Relaxed)) {
+        let mut bytes = 0;
+        for file in &files {
+            bytes += file.size();
+            if bytes > MOST_BYTES_AHEAD || parsing.is_finished.load(Ordering::Relaxed) {
+                break;
+            }
             parsing.parsed(file);
         }
     };

@@ -136,6 +136,17 @@ fn too_much_text() -> CallError {
     CallError::limit(format!("the templates make more than {} MiB of text", MAX_TEXT_BYTES >> 20))
 }
 
+/// Fails if templates with this many actions, arguments and pieces of text are past the limit.
+#[inline]
+pub(super) fn check_syntax_parts(parts: usize) -> Result<(), CallError> {
+    if parts > MAX_SYNTAX_PARTS { Err(too_many_parts()) } else { Ok(()) }
+}
+
+#[cold]
+fn too_many_parts() -> CallError {
+    CallError::limit(format!("the templates have more than {MAX_SYNTAX_PARTS} actions and arguments"))
+}
+
 /// Runs one level of a recursive walk over a value, passing it `depth + 1`.
 ///
 /// It grows the stack as needed, and stops a value that holds itself, or that is huge because it holds the same

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::error::Place;
 use super::syntax::{Body, Span, Tree, literal};
-use super::{CallError, CallResult, FileParser, Function, ParsedFile, Str, Value};
+use super::{CallError, CallResult, FileParser, Function, ParsedFile, Str, Value, limits};
 use deployer_core::error::Result;
 
 /// Parsed templates that can call each other by name.
@@ -17,6 +17,8 @@ pub struct Templates {
     by_name: HashMap<Arc<str>, Template>,
     /// Files with the same text share one tree, and so one unit.
     units: HashMap<*const Tree, Rc<Unit>>,
+    /// The size of those trees together. Files that were parsed but never added do not count.
+    parts: usize,
 }
 
 /// A parsed text, with the values of its literals. Those are not in the tree, because values stay on one thread.
@@ -83,7 +85,7 @@ impl Templates {
 
     /// Starts a set for files that `parser` has prepared, perhaps on other threads.
     pub fn with_parser(parser: Arc<FileParser>) -> Self {
-        Self { parser, by_name: HashMap::default(), units: HashMap::default() }
+        Self { parser, by_name: HashMap::default(), units: HashMap::default(), parts: 0 }
     }
 
     /// Parses a file and [adds](Self::add) it.
@@ -94,8 +96,13 @@ impl Templates {
     /// Adds a file as the template `name`, and all that it defines. A later definition replaces an earlier one,
     /// unless it is empty.
     pub fn add(&mut self, name: &str, ParsedFile(tree): &ParsedFile) -> Result<()> {
-        let unit = self.units.entry(Arc::as_ptr(tree)).or_insert_with(|| Unit::new(tree.clone()).into()).clone();
-        let origin = Origin::File(name.into());
+        let unit = self.units.entry(Arc::as_ptr(tree)).or_insert_with(|| {
+            self.parts += tree.parts();
+            Unit::new(tree.clone()).into()
+        });
+        let (unit, origin) = (unit.clone(), Origin::File(name.into()));
+        let whole_file = Template::new(&origin, &unit, tree.main);
+        limits::check_syntax_parts(self.parts).map_err(|error| error.at(whole_file.place(Span::default())))?;
         for (defined, body) in &tree.definitions {
             let template = Template::new(&origin, &unit, *body);
             if **defined == *name && !body.is_blank && !tree.main.is_blank {
@@ -104,7 +111,7 @@ impl Templates {
             }
             self.define(defined.clone(), template);
         }
-        self.define(name.into(), Template::new(&origin, &unit, tree.main));
+        self.define(name.into(), whole_file);
         Ok(())
     }
 
@@ -116,7 +123,7 @@ impl Templates {
 
     /// Parses text that is given to `tpl`.
     pub(super) fn parse_text(&self, text: &str) -> CallResult<Unit> {
-        Ok(Unit::new(self.parser.parse_tree(None, text)?.into()))
+        Ok(Unit::new(self.parser.parse_tree(None, text, self.parts)?.into()))
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Template> {

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::lexer::{Lexer, Token, TokenKind};
 use super::{Body, Branch, Node, Parsed, Span, SyntaxError, Term, Tree, literal, refuse};
-use crate::limits::{self, MAX_SYNTAX_DEPTH, MAX_SYNTAX_PARTS, MAX_VARIABLES};
+use crate::limits::{self, MAX_SYNTAX_DEPTH, MAX_VARIABLES};
 use crate::{CallError, Function};
 
 /// Parses one file. `earlier_parts` is the size of what was parsed before it, which counts toward the limit.
@@ -118,10 +118,8 @@ impl<'a> Parser<'a> {
 
     #[inline]
     pub(super) fn check_size(&self) -> Parsed<()> {
-        if self.earlier_parts + self.tree.parts() + self.pending.len() <= MAX_SYNTAX_PARTS {
-            return Ok(());
-        }
-        self.past_limit(format!("the templates have more than {MAX_SYNTAX_PARTS} actions and arguments"))
+        limits::check_syntax_parts(self.earlier_parts + self.tree.parts() + self.pending.len())
+            .map_err(|cause| SyntaxError { cause, span: self.token.span })
     }
 
     pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {

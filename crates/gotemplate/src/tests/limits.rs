@@ -1,5 +1,8 @@
+use std::sync::Arc;
+
 use super::{MissingKey, render, render_files};
 use crate::limits::{self, MAX_SYNTAX_DEPTH, MAX_SYNTAX_PARTS, MAX_VARIABLES};
+use crate::{FileParser, Templates};
 use deployer_core::error::{ErrorKind, Result};
 
 const CYCLE: &str = "{{ $m := dict }}{{ $_ := set $m `m` (list $m) }}";
@@ -47,6 +50,19 @@ fn source_nests_up_to_the_limit() {
 fn huge_source_is_refused() {
     assert_limit(render(&format!("{{{{ list {}}}}}", ". ".repeat(MAX_SYNTAX_PARTS))), "actions and arguments");
     assert_limit(render(&"{{ $a := 1 }}".repeat(MAX_VARIABLES)), "variables");
+}
+
+#[test]
+fn only_the_files_that_are_added_count_toward_the_size_of_all() {
+    let parser = Arc::new(FileParser::new(|_| None));
+    let over_half = |name| parser.parse(name, &format!("{name}{{{{ print {}}}}}", ". ".repeat(MAX_SYNTAX_PARTS / 2)));
+    let (first, second) = (over_half("first").unwrap(), over_half("second").unwrap());
+
+    let mut templates = Templates::with_parser(parser.clone());
+    templates.add("first", &first).unwrap();
+    templates.add("copy", &first).unwrap();
+    assert!(templates.parse_text("{{ 1 }}").is_ok());
+    assert_limit(templates.add("second", &second).map(|()| String::new()), "actions and arguments");
 }
 
 #[test]
