@@ -57,7 +57,7 @@ pub fn try_map<'a, T: Sync, R: Send, E: Send>(
         let stop = |_: &_| next.store(items.len(), Ordering::Relaxed);
         Vec::from_iter(places.map_while(|place| Some((place, work(items.get(place)?).inspect_err(stop)))))
     };
-    let (own, others) = join(bytes, take_turns, take_turns);
+    let (own, others) = join(if items.len() > 1 { bytes } else { 0 }, take_turns, take_turns);
     let (mut own, mut others) = (own.into_iter().peekable(), others.into_iter());
     let in_order = (0..).map_while(|place| own.next_if(|(at, _)| *at == place).or_else(|| others.next()));
     in_order.map(|(_, result)| result).collect()
