@@ -138,6 +138,19 @@ fn an_error_does_not_quote_what_was_decrypted() {
 }
 
 #[test]
+fn an_error_in_a_plain_values_file_does_not_quote_a_secret_of_an_earlier_one() {
+    let space = Space::new();
+    write_chart(&space);
+    install_key(&space);
+    encrypt(&space, "secret.yaml", "note: hush-values");
+    space.write("broken.yaml", "copy: [hush-values, }");
+    for command in ["template", "ensure-chart"] {
+        let run = space.deployer(command).args("app ./chart -f secret.yaml -f broken.yaml");
+        masked(run.fails_with("broken.yaml:1"));
+    }
+}
+
+#[test]
 fn what_only_looks_encrypted_passes_untouched() {
     let scratch = Scratch::new();
     write_chart(&scratch);
