@@ -133,10 +133,11 @@ def main() -> None:
     parser.add_argument("--stack", nargs="+", metavar="FOLDER", help="the charts of a stack")
     parser.add_argument("--runs", type=int, default=5, help="timed runs of each command")
     parser.add_argument("--only", default="", metavar="REGEX", help="the rows to measure")
+    parser.add_argument("--against", metavar="PROGRAM", help="another build of deployer, to be the peer of every row")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), arguments.runs)
+        bench = Bench(Path(scratch), arguments.runs, arguments.against)
         print(HEADING, flush=True)
         with listening(delayed(bench.server, 0.05)) as port:
             far_away = bench.kubeconfig_for(f"https://127.0.0.1:{port}")

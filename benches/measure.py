@@ -36,8 +36,10 @@ class Figures:
 
 
 class Bench:
-    def __init__(self, scratch: Path, runs: int) -> None:
+    def __init__(self, scratch: Path, runs: int, other_build: str | None = None) -> None:
+        """With `other_build`, that build of deployer is the peer of every row."""
         self.scratch = scratch
+        self.other_build = other_build
         self.runs = runs
         self.kubeconfig = Path(os.environ["KUBECONFIG"])
         self.server = Server(self.kubeconfig)
@@ -66,20 +68,28 @@ class Bench:
 
     def compare(self, title: str, ours: Side, peer: Side | None, via: Path | None = None) -> None:
         """`via` is the kubeconfig of a slower way to the server, which has no floor."""
+        if self.other_build:
+            return self.compare_builds(title, ours, self.other_build, via)
         mine = self.measure(ours, via)
         floor = "" if via else self.floor(ours)
-        both = [mine, self.measure(peer, via)] if peer else [mine]
-        cells = [
-            title,
-            duration(mine.seconds),
-            duration(both[-1].seconds) if peer else "",
-            f"{both[-1].seconds / mine.seconds:.1f}×" if peer else "",
-            floor,
-            " / ".join(f"{it.megabytes:.0f}" for it in both),
-            " / ".join(str(it.requests) for it in both),
-            " / ".join(str(it.writes) for it in both),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print_row(title, [mine, self.measure(peer, via)] if peer else [mine], floor)
+
+    def compare_builds(self, title: str, side: Side, other: str, via: Path | None = None) -> None:
+        """Runs the command with the `other` build too. The two take turns, so that a busy moment slows both."""
+        commands = [side.command, [other, *side.command[1:]]]
+        times: list[list[float]] = [[], []]
+        figures: list[Figures] = []
+        for turn in range(-2, 2 * self.runs):
+            if side.prepare_each_time or not figures:
+                side.prepare()
+            if turn < 0:
+                figures.append(self.observe(commands[turn], via))
+            else:
+                await_quiet()
+                times[turn % 2].append(self.run(commands[turn % 2], via))
+        for it, seconds in zip(figures, times):
+            it.seconds = statistics.median(seconds)
+        print_row(title, figures, "")
 
     def measure(self, side: Side, via: Path | None) -> Figures:
         # The first run warms the caches and gives all but the time.
@@ -121,6 +131,22 @@ class Bench:
             await_quiet()
             times.append(attempt())
         return statistics.median(times)
+
+
+def print_row(title: str, both: list[Figures], floor: str) -> None:
+    """`both` has deployer's figures, and then the peer's if there is a peer."""
+    mine, *peer = both
+    cells = [
+        title,
+        duration(mine.seconds),
+        duration(peer[0].seconds) if peer else "",
+        f"{peer[0].seconds / mine.seconds:.1f}×" if peer else "",
+        floor,
+        " / ".join(f"{it.megabytes:.0f}" for it in both),
+        " / ".join(str(it.requests) for it in both),
+        " / ".join(str(it.writes) for it in both),
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def await_quiet() -> None:
