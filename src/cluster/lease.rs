@@ -152,6 +152,11 @@ impl Lease {
         let _ = self.permission.subscribe().wait_for(|permission| *permission == Permission::Revoked).await;
     }
 
+    /// Returns when the lease is lost, or has not been renewed in time.
+    pub async fn expires(&self) {
+        self.fence().closes().await;
+    }
+
     /// Returns once a write has come to the fence.
     pub async fn demanded(&self) {
         self.demand.notified().await;

@@ -91,11 +91,6 @@ impl Plan {
         self.before.items.iter().chain(&self.after.items)
     }
 
-    /// Frees the plan on another thread. With large CRDs or many objects, that would take a tenth of a run.
-    pub fn discard(self) {
-        tokio::task::spawn_blocking(move || drop(self));
-    }
-
     /// The objects that may be written, apart from the namespace.
     pub fn wanted(&self) -> impl Iterator<Item = &Item> {
         self.items.iter().chain(&self.crds).chain(self.hooks())

@@ -10,7 +10,6 @@ use super::inspect::Revision;
 use super::record::Record;
 use super::{Release, digest};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::mask::Masker;
 use crate::patch::Patch;
 use crate::plan::changed_fields;
@@ -120,7 +119,7 @@ impl Release {
         if stored.is_empty() {
             return Err(self.not_found().await);
         }
-        blocking(move || with_changes(stored, &masker)).await
+        self.run.cluster.compute(move || with_changes(stored, &masker)).await
     }
 
     /// `to` is the newest revision by default, and `from` the one before `to`.
@@ -137,7 +136,7 @@ impl Release {
         let before = (old_values, self.recorded_items(&old, Record::objects_and_hooks).await?);
         let after = (new_values, self.recorded_items(&new, Record::objects_and_hooks).await?);
         let run = self.run.clone();
-        let (values, objects) = blocking(move || Ok(run.compare_revisions(before, after))).await?;
+        let (values, objects) = self.run.cluster.compute(move || Ok(run.compare_revisions(before, after))).await?;
         let (from, to) = (Revision::of(&old, &old_metadata), Revision::of(&new, &new_metadata));
         Ok(RevisionDiff { from, to, values, objects })
     }

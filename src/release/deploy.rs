@@ -1,10 +1,13 @@
 //! Previews a planned revision, or applies it under the lock and records how it went.
 
+use futures::future::join;
+
 use super::history::History;
 use super::lock::Lock;
 use super::plan::{Operation, PlannedRevision};
 use super::record::{Record, ReleaseState};
-use super::{Pass, Release};
+use super::retire::retire;
+use super::{Pass, Release, discard};
 use crate::apply::Executor;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
@@ -14,10 +17,11 @@ use crate::report::ReleaseAction;
 const LONGEST_OWN_DESCRIPTION: usize = 500;
 
 impl Release {
-    /// Makes a new revision. `attempted` is set once it is stored.
+    /// Makes a new revision, and takes the lock unless it is given. `attempted` is set once the revision is stored.
     pub(super) async fn deploy(
         &self,
         planned: PlannedRevision,
+        locked: Option<(Lock, Executor)>,
         history: &History,
         attempted: &mut Option<u32>,
     ) -> Result<Pass> {
@@ -60,7 +64,8 @@ impl Release {
         }
         history.baseline().into_iter().for_each(Record::compress_ahead);
         executor.apply(plan.namespace.as_mut_slice(), &[]).await?;
-        let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
+        let locked = if locked.is_some() { locked } else { self.lock(&executor, history).await? };
+        let Some((lock, executor)) = locked else { return Ok(Pass::Overtaken) };
         let begun = match resumes {
             true => lock.resume(&record).await.map(|()| true),
             false => lock.begin(&record, payload, history.heads.first()).await,
@@ -69,24 +74,20 @@ impl Release {
             return Ok(Pass::Overtaken);
         }
         *attempted = Some(revision);
-        let earlier = Vec::from_iter(history.recent.iter().filter(|record| record.revision < revision));
+        let earlier = Vec::from_iter(history.heads.iter().zip(&history.recent).filter(|it| it.0.revision < revision));
 
         let outcome = async {
             // A revision that was being uninstalled stays so: that is what makes this one an install.
             let was_cut_short = |state: ReleaseState| state.is_pending() && state != ReleaseState::Uninstalling;
             retire(&lock, &earlier, was_cut_short, ReleaseState::Failed, Some("Interrupted")).await?;
             self.apply(&executor, &mut plan, &mut record).await?;
-            retire(&lock, &earlier, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None)
-                .await?;
-            // In this order a kill leaves no two deployed revisions, and the next run knows where it stands.
-            retire(&lock, &earlier, |state| state == ReleaseState::Deployed, ReleaseState::Superseded, None).await
+            retire(&lock, &earlier, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None).await
         }
         .await;
         if lock.is_lost() {
             return Ok(Pass::Overtaken);
         }
-        plan.discard();
-        self.trim_history(&executor, history, revision, outcome.is_ok()).await;
+        discard(plan);
 
         let (state, description) = match (&outcome, operation) {
             (Err(error), _) => {
@@ -97,11 +98,33 @@ impl Release {
             (Ok(()), _) => (ReleaseState::Deployed, self.own_description().unwrap_or(format!("{verb} complete"))),
         };
         record.set_state(state, Some(&description));
-        if !outcome.and(lock.release(Some(&record)).await)? {
+        let closed = self.close(lock, &executor, history, &record).await;
+        if !outcome.and(closed)? {
             return Ok(Pass::Overtaken);
         }
         self.report(revision, action, record.info("notes"));
         Ok(Pass::Done)
+    }
+
+    /// Stores how the revision ended, updates the earlier ones and releases the lock. Returns false if another run has
+    /// taken the lock. The writes are sent together, because the next run makes up for any of them that is lost.
+    async fn close(&self, lock: Lock, executor: &Executor, history: &History, record: &Record) -> Result<bool> {
+        let succeeded = record.state() == ReleaseState::Deployed;
+        let mut excess = self.excess(history, record.revision, succeeded);
+        // One record is the usual case. Deleting many can take longer than a lock lasts once it is not renewed.
+        self.delete_excess(executor, excess.split_off(excess.len().min(1))).await;
+        let superseding = async {
+            if succeeded {
+                self.supersede(&lock, history, record.revision).await;
+            }
+        };
+        let tidying = join(superseding, self.delete_excess(executor, excess));
+        if record.is_rollback() {
+            // Repeating a finished rollback would undo it, so a rollback stays pending until its last write.
+            tidying.await;
+            return lock.release(Some(record)).await;
+        }
+        lock.release_during(record, tidying).await
     }
 
     /// Repairs the objects that have drifted from the deployed revision. It takes the lock only if there is something
@@ -115,12 +138,14 @@ impl Release {
         self.run.hold_to_saved_plan(&plan, true).await?;
         if let Some(executor) = Executor::new(&self.run) {
             // An abandoned claim is cleared, or every later run would wait for it too.
-            if has_drifted || is_amended || history.is_claimed() {
+            let is_untidy = history.is_claimed() || history.deployed_before(record.revision).next().is_some();
+            if has_drifted || is_amended || is_untidy {
                 let Some((lock, executor)) = self.lock(&executor, history).await? else { return Ok(Pass::Overtaken) };
                 let outcome = apply_repairs(&executor, &mut plan).await;
                 if lock.is_lost() {
                     return Ok(Pass::Overtaken);
                 }
+                self.supersede(&lock, history, record.revision).await;
                 outcome.and(lock.release(is_amended.then_some(&record)).await)?;
             } else {
                 apply_repairs(&executor, &mut plan).await?;
@@ -131,7 +156,7 @@ impl Release {
         }
         self.report(record.revision, ReleaseAction::Unchanged, None);
         self.run.await_ready(&plan.items).await?;
-        plan.discard();
+        discard(plan);
         Ok(Pass::Done)
     }
 
@@ -175,17 +200,6 @@ impl Release {
         self.delete_strays(executor, &plan.stray_hooks).await
     }
 
-    /// Deletes the oldest records beyond the limit. After a failure, the last good one stays whatever its age.
-    async fn trim_history(&self, executor: &Executor, history: &History, newest: u32, succeeded: bool) {
-        let Some(earlier_kept) = self.options.history_max.checked_sub(1) else { return };
-        let spared = history.baseline().filter(|_| !succeeded).map(|baseline| baseline.revision);
-        let candidates = history.heads.iter().filter(|head| head.revision < newest && Some(head.revision) != spared);
-        let excess: Vec<_> = candidates.skip(earlier_kept.saturating_sub(spared.iter().len())).collect();
-        if let Err(error) = self.delete_records(executor, excess).await {
-            self.run.journal.warn(&format!("cannot delete old revisions of {}: {}", self.name, error.message()));
-        }
-    }
-
     /// The user's description of the revision, shortened to leave room for the cause of a failure.
     fn own_description(&self) -> Option<String> {
         let text = self.options.description.as_deref().map(str::trim).filter(|text| !text.is_empty())?;
@@ -207,20 +221,4 @@ impl Release {
 async fn apply_repairs(executor: &Executor, plan: &mut Plan) -> Result<()> {
     executor.apply(&mut plan.crds, &[]).await?;
     executor.apply(&mut plan.items, &[]).await
-}
-
-/// Moves the recent revisions that are in some states to another.
-async fn retire(
-    lock: &Lock,
-    recent: &[&Record],
-    is_due: fn(ReleaseState) -> bool,
-    state: ReleaseState,
-    description: Option<&str>,
-) -> Result<()> {
-    for record in recent.iter().filter(|record| is_due(record.state())).collect::<Vec<_>>() {
-        let mut record = Record::clone(record);
-        record.set_state(state, description);
-        lock.rewrite(&record).await?;
-    }
-    Ok(())
 }

@@ -1,14 +1,16 @@
 //! Decides what a release needs: an install, an upgrade, a repair or nothing.
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 
 use super::content::Draft;
 use super::history::History;
+use super::lock::Lock;
 use super::plan::{Operation, PlannedRevision};
 use super::record::{Record, ReleaseState};
 use super::remove::AlsoKeep;
 use super::source::{Inputs, Loaded, Source};
-use super::{Mode, Pass, Release};
+use super::{Mode, Pass, Release, discard};
+use crate::apply::Executor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Decision, Item, Plan};
 use crate::report::{Action, Change, ReleaseAction};
@@ -30,8 +32,7 @@ impl Release {
             let mut attempted = None;
             match Box::pin(self.ensure_once(&loaded, &mut history, &mut mode, &mut attempted)).await {
                 Ok(Pass::Done) => {
-                    // Freeing a chart's CRDs takes milliseconds, for which the caller need not wait.
-                    tokio::task::spawn_blocking(move || drop(loaded));
+                    discard(loaded);
                     return Ok(());
                 }
                 Ok(Pass::Overtaken) => history = self.wait_until_unlocked().await?,
@@ -84,14 +85,14 @@ impl Release {
         }
         self.refuse_to_replace_another(history, &draft.record)?;
         let operation = if is_install { Operation::Install } else { Operation::Upgrade };
-        let (planned, heads) = tokio::join!(self.plan(operation, draft, history), self.missing_heads(history));
-        if !history.complete(heads?) {
+        let Some((planned, locked)) = Box::pin(self.plan_revision(operation, draft, history)).await? else {
             return Ok(Pass::Overtaken);
-        }
-        let mut planned = PlannedRevision { resumes, ..planned? };
+        };
+        let mut planned = PlannedRevision { resumes, ..planned };
         let plan = &mut planned.plan;
         if plan.namespace.is_some() && !history.heads.is_empty() {
             // The namespace is being deleted, and the release's records with it.
+            drop(locked);
             return Box::pin(self.ensure_once(loaded, &mut History::default(), mode, attempted)).await;
         }
         // A chart may consist of hooks or CRDs alone. But if it had objects, a mistyped value has switched them off.
@@ -116,9 +117,28 @@ impl Release {
                 return Ok(Pass::Overtaken);
             }
             self.assume_uninstalled(plan);
-            return Box::pin(self.deploy(planned, &History::default(), attempted)).await;
+            return Box::pin(self.deploy(planned, None, &History::default(), attempted)).await;
         }
-        Box::pin(self.deploy(planned, history, attempted)).await
+        Box::pin(self.deploy(planned, locked, history, attempted)).await
+    }
+
+    /// Plans a new revision and completes `history`. For a routine upgrade, it takes the lock in the same round trip.
+    /// Returns `None` if another run has changed the release.
+    async fn plan_revision(
+        &self,
+        operation: Operation,
+        draft: Draft,
+        history: &mut History,
+    ) -> Result<Option<(PlannedRevision, Option<(Lock, Executor)>)>> {
+        let outline = self.outline(operation, draft, history).await?;
+        let executor = Executor::new(&self.run).filter(|_| self.is_routine(&outline));
+        let locking = OptionFuture::from(executor.as_ref().map(|executor| self.lock(executor, history)));
+        let (locked, planned, heads) =
+            tokio::join!(locking, self.plan_outlined(outline, history), self.missing_heads(history));
+        if matches!(locked, Some(Ok(None))) || !history.complete(heads?, locked.is_some()) {
+            return Ok(None);
+        }
+        Ok(Some((planned?, locked.transpose()?.flatten())))
     }
 
     /// Renders the newest revision again, if a killed run left it pending and `inputs` give the same objects.
@@ -144,8 +164,14 @@ impl Release {
         history: &History,
     ) -> Result<Option<PlannedRevision>> {
         let copy = record.clone();
-        let mut draft = match inputs {
-            Inputs::Templates(_) => self.run.cluster.compute(move || Draft::of_record(copy)).await?,
+        let draft = match inputs {
+            Inputs::Templates(run) => {
+                let (run, release) = (run.clone(), self.clone());
+                self.run
+                    .cluster
+                    .compute(move || Ok(Draft { crds: run.crds(&release)?, ..Draft::of_record(copy)? }))
+                    .await?
+            }
             Inputs::Content(same) => Draft {
                 record: copy,
                 provenance: same.provenance.clone(),
@@ -156,7 +182,6 @@ impl Release {
         let Inputs::Templates(run) = inputs else {
             return Box::pin(self.plan(Operation::Repair, draft, history)).await.map(Some);
         };
-        draft.crds.clone_from(&run.resolved.crds);
         let planned = match Box::pin(self.plan(Operation::Repair, draft, history)).await {
             // The cluster has moved on, and a new render may know how to go with it.
             Err(error) if error.kind() == ErrorKind::UnknownKind => return Ok(None),
@@ -167,7 +192,7 @@ impl Release {
         let mut hooks = self.hooks_asked_about(&planned).await?;
         self.run.read_live(hooks.iter_mut().collect()).await?;
         let own: Vec<&Item> = planned.plan.wanted().chain(&hooks).collect();
-        let is_confirmed = self.cluster_view(&run.resolved.crds).await?.confirms(answers, &own).await?;
+        let is_confirmed = self.cluster_view(run).await?.confirms(answers, &own).await?;
         if is_confirmed && !planned.is_renewal_due()? {
             return Ok(Some(planned));
         }

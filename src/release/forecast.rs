@@ -57,10 +57,10 @@ impl Release {
             Inputs::Templates(run) => run,
         };
         if let Some(record) = current {
-            return self.forecast_record(record, &run.resolved.crds).await;
+            return self.forecast_record(record, &run.resolved.crds.without_schemas).await;
         }
         let is_install = self.options.mode == Mode::Reinstall || history.baseline().is_none();
-        let view = self.cluster_view(&run.resolved.crds).await?;
+        let view = self.cluster_view(&run).await?;
         match self.render_against(view.clone(), &run, history.next_revision(), is_install).await {
             Ok((draft, _)) => {
                 let is_provisional = draft.provenance.answers.iter().any(Answer::is_lookup);

@@ -62,10 +62,17 @@ impl History {
         self.heads.first().map_or(1, |head| head.revision.saturating_add(1))
     }
 
+    /// The revisions before `newest` that are marked as deployed.
+    pub fn deployed_before(&self, newest: u32) -> impl Iterator<Item = &RecordMetadata> {
+        self.heads.iter().filter(move |head| head.revision < newest && head.state == ReleaseState::Deployed)
+    }
+
     /// Takes the result of `Release::missing_heads`. Returns false if that shows the history to be out of date.
-    pub fn complete(&mut self, all_heads: Option<Vec<RecordMetadata>>) -> bool {
+    pub fn complete(&mut self, all_heads: Option<Vec<RecordMetadata>>, is_locked: bool) -> bool {
         let Some(all_heads) = all_heads else { return true };
-        let version = |heads: &[RecordMetadata]| heads.first().map(|head| head.metadata["resourceVersion"].clone());
+        // Taking the lock has changed the newest record, and has shown that nobody else had.
+        let key = if is_locked { "uid" } else { "resourceVersion" };
+        let version = |heads: &[RecordMetadata]| heads.first().map(|head| head.metadata[key].clone());
         let is_current = version(&all_heads) == version(&self.heads);
         (self.heads, self.is_partial) = (all_heads, false);
         is_current
@@ -129,7 +136,7 @@ impl Release {
         self.list_records(&Query::labels(format!("{},status!=superseded", self.selector()))).await
     }
 
-    async fn decode(&self, stored: Vec<Value>) -> Result<Vec<Record>> {
+    pub(super) async fn decode(&self, stored: Vec<Value>) -> Result<Vec<Record>> {
         let records: Vec<Record> =
             self.run.cluster.compute(move || stored.iter().map(Record::from_stored).collect()).await?;
         records.iter().for_each(|record| record.tell_secrets(&self.run.journal.masker));

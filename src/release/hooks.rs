@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::Release;
 use super::awaited_kinds::with_awaited_kinds;
 use super::ownership::Owner;
-use super::record::Record;
 use crate::chart::{Document, placed_in};
 use crate::cluster::Discovery;
 use crate::error::Result;
@@ -150,9 +149,7 @@ impl Release {
         if candidates.is_empty() {
             return Ok(HashSet::new());
         }
-        let stored = self.all_records().await?;
-        let records: Vec<Record> =
-            self.run.cluster.compute(move || stored.iter().map(Record::from_stored).collect()).await?;
+        let records = self.decode(self.all_records().await?).await?;
         let hooks =
             self.hook_objects(records.iter().flat_map(|record| &record.hooks), &*self.run.discovery().await?)?;
         Ok(hooks.into_iter().map(|item| item.id).filter(|id| candidates.contains(id)).collect())

@@ -14,7 +14,6 @@ use super::storage::ReleaseStorage;
 use crate::apply::Executor;
 use crate::cluster::{Cluster, Query};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fetch::blocking;
 use crate::plan::{Item, Plan};
 use crate::report::ReleaseAction;
 
@@ -95,7 +94,7 @@ pub(crate) async fn list(cluster: &Cluster, storage: ReleaseStorage, namespace: 
         reads.push(async move {
             let Some(stored) = cluster.get(resource, &id).await? else { return Ok(None) };
             let revision =
-                blocking(move || Ok(Revision::of(&Record::from_stored(&stored)?, &stored["metadata"]))).await;
+                cluster.compute(move || Ok(Revision::of(&Record::from_stored(&stored)?, &stored["metadata"]))).await;
             // One damaged record must not hide all the other releases.
             Ok::<_, Error>(revision.inspect_err(|error| cluster.observer().warn(error.to_string())).ok())
         });
@@ -112,7 +111,7 @@ impl Release {
     /// The objects of a revision, each with what the cluster has of it.
     pub(super) async fn live_objects(&self, record: &Record) -> Result<Vec<Item>> {
         let copy = record.clone();
-        let objects = blocking(move || copy.objects()).await?;
+        let objects = self.run.cluster.compute(move || copy.objects()).await?;
         let mut items = self.run.resolve_former(objects, &self.namespace, &*self.run.discovery().await?);
         self.run.read_live(items.iter_mut().collect()).await.map(|()| items)
     }

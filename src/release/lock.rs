@@ -124,9 +124,11 @@ impl Lock {
     }
 
     /// Rewrites a record other than the one that holds the lock, and removes any lock annotation from it.
-    pub async fn rewrite(&self, record: &Record) -> Result<()> {
+    pub async fn rewrite(&self, head: &RecordMetadata, record: &Record) -> Result<()> {
         let patch = json!({
             "metadata": {
+                // The write may arrive after the lock is released, when a reinstall could have reused the name.
+                "uid": head.metadata["uid"],
                 "labels": {"status": record.state(), "modifiedAt": unix_time()},
                 "annotations": Claim::erasure(),
             },
@@ -152,10 +154,16 @@ impl Lock {
 
     /// Releases the lock, and stores `record` in the same write. Returns false if another run has taken the lock.
     pub async fn release(self, record: Option<&Record>) -> Result<bool> {
-        let Some(locked) = self.state.held().locked.clone() else { return Ok(true) };
-        let released = self.state.unlock(&locked, record).await?;
-        self.forget();
-        Ok(released)
+        self.state.release(record).await
+    }
+
+    /// Works like [`release`](Self::release), while `tidying` runs. Once released, the lock is not renewed, so `tidying`
+    /// has a few more seconds and is then dropped.
+    pub async fn release_during(&self, record: &Record, tidying: impl Future) -> Result<bool> {
+        let tidying = async {
+            tokio::select! { _ = tidying => {}, () = self.state.lease.expires() => {} }
+        };
+        tokio::join!(tidying, self.state.release(Some(record))).1
     }
 
     /// Drops the lock without a write. Use it after deleting the records, which carried the lock.
@@ -209,6 +217,13 @@ impl State {
             Ok(false) => Renewal::Lost,
             Err(_) => Renewal::Unknown,
         }
+    }
+
+    async fn release(&self, record: Option<&Record>) -> Result<bool> {
+        let Some(locked) = self.held().locked.clone() else { return Ok(true) };
+        let released = self.unlock(&locked, record).await?;
+        *self.held() = Held::default();
+        Ok(released)
     }
 
     /// Releases the lock of a dropped run. If this fails, the next run takes the lock over once it has expired.

@@ -6,6 +6,7 @@ mod answers;
 mod awaited_kinds;
 mod background;
 mod changes;
+mod chart_crds;
 mod compression;
 mod content;
 mod crds;
@@ -30,6 +31,7 @@ mod render;
 mod restarts;
 #[cfg(feature = "controller")]
 mod restore;
+mod retire;
 mod rollback;
 mod run_hooks;
 mod secret_settings;
@@ -121,6 +123,11 @@ pub(crate) fn check_namespace(namespace: &str) -> Result<()> {
 fn is_label(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     !text.is_empty() && text.bytes().all(is_allowed) && !text.starts_with('-') && !text.ends_with('-')
+}
+
+/// Frees a plan or a chart on another thread. With large CRDs or many objects, that would take a tenth of a run.
+fn discard(large: impl Send + 'static) {
+    tokio::task::spawn_blocking(move || drop(large));
 }
 
 fn digest(parts: &[&[u8]]) -> String {

@@ -38,9 +38,20 @@ pub(super) struct PlannedRevision {
     pub resumes: bool,
 }
 
+/// A revision whose objects have been resolved, but not read from the cluster.
+pub(super) struct Outline {
+    planned: PlannedRevision,
+    former: EarlierObjects,
+}
+
 impl Release {
     /// Decides what the release's history and marks call for. `Run::decide` does the rest.
     pub(super) async fn plan(&self, operation: Operation, draft: Draft, history: &History) -> Result<PlannedRevision> {
+        self.plan_outlined(self.outline(operation, draft, history).await?, history).await
+    }
+
+    /// The part of [`plan`](Self::plan) that needs no live objects.
+    pub(super) async fn outline(&self, operation: Operation, draft: Draft, history: &History) -> Result<Outline> {
         let Draft { record, mut provenance, objects, crds } = draft;
         let (first, last) = match operation {
             Operation::Install => ("pre-install", "post-install"),
@@ -73,6 +84,26 @@ impl Release {
             record.compress_ahead();
         }
         note_history(&mut plan.items, operation, &former);
+        Ok(Outline { planned: PlannedRevision { operation, record, provenance, plan, resumes: false }, former })
+    }
+
+    /// Whether this is an upgrade that only edits the objects of the deployed revision. Nothing in its input can then
+    /// make the rest of the planning refuse it, so the lock can be taken while the live objects are read.
+    pub(super) fn is_routine(&self, Outline { planned, former }: &Outline) -> bool {
+        let plan = &planned.plan;
+        let has_same_objects = plan.dropped.is_empty() && plan.items.iter().all(|item| item.is_recorded);
+        let ids = || Vec::from_iter(plan.items.iter().map(|item| item.id.clone()));
+        planned.operation == Operation::Upgrade
+            && !former.is_unfinished
+            && !self.run.is_reviewed()
+            && has_same_objects
+            && plan.hooks().next().is_none()
+            && planned.record.surely_fits()
+            && self.run.options.readiness.check_targets(&ids()).is_ok()
+    }
+
+    pub(super) async fn plan_outlined(&self, outline: Outline, history: &History) -> Result<PlannedRevision> {
+        let Outline { planned: PlannedRevision { operation, record, mut provenance, mut plan, .. }, former } = outline;
         Box::pin(self.run.read(&mut plan, Some(&self.namespace), self.options.create_namespace)).await?;
         if history.heads.is_empty() {
             self.refuse_if_recorded_elsewhere(&plan.items).await?;

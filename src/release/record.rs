@@ -235,8 +235,20 @@ impl Record {
         self.provenance.as_ref().map_or(&[], |provenance| &provenance.secret_inputs)
     }
 
+    /// Whether deployer has made this revision as a rollback.
+    pub fn is_rollback(&self) -> bool {
+        self.provenance.as_ref().is_some_and(|provenance| provenance.rollback_to.is_some())
+    }
+
     pub fn title(&self) -> String {
         format!("revision {} of {}", self.revision, self.name)
+    }
+
+    /// Whether [`shrink_to_fit`](Self::shrink_to_fit) is going to succeed, as far as that shows without compressing.
+    pub fn surely_fits(&self) -> bool {
+        let values = self.rest.get("config").map_or(0, |config| config.get().len());
+        // This leaves room for base64, and for the secrets that the provenance repeats.
+        self.texts().into_iter().map(str::len).sum::<usize>() + values <= LARGEST_PAYLOAD / 4
     }
 
     /// Leaves out what no Helm command needs, as far as that is needed for the record to fit into a Secret.

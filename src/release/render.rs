@@ -34,7 +34,7 @@ impl Release {
         revision: u32,
         is_install: bool,
     ) -> Result<(Draft, bool)> {
-        self.render_against(self.cluster_view(&run.resolved.crds).await?, run, revision, is_install).await
+        self.render_against(self.cluster_view(run).await?, run, revision, is_install).await
     }
 
     pub(super) async fn render_against(
@@ -57,6 +57,10 @@ impl Release {
         };
         let (run, release) = (run.clone(), self.clone());
         blocking(move || {
+            if options.with_crds {
+                // The render makes its own copy.
+                drop(run.resolved.crds.take());
+            }
             let Outcome { mut rendered, varied, memory, renews, changed_hooks } =
                 run.render(&options, &live, release.options.diff)?;
             let volatile = varied.map(|varied| Volatile::between(&rendered, &varied)).unwrap_or_default();
@@ -90,7 +94,7 @@ impl Release {
             if release.options.crds == CrdPolicy::Skip {
                 draft.crds.clear();
             } else if !options.with_crds {
-                draft.crds.clone_from(&run.resolved.crds);
+                draft.crds = run.crds(&release)?;
             }
             Ok((draft, renews))
         })

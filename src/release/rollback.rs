@@ -87,7 +87,7 @@ impl Release {
         planned.provenance.leftovers.retain(|id| !adopted.contains(id));
         planned.provenance.adopted.retain(|id| !adopted.contains(id));
         planned.provenance.adopted.extend(adopted);
-        Box::pin(self.deploy(planned, history, &mut None)).await
+        Box::pin(self.deploy(planned, None, history, &mut None)).await
     }
 
     /// This handle, with the options of the newest revision that say how its objects are to be treated.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::Value;
 
 use super::answers::LiveClusterView;
+use super::chart_crds::ChartCrds;
 use super::content::Draft;
 use super::crds::CrdPolicy;
 use super::history::History;
@@ -87,7 +88,7 @@ pub(super) struct Resolved {
     pub values: UserValues,
     pub provenance: Provenance,
     /// Patched, as far as the layers reach them.
-    pub crds: Vec<Object>,
+    pub crds: ChartCrds,
 }
 
 impl Release {
@@ -144,9 +145,9 @@ impl Release {
         }
     }
 
-    /// A view of the cluster that has `crds` served already, as it does for a chart under Helm.
-    pub(super) async fn cluster_view(&self, crds: &[Object]) -> Result<Arc<LiveClusterView>> {
-        let kinds = self.run.kinds_for(&crds.iter().collect::<Vec<_>>()).await?;
+    /// A view of the cluster that serves the chart's CRDs already, as it does under Helm.
+    pub(super) async fn cluster_view(&self, run: &TemplateRun) -> Result<Arc<LiveClusterView>> {
+        let kinds = self.run.kinds_for(&Vec::from_iter(&run.resolved.crds.without_schemas)).await?;
         Ok(Arc::new(LiveClusterView::new(self, kinds)))
     }
 }
@@ -177,13 +178,10 @@ impl LoadedTemplates {
     fn resolve(&self, base: Option<Value>, release: &Release) -> Result<Arc<Resolved>> {
         let layers = &self.patches;
         let patches = serde_json::to_vec(layers).map_err(|cause| Error::input(format!("bad patch: {cause}")))?;
-        let (mut values, mut crds) = (UserValues::default(), Vec::new());
+        let mut values = UserValues::default();
         let (inputs, typed_values) = match &self.templates {
             Templates::Chart(chart, inputs) => {
                 values = inputs.values.resolve_with(base, &chart.downloader)?;
-                if release.options.crds != CrdPolicy::Skip {
-                    crds = render::crds(chart, &values, layers, &release.namespace)?;
-                }
                 (digest(&[&chart.digest()?, &patches]), values.to_typed_json().to_string())
             }
             Templates::Component(component) => {
@@ -191,11 +189,26 @@ impl LoadedTemplates {
             }
         };
         let provenance = Provenance { inputs, values: digest(&[typed_values.as_bytes()]), ..Provenance::default() };
+        let crds = ChartCrds::new(self.parse_crds(&values, release)?);
         Ok(Arc::new(Resolved { values, provenance, crds }))
+    }
+
+    fn parse_crds(&self, values: &UserValues, release: &Release) -> Result<Vec<Object>> {
+        match &self.templates {
+            Templates::Chart(chart, _) if release.options.crds != CrdPolicy::Skip => {
+                render::crds(chart, values, &self.patches, &release.namespace)
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 }
 
 impl TemplateRun {
+    /// The objects of the chart's `crds/`. Nearly every run needs them once, so a second call parses them again.
+    pub fn crds(&self, release: &Release) -> Result<Vec<Object>> {
+        self.resolved.crds.take().map_or_else(|| self.loaded.parse_crds(&self.resolved.values, release), Ok)
+    }
+
     /// The values or settings that the user gave.
     pub fn config(&self) -> Value {
         match &self.loaded.templates {

@@ -8,7 +8,6 @@ use super::inspect::Revision;
 use super::record::{Record, ReleaseState};
 use crate::cluster::Resource;
 use crate::error::Result;
-use crate::fetch::blocking;
 use crate::manifest::Object;
 use crate::plan::{Drift, Item};
 use crate::readiness::{self, NotReady};
@@ -97,7 +96,7 @@ impl Release {
     ) -> Result<Vec<Item>> {
         record.tell_secrets_and_credentials(&self.run.journal.masker);
         let copy = record.clone();
-        let (objects, kinds) = tokio::try_join!(blocking(move || read(&copy)), self.run.discovery())?;
+        let (objects, kinds) = tokio::try_join!(self.run.cluster.compute(move || read(&copy)), self.run.discovery())?;
         let resolve = |object: Object| {
             let served = self.run.resolve_former(vec![object.clone()], &self.namespace, &kinds).pop();
             served
@@ -111,7 +110,7 @@ impl Release {
         let (unserved, mut items): (Vec<_>, Vec<_>) = items.into_iter().partition(Item::awaits_kind);
         self.run.read_live(items.iter_mut().collect()).await?;
         items.retain(|item| !item.has_expired());
-        let is_rollback = record.provenance.as_ref().is_some_and(|provenance| provenance.rollback_to.is_some());
+        let is_rollback = record.is_rollback();
         for item in &mut items {
             self.mark(item);
             if item.is_crd() && item.live.is_some() {

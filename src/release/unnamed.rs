@@ -38,7 +38,7 @@ pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &
             second.message()
         ));
     }
-    plan.discard();
+    super::discard(plan);
     ready
 }
 

@@ -11,6 +11,7 @@ mod ownership;
 mod reads;
 mod recovery;
 mod rollback;
+mod routine;
 mod storage;
 mod survival;
 mod takeover;

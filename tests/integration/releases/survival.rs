@@ -30,17 +30,22 @@ fn assert_converged(space: &Space, version: u32, story: &str) {
     assert_eq!(space.config_maps(), [format!("a{version}"), format!("b{version}"), "shared".into()], "{story}");
     assert_eq!(space.get("ConfigMap", "shared")["data"], serde_json::json!({format!("k{version}"): "x"}), "{story}");
     assert_eq!(space.names("Job"), [""; 0], "{story}");
+    assert_only_the_last_is_deployed(space, story);
+    space.assert_no_writes(|| space.deployer(format!("ensure-chart app v{version}")).ok());
+}
+
+#[track_caller]
+pub(super) fn assert_only_the_last_is_deployed(space: &Space, story: &str) {
     let mut states = space.states("app");
     assert_eq!(states.pop().unwrap(), "deployed", "{story}");
     assert!(
         states.iter().all(|state| ["superseded", "failed", "uninstalled"].contains(&state.as_str())),
         "{story}: {states:?}"
     );
-    space.assert_no_writes(|| space.deployer(format!("ensure-chart app v{version}")).ok());
 }
 
 /// Runs `case` for each number at once.
-fn all_at_once(numbers: impl IntoIterator<Item = usize>, case: impl Fn(usize) + Sync) {
+pub(super) fn all_at_once(numbers: impl IntoIterator<Item = usize>, case: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
         for number in numbers {
             let case = &case;
