@@ -63,6 +63,10 @@ impl Patch {
         self.set(&["optional"], true)
     }
 
+    pub(crate) fn has_target(&self) -> bool {
+        self.keys.contains_key("target")
+    }
+
     /// For a check that is made before the default namespace is known, on which a match may hang.
     pub(crate) fn in_unknown_namespace(self) -> Self {
         let names_one = self.keys.get("target").is_some_and(|target| target["namespace"].is_string());

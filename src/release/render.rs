@@ -19,6 +19,7 @@ use crate::error::Result;
 use crate::fetch::blocking;
 use crate::generated::{self, EarlierRevision, Memory, Outcome, Pass};
 use crate::gotemplate::Interceptor;
+use crate::manifest::Object;
 use crate::plan::Volatile;
 use crate::render::{self, LoadedSource};
 
@@ -50,8 +51,7 @@ impl Release {
             revision,
             is_install,
             skip_schema_validation: run.loaded.chart_inputs().is_some_and(|inputs| inputs.skip_schema_validation),
-            // A patch layer has to see the CRDs together with the other objects, as it may match only them.
-            with_crds: !run.loaded.patches.is_empty(),
+            with_crds: run.may_match_only_crds(self.options.crds),
             finds_unread_values: true,
             masker: self.run.journal.masker.clone(),
         };
@@ -103,6 +103,14 @@ impl Release {
 }
 
 impl TemplateRun {
+    /// Whether a patch layer may find its match only in `crds/`. The render then has to include those files, or the
+    /// layer would fail for matching nothing. Otherwise the CRDs that are parsed and patched already will do.
+    fn may_match_only_crds(&self, policy: CrdPolicy) -> bool {
+        let is_definition = |object: &Object| object.is("apiextensions.k8s.io", "CustomResourceDefinition");
+        let has_no_pods = policy != CrdPolicy::Skip && self.resolved.crds.without_schemas.iter().all(is_definition);
+        self.loaded.patches.iter().any(|layer| layer.has_target() || !has_no_pods)
+    }
+
     fn render(&self, options: &RenderOptions, live: &LiveClusterView, also_varies: bool) -> Result<Outcome> {
         let config = self.config();
         options.masker.add_credentials_in(&config);

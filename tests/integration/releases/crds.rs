@@ -30,6 +30,20 @@ fn the_policy_says_whether_they_are_written() {
 }
 
 #[test]
+fn a_patch_layer_reaches_them_and_may_match_nothing_else() {
+    let space = Space::new();
+    chart(&space, "1.0.0", &["v1"]);
+    for (layer, label) in
+        [("labels: {a: all}", "all"), ("{target: {kind: CustomResourceDefinition}, labels: {a: own}}", "own")]
+    {
+        space.write("layer.yaml", layer);
+        space.deployer("ensure-chart app app --patch layer.yaml").ok();
+        assert_eq!(space.get("CustomResourceDefinition", &space.widgets())["metadata"]["labels"]["a"], label);
+        space.assert_no_writes(|| space.deployer("ensure-chart app app --patch layer.yaml").ok());
+    }
+}
+
+#[test]
 fn they_never_go_back_and_another_releases_are_left_alone() {
     let space = Space::new();
     chart(&space, "1.0.0", &["v1"]);

@@ -68,10 +68,12 @@ impl Rendered {
 
     /// Gives `change` all the objects at once, CRDs and hooks included. A document that it leaves alone keeps its text.
     pub fn patch(&mut self, change: impl FnOnce(&mut [Object]) -> Result<()>) -> Result<()> {
+        // To tell what has changed, text serves as well as a copy of the tree, and is a tenth of its size.
+        let as_json = |object: &Object| serde_json::to_vec(&object.body).unwrap_or_default();
         let (mut objects, mut documents) = (Vec::new(), Vec::new());
         for document in [&mut self.crds, &mut self.manifests, &mut self.hooks].into_iter().flatten() {
             let own = document.take_objects()?;
-            let as_written = if document.text.get().is_some() { own.clone() } else { Vec::new() };
+            let as_written = Vec::from_iter(own.iter().filter(|_| document.text.get().is_some()).map(as_json));
             documents.push((document, own.len(), as_written));
             objects.extend(own);
         }
@@ -80,7 +82,7 @@ impl Rendered {
         let mut rest = objects.into_iter();
         for (document, count, as_written) in documents {
             let patched = document.objects.insert(rest.by_ref().take(count).collect());
-            if as_written.iter().zip(patched).any(|(before, after)| before.body != after.body) {
+            if as_written.iter().zip(patched).any(|(before, after)| *before != as_json(after)) {
                 document.text.take();
             }
         }
