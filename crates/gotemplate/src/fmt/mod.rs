@@ -14,7 +14,7 @@ use super::{CallResult, Kind, Value};
 use printer::Printer;
 
 /// The flags, width and precision of one verb.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Spec {
     plus: bool,
     minus: bool,

@@ -63,6 +63,7 @@ impl Printer<'_> {
     fn composite(&mut self, value: &Value, verb: char, depth: usize) -> CallResult<()> {
         match value {
             Value::Bool(value) => self.pad(if *value { "true" } else { "false" }),
+            Value::Bytes(bytes) if verb == 'v' && self.spec == Spec::default() => self.decimal_bytes(bytes)?,
             Value::Bytes(bytes) => {
                 let name = if depth == 0 { "[]byte" } else { "[]uint8" };
                 self.items(name, bytes.iter().copied().map(Value::Uint8), verb, depth)?;
@@ -72,6 +73,22 @@ impl Printer<'_> {
             Value::Object(object) => limits::descend(depth, |_| self.object(&**object, verb, depth))?,
             _ => self.out.push_str(self.choose("interface {}(nil)", "<nil>")),
         }
+        Ok(())
+    }
+
+    /// Prints bytes as `items` would, but far faster. A chart that prints its whole context prints all its files so.
+    fn decimal_bytes(&mut self, bytes: &[u8]) -> CallResult<()> {
+        self.out.push('[');
+        for (index, byte) in bytes.iter().enumerate() {
+            self.separate(index);
+            let first_digit = usize::from(*byte < 100) + usize::from(*byte < 10);
+            for digit in &[byte / 100, byte / 10 % 10, byte % 10][first_digit..] {
+                self.out.push(char::from(b'0' + digit));
+            }
+            limits::check_text(self.out.len())?;
+        }
+        self.out.push(']');
+        limits::spend(bytes.len());
         Ok(())
     }
 
@@ -166,5 +183,20 @@ fn address(value: &Value) -> Option<usize> {
         Value::Bytes(bytes) => Some(bytes.as_ptr().addr()),
         Value::Object(object) if value.kind() == Kind::Pointer => Some(Rc::as_ptr(object).addr()),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_print_like_a_list_of_numbers() {
+        for bytes in [Vec::new(), Vec::from_iter(0..=u8::MAX)] {
+            let numbers = Vec::from_iter(bytes.iter().map(u8::to_string));
+            let mut out = String::new();
+            super::super::write_value(&mut out, &Value::Bytes(bytes.into())).unwrap();
+            assert_eq!(out, format!("[{}]", numbers.join(" ")));
+        }
     }
 }
