@@ -1,5 +1,6 @@
 //! Writes one object.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -41,22 +42,27 @@ impl Executor {
         let before = item.live.clone();
         self.hand_over(item).await?;
 
-        let body = item.body_to_write(&run.options);
+        // Most objects are written just as the input has them, and a large one should not be copied for that.
+        let adapted = match item.body_to_write(&run.options) {
+            Cow::Borrowed(_) => None,
+            Cow::Owned(body) => Some(body),
+        };
         let mut recreation = item.recreation();
         if recreation.is_none()
-            && let Err(refusal) = self.update_in_place(item, &body).await
+            && let Err(refusal) = self.update_in_place(item, adapted.as_ref()).await
         {
             run.decide_to_recreate(item, refusal).await?;
             recreation = item.recreation();
         }
         if recreation.is_some() {
-            let body = run.check_replacement(item, &body).await?;
+            let body = run.check_replacement(item, adapted.as_ref().unwrap_or(&item.object.body)).await?;
             self.delete_and_wait(item).await?;
-            self.submit(item, &body).await?;
+            self.submit(item, Some(&body)).await?;
         }
 
         item.decision = Decision::Written;
-        let change = item.describe(&run.options, before.as_ref(), item.live.as_ref().unwrap_or(&body), recreation);
+        let after = item.live.as_ref().or(adapted.as_ref()).unwrap_or(&item.object.body);
+        let change = item.describe(&run.options, before.as_ref(), after, recreation);
         run.note_change(&change);
         item.id.name = item.live_metadata()["name"].as_str().unwrap_or(&item.id.name).to_owned();
         if item.is_autoscaled() {
@@ -66,16 +72,17 @@ impl Executor {
         Ok(change)
     }
 
-    async fn update_in_place(&self, item: &mut Item, body: &Value) -> ApiResult<()> {
-        if let Some(explicit) = item.with_default_ip_family(&self.run.options, body) {
-            self.submit(item, &explicit).await?;
+    async fn update_in_place(&self, item: &mut Item, adapted: Option<&Value>) -> ApiResult<()> {
+        if let Some(explicit) = item.with_default_ip_family(&self.run.options, adapted.unwrap_or(&item.object.body)) {
+            self.submit(item, Some(&explicit)).await?;
         }
-        self.submit(item, body).await
+        self.submit(item, adapted).await
     }
 
-    /// Writes `body`, and sets the item's `live` to the answer. It retries while the server has not caught up with this
-    /// run's earlier writes.
-    async fn submit(&self, item: &mut Item, body: &Value) -> ApiResult<()> {
+    /// Writes the `adapted` body or else the input, and sets the item's `live` to the answer. It retries while the server
+    /// has not caught up with this run's earlier writes.
+    async fn submit(&self, item: &mut Item, adapted: Option<&Value>) -> ApiResult<()> {
+        let body = adapted.unwrap_or(&item.object.body);
         let (started, mut backoff) = (Instant::now(), Backoff::new(20, 400));
         let (stored, updated_with) = loop {
             let waited = started.elapsed();

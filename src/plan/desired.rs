@@ -60,11 +60,11 @@ impl Item {
 
     /// Works like `desired`, and adds a new request to reconcile if the object is one of Gardener's extension
     /// resources.
-    pub fn body_to_write(&self, options: &ApplyOptions) -> Value {
-        let mut body = self.desired(options).into_owned();
+    pub fn body_to_write(&self, options: &ApplyOptions) -> Cow<'_, Value> {
+        let mut body = self.desired(options);
         if self.follows_contract(options) {
             for (key, value) in contract::reconcile_request(self.live.as_ref()) {
-                *entry(&mut body, &["metadata", "annotations", key]) = value.into();
+                *entry(body.to_mut(), &["metadata", "annotations", key]) = value.into();
             }
         }
         body
@@ -76,7 +76,7 @@ impl Item {
 
     pub(super) fn difference(&self, options: &ApplyOptions, before: &Value, after: &Value) -> Difference {
         let owned = |live| managed::without_empty(managed::applied_by(live, &options.manager), &self.object.body);
-        if diff::content(before, self.resource.has_status) != diff::content(after, self.resource.has_status) {
+        if !diff::has_same_content(before, after, self.resource.has_status) {
             Difference::Content
         } else if owned(before) != owned(after) {
             Difference::Ownership

@@ -1,6 +1,6 @@
 //! Shows how an object changes, without the server's bookkeeping and without secrets.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::journal::MASK;
 use crate::yaml;
@@ -28,6 +28,14 @@ pub(super) fn content(object: &Value, has_status: bool) -> Value {
         metadata.retain(|key, value| !BOOKKEEPING.contains(&key.as_str()) && !is_empty(value));
     }
     content
+}
+
+/// Whether two objects have the same [`content`]. Only their metadata is copied, as the rest can be large.
+pub(super) fn has_same_content(left: &Value, right: &Value, has_status: bool) -> bool {
+    let metadata = |object: &Value| content(&json!({"metadata": object["metadata"]}), has_status);
+    let is_content = |(key, _): &(&String, &Value)| *key != "metadata" && !(has_status && *key == "status");
+    let [left_rest, right_rest] = [left, right].map(|it| it.as_object().into_iter().flatten().filter(is_content));
+    left_rest.eq(right_rest) && metadata(left) == metadata(right)
 }
 
 /// The hunks of a unified diff; none if there is no difference.
@@ -60,8 +68,6 @@ fn masked(secret: &Value, other: Option<&Value>, side: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

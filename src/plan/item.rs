@@ -159,7 +159,7 @@ impl Item {
     }
 
     pub fn is_crd(&self) -> bool {
-        self.id.is("apiextensions.k8s.io", "CustomResourceDefinition")
+        self.id.is_crd()
     }
 
     /// Whether this item is the Namespace or the CRD of the object `id`.

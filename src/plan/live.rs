@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 const WORTH_LISTING_ALL: usize = 4;
 
 impl Run {
-    /// Reads the objects and the namespaces of a plan, and fails if they cannot be written as the run was asked to.
+    /// Reads the objects and the namespaces of a plan, and fails if the cluster does not allow writing them.
     /// `own` is the run's own namespace. With `may_create`, it becomes the plan's namespace if it is missing.
     pub async fn read(&self, plan: &mut Plan, own: Option<&str>, may_create: bool) -> Result<()> {
         let names = namespaces_of(plan, own);
@@ -25,7 +25,10 @@ impl Run {
         let all = all.into_iter().flatten().collect();
         let ((), namespaces) = tokio::try_join!(self.read_live(all), self.read_namespaces(names))?;
         plan.items.iter_mut().filter(|item| self.would_be_gone(&item.id)).for_each(Item::assume_absent);
-        self.check_writable(&plan.items)?;
+        if let Some(missing) = plan.items.iter().find(|item| self.options.fields_only && item.live.is_none()) {
+            let error = Error::new(ErrorKind::NotFound, "it does not exist, and only its fields are to be set");
+            return Err(missing.blame(error.retryable(true)));
+        }
         plan.namespace = check_namespaces(namespaces, plan, own.filter(|_| may_create))?;
         if !self.options.fields_only {
             let wanted = [&mut plan.items, &mut plan.crds, &mut plan.before.items, &mut plan.after.items];
@@ -48,26 +51,6 @@ impl Run {
             item.decision = Decision::Undecided;
         }
         Ok(())
-    }
-
-    fn check_writable(&self, items: &[Item]) -> Result<()> {
-        for item in items {
-            if item.id.name.is_empty() {
-                let error = Error::input("it has only `generateName`, so a second run could not find it again");
-                return Err(item.blame(error.with_hint("give it a `metadata.name`")));
-            }
-            if self.options.fields_only && item.live.is_none() {
-                let error = Error::new(ErrorKind::NotFound, "it does not exist, and only its fields are to be set");
-                return Err(item.blame(error.retryable(true)));
-            }
-        }
-        for field in &self.options.ignored {
-            let sets_it = |item: &Item| field.applies_to(&item.id) && !field.path.select(&item.object.body).is_empty();
-            if !items.iter().any(sets_it) {
-                self.journal.warn(&format!("no object of the input has the field to ignore, {field}"));
-            }
-        }
-        self.options.readiness.check_targets(&items.iter().map(|item| item.id.clone()).collect::<Vec<_>>())
     }
 
     /// Sets each item's `live`.

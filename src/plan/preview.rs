@@ -118,7 +118,7 @@ impl Run {
         } else if item.is_terminating() && !options.fields_only {
             return Ok(created.because("once its deletion has finished").into());
         }
-        let body = item.body_to_write(options);
+        let body = item.body_to_write(options).into_owned();
         let mut answer = Answer::Valid;
         if self.would_be_gone(&item.id) {
             answer = Answer::NotValidated("the object that it replaces has to be deleted first".into());

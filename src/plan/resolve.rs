@@ -17,9 +17,7 @@ impl Run {
     /// The kinds that `objects` may use: those that the cluster serves, and those that they define.
     pub async fn kinds_for(&self, objects: &[&Object]) -> Result<Arc<Discovery>> {
         let with_definitions = |mut discovery: Arc<Discovery>| {
-            for definition in
-                objects.iter().filter(|object| object.is("apiextensions.k8s.io", "CustomResourceDefinition"))
-            {
+            for definition in objects.iter().filter(|object| object.is_crd()) {
                 Arc::make_mut(&mut discovery).add_definition(&definition.body);
             }
             let foreseen = self.options.earlier_steps.iter().flat_map(|it| it.definitions().clone().into_values());
@@ -62,6 +60,22 @@ impl Run {
             }
         }
         Ok(items)
+    }
+
+    /// Checks what needs no live objects: that each item has a name, and that the objects which the options name are
+    /// among them.
+    pub fn check_input(&self, items: &[Item]) -> Result<()> {
+        if let Some(item) = items.iter().find(|item| item.id.name.is_empty()) {
+            let error = Error::input("it has only `generateName`, so a second run could not find it again");
+            return Err(item.blame(error.with_hint("give it a `metadata.name`")));
+        }
+        for field in &self.options.ignored {
+            let sets_it = |item: &Item| field.applies_to(&item.id) && !field.path.select(&item.object.body).is_empty();
+            if !items.iter().any(sets_it) {
+                self.journal.warn(&format!("no object of the input has the field to ignore, {field}"));
+            }
+        }
+        self.options.readiness.check_targets(&items.iter().map(|item| item.id.clone()).collect::<Vec<_>>())
     }
 
     /// Works like `resolve_former`, but fails if an object's API is unavailable. Skipping such an object would leave it

@@ -69,7 +69,7 @@ impl Run {
 
     /// Remembers a change of a CRD, as the server may go on with the old one for a while.
     pub fn note_change(&self, change: &Change) {
-        if change.action.is_change() && change.object.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+        if change.action.is_change() && change.object.is_crd() {
             self.changed_crds.lock().unwrap_or_else(PoisonError::into_inner).insert(change.object.clone());
         }
     }
@@ -113,8 +113,10 @@ impl Run {
         } else if self.is_preview() {
             criteria.read_outputs(present.filter_map(|item| Some((&item.id, item.live.as_ref()?))))
         } else {
-            let targets: Vec<Target> =
-                present.filter(|item| self.options.wait || criteria.names(&item.id)).map(Item::target).collect();
+            // A wait copies its objects, and CRDs are large.
+            let is_served = |it: &Item| it.live.iter().any(|live| readiness::is_established_crd(&it.id, live));
+            let awaited = present.filter(|item| self.options.wait && !is_served(item) || criteria.names(&item.id));
+            let targets: Vec<Target> = awaited.map(Item::target).collect();
             readiness::wait_ready(&self.cluster, targets, criteria).await?
         };
         self.journal.update(|report| report.outputs = outputs);

@@ -33,6 +33,11 @@ pub(crate) struct Target {
     pub is_unchanged: bool,
 }
 
+/// Whether `live` is a CRD that there is no need to wait for.
+pub(crate) fn is_established_crd(id: &ObjectId, live: &Value) -> bool {
+    id.is_crd() && status::assess(id, live) == Verdict::Done
+}
+
 /// An object that is not ready.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::hooks::Hook;
 use super::record::{Provenance, Record};
+use super::repeated::LargeDocuments;
 use super::restarts::count_config_changes;
 use super::{Release, digest};
 use crate::error::Result;
@@ -17,6 +18,7 @@ pub(super) struct Draft {
     pub objects: Vec<Object>,
     /// From `crds/`.
     pub crds: Vec<Object>,
+    pub large_documents: LargeDocuments,
 }
 
 impl Draft {
@@ -38,16 +40,23 @@ impl Draft {
 
     pub fn of_record(record: Record) -> Result<Self> {
         let provenance = record.provenance.clone().unwrap_or_default();
-        Ok(Self { objects: record.objects()?, record, provenance, crds: Vec::new() })
+        Ok(Self {
+            objects: record.objects()?,
+            record,
+            provenance,
+            crds: Vec::new(),
+            large_documents: LargeDocuments::default(),
+        })
     }
 
     /// Fills `record` from a source's output, to which the patch layers have been applied.
     pub fn of_rendered(mut record: Record, rendered: Rendered) -> Result<Self> {
         record.hooks = rendered.hooks.iter().map(Hook::of_document).collect::<Result<_>>()?;
-        record.manifest = rendered.manifest_text().into();
         record.info.extend(rendered.notes.map(|notes| ("notes".into(), notes.into())));
-        let (objects, crds) = (objects_of(rendered.manifests)?, objects_of(rendered.crds)?);
-        Ok(Self { record, provenance: Provenance::default(), objects, crds })
+        let (large_documents, objects) = LargeDocuments::of(rendered.manifests)?;
+        record.manifest = large_documents.manifest();
+        let crds = objects_of(rendered.crds)?.into_iter().flatten().collect();
+        Ok(Self { record, provenance: Provenance::default(), objects, crds, large_documents })
     }
 
     /// Whether this draft has the same objects as `record`, and would also be recorded in the same way.

@@ -6,7 +6,6 @@ use super::history::History;
 use super::lock::Lock;
 use super::plan::{Operation, PlannedRevision};
 use super::record::{Record, ReleaseState};
-use super::retire::retire;
 use super::{Pass, Release, discard};
 use crate::apply::Executor;
 use crate::error::{Error, Result};
@@ -74,14 +73,13 @@ impl Release {
             return Ok(Pass::Overtaken);
         }
         *attempted = Some(revision);
-        let earlier = Vec::from_iter(history.heads.iter().zip(&history.recent).filter(|it| it.0.revision < revision));
 
         let outcome = async {
             // A revision that was being uninstalled stays so: that is what makes this one an install.
             let was_cut_short = |state: ReleaseState| state.is_pending() && state != ReleaseState::Uninstalling;
-            retire(&lock, &earlier, was_cut_short, ReleaseState::Failed, Some("Interrupted")).await?;
+            self.retire(&lock, history, revision, was_cut_short).await?;
             self.apply(&executor, &mut plan, &mut record).await?;
-            retire(&lock, &earlier, |state| state == ReleaseState::Uninstalling, ReleaseState::Uninstalled, None).await
+            self.retire(&lock, history, revision, |state| state == ReleaseState::Uninstalling).await
         }
         .await;
         if lock.is_lost() {
@@ -98,7 +96,7 @@ impl Release {
             (Ok(()), _) => (ReleaseState::Deployed, self.own_description().unwrap_or(format!("{verb} complete"))),
         };
         record.set_state(state, Some(&description));
-        let closed = self.close(lock, &executor, history, &record).await;
+        let closed = self.close(&lock, &executor, history, &record).await;
         if !outcome.and(closed)? {
             return Ok(Pass::Overtaken);
         }
@@ -108,14 +106,14 @@ impl Release {
 
     /// Stores how the revision ended, updates the earlier ones and releases the lock. Returns false if another run has
     /// taken the lock. The writes are sent together, because the next run makes up for any of them that is lost.
-    async fn close(&self, lock: Lock, executor: &Executor, history: &History, record: &Record) -> Result<bool> {
+    async fn close(&self, lock: &Lock, executor: &Executor, history: &History, record: &Record) -> Result<bool> {
         let succeeded = record.state() == ReleaseState::Deployed;
         let mut excess = self.excess(history, record.revision, succeeded);
         // One record is the usual case. Deleting many can take longer than a lock lasts once it is not renewed.
         self.delete_excess(executor, excess.split_off(excess.len().min(1))).await;
         let superseding = async {
             if succeeded {
-                self.supersede(&lock, history, record.revision).await;
+                self.supersede(lock, history, record.revision).await;
             }
         };
         let tidying = join(superseding, self.delete_excess(executor, excess));
@@ -124,7 +122,16 @@ impl Release {
             tidying.await;
             return lock.release(Some(record)).await;
         }
-        lock.release_during(record, tidying).await
+        let tidying = async {
+            // Once released, the lock is not renewed, so these writes have only a few more seconds.
+            if lock.while_valid(tidying).await.is_none() {
+                let name = &self.name;
+                self.run
+                    .journal
+                    .warn(&format!("there was no time to update the old revisions of {name}; a later run does that"));
+            }
+        };
+        join(tidying, lock.release(Some(record))).await.1
     }
 
     /// Repairs the objects that have drifted from the deployed revision. It takes the lock only if there is something

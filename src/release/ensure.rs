@@ -172,12 +172,7 @@ impl Release {
                     .compute(move || Ok(Draft { crds: run.crds(&release)?, ..Draft::of_record(copy)? }))
                     .await?
             }
-            Inputs::Content(same) => Draft {
-                record: copy,
-                provenance: same.provenance.clone(),
-                objects: same.objects.clone(),
-                crds: Vec::new(),
-            },
+            Inputs::Content(same) => Draft { record: copy, ..Draft::clone(same) },
         };
         let Inputs::Templates(run) = inputs else {
             return Box::pin(self.plan(Operation::Repair, draft, history)).await.map(Some);

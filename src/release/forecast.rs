@@ -62,9 +62,10 @@ impl Release {
         let is_install = self.options.mode == Mode::Reinstall || history.baseline().is_none();
         let view = self.cluster_view(&run).await?;
         match self.render_against(view.clone(), &run, history.next_revision(), is_install).await {
-            Ok((draft, _)) => {
+            Ok((mut draft, _)) => {
                 let is_provisional = draft.provenance.answers.iter().any(Answer::is_lookup);
-                Ok(Forecast { is_provisional, ..self.forecast_objects([draft.objects, draft.crds].concat()).await? })
+                draft.objects.append(&mut draft.crds);
+                Ok(Forecast { is_provisional, ..self.forecast_objects(draft.objects).await? })
             }
             Err(error) => {
                 let error = Some(self.run.journal.redact(error));

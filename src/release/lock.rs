@@ -153,17 +153,13 @@ impl Lock {
     }
 
     /// Releases the lock, and stores `record` in the same write. Returns false if another run has taken the lock.
-    pub async fn release(self, record: Option<&Record>) -> Result<bool> {
+    pub async fn release(&self, record: Option<&Record>) -> Result<bool> {
         self.state.release(record).await
     }
 
-    /// Works like [`release`](Self::release), while `tidying` runs. Once released, the lock is not renewed, so `tidying`
-    /// has a few more seconds and is then dropped.
-    pub async fn release_during(&self, record: &Record, tidying: impl Future) -> Result<bool> {
-        let tidying = async {
-            tokio::select! { _ = tidying => {}, () = self.state.lease.expires() => {} }
-        };
-        tokio::join!(tidying, self.state.release(Some(record))).1
+    /// Runs `work`, but drops it and returns `None` if the lock expires first.
+    pub async fn while_valid<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! { biased; outcome = work => Some(outcome), () = self.state.lease.expires() => None }
     }
 
     /// Drops the lock without a write. Use it after deleting the records, which carried the lock.

@@ -28,6 +28,7 @@ mod plan;
 mod record;
 mod remove;
 mod render;
+mod repeated;
 mod restarts;
 #[cfg(feature = "controller")]
 mod restore;

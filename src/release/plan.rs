@@ -52,13 +52,19 @@ impl Release {
 
     /// The part of [`plan`](Self::plan) that needs no live objects.
     pub(super) async fn outline(&self, operation: Operation, draft: Draft, history: &History) -> Result<Outline> {
-        let Draft { record, mut provenance, objects, crds } = draft;
+        let Draft { mut record, mut provenance, objects, crds, large_documents } = draft;
         let (first, last) = match operation {
             Operation::Install => ("pre-install", "post-install"),
             Operation::Upgrade => ("pre-upgrade", "post-upgrade"),
             Operation::Rollback(_) => ("pre-rollback", "post-rollback"),
             Operation::Repair => ("", ""),
         };
+        if let Operation::Install | Operation::Upgrade = operation {
+            history.newest().into_iter().for_each(|newest| record.reuse_compression_of(newest));
+        }
+        if operation != Operation::Repair {
+            record.compress_ahead();
+        }
         let hooks = if self.options.hooks { record.hooks.as_slice() } else { &[] };
         let (before, after) = (objects_for(hooks, first)?, objects_for(hooks, last)?);
         let hook_objects = before.iter().chain(&after).map(|(_, object)| object);
@@ -66,12 +72,13 @@ impl Release {
         let kinds = with_awaited_kinds(&served, stages(&before).chain([objects.as_slice()]).chain(stages(&after)));
 
         let items = self.run.resolve(objects, &self.namespace, &kinds)?;
+        self.run.check_input(&items)?;
         let crds = self.resolve_crds(crds, &items, &served)?;
         let (before, after) = (self.batch(first, before, &kinds)?, self.batch(last, after, &kinds)?);
         let mut plan = Plan { crds, before, items, after, ..Plan::default() };
         let former = match operation {
             Operation::Repair => EarlierObjects::default(),
-            _ => self.former(history, &served).await?,
+            _ => self.former_beside(&large_documents, history, &served).await?,
         };
         let mut wanted: HashSet<ObjectId> = plan.wanted().map(|item| item.id.clone()).collect();
         if former.all().any(|item| !wanted.contains(&item.id)) {
@@ -80,9 +87,6 @@ impl Release {
         provenance.crds = self.retain_definitions(operation, &plan.crds, &former, &mut wanted);
         (plan.dropped, plan.stray_hooks) = former.except(&mut wanted);
 
-        if operation != Operation::Repair {
-            record.compress_ahead();
-        }
         note_history(&mut plan.items, operation, &former);
         Ok(Outline { planned: PlannedRevision { operation, record, provenance, plan, resumes: false }, former })
     }
@@ -92,14 +96,12 @@ impl Release {
     pub(super) fn is_routine(&self, Outline { planned, former }: &Outline) -> bool {
         let plan = &planned.plan;
         let has_same_objects = plan.dropped.is_empty() && plan.items.iter().all(|item| item.is_recorded);
-        let ids = || Vec::from_iter(plan.items.iter().map(|item| item.id.clone()));
         planned.operation == Operation::Upgrade
             && !former.is_unfinished
             && !self.run.is_reviewed()
             && has_same_objects
             && plan.hooks().next().is_none()
             && planned.record.surely_fits()
-            && self.run.options.readiness.check_targets(&ids()).is_ok()
     }
 
     pub(super) async fn plan_outlined(&self, outline: Outline, history: &History) -> Result<PlannedRevision> {
@@ -237,12 +239,14 @@ impl Release {
 
 /// Notes whether earlier revisions list each item, and with which content if that was different.
 fn note_history(items: &mut [Item], operation: Operation, former: &EarlierObjects) {
+    let repeated: HashSet<&ObjectId> = former.repeated.iter().map(|item| &item.id).collect();
     let mut bodies = HashMap::<&ObjectId, Vec<&Value>>::new();
     for item in &former.listed {
         bodies.entry(&item.id).or_default().push(&item.object.body);
     }
     for item in items {
-        let earlier = bodies.remove(&item.id).unwrap_or_default();
+        let mut earlier = bodies.remove(&item.id).unwrap_or_default();
+        earlier.extend(repeated.contains(&item.id).then_some(&item.object.body));
         item.is_recorded = operation == Operation::Repair || !earlier.is_empty();
         if earlier.iter().any(|body| **body != item.object.body) {
             item.former = earlier.into_iter().cloned().collect();

@@ -275,13 +275,7 @@ impl Record {
     /// The text that Helm stores under the key `release`: base64 over gzip.
     pub fn payload(&self) -> Result<String> {
         #[derive(Serialize)]
-        struct Large<'a> {
-            manifest: &'a str,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            chart: Option<&'a RawValue>,
-        }
-        #[derive(Serialize)]
-        struct Small<'a> {
+        struct Others<'a> {
             name: &'a str,
             namespace: &'a str,
             version: u32,
@@ -294,18 +288,18 @@ impl Record {
         }
 
         let Self { name, namespace, revision, info, manifest, hooks, provenance, rest, compressor } = self;
-        let mut rest = BTreeMap::from_iter(rest.iter().map(|(key, value)| (key.as_str(), &**value)));
-        let large = Large { manifest, chart: rest.remove("chart") };
-        let small = Small { name, namespace, version: *revision, info, hooks, deployer: provenance.as_ref(), rest };
-        let compress = || {
-            // The two JSON objects become one where the `}` of the first and the `{` of the second give way to a comma.
-            let (mut beginning, mut end) = (serde_json::to_vec(&large)?, serde_json::to_vec(&small)?);
-            beginning.pop();
-            end[0] = b',';
-            compressor.gzip(beginning, &end)
-        };
-        let compressed = compress().map_err(|cause| Error::input(format!("cannot write {}: {cause}", self.title())))?;
+        let chart = rest.get("chart");
+        let rest =
+            rest.iter().filter(|(key, _)| *key != "chart").map(|(key, value)| (key.as_str(), &**value)).collect();
+        let others = Others { name, namespace, version: *revision, info, hooks, deployer: provenance.as_ref(), rest };
+        let compressed = compressor.gzip(manifest, chart, &others);
+        let compressed = compressed.map_err(|cause| Error::input(format!("cannot write {}: {cause}", self.title())))?;
         Ok(BASE64_STANDARD.encode(compressed))
+    }
+
+    /// Lets this record take its compressed chart or manifest from `earlier`, if it has the same.
+    pub fn reuse_compression_of(&mut self, earlier: &Self) {
+        self.compressor = Compressor::reusing(earlier.compressor.stored());
     }
 
     /// Starts to compress a large record on another thread, so that a later [`payload`](Self::payload) has little to do.
@@ -330,8 +324,10 @@ impl Record {
     fn decode(payload: &[u8]) -> Option<Self> {
         let packed = BASE64_STANDARD.decode(payload).ok()?;
         let mut text = Vec::new();
+        let mut compressor = Compressor::default();
         if packed.starts_with(&[0x1f, 0x8b]) {
             MultiGzDecoder::new(&packed[..]).take(LARGEST_UNPACKED).read_to_end(&mut text).ok()?;
+            compressor = Compressor::reusing(packed.into());
         } else {
             text = packed;
         }
@@ -355,7 +351,7 @@ impl Record {
             hooks: take(&mut rest, "hooks")?,
             provenance,
             rest: rest.into_iter().map(|(key, raw)| (key, raw.into())).collect(),
-            compressor: Compressor::default(),
+            compressor,
         })
     }
 

@@ -106,8 +106,8 @@ impl TemplateRun {
     /// Whether a patch layer may find its match only in `crds/`. The render then has to include those files, or the
     /// layer would fail for matching nothing. Otherwise the CRDs that are parsed and patched already will do.
     fn may_match_only_crds(&self, policy: CrdPolicy) -> bool {
-        let is_definition = |object: &Object| object.is("apiextensions.k8s.io", "CustomResourceDefinition");
-        let has_no_pods = policy != CrdPolicy::Skip && self.resolved.crds.without_schemas.iter().all(is_definition);
+        let crds = &self.resolved.crds.without_schemas;
+        let has_no_pods = policy != CrdPolicy::Skip && crds.iter().all(Object::is_crd);
         self.loaded.patches.iter().any(|layer| layer.has_target() || !has_no_pods)
     }
 

@@ -3,7 +3,7 @@
 use super::Release;
 use super::history::{History, RecordMetadata};
 use super::lock::Lock;
-use super::record::{Record, ReleaseState};
+use super::record::ReleaseState;
 use crate::apply::Executor;
 use crate::error::Result;
 
@@ -12,20 +12,47 @@ impl Release {
     /// Helm both go by the newest deployed revision, and the next run tries again.
     pub(super) async fn supersede(&self, lock: &Lock, history: &History, newest: u32) {
         for head in history.deployed_before(newest) {
-            let outcome = async {
-                let record = match history.recent.iter().find(|record| record.revision == head.revision) {
-                    Some(record) => Some(record.clone()),
-                    None => self.record(head.revision).await?,
-                };
-                let Some(mut record) = record else { return Ok(()) };
-                record.set_state(ReleaseState::Superseded, None);
-                lock.rewrite(head, &record).await
-            };
-            if let Err(error) = outcome.await {
+            if let Err(error) = self.change_state(lock, history, head, ReleaseState::Superseded, None).await {
                 let (revision, name, cause) = (head.revision, &self.name, error.message());
                 self.run.journal.warn(&format!("cannot mark revision {revision} of {name} as superseded: {cause}"));
             }
         }
+    }
+
+    /// Gives a final state to each revision before `newest` that was left in a state for which `is_due` holds.
+    pub(super) async fn retire(
+        &self,
+        lock: &Lock,
+        history: &History,
+        newest: u32,
+        is_due: fn(ReleaseState) -> bool,
+    ) -> Result<()> {
+        let earlier = history.heads.iter().zip(&history.recent).filter(|(head, _)| head.revision < newest);
+        for (head, record) in earlier.filter(|(_, record)| is_due(record.state())) {
+            let (state, description) = match record.state() {
+                ReleaseState::Uninstalling => (ReleaseState::Uninstalled, None),
+                _ => (ReleaseState::Failed, Some("Interrupted")),
+            };
+            self.change_state(lock, history, head, state, description).await?;
+        }
+        Ok(())
+    }
+
+    async fn change_state(
+        &self,
+        lock: &Lock,
+        history: &History,
+        head: &RecordMetadata,
+        state: ReleaseState,
+        description: Option<&str>,
+    ) -> Result<()> {
+        let record = match history.recent.iter().find(|record| record.revision == head.revision) {
+            Some(record) => Some(record.clone()),
+            None => self.record(head.revision).await?,
+        };
+        let Some(mut record) = record else { return Ok(()) };
+        record.set_state(state, description);
+        lock.rewrite(head, &record).await
     }
 
     /// The records beyond the limit, the newest first. After a failure, the last good one stays whatever its age.
@@ -41,23 +68,4 @@ impl Release {
             self.run.journal.warn(&format!("cannot delete old revisions of {}: {}", self.name, error.message()));
         }
     }
-}
-
-/// Moves the recent revisions that are in some states to another.
-pub(super) async fn retire(
-    lock: &Lock,
-    recent: &[(&RecordMetadata, &Record)],
-    is_due: fn(ReleaseState) -> bool,
-    state: ReleaseState,
-    description: Option<&str>,
-) -> Result<()> {
-    for (head, record) in recent {
-        if !is_due(record.state()) {
-            continue;
-        }
-        let mut record = Record::clone(record);
-        record.set_state(state, description);
-        lock.rewrite(head, &record).await?;
-    }
-    Ok(())
 }

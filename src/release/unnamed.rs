@@ -10,6 +10,7 @@ use crate::plan::{Item, Plan, Run};
 pub(crate) async fn ensure_unnamed(run: &Run, objects: Vec<Object>, namespace: &str, may_create: bool) -> Result<()> {
     let kinds = run.kinds_for(&objects.iter().collect::<Vec<_>>()).await?;
     let mut plan = Plan { items: run.resolve(objects, namespace, &kinds)?, ..Plan::default() };
+    run.check_input(&plan.items)?;
     Box::pin(run.deciding_early().read(&mut plan, Some(namespace).filter(|_| may_create), may_create)).await?;
     // No record has to be stored in the namespace, so it can be created along with the CRDs.
     plan.items.extend(plan.namespace.take());

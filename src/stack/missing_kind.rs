@@ -47,7 +47,5 @@ fn defines(id: &ObjectId, object: &ObjectId) -> bool {
     let Some((plural, group)) = id.name.split_once('.') else { return false };
     let kind = object.kind.to_lowercase();
     let ending = plural.strip_prefix(&kind).or_else(|| plural.strip_prefix(kind.strip_suffix('y')?));
-    id.is("apiextensions.k8s.io", "CustomResourceDefinition")
-        && group == object.group
-        && matches!(ending, Some("" | "s" | "es" | "ies"))
+    id.is_crd() && group == object.group && matches!(ending, Some("" | "s" | "es" | "ies"))
 }

@@ -32,6 +32,11 @@ impl ObjectId {
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
     }
+
+    #[doc(hidden)]
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
 }
 
 /// `Kind/name`, or `Kind/namespace/name`.

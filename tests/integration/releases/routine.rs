@@ -40,17 +40,21 @@ fn concurrent_routine_upgrades_make_one_revision() {
     assert_eq!(space.states("app"), ["superseded", "deployed"]);
 }
 
-/// Upgrades to `plain2`, but only one of the two writes that end the upgrade takes effect.
 fn leave_two_deployed(space: &Space) {
+    leave_two_deployed_by(space, 400, "cannot mark revision 1 of app as superseded");
+}
+
+/// Upgrades to `plain2`, but one of the two writes that end the upgrade is answered with `status`.
+fn leave_two_deployed_by(space: &Space, status: u16, warning: &str) {
     space.deployer("ensure-chart app plain1").ok();
     let (proxy, mut patches) = (space.proxy(), 0);
     proxy.fail_when(move |method, target| {
         let is_patch_of_old = method == "PATCH" && target.contains("sh.helm.release.v1.app.v1");
         patches += usize::from(is_patch_of_old);
-        (is_patch_of_old && patches > 1).then_some(Fault::Status(400))
+        (is_patch_of_old && patches > 1).then_some(Fault::Status(status))
     });
     let upgrade = space.deployer("ensure-chart app plain2").kubeconfig(proxy.kubeconfig());
-    upgrade.ok().says("cannot mark revision 1 of app as superseded");
+    upgrade.ok().says(warning);
     assert_eq!(space.states("app"), ["deployed", "deployed"]);
 }
 
@@ -67,6 +71,11 @@ fn a_revision_that_was_not_marked_as_superseded_is_marked_by_the_next_run() {
         space.deployer(command).ok();
         assert_eq!(space.states("app"), states, "{command}");
     });
+}
+
+#[test]
+fn an_upgrade_warns_if_its_lock_expires_before_the_old_revision_is_marked() {
+    leave_two_deployed_by(&editor_with_plain_charts(), 503, "there was no time to update the old revisions of app");
 }
 
 #[test]
@@ -89,6 +98,43 @@ fn a_routine_upgrade_that_the_cluster_makes_impossible_gives_the_lock_back() {
     assert_eq!(space.states("app"), ["deployed"]);
     assert_eq!(space.get("Secret", "sh.helm.release.v1.app.v1")["metadata"]["annotations"], json!(null));
     assert_eq!(space.get("ConfigMap", "edited")["data"], json!({"k1": "x"}));
+}
+
+#[test]
+fn an_upgrade_of_the_same_objects_that_is_refused_for_its_input_writes_nothing() {
+    let space = editor_with_plain_charts();
+    space.deployer("ensure-chart app plain1").ok();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = || format!("{{k: x{}}}", String::from_iter((0..700_000).map(|_| random.alphanumeric())));
+    space.chart("huge", "2.0.0", &[&[config_map("same", &noise()), config_map("edited", &noise())].concat()]);
+    for (arguments, cause) in
+        [("huge", "the release is too large"), ("plain2 --output-field a=ConfigMap/other:.data.k2", "other")]
+    {
+        space.assert_no_writes(|| space.deployer(format!("ensure-chart app {arguments}")).fails_with(cause));
+    }
+}
+
+#[test]
+fn a_large_object_that_an_upgrade_repeats_stays_the_releases_and_is_repaired() {
+    let space = Space::new().editor();
+    let large = |letter: &str| config_map("large", &format!("{{k: {}}}", letter.repeat(100_000)));
+    for (version, letter) in [(1, "a"), (2, "a"), (3, "b")] {
+        let small = config_map("small", &format!("{{k{version}: x}}"));
+        space.chart(&format!("v{version}"), &format!("{version}.0.0"), &[&large(letter), &small]);
+    }
+    space.deployer("ensure-chart app v1").ok();
+    space.deployer("ensure-chart app v2").ok().prints("1 configured, 1 unchanged");
+    space.patch("ConfigMap", "large", json!({"data": {"k": "edited by hand"}}));
+    space.deployer("ensure-chart app v1").ok().prints("2 configured");
+    space.deployer("ensure-chart app v3").ok().prints("2 configured");
+    // Each of these records has parts that were copied from the one before it, in compressed form.
+    for (revision, letter) in [(1, "a"), (2, "a"), (3, "a"), (4, "b")] {
+        for helm in [Space::helm, Space::helm3] {
+            helm(&space, format!("get manifest app --revision {revision}")).ok().prints(&letter.repeat(100_000));
+        }
+    }
+    space.deployer("rollback app 2").ok();
+    assert_eq!(space.get("ConfigMap", "large")["data"]["k"], "a".repeat(100_000));
 }
 
 #[test]

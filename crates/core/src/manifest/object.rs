@@ -29,6 +29,10 @@ impl Object {
         self.kind() == kind && self.group() == group
     }
 
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
     /// Empty for an object with only `generateName`.
     pub fn name(&self) -> &str {
         self.body["metadata"]["name"].as_str().unwrap_or_default()

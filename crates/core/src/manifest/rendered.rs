@@ -49,13 +49,6 @@ impl Rendered {
         Self { manifests: Vec::from_iter(document), package, ..Self::default() }
     }
 
-    /// The `manifest` of the release record.
-    pub fn manifest_text(&self) -> String {
-        let mut text = String::new();
-        self.manifests.iter().for_each(|document| document.append_to(&mut text));
-        text
-    }
-
     /// The manifests and the hooks.
     pub fn documents(&self) -> impl Iterator<Item = &Document> {
         self.manifests.iter().chain(&self.hooks)
@@ -63,7 +56,8 @@ impl Rendered {
 
     /// The objects of the CRDs, the manifests and the hooks, in that order.
     pub fn into_objects(self) -> Result<Vec<Object>> {
-        objects_of([self.crds, self.manifests, self.hooks].into_iter().flatten())
+        let objects = objects_of([self.crds, self.manifests, self.hooks].into_iter().flatten())?;
+        Ok(objects.into_iter().flatten().collect())
     }
 
     /// Gives `change` all the objects at once, CRDs and hooks included. A document that it leaves alone keeps its text.
@@ -154,11 +148,16 @@ impl Document {
     }
 }
 
-pub fn objects_of(documents: impl IntoIterator<Item = Document>) -> Result<Vec<Object>> {
+/// The objects of each document.
+pub fn objects_of(documents: impl IntoIterator<Item = Document>) -> Result<Vec<Vec<Object>>> {
     let documents = Vec::from_iter(documents);
     let bytes = documents.iter().filter(|it| it.objects.is_none()).map(|it| it.text().len()).sum();
     let parsed = threads::try_map(bytes, &documents, |it| it.objects.is_none().then(|| it.objects()).transpose())?;
-    Ok(documents.into_iter().zip(parsed).flat_map(|(document, parsed)| document.objects.or(parsed)).flatten().collect())
+    Ok(documents
+        .into_iter()
+        .zip(parsed)
+        .map(|(document, parsed)| document.objects.or(parsed).unwrap_or_default())
+        .collect())
 }
 
 /// A line of rendered text is not a line of the template, so each object's origin is only the file.
