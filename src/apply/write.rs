@@ -65,6 +65,9 @@ impl Executor {
         let change = item.describe(&run.options, before.as_ref(), after, recreation);
         run.note_change(&change);
         item.id.name = item.live_metadata()["name"].as_str().unwrap_or(&item.id.name).to_owned();
+        if item.is_crd() && !run.options.readiness.names(&item.id) {
+            item.forget_schemas();
+        }
         if item.is_autoscaled() {
             // If the object was created anew, the count that it was given is ours again.
             self.hand_over(item).await?;

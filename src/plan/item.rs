@@ -162,6 +162,13 @@ impl Item {
         self.id.is_crd()
     }
 
+    /// Frees the schemas of a CRD that has been written. They can be most of a run's memory.
+    pub fn forget_schemas(&mut self) {
+        let bodies = self.live.iter_mut().chain([&mut self.object.body]);
+        let versions = bodies.filter_map(|body| body.pointer_mut("/spec/versions")?.as_array_mut()).flatten();
+        versions.filter_map(Value::as_object_mut).for_each(|version| drop(version.remove("schema")));
+    }
+
     /// Whether this item is the Namespace or the CRD of the object `id`.
     pub fn contains(&self, id: &ObjectId, resource: &Resource) -> bool {
         if self.is_crd() {

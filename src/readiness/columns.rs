@@ -54,18 +54,14 @@ pub(super) async fn expectations(cluster: &Cluster, targets: &[&Target]) -> Resu
     let samples: BTreeMap<&Resource, &Target> = targets.iter().filter(is_open).map(|it| (&it.resource, *it)).collect();
     let mut lookups = Vec::new();
     for sample in samples.values() {
-        lookups.push(look_up(cluster, sample, targets));
+        lookups.push(look_up(cluster, sample));
     }
     Ok(samples.into_keys().cloned().zip(try_join_all(lookups).await?).collect())
 }
 
-async fn look_up(cluster: &Cluster, sample: &Target, targets: &[&Target]) -> Result<Expected> {
+async fn look_up(cluster: &Cluster, sample: &Target) -> Result<Expected> {
     let resource = &sample.resource;
-    let id = resource.definition_id();
-    if let Some(definition) = targets.iter().find(|it| it.id == id).and_then(|it| it.live.as_ref()) {
-        return Ok(by_definition(definition, resource));
-    }
-    match cluster.get(&Resource::definitions(), &id).await {
+    match cluster.get(&Resource::definitions(), &resource.definition_id()).await {
         Ok(definition) => Ok(definition.map(|it| by_definition(&it, resource)).unwrap_or_default()),
         // A user who is confined to a namespace cannot read definitions, but is shown the columns of an object.
         Err(failure) if failure.is(403) => Ok(by_table(&cluster.columns(resource, &sample.id).await?, resource)),
