@@ -86,7 +86,9 @@ class Bench:
                 figures.append(self.observe(commands[turn], via))
             else:
                 await_quiet()
-                times[turn % 2].append(self.run(commands[turn % 2], via))
+                # The order is AB, BA, AB and so on, because the server's own work can repeat with every second run.
+                which = (turn + turn // 2) % 2
+                times[which].append(self.run(commands[which], via))
         for it, seconds in zip(figures, times):
             it.seconds = statistics.median(seconds)
         print_row(title, figures, "")
